@@ -1,0 +1,64 @@
+"""What a monitor tells its user."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, TypeAlias
+
+Node: TypeAlias = str | int
+Scope: TypeAlias = Literal["edge", "node", "network"]
+Kind: TypeAlias = Literal["added", "removed", "strengthened", "weakened", "flipped", "shifted"]
+
+
+@dataclass(frozen=True)
+class Change:
+    """One thing that changed: a link (two nodes), or a node's rate or ties (one node).
+
+    `before` and `after` are Pearson correlations, or the node's rate where `kind` is "shifted".
+    Where only representatives are read, `nodes` is the pair that was read, and the changed edge is
+    known only to join the two `components` or to lie on `path`.
+    """
+
+    nodes: tuple[Node, ...]
+    kind: Kind
+    before: float
+    after: float
+    components: tuple[tuple[Node, ...], ...] | None = None
+    path: tuple[Node, ...] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alarm:
+    """`table[:change_row]` is the estimated old regime, and the arrival of `row` raised the alarm."""
+
+    row: int
+    time: Any = None
+    change_row: int
+    change_time: Any = None
+    statistic: float
+    threshold: float
+    scope: Scope
+    changes: tuple[Change, ...]
+    """The best explanation first, then whatever else changed with it."""
+    runners_up: tuple[Change, ...] = ()
+    """Other explanations that the data cannot rule out."""
+    change_interval: tuple[int, int]
+    """The first and last plausible `change_row`. It covers the truth about 90% of the time."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The alarm as JSON values: what `--json` prints."""
+        return {name: _plain(value) for name, value in asdict(self).items()}
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something the user should know that is not an alarm, such as a column that went silent."""
+
+    row: int
+    text: str
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _plain(item) for name, item in value.items() if item is not None}
+    if isinstance(value, tuple):
+        return [_plain(item) for item in value]
+    return value

@@ -1,0 +1,19 @@
+"""Names for the kinds of array that pass between the layers."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Values: TypeAlias = NDArray[Any]
+"""Rows x columns of any boolean, integer or floating type. NaN is missing."""
+
+Spins: TypeAlias = NDArray[np.int8]
+"""Rows x nodes of +1, -1, or 0 for missing."""
+
+Floats: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.int64]
+Flags: TypeAlias = NDArray[np.bool_]
+
+State: TypeAlias = dict[str, Any]
+"""What a part saves: JSON values and numeric arrays, nested in lists and dictionaries with text keys."""

@@ -1,0 +1,1 @@
+"""From coins, a rule and an ARL to a threshold."""

@@ -1,0 +1,1 @@
+"""Which coins to watch, and what is known of their bias."""

@@ -1,0 +1,1 @@
+"""From a crossing and the rows around it to what changed."""

@@ -1,0 +1,1 @@
+"""Ising models: inference, sampling and fitting. Knows nothing of detection."""

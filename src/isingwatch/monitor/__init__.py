@@ -1,0 +1,1 @@
+"""Drives the layers below: state, alarms, relearning and saving."""

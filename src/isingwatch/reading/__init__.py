@@ -1,0 +1,1 @@
+"""Files, frames and pipes, turned into named columns."""
