@@ -1,0 +1,124 @@
+"""Which nodes to read when not all can be. Nodes are given by position; fields are not considered."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from isingwatch.arrays import Floats
+from isingwatch.errors import InputError
+from isingwatch.model import graph
+from isingwatch.model.inference import mean_products
+from isingwatch.model.ising import Ising
+from isingwatch.model.parameters import weakest_magnitude
+from isingwatch.model.parts import parts_of
+
+Path: TypeAlias = tuple[int, ...]
+"""The nodes from one end of a watched pair to the other, the lower position first."""
+
+Length: TypeAlias = Callable[[int, int], float]
+
+_TIE = 1e-12
+
+
+def centres(model: Ising) -> list[int]:
+    """For each component, the node whose weakest correlation with the others is largest.
+
+    Bounded couplings count at their weakest. Where the correlations cannot be had, every edge counts
+    the same, which gives the middle of a longest path. Ties go to the lowest position.
+    """
+    worst = worst_correlations(model)
+    chosen = []
+    for component in model.component_positions:
+        strengths = worst[list(component)]
+        if strengths.max() > 0:
+            chosen.append(component[int(np.argmax(strengths >= strengths.max() * (1 - _TIE)))])
+        else:
+            chosen.append(_middle(model.neighbours, component))
+    return chosen
+
+
+def worst_correlations(model: Ising) -> Floats:
+    """Each node's least absolute correlation with any node of its component; 0 where none is assured."""
+
+    def length(first: int, second: int) -> float:
+        strength = math.tanh(weakest_magnitude(model.edges[graph.ordered(first, second)]))
+        return -math.log(strength) if strength else math.inf
+
+    worst = np.zeros(len(model.nodes))
+    solvable = {part.members[0] for part in parts_of(model) if part.is_known and part.is_tractable}
+    for component in model.component_positions:
+        members = np.array(component)
+        if graph.is_tree(model.neighbours, component):
+            worst[members] = np.exp(-eccentricities(model.neighbours, component, length))
+        elif component[0] in solvable:
+            pairs = np.stack(np.meshgrid(members, members), axis=-1)
+            worst[members] = np.abs(mean_products(model, pairs)).reshape(len(members), -1).min(axis=1)
+    return worst
+
+
+def eccentricities(
+    neighbours: graph.Neighbours, component: Sequence[int], length: Length = lambda first, second: 1.0
+) -> Floats:
+    """Each node's distance to the farthest node of its component. `length` suits only a tree."""
+
+    def distances(source: int) -> Floats:
+        found: dict[int, float] = {}
+        for node, parent in graph.breadth_first(neighbours, source).items():
+            found[node] = 0.0 if parent == graph.NO_PARENT else found[parent] + length(parent, node)
+        return np.array([found[node] for node in component])
+
+    if not graph.is_tree(neighbours, component):
+        return np.array([distances(node).max() for node in component])
+    # In a tree, the farthest node from anywhere is an end of a longest path.
+    from_one_end = distances(component[int(distances(component[0]).argmax())])
+    return np.maximum(from_one_end, distances(component[int(from_one_end.argmax())]))
+
+
+def centre_to_leaf_paths(model: Ising) -> list[Path]:
+    """Paths that cover every bridge: from the middle of each tree of bridges to each of its leaves."""
+    neighbours, trees = _bridge_forest(model)
+    paths = []
+    for tree in trees:
+        centre = _middle(neighbours, tree)
+        parents = graph.breadth_first(neighbours, centre)
+        leaves = [node for node in tree if len(neighbours[node]) == 1 and node != centre]
+        paths += [graph.path_between(parents, *graph.ordered(centre, leaf)) for leaf in leaves]
+    return sorted(paths, key=ends)
+
+
+def fewest_paths(model: Ising) -> list[Path]:
+    """As few paths as can cover every bridge. They run from leaf to leaf, so they are longer and weaker."""
+    neighbours, trees = _bridge_forest(model)
+    paths = []
+    for tree in trees:
+        parents = graph.depth_first(neighbours, tree[0])
+        leaves = [node for node in parents if len(neighbours[node]) == 1]
+        for start, end in zip(leaves, leaves[len(leaves) // 2 :], strict=False):
+            paths.append(graph.path_between(parents, *graph.ordered(start, end)))
+    return sorted(paths, key=ends)
+
+
+def covering_paths(model: Ising, method: str) -> list[Path]:
+    methods = {"centre-to-leaf": centre_to_leaf_paths, "fewest": fewest_paths}
+    if method not in methods:
+        raise InputError(f"pairs that cover the edges are chosen by {' or '.join(methods)}, not {method!r}")
+    return methods[method](model)
+
+
+def ends(path: Path) -> graph.Pair:
+    return path[0], path[-1]
+
+
+def _middle(neighbours: graph.Neighbours, component: Sequence[int]) -> int:
+    return component[int(eccentricities(neighbours, component).argmin())]
+
+
+def _bridge_forest(model: Ising) -> tuple[graph.Neighbours, list[tuple[int, ...]]]:
+    """The model without its edges that lie on cycles, and the trees of two or more nodes that are left."""
+    neighbours: list[list[int]] = [[] for _ in model.nodes]
+    for first, second in graph.bridges(model.neighbours):
+        neighbours[first].append(second)
+        neighbours[second].append(first)
+    return neighbours, [tree for tree in graph.components(neighbours) if len(tree) > 1]
