@@ -1,0 +1,103 @@
+"""A monitor's state on disk.
+
+The file is a line that names the format and its version, the SHA-256 of the rest, a line of JSON, and
+then the arrays in NumPy's own format. Nothing in it is a pickle.
+"""
+
+import hashlib
+import io
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from isingwatch.arrays import State
+from isingwatch.errors import InputError
+
+VERSION = 1
+_SIGNATURE = re.compile(rb"isingwatch state (\d{1,9})\n")
+_DIGEST_BYTES = hashlib.sha256().digest_size
+_ARRAY = "\0array"
+
+
+def write_state(path: str | os.PathLike[str], state: State) -> None:
+    """Replace the file in one step: a crash at any moment leaves either the old state or the new."""
+    target = Path(path).resolve()
+    arrays: list[Any] = []
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            arrays.append(value)
+            return {_ARRAY: len(arrays) - 1}
+        if isinstance(value, np.generic):
+            return value.item()
+        raise TypeError(f"a state cannot hold {type(value).__name__}")
+
+    tree = json.dumps(state, default=plain).encode()
+    # One fixed name, so that the leftovers of killed runs do not pile up.
+    draft = target.with_name(f"{target.name}.tmp")
+    try:
+        with draft.open("w+b") as file:
+            digest_at = file.write(b"isingwatch state %d\n" % VERSION)
+            file.write(bytes(_DIGEST_BYTES) + tree + b"\n")
+            for array in arrays:
+                np.save(file, array, allow_pickle=False)
+            file.seek(digest_at + _DIGEST_BYTES)
+            digest = hashlib.file_digest(file, "sha256").digest()
+            file.seek(digest_at)
+            file.write(digest)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+        _sync_folder(target.parent)
+    except OSError as error:
+        if draft.is_file():
+            draft.unlink()
+        raise InputError(f"cannot save the state to {path}: {error.strerror or error}") from error
+
+
+def _sync_folder(folder: Path) -> None:
+    """Make the renaming survive a power cut too. Windows cannot open a folder."""
+    if os.name == "posix":
+        handle = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)
+
+
+def read_state(path: str | os.PathLike[str]) -> State:
+    try:
+        with Path(path).open("rb") as file:
+            return _read(file, str(path))
+    except OSError as error:
+        raise InputError(f"cannot read the state {path}: {error.strerror or error}") from error
+
+
+def _read(file: io.BufferedReader, name: str) -> State:
+    signature = _SIGNATURE.fullmatch(file.readline(32))
+    if not signature:
+        raise InputError(f"{name} is damaged, or is not a state that isingwatch saved")
+    if int(signature[1]) > VERSION:
+        raise InputError(
+            f"{name} is in the newer state format {int(signature[1])}, and this isingwatch reads "
+            f"format {VERSION}: upgrade it"
+        )
+    expected = file.read(_DIGEST_BYTES)
+    start = file.tell()
+    if int(signature[1]) != VERSION or hashlib.file_digest(file, "sha256").digest() != expected:
+        raise InputError(f"{name} is damaged: its checksum does not match")
+    file.seek(start)
+
+    def revive(entry: dict[str, Any]) -> Any:
+        # The parser meets the arrays in the order in which they were written.
+        return np.load(file, allow_pickle=False) if _ARRAY in entry else entry
+
+    state: State = json.loads(file.readline(), object_hook=revive)
+    return state

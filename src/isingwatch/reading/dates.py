@@ -1,0 +1,114 @@
+"""The usual spellings of dates and times."""
+
+import re
+import warnings
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Moment: TypeAlias = datetime | time
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_CLOCK = r"\d{1,2}:\d\d"
+# The date parser finds a date in almost any word, so it is shown only text of these shapes.
+_DATE = re.compile(
+    rf"(?:[a-z]{{3,9}},? )?(?:\d{{1,4}}([-/.]) ?\d{{1,2}}\1 ?\d{{1,4}}|\d{{4}}[-/]\d\d$|\d{{8}}[t ]\d\d"
+    rf"|(?:\d{{1,4}}(?:st|nd|rd|th|\.)?[-/ ]?)?{_MONTH}[-/ ,]*\d)",
+    re.IGNORECASE,
+)
+_YEAR_LAST = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d\d)(?:[ T,]+(.+))?")
+_TIME_OF_DAY = re.compile(rf"{_CLOCK}(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)?", re.IGNORECASE)
+_EPOCH = datetime(1970, 1, 1)
+DAY = 86_400_000_000
+"""In microseconds, the unit of `instant`."""
+
+
+def is_moment(cell: Any) -> bool:
+    if isinstance(cell, date | time | timedelta | np.datetime64 | np.timedelta64):
+        return True
+    return isinstance(cell, str) and readings(cell) != (None, None)
+
+
+def readings(text: str) -> tuple[Moment | None, Moment | None]:
+    """The moment if the day comes before the month, and if it comes after. Most spellings leave no choice."""
+    text = text.strip()
+    moment: Moment | None
+    if text[4:5] == "-":
+        try:
+            moment = datetime.fromisoformat(text)
+            return moment, moment
+        except ValueError:
+            pass
+    if match := _YEAR_LAST.fullmatch(text):
+        first, mark, second, year, clock = match.groups()
+        day_first = _assemble(year, second, first, clock)
+        # Nobody writes the month first with dots.
+        return day_first, day_first if mark == "." else _assemble(year, first, second, clock)
+    if _TIME_OF_DAY.fullmatch(text):
+        moment = _time_of_day(text)
+    else:
+        moment = _parse(text) if _DATE.match(text) else None
+    return moment, moment
+
+
+def _assemble(year: str, month: str, day: str, clock: str | None) -> datetime | None:
+    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
+    of_day = time() if clock is None else _time_of_day(clock)
+    if of_day is not None:
+        with suppress(ValueError):
+            return datetime.combine(date(century + int(year), int(month), int(day)), of_day)
+    return None
+
+
+@lru_cache(maxsize=2048)
+def _time_of_day(text: str) -> time | None:
+    with suppress(ValueError):
+        return time.fromisoformat(text)
+    moment = _parse(text) if re.match(_CLOCK, text) else None
+    return moment and moment.timetz()
+
+
+def _parse(text: str) -> datetime | None:
+    from dateutil import parser
+
+    with suppress(ValueError, OverflowError), warnings.catch_warnings():
+        warnings.simplefilter("ignore", parser.UnknownTimezoneWarning)
+        return parser.parse(text, default=_EPOCH)
+    return None
+
+
+def instant(moment: date | time | timedelta) -> int:
+    """Microseconds on one axis, for telling which of two moments is the later."""
+    if isinstance(moment, datetime):
+        span = moment - _EPOCH if moment.tzinfo is None else moment.replace(tzinfo=None) - _EPOCH
+        if offset := moment.utcoffset():
+            span -= offset
+    elif isinstance(moment, date):
+        span = moment - _EPOCH.date()
+    elif isinstance(moment, time):
+        span = datetime.combine(_EPOCH, moment, None) - _EPOCH
+    else:
+        span = moment
+    return span.days * DAY + span.seconds * 1_000_000 + span.microseconds
+
+
+def label(value: Any) -> str | int | float | None:
+    """A row's time as a JSON value: ISO text for a date, and a number for a number."""
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        value = value.astype(f"{value.dtype.kind}8[us]")
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or value != value:
+        return None
+    if isinstance(value, datetime) and value.tzinfo is None and value.time() == time():
+        value = value.date()
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        value = value.total_seconds()
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else value
+    return value if isinstance(value, int) else str(value)

@@ -1,0 +1,246 @@
+"""The door through which every row enters a monitor."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from isingwatch.alarm import Node
+from isingwatch.arrays import Flags, State, Values
+from isingwatch.errors import InputError
+from isingwatch.reading.cells import listed, quoted
+from isingwatch.reading.clock import Clock
+from isingwatch.reading.codes import JUDGED_COLUMNS, JUDGED_ROWS, complaint_about_codes
+from isingwatch.reading.frames import as_table
+from isingwatch.reading.roles import INDEX, Roles, assign_roles
+from isingwatch.reading.signals import TextColumn, Words, code_values, recode
+from isingwatch.reading.table import NUMERIC, Column, Faults, Table
+from isingwatch.settings import Settings
+
+
+class Batch(NamedTuple):
+    values: Values
+    """Rows x signals. It may be the caller's own array, so it must not be altered."""
+    times: Column | None
+    intake: "Intake"
+    """The intake after these rows."""
+
+
+class Intake:
+    """Reads tables as rows of one stream. It never changes: `read` returns its successor."""
+
+    def __init__(
+        self, settings: Settings, needed: Sequence[Node] | None = None, all_nodes: Sequence[Node] | None = None
+    ) -> None:
+        self._settings = settings
+        self._needed = needed
+        self._all_nodes = all_nodes or needed or ()
+        self._codes = code_values(settings)
+        self._rows = 0
+        self._roles: Roles | None = None
+        self._clock: Clock | None = None
+        self._words: dict[int, Words] = {}
+        self._has_numbers: Flags = np.zeros(0, bool)
+        self._opening: tuple[Values, ...] | None = ()
+        """The first rows, until they have been judged."""
+        self._plain_width: int | None = None
+        """A numeric array of this width has nothing to select, recode or learn from."""
+
+    @property
+    def names(self) -> tuple[Node, ...] | None:
+        return None if self._roles is None else self._roles.names
+
+    def read(self, table: Any) -> Batch:
+        successor = object.__new__(Intake)
+        successor.__dict__ = self.__dict__.copy()
+        if type(table) is np.ndarray and 0 < table.ndim <= 2 and table.shape[-1] == self._plain_width:
+            kind = table.dtype.kind
+            if kind in "biu" or (kind == "f" and not np.count_nonzero(np.isinf(table))):
+                values = table if table.ndim == 2 else table[None]
+                successor._rows += len(values)
+                return Batch(values, None, successor)
+        table = as_table(table, self._rows)
+        if not len(table):
+            return Batch(np.empty((0, len(self.names or ()))), None, self)
+        return Batch(*successor._take(table), successor)
+
+    def _take(self, table: Table) -> tuple[Values, Column | None]:
+        """Only ever called on a successor that nobody else has seen yet."""
+        if self._roles is None:
+            self._start(table)
+        assert self._roles is not None
+        faults = Faults(table, self._rows)
+        columns = self._aligned(table, self._roles, faults)
+        values = self._signals(columns, self._roles, faults)
+        if table.counts and self._needed is not None:
+            values = np.minimum(values, 1)
+        times = table.index if self._roles.time == INDEX else None
+        if self._roles.time not in (None, INDEX):
+            times = columns[self._roles.time]
+        if self._clock is not None and times is not None:
+            times, self._clock = self._clock.read(times, faults)
+        if self._opening is not None:
+            self._judge_opening(values, table, faults)
+        faults.settle()
+        self._rows += len(table)
+        self._find_shortcut()
+        return values, times
+
+    def _start(self, table: Table) -> None:
+        roles = self._roles = assign_roles(table, self._settings, self._needed, self._all_nodes)
+        self._has_numbers = np.zeros(len(roles.columns), bool)
+        if roles.time is not None:
+            name = table.index_name if roles.time == INDEX else roles.columns[roles.time]
+            self._clock = Clock("the index" if name is None else f"column {quoted(name)}")
+
+    def _find_shortcut(self) -> None:
+        roles = self._roles
+        if roles is None or self._opening is not None or self._codes or self._words:
+            self._plain_width = None
+        elif roles.sources == tuple((position,) for position in range(len(roles.columns))):
+            self._plain_width = len(roles.columns) if self._has_numbers.all() else None
+
+    def _aligned(self, table: Table, roles: Roles, faults: Faults) -> Sequence[Column] | Column:
+        """The table's columns in the order of the stream's first row."""
+        width = len(table.columns)
+        by_position = table.names is None or (not roles.named and not table.sparse)
+        if table.names == roles.columns or (by_position and width == len(roles.columns)):
+            return table.columns
+        place = table.place(0, self._rows)
+        if by_position:
+            if width != len(roles.names) or (not roles.named and self._needed is None):
+                raise InputError(f"{place} has {width} values, where earlier rows have {len(roles.columns)}")
+            labels = [roles.columns[source[0]] for source in roles.sources]
+        else:
+            labels = list(table.labels)
+        given = {str(name): column for name, column in zip(labels, table.columns, strict=True)}
+        absent = [roles.columns[source[0]] for source in roles.sources]
+        absent = [name for name in absent if str(name) not in given]
+        if absent and not table.sparse:
+            raise InputError(f"{place} lacks the column {listed(absent)}, which earlier rows have")
+        known = {str(name) for name in (*roles.columns, *self._settings.ignore)}
+        for name, column in given.items():
+            if name not in known and self._needed is None:
+                text = f"column {quoted(name)} was not in the first rows"
+                faults.add(int(np.argmax(column == column)), text, outcome="it is not watched")
+        blank = np.full(len(table), np.nan)
+        return [given.get(str(name), blank) for name in roles.columns]
+
+    def _signals(self, columns: Sequence[Column] | Column, roles: Roles, faults: Faults) -> Values:
+        positions = [position for source in roles.sources for position in source]
+        self._has_numbers = self._has_numbers.copy()
+        if isinstance(columns, np.ndarray) and columns.dtype.kind in NUMERIC and not self._words:
+            values = columns.T if positions == list(range(len(columns))) else columns.T[:, positions]
+            values = recode(values, self._codes) if self._codes else values
+        else:
+            read = [self._numbers(columns[position], position, roles, faults) for position in positions]
+            values = np.ascontiguousarray(np.array(read).T)
+        unsure = [i for i in np.flatnonzero(~self._has_numbers[positions]) if positions[i] not in self._words]
+        if unsure:
+            found = ~np.isnan(values).all(axis=0)[unsure] if values.dtype.kind == "f" else True
+            self._has_numbers[np.array(positions)[unsure]] = found
+        if values.dtype.kind == "f" and np.isinf(values).any():
+            for row, column in np.argwhere(np.isinf(values)):
+                if not faults.add(int(row), f"column {quoted(roles.columns[positions[column]])} is infinite"):
+                    break
+            values = np.where(np.isinf(values), np.nan, values)
+        return values if len(positions) == len(roles.names) else _merged(values, roles, faults)
+
+    def _numbers(self, column: Column, position: int, roles: Roles, faults: Faults) -> Column:
+        if self._codes:
+            return recode(column, self._codes)
+        if column.dtype.kind in NUMERIC and position not in self._words:
+            return column
+        words = self._words.get(position, {})
+        text = TextColumn(roles.columns[position], words, bool(self._has_numbers[position]), faults)
+        values = text.read(column)
+        if text.words != words:
+            self._words = {key: w for key, w in (self._words | {position: text.words}).items() if w}
+        return values
+
+    def _judge_opening(self, values: Values, table: Table, faults: Faults) -> None:
+        """The verdict falls on one fixed row, so that it does not depend on the batches."""
+        assert self._opening is not None
+        if table.counts or self._settings.encode != "auto":
+            self._opening = None
+            return
+        wanted = min(JUDGED_ROWS, self._settings.training_rows) - self._rows
+        self._opening = (*self._opening, values[:wanted, :JUDGED_COLUMNS].astype(np.float64))
+        if len(values) < wanted:
+            return
+        sample, self._opening = np.concatenate(self._opening), None
+        complaint = complaint_about_codes(sample)
+        if self._codes and self._needed is None and np.isnan(sample).all():
+            complaint = f"no cell so far holds any of the codes of up and down, {listed(self._codes)}"
+        if complaint:
+            faults.add(wanted - 1, complaint, outcome=None)
+
+    def describe(self) -> list[str]:
+        roles = self._roles
+        if roles is None:
+            return []
+        lines = [] if self._clock is None else [f"Rows are labelled by {self._clock.name}."]
+        for reason in dict.fromkeys(why for _, why in roles.left_out):
+            lines.append(f"Left out ({reason}): {listed(n for n, why in roles.left_out if why == reason)}.")
+        for source in roles.sources:
+            if len(source) > 1:
+                lines.append(f"Merged into one node: {listed(roles.columns[p] for p in source)}.")
+        if self._codes:
+            up, down = (listed(c for c, v in self._codes.items() if v == sign) for sign in (1, -1))
+            lines.append(f"Codes: up is {up}; down is {down}; any other is missing.")
+        readings: dict[str, list[Node]] = {}
+        for position, words in sorted(self._words.items()):
+            parts = [f"{quoted(word)} as {value:.0f}" for word, (value, _) in sorted(words.items())]
+            readings.setdefault(" and ".join(parts), []).append(roles.columns[position])
+        return lines + [f"Text is read with {how}: {listed(names)}." for how, names in readings.items()]
+
+    def state(self) -> State:
+        state = {
+            "rows": self._rows,
+            "roles": self._roles and asdict(self._roles),
+            "clock": self._clock and asdict(self._clock),
+            "words": [[position, list(words.items())] for position, words in sorted(self._words.items())],
+        }
+        opening = self._opening and [np.concatenate(self._opening)]
+        return {name: _nested(list, value) for name, value in state.items()} | {
+            "has_numbers": self._has_numbers.copy(),
+            "opening": None if opening is None else list(opening),
+        }
+
+    def restored(self, state: State) -> "Intake":
+        intake = Intake(self._settings, self._needed, self._all_nodes)
+        intake._rows = state["rows"]
+        intake._roles = state["roles"] and Roles(**_nested(tuple, state["roles"]))
+        intake._clock = state["clock"] and Clock(**_nested(tuple, state["clock"]))
+        intake._words = {position: dict(words) for position, words in _nested(tuple, state["words"])}
+        intake._has_numbers = np.array(state["has_numbers"], bool)
+        intake._opening = None if state["opening"] is None else tuple(state["opening"])
+        intake._find_shortcut()
+        return intake
+
+
+def _merged(values: Values, roles: Roles, faults: Faults) -> Values:
+    """One column for each node, from whichever of its sources has a value."""
+    starts = np.cumsum([0, *map(len, roles.sources)])[:-1]
+    merged = values[:, starts].astype(np.float64)
+    for node, source in enumerate(roles.sources):
+        for offset in range(1, len(source)):
+            mine, other = merged[:, node], values[:, starts[node] + offset].astype(np.float64)
+            clash = np.abs(mine - other) > 0
+            merged[:, node] = np.where(clash, np.nan, np.fmax(mine, other))
+            text = (
+                f"the merged columns {listed(roles.columns[p] for p in source)} have different values "
+                "(if some codes mean absent, give --up and --down)"
+            )
+            for row in np.flatnonzero(clash):
+                if not faults.add(int(row), text):
+                    break
+    return merged
+
+
+def _nested(kind: Any, value: Any) -> Any:
+    """The value with every list or tuple in it made a `kind`: JSON has only lists."""
+    if isinstance(value, dict):
+        return {name: _nested(kind, item) for name, item in value.items()}
+    return kind(_nested(kind, item) for item in value) if isinstance(value, list | tuple) else value

@@ -1,0 +1,165 @@
+"""Decides, from the first row, which column is the time, which are signals and which are neither."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+
+from isingwatch.alarm import Node
+from isingwatch.errors import InputError
+from isingwatch.reading.cells import identifier, listed, quoted
+from isingwatch.reading.dates import is_moment
+from isingwatch.reading.table import NUMERIC, Column, Table
+from isingwatch.settings import Settings
+
+INDEX = -1
+"""The position that stands for a table's index."""
+NO_TIME = "none"
+
+_UNIT = r"(?:[ _.]?[(\[]?(?:s|sec|secs|seconds|ms|us|ns|min|h|utc|unix|epoch)[)\]]?)?"
+_TIME = re.compile(rf"(?:unix[ _]?|epoch[ _]?|@|_)?(?:time[ _]?stamp|date[ _]?time|time|date){_UNIT}", re.I)
+# These are also the names of tickers and of quantities, so they count only in the first column.
+_LEADING_TIME = re.compile(rf"t|ts|t_(?:s|ms)|[Ee]poch{_UNIT}|[Yy]ear|[Dd]ay|[Ss]econds|[Ee]lapsed{_UNIT}")
+_ROW_NUMBER = re.compile(r"Unnamed: 0(?:\.\d+)?|__index_level_\d+__|level_0|(?i:row[ _.]?(?:number|num|no|id|names))")
+_LEADING_ROW_NUMBER = re.compile(r"|#|[Ii]ndex|idx|[Rr]ow|id|ID|Id")
+
+
+@dataclass(frozen=True)
+class Roles:
+    columns: tuple[Node, ...]
+    named: bool
+    time: int | None
+    names: tuple[Node, ...]
+    sources: tuple[tuple[int, ...], ...]
+    """For each of `names`, the columns that hold it: one, unless some were merged."""
+    left_out: tuple[tuple[Node, str], ...]
+    """With the reason."""
+
+
+def assign_roles(
+    table: Table, settings: Settings, needed: Sequence[Node] | None, all_nodes: Sequence[Node]
+) -> Roles:
+    columns = table.labels
+    time, reasons = find_time(table, settings, all_nodes)
+    signals = {position: (position,) for position in range(len(columns)) if position not in reasons}
+    for group in table.merge:
+        positions = tuple(locate(name, columns, "merge") for name in group)
+        if any(signals.pop(position, None) is None for position in positions[1:]) or (
+            signals.get(positions[0]) != positions[:1]
+        ):
+            raise InputError(f"cannot merge {listed(group)}: each must be a signal, and be merged only once")
+        signals[positions[0]] = positions
+    if needed is None:
+        names, chosen = tuple(columns[position] for position in signals), list(signals)
+        if len(names) < 2:
+            found = f"only one column to watch, {quoted(names[0])}" if names else "no column to watch"
+            raise InputError(f"the table has {found}; dependencies need at least two")
+    else:
+        names, chosen = tuple(needed), _match(table, list(signals), needed, all_nodes)
+        reasons |= dict.fromkeys(sorted(signals.keys() - chosen), "not needed by the model")
+    left_out = tuple((columns[position], why) for position, why in reasons.items() if position != time)
+    sources = tuple(signals[position] for position in chosen)
+    return Roles(columns, table.names is not None, time, names, sources, left_out)
+
+
+def find_time(
+    table: Table, settings: Settings, nodes: Sequence[Node] = ()
+) -> tuple[int | None, dict[int, str]]:
+    """The position of the time column, and the columns that are not signals, with the reason."""
+    columns = table.labels
+    reasons = {
+        locate(name, columns, "ignore"): "ignored"
+        for name in settings.ignore
+        if name != table.index_name and (not table.sparse or name in columns)
+    }
+    protected = {str(node) for node in nodes}
+    dated, named = [], []
+    if table.index is not None and table.index_name not in settings.ignore:
+        if table.index_is_time or _holds_moments(table.index):
+            dated.append(INDEX)
+        elif _names_time(table.index_name, leading=True):
+            named.append(INDEX)
+    numeric = isinstance(table.columns, np.ndarray) and table.columns.dtype.kind in NUMERIC
+    leading = True
+    for position, name in enumerate(() if table.index_is_time else columns):
+        if position in reasons:
+            continue
+        if not numeric and _holds_moments(table.columns[position]):
+            dated.append(position)
+        elif isinstance(name, str) and name not in protected:
+            if _names_time(name, leading):
+                named.append(position)
+            elif _ROW_NUMBER.fullmatch(name) or (leading and _LEADING_ROW_NUMBER.fullmatch(name)):
+                reasons[position] = "a row number"
+                continue
+        leading = False
+    # A time of day beside a date would seem to go back at every gap, so the date is preferred.
+    dated.sort(key=lambda position: ":" in str(_first(time_column(table, position)))[:3])
+    reasons |= {position: "another time column" for position in dated + named if position != INDEX}
+    if settings.time is None:
+        return next(iter(dated + named), None), reasons
+    if settings.time == table.index_name and settings.time not in columns:
+        return INDEX, reasons
+    if settings.time == NO_TIME and NO_TIME not in columns:
+        return None, {
+            position: "a time column" if position in dated else why
+            for position, why in reasons.items()
+            if position not in named
+        }
+    time = locate(settings.time, columns, "time")
+    return time, reasons | {time: "the time"}
+
+
+def time_column(table: Table, position: int) -> Column:
+    column: Column | None = table.index if position == INDEX else table.columns[position]
+    assert column is not None
+    return column
+
+
+def locate(name: Node, columns: Sequence[Node], option: str) -> int:
+    """The column that a user means: by its name, in any letter case if that is clear, or by position."""
+    if name in columns:
+        return columns.index(name)
+    wanted = identifier(name).casefold()
+    alike = [position for position, column in enumerate(columns) if identifier(column).casefold() == wanted]
+    if len(alike) == 1:
+        return alike[0]
+    if not isinstance(name, str) and 0 <= name < len(columns):
+        return name
+    close = get_close_matches(str(name), [str(column) for column in columns], 1)
+    hint = f"did you mean {quoted(close[0])}?" if close else f"the columns are {listed(columns)}"
+    raise InputError(f"{option} names {quoted(name)}, but there is no such column; {hint}")
+
+
+def _first(column: Column) -> Any:
+    return column[0] if len(column) else None
+
+
+def _holds_moments(column: Column) -> bool:
+    # Only the first row is asked, as a stream that comes row by row has no other.
+    return column.dtype.kind not in NUMERIC and is_moment(_first(column))
+
+
+def _names_time(name: Node | None, leading: bool) -> bool:
+    name = str(name).strip()
+    return bool(_TIME.fullmatch(name) or (leading and _LEADING_TIME.fullmatch(name)))
+
+
+def _match(table: Table, signals: list[int], needed: Sequence[Node], nodes: Sequence[Node]) -> list[int]:
+    """The column of each needed node."""
+    columns = table.labels
+    by_name = {str(columns[position]): position for position in signals}
+    absent = [node for node in needed if str(node) not in by_name]
+    numbered = list(nodes) == list(range(len(nodes)))
+    if not absent and (table.names is not None or not numbered):
+        return [by_name[str(node)] for node in needed]
+    if table.names is None or numbered:
+        for order in (nodes, needed):
+            if len(order) == len(signals):
+                by_position = dict(zip(order, signals, strict=True))
+                return [by_position[node] for node in needed]
+        raise InputError(f"the model has {len(nodes)} nodes, but the table has {len(signals)} signal columns")
+    raise InputError(f"the table has no column for the model's {listed(absent)}; it has {listed(by_name)}")

@@ -1,0 +1,125 @@
+"""Turns a signal's cells into numbers: codes by `up` and `down`, and two-valued text as 0 and 1."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from isingwatch.alarm import Node
+from isingwatch.arrays import Floats, Values
+from isingwatch.errors import InputError
+from isingwatch.reading.cells import TRUTH, Meaning, is_missing, listed, meaning, quoted
+from isingwatch.reading.table import NUMERIC, Column, Faults
+from isingwatch.settings import Settings
+
+Words: TypeAlias = Mapping[str, tuple[float, int]]
+"""A text column's words, each with its value and the row where it first stood."""
+
+_OPENING_ROWS = 10
+"""A third word this early shows a column of free text, which even a live stream must not pass over."""
+
+
+def code_values(settings: Settings) -> dict[Meaning, float]:
+    up, down = ({_code(cell) for cell in cells} for cells in (settings.up, settings.down))
+    if up & down:
+        raise InputError(f"a code cannot mean both up and down: {listed(sorted(up & down, key=str))}")
+    return dict.fromkeys(up, 1.0) | dict.fromkeys(down, -1.0)
+
+
+def _code(cell: Any) -> Meaning:
+    # The user may give a meaning to a word, such as "none", that would otherwise be missing.
+    return str(cell).strip().casefold() if is_missing(cell) else meaning(cell)
+
+
+def recode(cells: Values, codes: Mapping[Meaning, float]) -> Floats:
+    """+1 and -1 for the codes of up and down, and missing for every other."""
+    if cells.dtype.kind not in NUMERIC:
+        flat = [str(cell) for cell in cells.ravel().tolist()]
+        known = {cell: codes.get(_code(cell), math.nan) for cell in set(flat)}
+        return np.array([known[cell] for cell in flat]).reshape(cells.shape)
+    values = np.full(cells.shape, np.nan)
+    for code, value in codes.items():
+        if not isinstance(code, str):
+            values[cells == code] = value
+        elif code in ("true", "false") and cells.dtype.kind == "b":
+            values[cells == (code == "true")] = value
+    return values
+
+
+class TextColumn:
+    """Reads one column cell by cell. It holds numbers or two words, whichever it shows first."""
+
+    def __init__(self, name: Node, words: Words, has_numbers: bool, faults: Faults) -> None:
+        self._name = quoted(name)
+        self.words = dict(words)
+        self.has_numbers = has_numbers
+        self._faults = faults
+
+    def read(self, column: Column) -> Floats:
+        values = np.full(len(column), np.nan)
+        settled: dict[str, float] = {}
+        for position, cell in enumerate(column.tolist()):
+            if type(cell) is str and cell in settled:
+                values[position] = settled[cell]
+                continue
+            value = meaning(cell)
+            if "+" in self.words and str(cell).strip() == "-":
+                value = "-"
+            if value != value:
+                continue
+            number = self._word(value, position) if isinstance(value, str) else self._number(value, position)
+            if number is not None:
+                values[position] = number
+                if isinstance(value, str) and type(cell) is str:
+                    settled[cell] = number
+            elif not self._faults.add(position, self._complaint(cell, value), **self._outcome(position)):
+                break
+        return values
+
+    def _number(self, value: float, position: int) -> float | None:
+        if self.words and not self._are_truths(value):
+            if len(self.words) > 1 or not self._faults.tolerated:
+                return None
+            # A live column that opened with one stray word is not condemned to be text for ever.
+            self._faults.add(position, self._complaint(value, value), outcome="it is read as numbers from here")
+            self.words = {}
+        self.has_numbers = not self.words
+        return value
+
+    def _are_truths(self, value: float) -> bool:
+        return value in (0, 1) and self.words.keys() <= {"true", "false"}
+
+    def _word(self, word: str, position: int) -> float | None:
+        if word in self.words:
+            return self.words[word][0]
+        if self.has_numbers:
+            return TRUTH[word] if word in ("true", "false") else None
+        taken = [value for value, _ in self.words.values()]
+        if word in TRUTH and self.words.keys() <= TRUTH.keys() and self._fits(word):
+            value = TRUTH[word]
+        elif len(taken) < 2:
+            value = 1 - taken[0] if taken else 0.0
+        else:
+            return None
+        self.words[word] = (value, self._faults.first_row + position)
+        return value
+
+    def _fits(self, word: str) -> bool:
+        """Whether no other word has this one's value, bar its own short or long form."""
+        return all(other[0] == word[0] for other, (value, _) in self.words.items() if value == TRUTH[word])
+
+    def _outcome(self, position: int) -> dict[str, None]:
+        free_text = len(self.words) > 1 and self._faults.first_row + position < _OPENING_ROWS
+        return {"outcome": None} if free_text else {}
+
+    def _complaint(self, cell: Any, value: Meaning) -> str:
+        if self.has_numbers:
+            return f"column {self._name} holds numbers, but has the text {quoted(cell)}"
+        if not isinstance(value, str):
+            word, (_, row) = next(iter(self.words.items()))
+            return f"column {self._name} has a number here, but the text {quoted(word)} in row {row}"
+        return (
+            f"column {self._name} has a third word, {quoted(cell)}, after {listed(self.words)} "
+            "(leave the column out with --ignore, or say what its words mean with --up and --down)"
+        )

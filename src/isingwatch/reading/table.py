@@ -1,0 +1,88 @@
+"""The one shape that every array, frame and file takes on its way in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from isingwatch.alarm import Node
+from isingwatch.arrays import Integers
+from isingwatch.errors import InputError
+
+Column: TypeAlias = NDArray[Any]
+NUMERIC = "biuf"
+"""The kinds of NumPy array that need no reading."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Some rows, with their cells as they came."""
+
+    columns: Sequence[Column] | Column
+    """One array per column, or a 2-D array of columns x rows."""
+    names: tuple[Node, ...] | None = None
+    index: Column | None = None
+    """Row labels held apart from the columns, as a pandas index is."""
+    index_name: Node | None = None
+    index_is_time: bool = False
+    """The index labels the rows whatever it holds, and no column is taken for the time."""
+    lines: Integers | None = None
+    """Each row's line in its file."""
+    sparse: bool = False
+    """An absent column is missing values, not a mistake, as in a JSON record."""
+    counts: bool = False
+    """The values count events, so they are neither codes nor limited to two."""
+    merge: tuple[tuple[Node, ...], ...] = ()
+    """Groups of columns that are one node."""
+    faults: list[tuple[int, str]] | None = None
+    """Where a live stream collects, by position, the bad cells that would otherwise be refused."""
+
+    def __len__(self) -> int:
+        if isinstance(self.columns, np.ndarray):
+            return int(self.columns.shape[1])
+        return len(self.columns[0]) if self.columns else 0
+
+    def __getitem__(self, rows: slice) -> "Table":
+        columns = self.columns
+        return replace(
+            self,
+            columns=columns[:, rows] if isinstance(columns, np.ndarray) else [c[rows] for c in columns],
+            index=None if self.index is None else self.index[rows],
+            lines=None if self.lines is None else self.lines[rows],
+        )
+
+    @property
+    def labels(self) -> tuple[Node, ...]:
+        """The columns' names, or their positions where they have none."""
+        return tuple(range(len(self.columns))) if self.names is None else self.names
+
+    def place(self, position: int, first_row: int) -> str:
+        line = "" if self.lines is None else f" (line {self.lines[position]})"
+        return f"row {first_row + position}{line}"
+
+
+class Faults:
+    """What is wrong in one table. The earliest is raised, so that batches and single rows agree."""
+
+    def __init__(self, table: Table, first_row: int) -> None:
+        self._table = table
+        self.first_row = first_row
+        self.tolerated = table.faults is not None
+        self._found: list[tuple[int, str, bool]] = []
+
+    def add(self, position: int, text: str, *, outcome: str | None = "counted as missing") -> bool:
+        """Say what is wrong, and what a live stream does about it (None: stop). Return whether to go on."""
+        fatal = outcome is None or not self.tolerated
+        text = f"{self._table.place(position, self.first_row)}: {text}"
+        self._found.append((position, text if fatal else f"{text}; {outcome}", fatal))
+        return not fatal
+
+    def settle(self) -> None:
+        self._found.sort(key=lambda fault: fault[0])
+        for _, text, fatal in self._found:
+            if fatal:
+                raise InputError(text)
+        if self._table.faults is not None:
+            self._table.faults.extend((position, text) for position, text, _ in self._found)
