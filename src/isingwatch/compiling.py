@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -23,3 +24,15 @@ def _count_bits(context: Any, word: Any) -> Any:
 
 popcount: Callable[[Any], Any] = intrinsic(_count_bits)
 """The number of set bits, in the type of its argument. For kernels only."""
+
+
+def on_first_compile(callback: Callable[[], None]) -> None:
+    """Call `callback` once, if and when a kernel has to be compiled because the cache lacks it."""
+    pending = [callback]
+
+    def on_start(self: Any, details: Any) -> None:
+        if pending:
+            pending.pop()()
+
+    methods = {"on_start": on_start, "on_end": lambda self, details: None}
+    event.register("numba:compile", type("FirstCompile", (event.Listener,), methods)())

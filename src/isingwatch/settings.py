@@ -16,7 +16,7 @@ FEWEST_TRAINING_ROWS = 10
 LOOK_FOR = ("any", "added", "removed")
 RULES = ("glr", "mixture", "beta", "cusum", "sprt", "run", "window", "mei", "least-favourable")
 REPRESENTATIVES = ("centres", "centre-to-leaf", "fewest")
-ENCODINGS = ("auto", "binary", "median", "step", "increment")
+ENCODINGS = ("auto", "median", "step", "increment", "sign")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,44 @@
+"""Spins packed 64 rows to a word. Row r is bit r % 64 of word r // 64; columns lie side by side."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from isingwatch.arrays import Spins, State
+from isingwatch.compiling import kernel
+
+Words: TypeAlias = NDArray[np.uint64]
+
+WORD = 64
+
+
+def pack(spins: Spins) -> tuple[Words, Words]:
+    """The bits that are +1, and the bits that are not missing, each as words x columns."""
+    ups = np.zeros((-(-len(spins) // WORD), spins.shape[1]), np.uint64)
+    valid = np.zeros_like(ups)
+    pack_into(ups, valid, np.require(spins, np.int8, "CW"), 0, 0)
+    return ups, valid
+
+
+@kernel
+def pack_into(ups: Words, valid: Words, spins: Spins, first_row: int, first_column: int) -> None:
+    """Write `spins` over bits that are still clear."""
+    offset = np.uint64(first_column)
+    for row in range(spins.shape[0]):
+        word = np.uint64((first_row + row) // WORD)
+        shift = np.uint64((first_row + row) % WORD)
+        for column in range(spins.shape[1]):
+            spin = spins[row, column]
+            ups[word, offset + np.uint64(column)] |= np.uint64(spin > 0) << shift
+            valid[word, offset + np.uint64(column)] |= np.uint64(spin != 0) << shift
+
+
+def spins_to_state(spins: Spins) -> State:
+    return {"rows": len(spins), "ups": np.packbits(spins > 0, 0), "valid": np.packbits(spins != 0, 0)}
+
+
+def spins_from_state(state: State) -> Spins:
+    ups, valid = (np.unpackbits(state[part], 0, state["rows"]).view(np.int8) for part in ("ups", "valid"))
+    spins: Spins = 2 * ups - valid
+    return spins
