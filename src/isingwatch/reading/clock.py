@@ -98,6 +98,10 @@ class Clock:
         return faults.add(position, f"{text}: sort the rows by time, or give --time none to keep their order")
 
 
+def date_orders(day_first: bool | None) -> tuple[int, ...]:
+    return (DAY_FIRST, MONTH_FIRST) if day_first is None else (DAY_FIRST if day_first else MONTH_FIRST,)
+
+
 def interpret(cell: Any) -> tuple[tuple[Any, Any], tuple[Key, Key]]:
     """A cell's value and its place in time, with the day first and with the month first."""
     if isinstance(cell, np.datetime64 | np.timedelta64):

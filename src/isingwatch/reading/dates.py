@@ -68,7 +68,7 @@ def _time_of_day(text: str) -> time | None:
     with suppress(ValueError):
         return time.fromisoformat(text)
     moment = _parse(text) if re.match(_CLOCK, text) else None
-    return moment and moment.timetz()
+    return None if moment is None else moment.timetz()
 
 
 def _parse(text: str) -> datetime | None:

@@ -10,13 +10,14 @@ from isingwatch.alarm import Node
 from isingwatch.arrays import Flags, State, Values
 from isingwatch.errors import InputError
 from isingwatch.reading.cells import listed, quoted
-from isingwatch.reading.clock import Clock
-from isingwatch.reading.codes import JUDGED_COLUMNS, JUDGED_ROWS, complaint_about_codes
+from isingwatch.reading.clock import Clock, date_orders
 from isingwatch.reading.frames import as_table
 from isingwatch.reading.roles import INDEX, Roles, assign_roles
 from isingwatch.reading.signals import TextColumn, Words, code_values, recode
-from isingwatch.reading.table import NUMERIC, Column, Faults, Table
+from isingwatch.reading.table import HEADER, NUMERIC, Column, Faults, Table
 from isingwatch.settings import Settings
+
+_MOST_STRANGERS = 1000
 
 
 class Batch(NamedTuple):
@@ -31,7 +32,10 @@ class Intake:
     """Reads tables as rows of one stream. It never changes: `read` returns its successor."""
 
     def __init__(
-        self, settings: Settings, needed: Sequence[Node] | None = None, all_nodes: Sequence[Node] | None = None
+        self,
+        settings: Settings,
+        needed: Sequence[Node] | None = None,
+        all_nodes: Sequence[Node] | None = None,
     ) -> None:
         self._settings = settings
         self._needed = needed
@@ -42,8 +46,8 @@ class Intake:
         self._clock: Clock | None = None
         self._words: dict[int, Words] = {}
         self._has_numbers: Flags = np.zeros(0, bool)
-        self._opening: tuple[Values, ...] | None = ()
-        """The first rows, until they have been judged."""
+        self._strangers: tuple[str, ...] = ()
+        """Columns that came too late to be watched, so that a live stream speaks of each only once."""
         self._plain_width: int | None = None
         """A numeric array of this width has nothing to select, recode or learn from."""
 
@@ -72,7 +76,10 @@ class Intake:
         assert self._roles is not None
         faults = Faults(table, self._rows)
         columns = self._aligned(table, self._roles, faults)
+        blind = bool(self._codes) and not self._has_numbers.any()
         values = self._signals(columns, self._roles, faults)
+        if blind:
+            self._check_codes_occur(values, faults)
         if table.counts and self._needed is not None:
             values = np.minimum(values, 1)
         times = table.index if self._roles.time == INDEX else None
@@ -80,8 +87,6 @@ class Intake:
             times = columns[self._roles.time]
         if self._clock is not None and times is not None:
             times, self._clock = self._clock.read(times, faults)
-        if self._opening is not None:
-            self._judge_opening(values, table, faults)
         faults.settle()
         self._rows += len(table)
         self._find_shortcut()
@@ -92,13 +97,17 @@ class Intake:
         self._has_numbers = np.zeros(len(roles.columns), bool)
         if roles.time is not None:
             name = table.index_name if roles.time == INDEX else roles.columns[roles.time]
-            self._clock = Clock("the index" if name is None else f"column {quoted(name)}")
+            called = "the index" if name is None else f"column {quoted(name)}"
+            if name == HEADER and table.index_is_time:
+                called = HEADER
+            self._clock = Clock(called, date_orders(table.day_first))
 
     def _find_shortcut(self) -> None:
         roles = self._roles
-        if roles is None or self._opening is not None or self._codes or self._words:
+        if roles is None or self._codes or self._words:
             self._plain_width = None
         elif roles.sources == tuple((position,) for position in range(len(roles.columns))):
+            # A column that has had no value yet must be seen to get its first.
             self._plain_width = len(roles.columns) if self._has_numbers.all() else None
 
     def _aligned(self, table: Table, roles: Roles, faults: Faults) -> Sequence[Column] | Column:
@@ -119,11 +128,12 @@ class Intake:
         absent = [name for name in absent if str(name) not in given]
         if absent and not table.sparse:
             raise InputError(f"{place} lacks the column {listed(absent)}, which earlier rows have")
-        known = {str(name) for name in (*roles.columns, *self._settings.ignore)}
+        known = {str(name) for name in (*roles.columns, *self._settings.ignore, *self._strangers)}
         for name, column in given.items():
             if name not in known and self._needed is None:
                 text = f"column {quoted(name)} was not in the first rows"
                 faults.add(int(np.argmax(column == column)), text, outcome="it is not watched")
+                self._strangers = (*self._strangers[-_MOST_STRANGERS:], name)
         blank = np.full(len(table), np.nan)
         return [given.get(str(name), blank) for name in roles.columns]
 
@@ -138,7 +148,7 @@ class Intake:
             values = np.ascontiguousarray(np.array(read).T)
         unsure = [i for i in np.flatnonzero(~self._has_numbers[positions]) if positions[i] not in self._words]
         if unsure:
-            found = ~np.isnan(values).all(axis=0)[unsure] if values.dtype.kind == "f" else True
+            found = ~np.isnan(values[:, unsure]).all(axis=0) if values.dtype.kind == "f" else True
             self._has_numbers[np.array(positions)[unsure]] = found
         if values.dtype.kind == "f" and np.isinf(values).any():
             for row, column in np.argwhere(np.isinf(values)):
@@ -159,22 +169,12 @@ class Intake:
             self._words = {key: w for key, w in (self._words | {position: text.words}).items() if w}
         return values
 
-    def _judge_opening(self, values: Values, table: Table, faults: Faults) -> None:
-        """The verdict falls on one fixed row, so that it does not depend on the batches."""
-        assert self._opening is not None
-        if table.counts or self._settings.encode != "auto":
-            self._opening = None
-            return
-        wanted = min(JUDGED_ROWS, self._settings.training_rows) - self._rows
-        self._opening = (*self._opening, values[:wanted, :JUDGED_COLUMNS].astype(np.float64))
-        if len(values) < wanted:
-            return
-        sample, self._opening = np.concatenate(self._opening), None
-        complaint = complaint_about_codes(sample)
-        if self._codes and self._needed is None and np.isnan(sample).all():
-            complaint = f"no cell so far holds any of the codes of up and down, {listed(self._codes)}"
-        if complaint:
-            faults.add(wanted - 1, complaint, outcome=None)
+    def _check_codes_occur(self, values: Values, faults: Faults) -> None:
+        """Codes that match no cell would leave the monitor blind. The verdict falls on one fixed row."""
+        rows = self._settings.training_rows - self._rows
+        if 0 < rows <= len(values) and np.isnan(values[:rows]).all():
+            text = f"no cell so far holds any of the codes of up and down, {listed(self._codes)}"
+            faults.add(rows - 1, text, outcome=None)
 
     def describe(self) -> list[str]:
         roles = self._roles
@@ -198,15 +198,13 @@ class Intake:
     def state(self) -> State:
         state = {
             "rows": self._rows,
+            "has_numbers": self._has_numbers.copy(),
+            "strangers": self._strangers,
             "roles": self._roles and asdict(self._roles),
             "clock": self._clock and asdict(self._clock),
             "words": [[position, list(words.items())] for position, words in sorted(self._words.items())],
         }
-        opening = self._opening and [np.concatenate(self._opening)]
-        return {name: _nested(list, value) for name, value in state.items()} | {
-            "has_numbers": self._has_numbers.copy(),
-            "opening": None if opening is None else list(opening),
-        }
+        return {name: _nested(list, value) for name, value in state.items()}
 
     def restored(self, state: State) -> "Intake":
         intake = Intake(self._settings, self._needed, self._all_nodes)
@@ -215,7 +213,7 @@ class Intake:
         intake._clock = state["clock"] and Clock(**_nested(tuple, state["clock"]))
         intake._words = {position: dict(words) for position, words in _nested(tuple, state["words"])}
         intake._has_numbers = np.array(state["has_numbers"], bool)
-        intake._opening = None if state["opening"] is None else tuple(state["opening"])
+        intake._strangers = tuple(state["strangers"])
         intake._find_shortcut()
         return intake
 

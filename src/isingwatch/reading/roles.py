@@ -23,7 +23,9 @@ _UNIT = r"(?:[ _.]?[(\[]?(?:s|sec|secs|seconds|ms|us|ns|min|h|utc|unix|epoch)[)\
 _TIME = re.compile(rf"(?:unix[ _]?|epoch[ _]?|@|_)?(?:time[ _]?stamp|date[ _]?time|time|date){_UNIT}", re.I)
 # These are also the names of tickers and of quantities, so they count only in the first column.
 _LEADING_TIME = re.compile(rf"t|ts|t_(?:s|ms)|[Ee]poch{_UNIT}|[Yy]ear|[Dd]ay|[Ss]econds|[Ee]lapsed{_UNIT}")
-_ROW_NUMBER = re.compile(r"Unnamed: 0(?:\.\d+)?|__index_level_\d+__|level_0|(?i:row[ _.]?(?:number|num|no|id|names))")
+_ROW_NUMBER = re.compile(
+    r"Unnamed: 0(?:\.\d+)?|__index_level_\d+__|level_0|(?i:row[ _.]?(?:number|num|no|id|names))"
+)
 _LEADING_ROW_NUMBER = re.compile(r"|#|[Ii]ndex|idx|[Rr]ow|id|ID|Id")
 
 
@@ -44,7 +46,9 @@ def assign_roles(
 ) -> Roles:
     columns = table.labels
     time, reasons = find_time(table, settings, all_nodes)
-    signals = {position: (position,) for position in range(len(columns)) if position not in reasons}
+    signals: dict[int, tuple[int, ...]] = {
+        position: (position,) for position in range(len(columns)) if position not in reasons
+    }
     for group in table.merge:
         positions = tuple(locate(name, columns, "merge") for name in group)
         if any(signals.pop(position, None) is None for position in positions[1:]) or (
@@ -56,7 +60,9 @@ def assign_roles(
         names, chosen = tuple(columns[position] for position in signals), list(signals)
         if len(names) < 2:
             found = f"only one column to watch, {quoted(names[0])}" if names else "no column to watch"
-            raise InputError(f"the table has {found}; dependencies need at least two")
+            is_list = time is not None and names and table.columns[chosen[0]].dtype.kind not in NUMERIC
+            hint = " (if it is a list of events, give --events and --bin)" if is_list else ""
+            raise InputError(f"the table has {found}; dependencies need at least two{hint}")
     else:
         names, chosen = tuple(needed), _match(table, list(signals), needed, all_nodes)
         reasons |= dict.fromkeys(sorted(signals.keys() - chosen), "not needed by the model")
@@ -92,7 +98,7 @@ def find_time(
         elif isinstance(name, str) and name not in protected:
             if _names_time(name, leading):
                 named.append(position)
-            elif _ROW_NUMBER.fullmatch(name) or (leading and _LEADING_ROW_NUMBER.fullmatch(name)):
+            elif is_row_number(name, leading):
                 reasons[position] = "a row number"
                 continue
         leading = False
@@ -101,7 +107,7 @@ def find_time(
     reasons |= {position: "another time column" for position in dated + named if position != INDEX}
     if settings.time is None:
         return next(iter(dated + named), None), reasons
-    if settings.time == table.index_name and settings.time not in columns:
+    if settings.time == table.index_name and (table.index_is_time or settings.time not in columns):
         return INDEX, reasons
     if settings.time == NO_TIME and NO_TIME not in columns:
         return None, {
@@ -141,6 +147,10 @@ def _first(column: Column) -> Any:
 def _holds_moments(column: Column) -> bool:
     # Only the first row is asked, as a stream that comes row by row has no other.
     return column.dtype.kind not in NUMERIC and is_moment(_first(column))
+
+
+def is_row_number(name: Node, leading: bool) -> bool:
+    return bool(_ROW_NUMBER.fullmatch(str(name)) or (leading and _LEADING_ROW_NUMBER.fullmatch(str(name))))
 
 
 def _names_time(name: Node | None, leading: bool) -> bool:

@@ -82,7 +82,9 @@ class TextColumn:
             if len(self.words) > 1 or not self._faults.tolerated:
                 return None
             # A live column that opened with one stray word is not condemned to be text for ever.
-            self._faults.add(position, self._complaint(value, value), outcome="it is read as numbers from here")
+            self._faults.add(
+                position, self._complaint(value, value), outcome="it is read as numbers from here"
+            )
             self.words = {}
         self.has_numbers = not self.words
         return value
@@ -121,5 +123,6 @@ class TextColumn:
             return f"column {self._name} has a number here, but the text {quoted(word)} in row {row}"
         return (
             f"column {self._name} has a third word, {quoted(cell)}, after {listed(self.words)} "
-            "(leave the column out with --ignore, or say what its words mean with --up and --down)"
+            "(leave it out with --ignore, say what its words mean with --up and --down, or, if it names "
+            "the nodes, give --transpose, --long or --events)"
         )

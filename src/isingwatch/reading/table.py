@@ -14,6 +14,8 @@ from isingwatch.errors import InputError
 Column: TypeAlias = NDArray[Any]
 NUMERIC = "biuf"
 """The kinds of NumPy array that need no reading."""
+HEADER = "the header"
+"""The name of a transposed table's row labels."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Table:
     """The values count events, so they are neither codes nor limited to two."""
     merge: tuple[tuple[Node, ...], ...] = ()
     """Groups of columns that are one node."""
+    day_first: bool | None = None
+    """How to read 01/02/2024, if the user said."""
     faults: list[tuple[int, str]] | None = None
     """Where a live stream collects, by position, the bad cells that would otherwise be refused."""
 

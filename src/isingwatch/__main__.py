@@ -1,0 +1,4 @@
+from isingwatch.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,93 @@
+"""The options that say how to read a table, for every command that reads one."""
+
+import csv
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from isingwatch.reading.layout import Layout
+
+
+def split(values: Sequence[str] | str | None) -> list[str]:
+    """The items of an option that takes A,B and may be repeated. Quotes keep a comma in a name."""
+    values = [values] if isinstance(values, str) else values or []
+    return [item.strip() for row in csv.reader(values, skipinitialspace=True) for item in row]
+
+
+def option(help: str, metavar: str | None = None, *names: str) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, show_default=False)
+
+
+Time = Annotated[str | None, option("The column that labels the rows, or none. Usually found.", "COLUMN")]
+Ignore = Annotated[list[str] | None, option("Columns to leave out.", "A,B")]
+Up = Annotated[list[str] | None, option("The codes that mean up; others are missing.", "CODES")]
+Down = Annotated[list[str] | None, option("The codes that mean down.", "CODES")]
+
+
+def _layout(
+    transpose: Annotated[bool, option("The file has a row for each node.", None, "--transpose")] = False,
+    names: Annotated[
+        str | None, option("With --transpose: the column that names the nodes.", "COLUMN")
+    ] = None,
+    descriptive: Annotated[list[str] | None, option("With --transpose: more columns to skip.", "A,B")] = None,
+    long: Annotated[str | None, option("The file has a line for each value.", "TIME,NODE,VALUE")] = None,
+    events: Annotated[str | None, option("The file has a line for each event.", "TIME,NODE")] = None,
+    bin: Annotated[str | None, option("With --events: a row's span, such as 0.1 or 5min.", "WIDTH")] = None,
+    merge: Annotated[list[str] | None, option("Names that are one node. May be repeated.", "A,B")] = None,
+    header: Annotated[bool | None, option("Whether there is a header.", None, "--header/--no-header")] = None,
+    delimiter: Annotated[str | None, option("A character, tab or space. Usually found.", "CHARACTER")] = None,
+    decimal: Annotated[str | None, option("The decimal mark. Usually found.", ".|,")] = None,
+    encoding: Annotated[str, option("The text's encoding, if not UTF-8.", "NAME")] = "utf-8-sig",
+    day_first: Annotated[
+        bool | None, option("How to read 01/02/2024.", None, "--day-first/--month-first")
+    ] = None,
+    sheet: Annotated[str | None, option("The sheet of a workbook.", "NAME")] = None,
+) -> "Layout":
+    from isingwatch.reading.layout import Layout
+
+    return Layout(
+        transpose=transpose,
+        names=names,
+        descriptive=split(descriptive),
+        long=split(long),
+        events=split(events),
+        bin=bin,
+        merge=[split(group) for group in merge or []],
+        header=header,
+        delimiter=delimiter,
+        decimal=decimal,
+        encoding=encoding,
+        day_first=day_first,
+        sheet=sheet,
+    )
+
+
+def grouped(name: str, build: Callable[..., Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command the options of `build`, and hand it what `build` makes of them as `name`."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        group = inspect.signature(build).parameters
+
+        @functools.wraps(command)
+        def with_group(**given: Any) -> None:
+            built = build(**{key: given.pop(key) for key in group})
+            command(**given, **{name: built})
+
+        parameters = [
+            parameter.replace(kind=parameter.KEYWORD_ONLY)
+            for own in inspect.signature(command).parameters.values()
+            for parameter in (group.values() if own.name == name else [own])
+        ]
+        with_group.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_group.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return with_group
+
+    return decorate
+
+
+with_layout = grouped("layout", _layout)
+"""For a command with a parameter `layout`. `Source(path, layout)` is then the table to read."""

@@ -1,0 +1,265 @@
+"""One run of `isingwatch watch`."""
+
+import json
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from isingwatch import compiling
+from isingwatch.alarm import Alarm
+from isingwatch.cli.feeding import Feeder
+from isingwatch.cli.resuming import StateFile, locked
+from isingwatch.cli.terminal import Progress, printable, say
+from isingwatch.cli.words import describe_alarm
+from isingwatch.errors import InputError
+from isingwatch.monitor.monitor import Monitor
+from isingwatch.reading.files import check_exists, ordered_tables
+from isingwatch.reading.layout import Layout
+from isingwatch.reading.limits import SAMPLE_LINES
+from isingwatch.reading.visit import Visit
+from isingwatch.settings import Settings
+
+ALARMED = 1
+_SIGNALLED = 128
+_BROKEN_PIPE = 141
+_FAULTS_ALL_SHOWN = 1000
+"""Past this many malformed lines, only one in this many is reported, so that a log cannot fill the disk."""
+
+
+@dataclass(frozen=True)
+class Request:
+    file: str
+    json: bool
+    report: Path | None
+    model: Path | None
+    after: Path | None
+    settings: Settings
+    layout: Layout
+    state: Path | None
+    save_every: float
+    statistics: Path | None
+    fail_on_alarm: bool
+    quiet: bool
+    threads: int
+    scheduler: str | None
+
+
+def run(request: Request) -> int:
+    """The exit status."""
+    _check_outputs(request)
+    with ExitStack() as stack:
+        if request.state:
+            stack.enter_context(locked(request.state))
+        try:
+            return _Run(request, stack).to_end()
+        except BrokenPipeError:
+            # Nothing is saved: the alarm that could not be printed must come again.
+            sys.stdout = sys.stderr
+            return _BROKEN_PIPE
+
+
+def _check_outputs(request: Request) -> None:
+    """Before the work, not after it."""
+    taken = {Path(path).resolve() for path in (request.file, request.model, request.after) if path}
+    for name in ("state", "report", "statistics"):
+        path: Path | None = getattr(request, name)
+        if path is None:
+            continue
+        if path.resolve() in taken:
+            raise InputError(f"--{name} {path} would overwrite a file that this run uses")
+        if path.is_dir() or not path.resolve().parent.is_dir():
+            raise InputError(f"--{name} {path} must be a file in a folder that exists")
+        taken.add(path.resolve())
+
+
+class _Run:
+    def __init__(self, request: Request, stack: ExitStack) -> None:
+        self._request = request
+        self._progress = stack.enter_context(Progress(not request.quiet))
+        self._alarms: list[Alarm] = []
+        """Kept only for a report."""
+        self._alarm_count = self._fault_count = self._findings_told = self._signal = 0
+        self._introduced = self._described = False
+        visit = self._visit = Visit(request.file, request.layout, stopping=lambda: bool(self._signal))
+        check_exists(visit)
+        if visit.is_pipe or request.state:
+            visit.report = self._report_fault
+        compiling.on_first_compile(lambda: self._tell("Compiling. Only the first run has to wait for this."))
+        options: dict[str, Any] = {
+            "threads": request.threads,
+            "scheduler": request.scheduler,
+            "trace": request.statistics is not None,
+            "record": request.report is not None,
+        }
+        settings = {field.name: getattr(request.settings, field.name) for field in fields(Settings)}
+        self._monitor = Monitor(request.model, after=request.after, **options, **settings)
+        self._state = request.state and StateFile(request.state, visit, request.save_every)
+        if self._state:
+            self._monitor = self._state.resume(self._monitor, **options)
+        self._first_row = self._monitor.rows
+        training = 0 if request.model else request.settings.training_rows
+        visit.patience = min(max(training - self._first_row, 0), SAMPLE_LINES)
+        self._statistics = request.statistics and stack.enter_context(
+            self._open_statistics(request.statistics)
+        )
+        stack.enter_context(self._catching_signals())
+
+    def to_end(self) -> int:
+        monitor = self._monitor
+        if monitor.stopped:
+            self._say(f"{self._request.state} stopped at its first alarm, in row {monitor.rows - 1}.")
+            return 0
+        if self._first_row and self._visit.is_pipe:
+            self._say(
+                f"Resuming from row {self._first_row}: the first row to arrive is taken to be that one."
+            )
+        elif self._first_row:
+            self._tell(f"Resuming from row {self._first_row}.")
+        try:
+            self._read()
+        except InputError:
+            self._save()
+            raise
+        self._save()
+        if not (self._state or self._signal):
+            monitor.finish()
+        self._tell_news()
+        self._write_report()
+        self._tell(self._summary())
+        if self._signal:
+            return _SIGNALLED + self._signal
+        return ALARMED if self._alarm_count and self._request.fail_on_alarm else 0
+
+    def _read(self) -> None:
+        monitor, visit = self._monitor, self._visit
+        feeder = Feeder(monitor, visit.report)
+        done = 0.0
+        for table in ordered_tables(visit, monitor.settings):
+            first_row = monitor.rows
+            for alarms in feeder.feed(table):
+                self._tell_news()
+                self._print(alarms)
+                if self._state and (alarms or self._state.is_due()):
+                    self._save()
+                share = (monitor.rows - first_row) / len(table)
+                self._progress.show(monitor.rows, visit.fraction and done + share * (visit.fraction - done))
+                # What a pipe has handed over cannot be read again, so it is finished first.
+                if self._signal and not visit.is_pipe:
+                    return
+            done = visit.fraction or 0
+            if monitor.stopped:
+                return
+            if self._state and self._state.is_due():
+                self._save()
+
+    def _print(self, alarms: list[Alarm]) -> None:
+        for alarm in alarms:
+            self._progress.clear()
+            lines = [json.dumps(alarm.to_dict())] if self._request.json else describe_alarm(alarm)
+            # One write, so that a kill cannot leave half an alarm.
+            sys.stdout.write("".join(f"{printable(line)}\n" for line in lines))
+            sys.stdout.flush()
+        self._alarm_count += len(alarms)
+        if self._request.report:
+            self._alarms += alarms
+        if self._statistics:
+            values = self._monitor.take_statistics().tolist()
+            rows = enumerate(values, self._monitor.rows - len(values))
+            text = "".join(f"{row},{value if value == value else ''}\n" for row, value in rows)
+            self._statistics.write(text.encode())
+            self._statistics.flush()
+
+    def _open_statistics(self, path: Path) -> BinaryIO:
+        kept = self._state.statistics_bytes if self._state and path.is_file() else 0
+        file = path.open("r+b" if kept else "wb")
+        if kept:
+            # Rows that a killed run wrote after its last save are about to come again.
+            file.seek(file.truncate(min(kept, path.stat().st_size)))
+        else:
+            file.write(b"row,statistic\n")
+        return file
+
+    def _save(self) -> None:
+        if self._state:
+            if self._statistics and self._statistics.seekable():
+                self._state.statistics_bytes = self._statistics.tell()
+            self._state.save(self._monitor)
+
+    def _tell_news(self) -> None:
+        monitor, visit = self._monitor, self._visit
+        if not self._introduced and monitor.names is not None:
+            self._introduced = True
+            self._tell(f"Reading {len(monitor.names):,} signals from {visit.name}.")
+        for finding in visit.findings[self._findings_told :]:
+            self._tell(finding)
+        self._findings_told = len(visit.findings)
+        if not self._described and monitor.watching:
+            self._described = True
+            for line in monitor.describe():
+                self._tell(line)
+        for note in monitor.take_notes():
+            self._say(f"Note at row {note.row}: {note.text}")
+
+    def _report_fault(self, text: str) -> None:
+        self._fault_count += 1
+        if self._fault_count < _FAULTS_ALL_SHOWN:
+            self._say(f"Warning: {text}.")
+        elif self._fault_count % _FAULTS_ALL_SHOWN == 0:
+            self._say(f"Warning {self._fault_count:,} (one in {_FAULTS_ALL_SHOWN:,} is shown): {text}.")
+
+    def _write_report(self) -> None:
+        path = self._request.report
+        if path and self._monitor.rows > self._first_row:
+            from isingwatch.report.page import write_report
+
+            write_report(self._monitor, self._alarms, path, title=Path(self._visit.name).name)
+            self._tell(f"The report is in {path}.")
+
+    def _summary(self) -> str:
+        monitor = self._monitor
+        rows = _count(monitor.rows - self._first_row, "new row" if self._first_row else "row")
+        parts = [
+            f"{'Stopped after' if self._signal else 'Read'} {rows}: {_count(self._alarm_count, 'alarm')}"
+        ]
+        if self._fault_count:
+            parts.append(_count(self._fault_count, "warning"))
+        if not monitor.watching and not self._alarm_count:
+            parts.append(f"still training (train is {monitor.settings.training_rows:,})")
+        if self._state:
+            parts.append(f"the next run resumes from row {monitor.rows}")
+        return "; ".join(parts) + "."
+
+    def _say(self, text: str) -> None:
+        self._progress.clear()
+        say(text)
+
+    def _tell(self, text: str) -> None:
+        if not self._request.quiet:
+            self._say(text)
+
+    @contextmanager
+    def _catching_signals(self) -> Iterator[None]:
+        """A signal only asks to stop, so the monitor is never saved in mid-row. A second one kills."""
+
+        def ask_to_stop(number: int, frame: object) -> None:
+            self._signal = number
+            signal.signal(number, signal.SIG_DFL)
+
+        numbers = (
+            (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+        )
+        before = {number: signal.signal(number, ask_to_stop) for number in numbers}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{f'{number:,}' if number else 'no'} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,107 @@
+"""The options of `isingwatch watch`. The work is in `run`, which is loaded only when it is needed."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from isingwatch.cli.options import Down, Ignore, Time, Up, grouped, option, split, with_layout
+from isingwatch.errors import InputError
+from isingwatch.settings import (
+    DEFAULT_ARL,
+    DEFAULT_TRAIN,
+    ENCODINGS,
+    LOOK_FOR,
+    REPRESENTATIVES,
+    RULES,
+    Settings,
+)
+
+SAVE_EVERY = 10.0
+
+
+def _settings(
+    train: Annotated[
+        int | None, option(f"Rows to learn from before watching. Default {DEFAULT_TRAIN}.", "ROWS")
+    ] = None,
+    arl: Annotated[
+        float | None, option(f"Mean rows between false alarms, at least. Default {DEFAULT_ARL}.", "ROWS")
+    ] = None,
+    threshold: Annotated[float | None, option("A threshold of your own, in place of --arl.", "NATS")] = None,
+    look_for: Annotated[str, option(f"Which changes: {', '.join(LOOK_FOR)}. Default any.", "KIND")] = "any",
+    rule: Annotated[str | None, option(f"The stopping rule: {', '.join(RULES)}.", "NAME")] = None,
+    first: Annotated[bool, option("Stop at the first alarm.", None, "--first")] = False,
+    shifts: Annotated[bool, option("Whether a move in one node's own rate is a change. Default yes.")] = True,
+    period: Annotated[int | None, option("The length of a cycle that is not a change.", "ROWS")] = None,
+    time: Time = None,
+    ignore: Ignore = None,
+    up: Up = None,
+    down: Down = None,
+    encode: Annotated[
+        list[str] | None, option(f"How numbers become +1/-1: {', '.join(ENCODINGS)}; or COLUMN=HOW.", "HOW")
+    ] = None,
+    clamp: Annotated[
+        float | None, option("With a model: the smallest change that the GLR fits.", "SIZE")
+    ] = None,
+    window: Annotated[int | None, option("With a model: the rule's window.", "ROWS")] = None,
+    delay_budget: Annotated[float | None, option("Sets Mei's rule, in place of --arl.", "ROWS")] = None,
+    max_edges: Annotated[
+        int | None, option("With a model: up to this many edges appear at once.", "N")
+    ] = None,
+    exact_edges: Annotated[int | None, option("With a model: exactly this many appear at once.", "N")] = None,
+    representatives: Annotated[
+        str | None, option(f"With a model: read only these nodes: {', '.join(REPRESENTATIVES)}.", "WHICH")
+    ] = None,
+    budget: Annotated[int | None, option("With a model: read only this many nodes in each row.", "N")] = None,
+    walk: Annotated[
+        bool, option("With --budget: a reader moves only to a neighbour.", None, "--walk")
+    ] = False,
+    seed: Annotated[int, option("The seed of any random choice. Default 0.", "N")] = 0,
+) -> Settings:
+    lists = {
+        "ignore": split(ignore),
+        "up": split(up),
+        "down": split(down),
+        "encode": _encodings(split(encode)),
+    }
+    given: dict[str, Any] = locals() | lists
+    del given["lists"]
+    return Settings(**given)
+
+
+def _encodings(items: list[str]) -> str | dict[str, str]:
+    if all("=" in item for item in items):
+        return dict(item.rsplit("=", 1) for item in items) or "auto"
+    if len(items) > 1:
+        raise InputError("--encode takes one encoding for every column, or COLUMN=HOW for each of some")
+    return items[0]
+
+
+@with_layout
+@grouped("settings", _settings)
+def watch(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The table, or - for standard input.")],
+    *,
+    json: Annotated[bool, option("Print each alarm as a line of JSON.", None, "--json")] = False,
+    report: Annotated[Path | None, option("Write a page that shows the changes.", "FILE.html")] = None,
+    model: Annotated[Path | None, option("The network as it is known to be.", "FILE")] = None,
+    after: Annotated[
+        Path | None, option("The network after the change, if that is known too.", "FILE")
+    ] = None,
+    settings: Settings,
+    layout: Any,
+    state: Annotated[Path | None, option("Save progress here, and go on from it.", "FILE")] = None,
+    save_every: Annotated[
+        float, option(f"Time between saves. Default {SAVE_EVERY:g}.", "SECONDS")
+    ] = SAVE_EVERY,
+    statistics: Annotated[Path | None, option("Write the statistic at every row.", "FILE.csv")] = None,
+    fail_on_alarm: Annotated[bool, option("Exit with 1 after an alarm.", None, "--fail-on-alarm")] = False,
+    quiet: Annotated[bool, option("Print only alarms, notes and errors.", None, "--quiet")] = False,
+    threads: Annotated[int, option("Cores to use. Default 1.", "N")] = 1,
+    scheduler: Annotated[str | None, option("A Dask scheduler to spread the work over.", "ADDRESS")] = None,
+) -> None:
+    """Watch a table or a pipe, and print an alarm when the way its columns move together changes."""
+    arguments = dict(locals())
+    from isingwatch.cli.run import Request, run
+
+    raise typer.Exit(run(Request(**arguments)))

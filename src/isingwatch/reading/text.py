@@ -1,0 +1,55 @@
+"""Text files and pipes: looks at the first lines, and hands them to the reader of their kind."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+
+from isingwatch.errors import InputError
+from isingwatch.reading.cells import TRUTH, is_word
+from isingwatch.reading.delimited import delimited_tables
+from isingwatch.reading.limits import PIECE_BYTES, SAMPLE_LINES
+from isingwatch.reading.lines import Lines, not_text, read_lines
+from isingwatch.reading.records import is_record, record_keys, record_tables
+from isingwatch.reading.table import Table
+from isingwatch.reading.visit import Visit
+
+_LONGEST_TITLE = 20
+
+
+def text_tables(visit: Visit, *, lines_are_rows: bool) -> Iterator[Table]:
+    """Where `lines_are_rows`, the bookmark passes over old lines before they are parsed."""
+    blocks = read_lines(visit)
+    opening = Lines([], [])
+    for block in blocks:
+        opening += block.where(str.strip) if not opening else block
+        if _is_enough(opening.where(str.strip), visit):
+            break
+    if not opening:
+        if visit.stopping() or visit.growing:
+            return
+        raise InputError(f"{visit.name} is empty")
+    if "\0" in opening.texts[0] or "\N{REPLACEMENT CHARACTER}" in opening.texts[0]:
+        raise not_text(visit, opening.numbers[0])
+    bookmark = visit.bookmark if lines_are_rows else None
+    sample = opening.where(str.strip)[:SAMPLE_LINES].texts
+    if 2 * sum(map(is_record, sample)) >= len(sample):
+        # A file can be searched for keys that come late. A pipe has only what it has sent.
+        everything = [opening] if visit.is_pipe else read_lines(replace(visit))
+        yield from record_tables(chain([opening], blocks), record_keys(everything), visit, bookmark)
+    elif sample[0].lstrip().startswith(("[{", "[[")) or sample[0].strip() in ("[", "{"):
+        raise InputError(f"{visit.name} is one JSON document; write it as JSON Lines, one object to a line")
+    else:
+        yield from delimited_tables(opening, blocks, visit, bookmark)
+
+
+def _is_enough(lines: Lines, visit: Visit) -> bool:
+    if len(lines) >= SAMPLE_LINES or (len(lines) > 2 and sum(map(len, lines.texts)) > PIECE_BYTES):
+        return True
+    if not visit.is_pipe or len(lines) < max(visit.patience, 1):
+        return False
+    if is_record(lines.texts[-1]) or len(lines) > _LONGEST_TITLE:
+        return True
+    cells = re.findall(r'[^,;|\s"]+', lines.texts[-1].casefold())
+    looks_like_data = 2 * sum(cell in TRUTH or not is_word(cell) for cell in cells) >= len(cells)
+    return len(lines) > 1 and looks_like_data

@@ -1,0 +1,54 @@
+"""One pass over a file: what the readers share with whoever runs them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from isingwatch.errors import InputError
+from isingwatch.reading.bookmark import Bookmark
+from isingwatch.reading.layout import Layout
+from isingwatch.reading.limits import SAMPLE_LINES
+
+STANDARD_INPUT = "-"
+
+
+@dataclass
+class Visit:
+    path: str
+    layout: Layout
+    report: Callable[[str], None] | None = None
+    """Set for a live stream, in which a malformed line is reported and not refused."""
+    bookmark: Bookmark | None = None
+    """Set for a file that may grow, to pass over the rows that an earlier run read."""
+    stopping: Callable[[], bool] = lambda: False
+    """Asked while there is no row to hand over. True ends the input."""
+    patience: int = SAMPLE_LINES
+    """How many rows of a pipe may be held back to learn its form, because none of them can alarm."""
+
+    findings: list[str] = field(default_factory=list)
+    """Sentences about how the file turned out to be laid out."""
+    fraction: float | None = None
+    """How much has been read, where the end is known."""
+
+    @property
+    def name(self) -> str:
+        return "standard input" if self.path == STANDARD_INPUT else self.path
+
+    @property
+    def is_pipe(self) -> bool:
+        path = Path(self.path)
+        return self.path == STANDARD_INPUT or path.is_fifo() or path.is_char_device() or path.is_socket()
+
+    @property
+    def growing(self) -> bool:
+        """Whether the last line or time may be unfinished, and is left for the next run."""
+        return self.bookmark is not None
+
+    def malformed(self, text: str, outcome: str = "counted as missing") -> None:
+        if self.report is None:
+            raise InputError(text)
+        self.report(f"{text}; {outcome}")
+
+    def found(self, sentence: str) -> None:
+        if sentence not in self.findings:
+            self.findings.append(sentence)
