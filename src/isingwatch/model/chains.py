@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isingwatch.arrays import Floats, Integers, Spins
+from isingwatch.arrays import Flags, Floats, Integers, Spins
 from isingwatch.compiling import kernel
 from isingwatch.errors import InputError
+from isingwatch.model.graph import ordered
 from isingwatch.model.parts import Part
 
 MOST_STEPS_BETWEEN_ROWS = 512
@@ -44,7 +45,9 @@ def _tuned(part: Part) -> tuple[_Links, int]:
     """The part as arrays, and the steps between rows: twice those after which no memory shows."""
     degrees = [len(around) for around in part.neighbours]
     sources, targets = np.repeat(np.arange(len(degrees)), degrees), np.concatenate(part.neighbours)
-    weights = np.array([part.weights[min(pair), max(pair)] for pair in zip(sources, targets, strict=True)])
+    weights = np.array(
+        [part.weights[ordered(*pair)] for pair in np.column_stack([sources, targets]).tolist()]
+    )
     links = _Links(np.cumsum([0, *degrees]), targets, weights, part.fields)
     rng = np.random.default_rng(0)
     steps = 1
@@ -65,10 +68,9 @@ def _is_forgetful(pilot: Spins, first: Integers, second: Integers) -> bool:
     Means are taken over all chains, so chains that are stuck in different modes count as memory.
     """
     coins = np.concatenate([pilot, pilot[..., first] * pilot[..., second]], axis=-1)
-    means = coins.mean(axis=(0, 1))
-    covariances = (coins[:, 1:] * coins[:, :-1]).mean(axis=(0, 1)) - coins[:, 1:].mean(axis=(0, 1)) * coins[
-        :, :-1
-    ].mean(axis=(0, 1))
+    later, earlier = coins[:, 1:].reshape(-1, coins.shape[-1]), coins[:, :-1].reshape(-1, coins.shape[-1])
+    means = later.mean(axis=0)
+    covariances = (later * earlier).mean(axis=0) - means * earlier.mean(axis=0)
     # The floor keeps a coin that almost never turns from being judged on a handful of rows.
     memory = covariances / np.maximum(1 - means**2, 0.2)
     return bool(memory.max() < 0.15 and memory.mean() < 0.02)
@@ -95,7 +97,7 @@ def _run_chain(
     rng: np.random.Generator,
     drawn: Spins,
     cluster: Integers,
-    taken: np.ndarray,
+    taken: Flags,
 ) -> None:
     for step in range(len(drawn) * steps):
         for node in range(len(spins)):

@@ -71,7 +71,7 @@ def bridges(neighbours: Neighbours) -> list[Pair]:
 
 def path_between(parents: dict[int, int], start: int, end: int) -> tuple[int, ...]:
     """The nodes from `start` to `end`, in the tree that `parents` describes."""
-    rising = {}
+    rising: dict[int, int] = {}
     node = start
     while node != NO_PARENT:
         rising[node] = len(rising)

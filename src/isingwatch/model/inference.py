@@ -46,7 +46,7 @@ def mean_products(model: Ising, pairs: ArrayLike) -> Floats:
     products[apart] = _means(model, first[apart]) * _means(model, second[apart])
     inside = np.flatnonzero(together)
     owners = owner[first[inside]]
-    for number in np.flatnonzero(np.bincount(owners)):
+    for number in np.flatnonzero(np.bincount(owners)).tolist():
         chosen = inside[owners == number]
         products[chosen] = parts[number].law.mean_products(local[first[chosen]], local[second[chosen]])
     return products

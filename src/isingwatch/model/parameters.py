@@ -47,7 +47,7 @@ def checked_coupling(value: Any, first: Node, second: Node) -> Coupling:
 
 
 def checked_number(value: Any, what: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) < math.inf:
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
         raise InputError(f"{what} must be a finite number, not {value!r}")
     return float(value)
 
