@@ -59,6 +59,11 @@ class Encoder:
     def stuck(self) -> Flags:
         return np.asarray(self._counts[table.STUCK_FOR] >= self._counts[table.STUCK_LIMIT])
 
+    def expect_spins(self) -> None:
+        """Read every column as -1/+1 or 0/1, without training."""
+        self._numbers[[table.CUT, table.LOW, table.HIGH]] = [[0], [-1], [1]]
+        self._counts[table.METHOD] = Method.TWO_VALUED
+
     def check_training(self, values: Values) -> None:
         if self._settings.encode == "auto" and not self._settings.up:
             refuse_shared_codes(values)
@@ -86,8 +91,9 @@ class Encoder:
         for column in np.flatnonzero(columns).tolist():
             size = int(sizes[column])
             if size < min(_FEWEST_VALUES, self._settings.training_rows // 2, len(present) // 2 + 1):
-                self._wait(column, size)
-            elif few[column] and not self._keeps_numeric(column, lows[column], highs[column], size):
+                # Too few values to learn from: it keeps the split that it has, if any, until more come.
+                self._counts[table.PATIENCE, column] = _FEWEST_VALUES
+            elif few[column] and not self._keeps_numeric(column, size):
                 self._adopt(column, self._few_valued(column, lows[column], highs[column]), size)
             else:
                 self._adopt(column, self._numeric(column, raw[:, column], first_row, skip), size)
@@ -98,8 +104,6 @@ class Encoder:
         numbers[table.PREVIOUS] = np.nan
         counts[[table.PATIENCE, table.SILENCE_LIMIT, table.STUCK_LIMIT]] = _NEVER
         spins, _ = self._encode(raw, first_row, numbers, counts)
-        if first_row == 0:
-            self._numbers[table.PREVIOUS] = numbers[table.PREVIOUS]
         return spins
 
     def describe(self) -> list[str]:
@@ -118,7 +122,9 @@ class Encoder:
         self._counts = np.array(state["counts"], np.int64)
         self._cycle = np.array(state["cycle"], float)
 
-    def _encode(self, values: Values, first_row: int, numbers: Floats, counts: Integers) -> tuple[Spins, bool]:
+    def _encode(
+        self, values: Values, first_row: int, numbers: Floats, counts: Integers
+    ) -> tuple[Spins, bool]:
         spins = np.empty(values.shape, np.int8)
         stride = max(1, _CELLS_AT_ONCE // values.shape[1])
         for start in range(0, len(values), stride):
@@ -128,11 +134,7 @@ class Encoder:
                 return spins[: start - done], True
         return spins, False
 
-    def _wait(self, column: int, size: int) -> None:
-        """Too few values to learn from: a column keeps the split that it has, if any, until more come."""
-        self._counts[table.PATIENCE, column] = _FEWEST_VALUES
-
-    def _keeps_numeric(self, column: int, low: float, high: float, size: int) -> bool:
+    def _keeps_numeric(self, column: int, size: int) -> bool:
         """A price that stands still for a short while is still a price."""
         forced = column in self._by_column
         brief = size < self._settings.training_rows and self._counts[table.METHOD, column] == Method.STEP
@@ -180,7 +182,9 @@ class Encoder:
         self._numbers[[table.CUT, table.LOW, table.HIGH], column] = split.cut, split.low, split.high
         arrived = self._counts[table.METHOD, column] == Method.WAITING
         self._counts[table.METHOD, column] = split.method
-        trained_on = self._counts[table.TRAINED_ON, column] = max(size, self._counts[table.TRAINED_ON, column])
+        trained_on = self._counts[table.TRAINED_ON, column] = max(
+            size, self._counts[table.TRAINED_ON, column]
+        )
         if split.method == Method.CONSTANT:
             patience = 1
         elif split.method in (Method.TWO_VALUED, Method.COUNTER):

@@ -35,7 +35,9 @@ def encode_rows(
             numbers[PREVIOUS, column] = value
             stuck_before = counts[STUCK_FOR, column]
             stuck = (stuck_before + 1) * np.int64(step == 0)
-            attention |= (stuck >= counts[STUCK_LIMIT, column]) != (stuck_before >= counts[STUCK_LIMIT, column])
+            attention |= (stuck >= counts[STUCK_LIMIT, column]) != (
+                stuck_before >= counts[STUCK_LIMIT, column]
+            )
             attention |= counts[SILENT_FOR, column] >= counts[SILENCE_LIMIT, column]
             counts[STUCK_FOR, column] = stuck
             counts[SILENT_FOR, column] = 0

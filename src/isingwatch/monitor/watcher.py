@@ -25,6 +25,10 @@ class Context:
 class Watcher(Protocol):
     """Results never depend on how the rows are cut into calls, nor on a `state` and `restore` between."""
 
+    @property
+    def rows_before_watching(self) -> int:
+        """How many rows the first training took, or is now expected to take. Zero if there is none."""
+
     def check(self, values: Values) -> None:
         """Raise `InputError` if any of these next rows would be refused, and change nothing."""
 

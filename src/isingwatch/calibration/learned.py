@@ -1,0 +1,170 @@
+"""Thresholds for coins whose baseline is learned.
+
+One coin's false-alarm rate is a sum over the rule's windows. For each, the chance that it reaches the
+threshold is summed over the binomial counts before and in the window, and thinned by the chance that no
+neighbouring window got there first (Siegmund's clump factor). Rates add over coins. Nothing is random.
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from isingwatch.arrays import Floats, Integers
+from isingwatch.coins.learned_runs import Family
+from isingwatch.compiling import kernel
+from isingwatch.rules.kernels.learned_scan import LEVELS, LOOK, STARTS
+from isingwatch.rules.kernels.learned_score import window_score
+from isingwatch.rules.kernels.learned_tiles import BLOCK
+
+_BIN = 0.125
+_SCORES = np.arange(0, 64, _BIN)
+_LOWEST_THRESHOLD = 2.0
+_CLASSES_PER_FAMILY = 6
+# The sum above is good to some tens of percent, and the promise is "at least".
+_SAFETY = 1.15
+_SHARES = {Family.PAIR: 0.68, Family.RATE: 0.04, Family.PREDICTION: 0.14, Family.SIZE: 0.14}
+# Among rarely firing nodes, the plain pairs keep only the rest of their share.
+_SHARE_FOR_RARE = 0.85
+
+
+def family_thresholds(
+    arl: float,
+    families: Integers,
+    weights: Floats,
+    rates: Floats,
+    toss_shares: Floats,
+    rare_share: float,
+    rows: tuple[int, int],
+    damping: float,
+) -> Floats:
+    """The threshold of each family, such that together they raise a false alarm once in `arl` rows.
+
+    The arrays describe a sample of the coins; `weights` says how many two-sided coins each stands for.
+    `rows` is the typical size of the history while the thresholds hold, and its longest window.
+    """
+    groups = np.minimum(families, Family.BOTH_RARE)
+    shares = np.array([*_SHARES.values(), 0, 0], float)
+    shares[Family.BOTH_RARE] = _SHARE_FOR_RARE * rare_share * shares[Family.PAIR]
+    shares[Family.PAIR] -= shares[Family.BOTH_RARE]
+    shares[np.bincount(groups, weights, len(Family)) == 0] = 0
+    history, longest = (int(_round_in_ratio(count, 2**0.5)) for count in rows)
+    thresholds = np.full(len(Family), _LOWEST_THRESHOLD)
+    for group in np.flatnonzero(shares):
+        members = (groups == group) & (weights > 0)
+        curve = sum(
+            weight * _coin_curve(rate, toss_share, history, longest, damping)
+            for weight, rate, toss_share in _classes(weights[members], rates[members], toss_shares[members])
+        )
+        thresholds[group] = _solve(np.asarray(curve), shares[group] / shares.sum() / (_SAFETY * arl))
+    thresholds[Family.ONE_RARE] = thresholds[Family.BOTH_RARE]
+    return thresholds
+
+
+def _round_in_ratio(value: float, ratio: float) -> float:
+    return float(ratio ** round(math.log(value, ratio)))
+
+
+def _classes(weights: Floats, rates: Floats, toss_shares: Floats) -> list[tuple[float, float, float]]:
+    """A few typical coins, rounded so that their curves can be reused, to stand for all."""
+    rarer = np.minimum(rates, 1 - rates)
+    order = np.argsort(rarer * toss_shares, kind="stable")
+    return [
+        (
+            float(weights[part].sum()),
+            0.5 * _round_in_ratio(2 * rarer[part[len(part) // 2]], 1.4),
+            _round_in_ratio(toss_shares[part[len(part) // 2]], 1.4),
+        )
+        for part in np.array_split(order, min(_CLASSES_PER_FAMILY, len(order)))
+    ]
+
+
+def _solve(curve: Floats, allowed: float) -> float:
+    enough = np.flatnonzero(curve[: int(50 / _BIN)] <= allowed)
+    if len(enough) == 0:
+        # Far out, each nat divides the rate by nearly e.
+        return 50 + 1.05 * math.log(max(curve[int(50 / _BIN)] / allowed, 1))
+    return max(float(_SCORES[enough[0]]), _LOWEST_THRESHOLD)
+
+
+@lru_cache(maxsize=4096)
+def _coin_curve(rate: float, toss_share: float, history: int, longest: int, damping: float) -> Floats:
+    """One coin's false alarms per row, at each threshold in `_SCORES`."""
+    histogram = np.zeros(len(_SCORES))
+    for level in range(LEVELS):
+        stride = BLOCK << level
+        look = LOOK if level == 0 else stride // 2
+        # Long windows are so alike that one length can stand for its neighbours.
+        skip = 1 if level == 0 else 4
+        shortest = look if level == 0 else STARTS // 2 * stride + 2 * look
+        for length in range(shortest, min(STARTS * stride, longest, history - 1) + 1, look * skip):
+            mean = length * toss_share
+            # The number of tosses in the window varies too: three-point Gauss-Hermite.
+            deviation = math.sqrt(3 * mean * (1 - toss_share))
+            points = [(mean - deviation, 1 / 6), (mean, 2 / 3), (mean + deviation, 1 / 6)]
+            for tosses, chance in points if deviation and level < 3 else [(mean, 1.0)]:
+                before = max(1, round((history - length) * toss_share))
+                steps = stride / length, look / length
+                _add_window(histogram, rate, before, round(tosses), *steps, damping, chance * skip / stride)
+    return np.cumsum(histogram[::-1])[::-1]
+
+
+@kernel
+def _log_binomial(heads: int, tosses: int, rate: float) -> float:
+    ways = math.lgamma(tosses + 1.0) - math.lgamma(heads + 1.0) - math.lgamma(tosses - heads + 1.0)
+    return ways + heads * math.log(rate) + (tosses - heads) * math.log1p(-rate)
+
+
+@kernel
+def _unbeaten(drift: float) -> float:
+    """The chance that a peak stands alone on a grid over whose step the score falls by `drift`."""
+    half = math.sqrt(drift / 2) + 1e-9
+    normal = 0.5 * math.erf(half / math.sqrt(2.0))
+    density = math.exp(-half * half / 2) / math.sqrt(2 * math.pi)
+    return drift * normal / half / (half * (normal + 0.5) + density)
+
+
+@kernel
+def _add_window(
+    histogram: Floats,
+    rate: float,
+    before: int,
+    tosses: int,
+    start_step: float,
+    end_step: float,
+    damping: float,
+    weight: float,
+) -> None:
+    """Add the chance of each score of one window. The steps of the grid are shares of its length."""
+    if tosses < 1:
+        return
+    spread_before, spread = math.sqrt(before * rate * (1 - rate)), math.sqrt(tosses * rate * (1 - rate))
+    skip_before, skip = max(1, int(1.3 * spread_before)), max(1, int(spread / 3))
+    reach_before = (4 + 9 * math.sqrt(tosses / (tosses + before))) * spread_before + 3
+    lowest, highest = (
+        max(0, int(rate * before - reach_before)),
+        min(before, int(rate * before + reach_before)),
+    )
+    fewest, most = (
+        max(0, int(rate * tosses - 11 * spread)),
+        min(tosses, int(rate * tosses + 11 * spread) + 25),
+    )
+    for heads in range(fewest, most + 1, skip):
+        chance = _log_binomial(heads, tosses, rate)
+        for heads_before in range(lowest, highest + 1, skip_before):
+            pooled = (heads + heads_before) / (tosses + before)
+            surplus = abs(heads - tosses * pooled)
+            if surplus**2 * (tosses + before) <= _LOWEST_THRESHOLD * pooled * (1 - pooled) * tosses * before:
+                continue
+            score = window_score(
+                float(heads_before), float(before), float(heads), float(tosses), 1.0, damping
+            )
+            if _LOWEST_THRESHOLD <= score < len(histogram) * _BIN:
+                odds = (heads + 0.5) * (before - heads_before + 0.5)
+                against = (tosses - heads + 0.5) * (heads_before + 0.5)
+                # The score itself where one toss moves it little, and the count of rare tosses where much.
+                fall = surplus * abs(odds - against) / (odds + against)
+                growth = 1 + tosses / before
+                alone = _unbeaten(fall * start_step * growth) * _unbeaten(fall * end_step / growth)
+                both = math.exp(chance + _log_binomial(heads_before, before, rate))
+                histogram[int(score / _BIN)] += weight * skip * skip_before * both * alone

@@ -1,0 +1,178 @@
+"""Coins that pool the evidence of many pairs through the nodes' common factors.
+
+One coin per node says whether it agrees with what the others predict of it, and a few say whether the
+factors are unusually large. Rows alternate, in blocks, between two folds, and each fold is scored with
+loadings fitted on the other, so that training rows have no advantage over later ones.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from isingwatch.arrays import Flags, Floats, Integers, Spins
+from isingwatch.compiling import kernel
+
+_FOLD_ROWS = 32
+_MOST_FACTORS = 6
+_FEWEST_NODES = 4
+_FEWEST_ROWS_PER_FOLD = 16
+_ROWS_TO_FIT = 4096
+_SIZE_QUANTILES = (0.6, 0.8, 0.92)
+# A prediction nearer to zero than this share of its usual size is mostly noise, and is left out.
+_DEAD_ZONE = 0.55
+
+
+@dataclass(frozen=True)
+class Factors:
+    """Arrays whose first axis has length two hold one entry for each fold."""
+
+    means: Floats
+    weights: Floats
+    """Fold x node x factor: the loadings, over the node's standard deviation."""
+    readouts: Floats
+    """Fold x node x factor: how the factors predict each node."""
+    dead_zones: Floats
+    leverages: Floats
+    """Fold x node: each node's share in the factors."""
+    usual_leverage: Floats
+    """Fold x 2: rows with less or more leverage present than this would look changed, and are left out."""
+    size_cuts: Floats
+    """Fold x (first factor, all factors) x quantile."""
+    predicted: Integers
+    """The nodes that have a prediction coin."""
+
+    @property
+    def size_count(self) -> int:
+        return int(self.size_cuts[0].size)
+
+    def signals(self, spins: Spins, first_row: int) -> Spins:
+        """The prediction coins, then the size coins, on these rows."""
+        coins = np.empty((len(spins), len(self.predicted) + self.size_count), np.int8)
+        _score_rows(
+            spins,
+            first_row,
+            self.means,
+            self.weights,
+            self.readouts,
+            self.dead_zones,
+            self.leverages,
+            self.usual_leverage,
+            self.size_cuts,
+            self.predicted,
+            coins,
+        )
+        return coins
+
+
+def fit_factors(spins: Spins, first_row: int, usable: Flags, variance_ratio: float) -> Factors | None:
+    """None where the table is too small for common factors to add anything."""
+    first_row += max(0, len(spins) - _ROWS_TO_FIT)
+    spins = spins[-_ROWS_TO_FIT:]
+    folds = (first_row + np.arange(len(spins))) // _FOLD_ROWS % 2
+    present = (spins != 0) & usable
+    counts = present.sum(axis=0)
+    means = spins.sum(axis=0) / np.maximum(counts, 1)
+    usable = usable & (np.abs(means) < 1) & (counts > len(spins) / 2)
+    if usable.sum() < _FEWEST_NODES or np.bincount(folds, minlength=2).min() < _FEWEST_ROWS_PER_FOLD:
+        return None
+    scales = usable / np.sqrt(np.clip(1 - means**2, 0.25, 1))
+    standard = (spins - means.astype(np.float32)) * present * scales.astype(np.float32)
+
+    fits = [_principal_axes(standard[folds != fold], int(usable.sum()), variance_ratio) for fold in (0, 1)]
+    found = min(axes.shape[1] for axes in fits)
+    if found:
+        loadings = np.stack([axes[:, :found] for axes in fits])
+        loadings[1] *= np.where(np.einsum("nk,nk->k", loadings[0], loadings[1]) < 0, -1, 1)
+    else:
+        # No factor yet. The likeliest one to arise moves all nodes the same way.
+        loadings = np.stack([usable[:, None] / np.sqrt(usable.sum())] * 2)
+    readouts = loadings.copy()
+    # A node that follows no factor is watched for starting to follow the first.
+    loose = (loadings**2).sum(axis=(0, 2)) < 8 * found / len(spins)
+    readouts[:, loose] = np.eye(1, loadings.shape[2])
+    leverages = (loadings**2).sum(axis=2) / loadings.shape[2]
+
+    dead_zones, usual, cuts = [], [], []
+    for fold in (0, 1):
+        rows = standard[folds == fold]
+        scores = rows @ loadings[fold]
+        predictions = scores @ readouts[fold].T - rows * (loadings[fold] * readouts[fold]).sum(axis=1)
+        dead_zones.append(_DEAD_ZONE * np.sqrt((predictions**2).mean(axis=0)))
+        leverage = present[folds == fold] @ leverages[fold]
+        usual.append(np.quantile(leverage, [0.05, 0.95]) + np.array([-0.04, 0.04]))
+        sizes = [scores[:, 0] ** 2, (scores**2).sum(axis=1)][: 1 + (found > 1)]
+        cuts.append(np.quantile(np.array(sizes) / np.maximum(leverage, 1e-9) ** 2, _SIZE_QUANTILES, axis=1).T)
+    return Factors(
+        means,
+        np.ascontiguousarray(loadings * scales[:, None], float),
+        np.ascontiguousarray(readouts, float),
+        np.array(dead_zones, float),
+        np.ascontiguousarray(leverages, float),
+        np.array(usual, float),
+        # Nudged, so that rounding does not decide on which side a much repeated size falls.
+        np.array(cuts, float) * (1 + 1e-4) + 1e-9,
+        np.flatnonzero(usable & (found > 0)).astype(np.int64),
+    )
+
+
+def _principal_axes(rows: Floats, nodes: int, variance_ratio: float) -> Floats:
+    """The leading axes that stand clear of noise (the Marchenko-Pastur edge), by subspace iteration."""
+    width = min(_MOST_FACTORS + 2, nodes, len(rows))
+    axes = np.random.default_rng(0).standard_normal((rows.shape[1], width)).astype(np.float32)
+    for _ in range(6):
+        axes = np.linalg.qr(rows.T @ (rows @ axes))[0]
+    scores = rows @ axes
+    variances, rotation = np.linalg.eigh((scores.T @ scores).astype(float) / len(rows))
+    typical = np.median(np.sort(np.einsum("ij,ij->j", rows, rows))[-nodes:]) / len(rows)
+    noise = 1.1 * max(typical, 1) * (1 + np.sqrt(nodes * variance_ratio / len(rows))) ** 2
+    strong = min(int(np.count_nonzero(variances > noise)), _MOST_FACTORS)
+    return np.asarray((axes @ rotation)[:, ::-1][:, :strong], float)
+
+
+@kernel
+def _score_rows(
+    spins: Spins,
+    first_row: int,
+    means: Floats,
+    weights: Floats,
+    readouts: Floats,
+    dead_zones: Floats,
+    leverages: Floats,
+    usual_leverage: Floats,
+    size_cuts: Floats,
+    predicted: Integers,
+    coins: Spins,
+) -> None:
+    # A loop and not a matrix product, whose rounding would depend on how the rows are cut into batches.
+    factor_count = weights.shape[2]
+    scores = np.empty(factor_count)
+    for row in range(spins.shape[0]):
+        fold = (first_row + row) // _FOLD_ROWS % 2
+        leverage, total = 0.0, 0.0
+        for factor in range(factor_count):
+            score, leverage = 0.0, 0.0
+            for node in range(spins.shape[1]):
+                there = np.float64(spins[row, node] != 0)
+                score += (spins[row, node] - means[node]) * there * weights[fold, node, factor]
+                leverage += there * leverages[fold, node]
+            scores[factor] = score
+            total += score * score
+        usual = np.int64(usual_leverage[fold, 0] <= leverage <= usual_leverage[fold, 1])
+        for coin in range(len(predicted)):
+            node = predicted[coin]
+            own, prediction = spins[row, node] - means[node], 0.0
+            for factor in range(factor_count):
+                prediction += readouts[fold, node, factor] * (
+                    scores[factor] - own * weights[fold, node, factor]
+                )
+            sign = np.int64(prediction > dead_zones[fold, node]) - np.int64(
+                prediction < -dead_zones[fold, node]
+            )
+            coins[row, coin] = sign * spins[row, node] * usual
+        coin = len(predicted)
+        for measure in range(size_cuts.shape[1]):
+            size = total if measure else scores[0] * scores[0]
+            for level in range(size_cuts.shape[2]):
+                large = size > size_cuts[fold, measure, level] * leverage * leverage
+                coins[row, coin] = (2 * np.int64(large) - 1) * usual
+                coin += 1

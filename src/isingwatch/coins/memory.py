@@ -1,0 +1,152 @@
+"""How much rows resemble their predecessors.
+
+A coin's *variance ratio* is the long-run variance of its count over what independent rows would give.
+Estimating it coin by coin is too noisy, so it is derived from each node's autocorrelations: where two
+nodes are independent, their product's autocorrelation is the product of theirs.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from isingwatch.arrays import Flags, Floats, Integers, State, Values
+
+ROWS_PER_UNIT_OF_MEMORY = 30
+"""A coin is watched once its baseline has this many rows for each unit of variance ratio above 1."""
+
+# Autocorrelations are averaged over lags in (edge, next edge].
+_EDGES = np.array([0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 2048])
+_WIDTHS = np.diff(_EDGES)
+_ROWS_TO_SCREEN = 4096
+_ROWS_TO_MEASURE = 16384
+_CELLS_AT_ONCE = 2**21
+
+
+@dataclass(frozen=True)
+class Memory:
+    """`profiles[a] @ profiles[b]` sums the products of two columns' autocorrelations over all lags."""
+
+    profiles: Floats
+    own_ratios: Floats
+    rows: Floats
+    """How many values each estimate rests on."""
+
+    @classmethod
+    def estimate(cls, values: Values, present: Flags, phases: Integers | None = None) -> "Memory":
+        """Differences between `phases` (a group for each row) are a cycle, and do not count as memory."""
+        columns = values.shape[1]
+        profiles, own = np.zeros((columns, len(_WIDTHS))), np.ones(columns)
+        rows = np.maximum(np.count_nonzero(present[-_ROWS_TO_MEASURE:], axis=0), 1).astype(float)
+        stride = max(1, _CELLS_AT_ONCE // min(max(len(values), 1), _ROWS_TO_MEASURE))
+
+        def series(count: int, which: Integers | slice) -> _Series:
+            groups = None if phases is None else phases[-count:]
+            return _Series(values[-count:, which], present[-count:, which], groups)
+
+        if columns and len(values) > 8:
+            pieces = [slice(start, start + stride) for start in range(0, columns, stride)]
+            scores = np.hstack([series(_ROWS_TO_SCREEN, piece).short_lag_scores() for piece in pieces])
+            # A memory too faint to show in one column still matters when all columns have it.
+            shared = np.any(np.abs(scores.sum(axis=1)) > 4 * np.sqrt(columns))
+            sticky = np.flatnonzero(shared | np.any(np.abs(scores) > 3, axis=0))
+            for start in range(0, len(sticky), stride):
+                which = sticky[start : start + stride]
+                profiles[which], own[which] = series(_ROWS_TO_MEASURE, which).measure()
+        return cls(profiles, own, rows)
+
+    def at_least(self, other: "Memory", columns: Flags) -> "Memory":
+        """With the longer of the two memories, in `columns`."""
+        longer = columns & ((other.profiles**2).sum(axis=1) > (self.profiles**2).sum(axis=1))
+        return Memory(
+            np.where(longer[:, None], other.profiles, self.profiles),
+            np.where(longer, np.maximum(other.own_ratios, self.own_ratios), self.own_ratios),
+            np.where(longer, other.rows, self.rows),
+        )
+
+    def single_ratios(self, columns: Integers) -> Floats:
+        return _upper_bound(self.own_ratios[columns], self.rows[columns])
+
+    def pair_ratios(self, left: Integers, right: Integers, means: Floats | None) -> Floats:
+        """For the products of these columns. Given the columns' `means`, their own memory leaks in too."""
+        ratios = np.ones(len(left))
+        sticky = self.profiles.any(axis=1)
+        both = np.flatnonzero(sticky[left] & sticky[right])
+        overlap = np.einsum("ij,ij->i", self.profiles[left[both]], self.profiles[right[both]])
+        ratios[both] += 2 * np.maximum(overlap, 0)
+        some = np.flatnonzero(sticky[left] | sticky[right])
+        left, right = left[some], right[some]
+        if means is not None:
+            fixed_left, fixed_right = means[left] ** 2, means[right] ** 2
+            ratios[some] = (
+                (1 - fixed_left) * (1 - fixed_right) * ratios[some]
+                + fixed_left * (1 - fixed_right) * self.own_ratios[right]
+                + fixed_right * (1 - fixed_left) * self.own_ratios[left]
+                + 1e-12
+            ) / (1 - fixed_left * fixed_right + 1e-12)
+        ratios[some] = _upper_bound(ratios[some], np.minimum(self.rows[left], self.rows[right]))
+        return ratios
+
+    @property
+    def squared_ratios(self) -> Floats:
+        """The variance ratio of each column's product with another like it."""
+        return np.asarray(1 + 2 * (self.profiles**2).sum(axis=1))
+
+    def state(self) -> State:
+        return {"profiles": self.profiles, "own_ratios": self.own_ratios, "rows": self.rows}
+
+
+def _upper_bound(ratios: Floats, rows: Floats) -> Floats:
+    # A ratio that is too low costs exponentially many false alarms; one too high, only linear delay.
+    return np.asarray(1 + np.maximum(ratios - 1, 0) * (1 + 2 * np.sqrt(np.maximum(ratios, 1) / rows)))
+
+
+class _Series:
+    """Columns less their means, ready to be multiplied with sums over later rows."""
+
+    def __init__(self, values: Values, present: Flags, phases: Integers | None) -> None:
+        self._present = present.astype(np.float32)
+        self._residuals = values.astype(np.float32) * self._present
+        for rows in [slice(None)] if phases is None else [phases == phase for phase in np.unique(phases)]:
+            means = self._residuals[rows].sum(axis=0) / np.maximum(self._present[rows].sum(axis=0), 1)
+            self._residuals[rows] -= means * self._present[rows]
+        self._counts = np.maximum(self._present.sum(axis=0), 1)
+        self._variances = np.maximum((self._residuals**2).sum(axis=0) / self._counts, 1e-9)
+        self._residual_sums = np.cumsum(self._residuals, axis=0)
+        self._present_sums = None if present.all() else np.cumsum(self._present, axis=0)
+
+    def _correlation(self, after: int, until: int) -> tuple[Floats, Floats]:
+        """The mean autocorrelation over lags in (after, until], and the number of products behind it."""
+        rows = len(self._residuals) - until
+
+        def with_later(values: Values, sums: Values) -> Floats:
+            return np.asarray(np.einsum("ij,ij->j", values[:rows], sums[until:] - sums[after : after + rows]))
+
+        products = np.full(len(self._counts), float(rows * (until - after)))
+        if self._present_sums is not None:
+            products = np.maximum(with_later(self._present, self._present_sums), 1)
+        return with_later(self._residuals, self._residual_sums) / (products * self._variances), products
+
+    def short_lag_scores(self) -> Floats:
+        found = [self._correlation(0, until) for until in (1, 2, 8)]
+        # Taking out the mean pulls every autocorrelation down by one over the count.
+        return np.array([(mean + 1 / self._counts) * np.sqrt(products) for mean, products in found])
+
+    def measure(self) -> tuple[Floats, Floats]:
+        """Profiles and own variance ratios, from the lags up to where the autocorrelation has died out."""
+        columns = len(self._counts)
+        profiles, own, squared = np.zeros((columns, len(_WIDTHS))), np.ones(columns), np.ones(columns)
+        faint_in_a_row = np.zeros(columns, np.int64)
+        for index, width in enumerate(_WIDTHS):
+            alive = faint_in_a_row < 2
+            if not alive.any() or (index > 0 and _EDGES[index + 1] > len(self._residuals) // 6):
+                break
+            mean, products = self._correlation(_EDGES[index], _EDGES[index + 1])
+            mean = np.where(alive, mean + np.minimum(own / self._counts, 0.3) * (1 - mean), 0)
+            noise = np.sqrt(np.minimum(squared * np.minimum(own, width), 1e9) / products)
+            faint_in_a_row = np.where(alive & (np.abs(mean) > noise), 0, faint_in_a_row + 1)
+            # Gaps thin the memory out. Assume that both of a pair have the same gaps, the safe side.
+            share = np.minimum(products / (width * self._counts) * (1 + _EDGES[index + 1] / self._counts), 1)
+            profiles[:, index] = mean * np.sqrt(width * share)
+            own += 2 * mean * width * share
+            squared += 2 * profiles[:, index] ** 2
+        return profiles, np.maximum(own, 1)

@@ -1,0 +1,125 @@
+"""The rows around a crossing, with the evidence on every pair and node at the crossing's own start."""
+
+from functools import cached_property
+
+import numpy as np
+
+from isingwatch.arrays import Flags, Floats, Integers, Spins
+from isingwatch.coins.learned import LearnedCoins
+from isingwatch.explanation.learned_evidence import coin_evidence
+from isingwatch.explanation.learned_tables import PairTables
+
+_MOST_NODES = 500
+_RARE_MEAN = 0.7
+
+
+def nodes_of_interest(spins: Spins, start: int, clues: list[int]) -> Integers:
+    """All nodes or, where there are too many for all pairs, those most involved with the `clues`."""
+    if spins.shape[1] <= _MOST_NODES:
+        return np.arange(spins.shape[1])
+    before, after = (
+        spins[max(0, start - 2048) : start].astype(np.float32),
+        spins[start:][-2048:].astype(np.float32),
+    )
+    interest = np.abs(after.mean(axis=0) - before.mean(axis=0))
+    for clue in clues:
+        old, new = before[:, clue] @ before / len(before), after[:, clue] @ after / len(after)
+        interest = np.maximum(interest, np.maximum(np.abs(old), np.abs(new - old)))
+    interest[clues] = np.inf
+    return np.sort(np.argsort(-interest, kind="stable")[:_MOST_NODES])
+
+
+class Scene:
+    """Positions count within `nodes`, and evidence is already divided by the variance ratios."""
+
+    def __init__(
+        self,
+        spins: Spins,
+        start: int,
+        starts: Integers,
+        nodes: Integers,
+        coins: LearnedCoins,
+        shared_ratio: float,
+    ) -> None:
+        self.spins, self.start, self.starts, self.nodes = spins, start, starts, nodes
+        self.question, self.node_count = coins.question, coins.node_count
+        self.before, self.after = PairTables.of(spins[:start]), PairTables.of(spins[start:])
+        self.means = coins.means[nodes]
+        self.typical_ratio = coins.typical_ratio * shared_ratio
+        left, right = np.meshgrid(nodes, nodes, indexing="ij")
+        ratios = coins.memory.pair_ratios(left.ravel(), right.ravel(), coins.means)
+        self.pair_ratios = shared_ratio * ratios.reshape(left.shape)
+        self.node_ratios = coins.memory.single_ratios(nodes)
+        self.rare = (np.abs(self.means) > _RARE_MEAN) & self.question.shifts
+
+    @cached_property
+    def watched(self) -> tuple[Flags, Flags]:
+        """The pairs, and the nodes' rates, that an alarm may name."""
+        size, pairs = len(self.nodes), self.question.pairs
+        if pairs is None:
+            return ~np.eye(size, dtype=np.bool_), np.full(size, self.question.shifts)
+        # The last position collects nodes outside the scene, and the one before it the -1 of a lone node.
+        positions = np.full(self.node_count + 1, size + 1)
+        positions[self.nodes], positions[-1] = np.arange(size), size
+        listed = np.zeros((size + 2, size + 2), np.bool_)
+        listed[positions[pairs[:, 0]], positions[pairs[:, 1]]] = True
+        return (listed | listed.T)[:size, :size], listed[:size, size]
+
+    @cached_property
+    def shift_evidence(self) -> Floats:
+        counts = [
+            np.diag(part) for tables in (self.before, self.after) for part in (tables.cell(1, 1), tables.rows)
+        ]
+        return np.asarray(coin_evidence(*counts) / self.node_ratios * self.watched[1])
+
+    @cached_property
+    def link_evidence(self) -> Floats:
+        before, after = self.before, self.after
+        evidence = coin_evidence(before.agreements, before.rows, after.agreements, after.rows)
+        if self.rare.any():
+            firing = np.where(self.means > 0, -1.0, 1.0)
+            left, right = firing[:, None], firing[None, :]
+            counts = []
+            for tables in before, after:
+                both = tables.cell(left, right)
+                alone = tables.cell(left, -right) * self.rare[:, None]
+                counts += [both, both + alone + alone.T]
+            either = self.rare[:, None] | self.rare[None, :]
+            evidence = np.maximum(evidence, coin_evidence(*counts) * either)
+        return np.asarray(np.maximum(evidence / self.pair_ratios - self.link_doubt, 0) * self.watched[0])
+
+    @cached_property
+    def link_doubt(self) -> Floats:
+        """Nats held against a pair whose change its nodes' own rates could explain, or of a kind not sought."""
+        doubt = np.zeros_like(self.pair_ratios)
+        if self.question.shifts:
+            (old, old_variance), (new, new_variance) = (
+                self.before.log_odds_ratios(),
+                self.after.log_odds_ratios(),
+            )
+            doubt += 2 * np.maximum(3 - (new - old) ** 2 / (2 * (old_variance + new_variance)), 0)
+        if self.question.look_for != "any":
+            old, new = self.before.correlations(), self.after.correlations()
+            doubt += 6 * ((np.abs(new) > np.abs(old)) != (self.question.look_for == "added"))
+        return doubt
+
+    @cached_property
+    def ties(self) -> Floats:
+        """The old correlations that stand clear of noise."""
+        old = self.before.correlations()
+        clear = np.abs(old) > 3 * np.sqrt(self.pair_ratios / np.maximum(self.before.rows, 1))
+        return np.asarray(old * (clear & ~np.eye(len(old), dtype=np.bool_)))
+
+    @cached_property
+    def centred(self) -> Floats:
+        present = self.spins != 0
+        return np.asarray((self.spins - self.means) * present if self.question.shifts else self.spins * 1.0)
+
+    @cached_property
+    def main_axis(self) -> Floats:
+        """The first principal axis of all the rows. Blind to the start, it favours neither side of it."""
+        weights = self.before.rows + self.after.rows
+        matrix = (self.before.products + self.after.products) / np.maximum(weights, 1)
+        if self.question.shifts:
+            matrix = matrix - np.outer(self.means, self.means) * (weights > 0)
+        return np.asarray(np.linalg.eigh(matrix)[1][:, -1])

@@ -1,0 +1,70 @@
+"""Which watcher serves a model and its settings."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from isingwatch.alarm import Node
+from isingwatch.errors import InputError
+from isingwatch.monitor.watcher import Context, Watcher
+from isingwatch.settings import Settings
+
+if TYPE_CHECKING:
+    from isingwatch.model.ising import Ising
+
+_MODEL_SETTINGS = ("clamp", "window", "delay_budget", "max_edges", "exact_edges", "representatives", "budget")
+_LEARNED_RULES = (None, "beta", "glr")
+
+
+def _settings_that_need_a_model(settings: Settings, after: "Ising | None") -> list[str]:
+    given = [name for name in _MODEL_SETTINGS if getattr(settings, name) is not None]
+    return (
+        given
+        + ["after"] * (after is not None)
+        + [f"rule {settings.rule!r}"] * (settings.rule not in _LEARNED_RULES)
+    )
+
+
+def learns_baseline(model: "Ising | None", settings: Settings, after: "Ising | None") -> bool:
+    """A fitted model is watched from the rows that it was fitted to, which carry its uncertainty."""
+    return (model is None or model.baseline is not None) and not _settings_that_need_a_model(settings, after)
+
+
+def columns_needed(model: "Ising | None", settings: Settings, after: "Ising | None") -> Sequence[Node] | None:
+    """None where every column of the table is watched. Refuses a combination that has no procedure."""
+    if settings.walk and settings.budget is None:
+        raise InputError("walk needs a budget: it limits where the budget's readers may move")
+    if model is None:
+        if missing := _settings_that_need_a_model(settings, after):
+            raise InputError(
+                f"{missing[0]} needs a model; without one, the baseline is learned from the table"
+            )
+        return None
+    if learns_baseline(model, settings, after):
+        return model.nodes
+    for name, unset in ("period", None), ("shifts", True), ("encode", "auto"):
+        if getattr(settings, name) != unset:
+            raise InputError(f"{name} is for a learned baseline: give no model, or a fitted one")
+    if settings.budget is not None:
+        return model.nodes
+    from isingwatch.monitor.known import needed_nodes
+
+    return needed_nodes(model, settings, after)
+
+
+def make_watcher(context: Context, model: "Ising | None", after: "Ising | None") -> Watcher:
+    # Each kind has kernels of its own, which need not be loaded for the others.
+    if model is None or learns_baseline(model, context.settings, after):
+        from isingwatch.monitor.learned import LearnedWatcher
+
+        if model is None or model.baseline is None:
+            return LearnedWatcher(context)
+        return LearnedWatcher(context, baseline=model.baseline.spins, encoding=model.baseline.encoding)
+    if context.settings.budget is not None:
+        from isingwatch.monitor.budget import BudgetWatcher
+
+        if after is not None:
+            raise InputError("give budget or after, not both")
+        return BudgetWatcher(context, model)
+    from isingwatch.monitor.known import KnownWatcher
+
+    return KnownWatcher(context, model, after)

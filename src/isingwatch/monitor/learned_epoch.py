@@ -1,0 +1,137 @@
+"""One stretch of watching against a learned baseline, during which coins and thresholds stay fixed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from isingwatch.alarm import Alarm
+from isingwatch.arrays import Flags, Integers, Spins
+from isingwatch.calibration.learned import family_thresholds
+from isingwatch.coins.learned import EITHER_WAY, LearnedCoins, Question, moves
+from isingwatch.coins.learned_runs import Family
+from isingwatch.coins.memory import Memory
+from isingwatch.explanation.learned import explain
+from isingwatch.explanation.learned_scene import Scene, nodes_of_interest
+from isingwatch.monitor.row_buffer import RowBuffer
+from isingwatch.monitor.watcher import Context
+from isingwatch.rules.learned import DAMPING, Crossing, LearnedRule
+
+_BASELINE_ROWS_TO_EXPLAIN = 4096
+_PHASE_GROUPS = 48
+
+
+@dataclass
+class Schedule:
+    """Row numbers. The baseline of the epoch is `origin:fitted_at`."""
+
+    origin: int
+    earliest_change: int
+    first_start: int
+    fitted_at: int
+    next_fit: int
+
+
+def watched_spins(context: Context, spins: RowBuffer, start: int, stop: int) -> Spins:
+    """The rows as the coins see them."""
+    rows: Spins = spins.rows(start, stop)
+    if context.settings.shifts:
+        return rows
+    return moves(rows, start, spins.rows(start - 1, start) if start > spins.start else None)
+
+
+def estimate_memory(context: Context, spins: RowBuffer, start: int, stop: int) -> Memory:
+    rows, period = watched_spins(context, spins, start, stop), context.settings.period
+    phases = None
+    if period:
+        groups = max(1, min(period, _PHASE_GROUPS, len(rows) // 20))
+        phases = np.arange(start, stop) % period * groups // period
+    return Memory.estimate(rows, rows != 0, phases)
+
+
+class Epoch:
+    """Everything here follows from the stored spins and its arguments, so none of it is saved."""
+
+    def __init__(
+        self,
+        context: Context,
+        pairs: Integers | None,
+        spins: RowBuffer,
+        schedule: Schedule,
+        memory: Memory,
+        usable: Flags,
+        last_row: int,
+    ) -> None:
+        self._context, self._spins, self._schedule = context, spins, schedule
+        settings = context.settings
+        baseline = watched_spins(context, spins, schedule.origin, schedule.fitted_at)
+        question = Question(settings.look_for, settings.shifts, pairs)
+        self.coins = LearnedCoins(baseline, schedule.origin, question, memory, usable)
+        damping = 0.0 if settings.rule == "glr" else DAMPING
+        rows = schedule.origin, schedule.first_start, last_row
+        self.rule = LearnedRule(self.coins, baseline, rows, settings.period or 0, damping, context.workers)
+        if settings.threshold is not None:
+            self.rule.set_thresholds(np.full(len(Family), settings.threshold))
+            return
+        sample = self.rule.sample
+        sampled = np.maximum(np.bincount(sample.families, minlength=len(Family)), 1)
+        sides = np.where(sample.sides == EITHER_WAY, 1, np.where(sample.sides > 0, 0.6, 0))
+        middle = (schedule.fitted_at + last_row) // 2
+        thresholds = family_thresholds(
+            settings.target_arl,
+            sample.families,
+            sides * (self.rule.family_sizes / sampled)[sample.families],
+            sample.rates,
+            np.clip((sample.tosses + 1) / self.rule.sample_rows, None, 1),
+            self.coins.rare_share,
+            (middle - schedule.origin, max(middle - schedule.first_start, 128)),
+            damping,
+        )
+        self.rule.set_thresholds(thresholds)
+
+    def first_crossing(self, new_spins: Spins) -> Crossing | None:
+        """Look at rows that follow the stored ones."""
+        since = self._spins.stop
+        if not self.rule.look_is_due(since, since + len(new_spins)):
+            return None
+        self.catch_up()
+        if not self._context.settings.shifts:
+            new_spins = moves(new_spins, since, self._spins.rows(since - 1, since))
+        self.rule.append(new_spins)
+        return self.rule.first_crossing(since)
+
+    def catch_up(self) -> None:
+        if self.rule.rows < self._spins.stop:
+            self.rule.append(watched_spins(self._context, self._spins, self.rule.rows, self._spins.stop))
+
+    def alarm(self, crossing: Crossing) -> Alarm:
+        """The stored spins must end with the crossing's row."""
+        stop, length = crossing.row + 1, crossing.row + 1 - crossing.start_row
+        earliest = max(self._schedule.earliest_change, crossing.start_row - max(3 * length, 256))
+        first = max(self._schedule.origin, earliest - _BASELINE_ROWS_TO_EXPLAIN)
+        rows = np.arange(first, stop)
+        period = self._context.settings.period
+        if period:
+            # Only the same part of earlier cycles is a fair comparison.
+            earliest = max(earliest, crossing.start_row - length // 2)
+            rows = np.arange(self._schedule.origin, stop)
+            rows = rows[(rows - earliest) % period < stop - earliest]
+        start = int(np.searchsorted(rows, crossing.start_row))
+        starts = np.arange(max(int(np.searchsorted(rows, earliest)), 1), len(rows))
+
+        kept = rows - rows[0]
+        watched = watched_spins(self._context, self._spins, int(rows[0]), stop)[kept]
+        left, right, _ = self.coins.runs.look_up(np.array([crossing.coin]))
+        clues = [int(node) for node in self.coins.node_of_signal[[left[0], right[0]]] if node >= 0]
+        nodes = nodes_of_interest(watched, start, clues)
+        scene = Scene(watched[:, nodes], start, starts, nodes, self.coins, self.rule.shared_ratio)
+        found = explain(scene, self._spins.rows(int(rows[0]), stop)[np.ix_(kept, nodes)], self._context.names)
+        return Alarm(
+            row=crossing.row,
+            change_row=int(rows[found.start]),
+            statistic=crossing.statistic,
+            threshold=self.rule.threshold,
+            scope=found.scope,
+            changes=found.changes,
+            runners_up=found.runners_up,
+            change_interval=(int(rows[found.interval[0]]), int(rows[found.interval[1]])),
+        )

@@ -1,0 +1,279 @@
+"""The monitor: rows go in, alarms come out."""
+
+import copy
+import difflib
+import math
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from isingwatch.alarm import Alarm, Node, Note
+from isingwatch.arrays import Floats, Spins, State
+from isingwatch.errors import InputError
+from isingwatch.model.ising import Ising
+from isingwatch.monitor.choice import columns_needed, make_watcher
+from isingwatch.monitor.record import Record
+from isingwatch.monitor.saving import read_state, write_state
+from isingwatch.monitor.watcher import Context, Watcher
+from isingwatch.reading.intake import Intake
+from isingwatch.reading.times import TimeLabels
+from isingwatch.rules.workers import Workers
+from isingwatch.settings import Settings
+
+_MOST_NOTES = 1000
+_LABELLED_ROWS_AT_ONCE = 4096
+
+
+class Monitor:
+    """Watches a stream of rows, and raises an alarm when the dependencies between its columns change.
+
+    With no `model`, it learns from the first `train` rows. `settings` are the fields of `Settings`.
+    `threads` and `scheduler` (a Dask address or client) spread the work, and never change an alarm.
+    `trace` keeps the statistic at every row, and `record` what a report needs.
+
+    >>> rows = np.random.default_rng(0).choice([-1, 1], (1000, 5))
+    >>> rows[700:, 3] = rows[700:, 1]
+    >>> [alarm] = Monitor(train=500).update(rows)
+    >>> alarm.changes[0].nodes, alarm.changes[0].kind
+    ((1, 3), 'added')
+    """
+
+    def __init__(
+        self,
+        model: Ising | str | PathLike[str] | None = None,
+        *,
+        after: Ising | str | PathLike[str] | None = None,
+        threads: int = 1,
+        scheduler: Any = None,
+        trace: bool = False,
+        record: bool = False,
+        **settings: Any,
+    ) -> None:
+        self.settings = _settings_from(settings)
+        self.model, self.after = _model_from(model), _model_from(after)
+        self.rows = 0
+        """How many rows it has read."""
+        self.stopped = False
+        """Whether it was asked for the first alarm only, and has raised it."""
+        self.record = Record(0) if record else None
+        self._statistics: list[float] | None = [] if trace else None
+        self._notes: deque[Note] = deque(maxlen=_MOST_NOTES)
+        self._workers = Workers(threads, scheduler)
+        needed = columns_needed(self.model, self.settings, self.after)
+        self._intake = Intake(self.settings, needed, None if self.model is None else self.model.nodes)
+        self._times = TimeLabels()
+        self._needed = None if needed is None else tuple(needed)
+        self._watcher = None if needed is None else self._make_watcher(needed)
+
+    def update(self, rows: Any) -> list[Alarm]:
+        """Read one row or many, and return the new alarms. If it raises `InputError`, nothing was read."""
+        if self.stopped:
+            return []
+        values, times, intake = self._intake.read(rows)
+        if not len(values):
+            return []
+        watcher = self._watcher or self._make_watcher(intake.names or ())
+        watcher.check(values)
+        self._intake, self._watcher = intake, watcher
+
+        alarms, done = [], 0
+        while done < len(values) and not self.stopped:
+            count, alarm = watcher.advance(values[done : done + self._stride(len(values), times is not None)])
+            if times is not None:
+                self._times.extend(self.rows, times[done : done + count])
+            done += count
+            self.rows += count
+            if alarm is not None:
+                alarm = replace(
+                    alarm, time=self.time_at(alarm.row), change_time=self.time_at(alarm.change_row)
+                )
+                alarms.append(alarm)
+                self.stopped = self.settings.first
+            if self._statistics is not None:
+                evidence = watcher.evidence() if alarm is None else (alarm.statistic, alarm.threshold)
+                self._statistics.append(math.nan if evidence is None else evidence[0])
+            if self.record is not None and (alarm is not None or self.rows == self.record.next_look):
+                self.record.look(self, alarm)
+        return alarms
+
+    def finish(self) -> None:
+        """Say that the input has ended. Raises `InputError` if watching never began."""
+        if self.rows == 0:
+            raise InputError(f"the input has no rows (train is {self.settings.training_rows:,})")
+        needed = self.training_rows
+        if self.rows <= needed and not self.stopped:
+            longer = needed > self.settings.training_rows
+            cause = "the cycle or the rows' memory made train grow to" if longer else "train is"
+            raise InputError(
+                f"the input ended after {self.rows:,} rows, before watching began: {cause} {needed:,}"
+            )
+
+    @property
+    def training_rows(self) -> int:
+        """How many rows the first training took, or is now expected to take."""
+        return self.settings.training_rows if self._watcher is None else self._watcher.rows_before_watching
+
+    @property
+    def watching(self) -> bool:
+        """Whether the first training is over."""
+        return self.rows >= self.training_rows
+
+    @property
+    def names(self) -> tuple[Node, ...] | None:
+        """The nodes that it reads; None until a model or a row has named them."""
+        return self._needed or self._intake.names
+
+    @property
+    def statistics(self) -> Floats:
+        """The statistic after each row, NaN while training. Needs `trace=True`."""
+        if self._statistics is None:
+            raise InputError("the statistic at every row is kept only on request: pass trace=True")
+        return np.array(self._statistics)
+
+    def take_statistics(self) -> Floats:
+        """The statistics since the last call, which are then forgotten."""
+        statistics, self._statistics = self.statistics, []
+        return statistics
+
+    def take_notes(self) -> list[Note]:
+        """What has happened since the last call that is worth knowing, such as a column going silent."""
+        notes = list(self._notes)
+        self._notes.clear()
+        return notes
+
+    def evidence(self) -> tuple[float, float] | None:
+        """The statistic now and its threshold, or None while training."""
+        return None if self._watcher is None else self._watcher.evidence()
+
+    def describe(self) -> list[str]:
+        """Sentences on how the columns are read and what is watched."""
+        return self._intake.describe() + ([] if self._watcher is None else self._watcher.describe())
+
+    def time_at(self, row: int) -> Any:
+        """The time label of a recent row, or None."""
+        return self._times.at(row)
+
+    def recent_spins(self, start: int, stop: int) -> Spins:
+        """Rows `start:stop` as +1, -1 or 0 for missing, less any leading ones that are no longer held."""
+        return self._require_watcher().recent_spins(start, stop)
+
+    @property
+    def wanted(self) -> tuple[Node, ...]:
+        """With a `budget`: the nodes to read for the next row."""
+        from isingwatch.monitor.budget import BudgetWatcher
+
+        if not isinstance(self._watcher, BudgetWatcher):
+            raise InputError("only a monitor with a budget chooses which nodes to read")
+        return tuple(self._watcher.wanted())
+
+    def observe(self, values: Mapping[Node, Any] | Sequence[Any], time: Any = None) -> list[Alarm]:
+        """Read the `wanted` nodes' values, by name or in that order."""
+        wanted = self.wanted
+        if not isinstance(values, Mapping):
+            if len(values) != len(wanted):
+                raise InputError(f"{len(wanted)} values were asked for, and {len(values)} given")
+            values = dict(zip(wanted, values, strict=True))
+        if absent := [name for name in wanted if name not in values]:
+            raise InputError(f"node {absent[0]!r} was asked for and not given; give NaN if it cannot be read")
+        row = dict.fromkeys(self.names or (), math.nan) | {name: values[name] for name in wanted}
+        return self.update(row if time is None else {self.settings.time or "time": time} | row)
+
+    def state(self) -> State:
+        settings = {field.name: getattr(self.settings, field.name) for field in fields(Settings)}
+        if not isinstance(self.settings.encode, str):
+            settings["encode"] = [list(item) for item in self.settings.encode.items()]
+        return {
+            "settings": {
+                name: list(value) if isinstance(value, tuple) else value for name, value in settings.items()
+            },
+            "model": None if self.model is None else self.model.to_dict(),
+            "after": None if self.after is None else self.after.to_dict(),
+            "rows": self.rows,
+            "stopped": self.stopped,
+            "notes": [[note.row, note.text] for note in self._notes],
+            "intake": self._intake.state(),
+            "times": self._times.state(),
+            "watcher": None if self._watcher is None else self._watcher.state(),
+        }
+
+    @classmethod
+    def from_state(cls, state: State, **running: Any) -> "Monitor":
+        """`running` is any of `threads`, `scheduler`, `trace` and `record`, which are not saved."""
+        settings = dict(state["settings"])
+        if isinstance(settings["encode"], list):
+            settings["encode"] = dict(settings["encode"])
+        model, after = (
+            None if state[key] is None else Ising.from_dict(state[key]) for key in ("model", "after")
+        )
+        monitor = cls(model, after=after, **running, **settings)
+        monitor.rows, monitor.stopped = state["rows"], state["stopped"]
+        monitor._intake = monitor._intake.restored(state["intake"])
+        monitor._times.restore(state["times"])
+        if state["watcher"] is not None:
+            monitor._watcher = monitor._watcher or monitor._make_watcher(monitor.names or ())
+            monitor._watcher.restore(state["watcher"])
+        monitor._notes.clear()
+        monitor._notes.extend(Note(*note) for note in state["notes"])
+        monitor.record = monitor.record and Record(monitor.rows)
+        return monitor
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write everything needed to go on later, atomically."""
+        write_state(path, self.state())
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], *, threads: int = 1, scheduler: Any = None) -> "Monitor":
+        return cls.from_state(read_state(path), threads=threads, scheduler=scheduler)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self.state(), self._workers.threads, self._statistics, self.record)
+
+    def __copy__(self) -> "Monitor":
+        return copy.deepcopy(self)
+
+    def _make_watcher(self, names: Sequence[Node]) -> Watcher:
+        notes = self._notes
+        context = Context(
+            self.settings, names, self._workers, lambda row, text: notes.append(Note(row, text))
+        )
+        return make_watcher(context, self.model, self.after)
+
+    def _require_watcher(self) -> Watcher:
+        if self._watcher is None:
+            raise InputError("the monitor has not read a row yet")
+        return self._watcher
+
+    def _stride(self, rows: int, labelled: bool) -> int:
+        """The most rows that the watcher may read before the monitor has something to do."""
+        if self._statistics is not None:
+            return 1
+        if self.record is not None:
+            rows = self.record.next_look - self.rows
+        return min(rows, _LABELLED_ROWS_AT_ONCE) if labelled else rows
+
+
+def _settings_from(given: dict[str, Any]) -> Settings:
+    known = [field.name for field in fields(Settings)]
+    for name in given:
+        if name not in known:
+            hint = "".join(f"; did you mean {near}?" for near in difflib.get_close_matches(name, known, 1))
+            raise TypeError(f"there is no setting called {name}{hint}")
+    return Settings(**given)
+
+
+def _model_from(given: Ising | str | PathLike[str] | None) -> Ising | None:
+    if given is None or isinstance(given, Ising):
+        return given
+    if isinstance(given, str | PathLike):
+        return Ising.load(given)
+    raise InputError(f"a model is an Ising or the path of a model file, not {type(given).__name__}")
+
+
+def _unpickle(state: State, threads: int, statistics: list[float] | None, record: Record | None) -> Monitor:
+    monitor = Monitor.from_state(state, threads=threads)
+    monitor._statistics, monitor.record = statistics, record
+    return monitor

@@ -1,0 +1,31 @@
+"""The evidence that a coin's bias in a window differs from its bias before, both being unknown."""
+
+import math
+
+from isingwatch.compiling import kernel
+
+
+@kernel
+def _entropy(heads: float, tosses: float) -> float:
+    """The least negative log-likelihood that any bias gives these tosses."""
+    if heads <= 0 or heads >= tosses:
+        return 0.0
+    return -heads * math.log(heads / tosses) - (tosses - heads) * math.log1p(-heads / tosses)
+
+
+@kernel
+def window_score(
+    heads_before: float, tosses_before: float, heads: float, tosses: float, ratio: float, damping: float
+) -> float:
+    """The two-sample log-likelihood ratio, corrected for memory and shrunk for short windows."""
+    if tosses_before <= 0 or tosses <= 0:
+        return 0.0
+    apart = _entropy(heads_before, tosses_before) + _entropy(heads, tosses)
+    score = (_entropy(heads_before + heads, tosses_before + tosses) - apart) / ratio
+    if ratio > 1:
+        # Dividing by the ratio overrates one long burst of a rare state. This is the large-deviation
+        # rate of a two-state Markov chain with that ratio, which does not.
+        before, after = heads_before / tosses_before, heads / tosses
+        gap = math.sqrt(after * (1 - before)) - math.sqrt(before * (1 - after))
+        score = min(score, 2 * gap * gap * tosses * tosses_before / (tosses + tosses_before) / (ratio - 1))
+    return score * tosses / (tosses + damping)

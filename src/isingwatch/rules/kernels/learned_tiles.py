@@ -1,0 +1,135 @@
+"""Reading a tile of coins from the packed signals, and counting their heads.
+
+A tile is LANES consecutive coins. Every inner loop runs over its lanes, so that it vectorises.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from isingwatch.arrays import Integers
+from isingwatch.coins.learned_runs import FAMILY, FIRST_COIN, LEFT, RIGHT, Family
+from isingwatch.compiling import kernel, popcount
+from isingwatch.encoding.bits import Words
+
+Singles: TypeAlias = NDArray[np.float32]
+Halves: TypeAlias = NDArray[np.uint32]
+
+LANES = 128
+BLOCK = 16
+
+# Rows of a tile's `pieces`: a piece is the part of one run that lies in the tile.
+PIECE_LEFT, PIECE_RIGHT, PIECE_FAMILY, PIECE_LANE = range(4)
+# Rows of a tile's `bits`: the two halves of a word of heads, then of tosses.
+HEADS, TOSSES = 0, 2
+
+
+@kernel
+def find_pieces(
+    runs: Integers, run: int, first_coin: int, stop_coin: int, pieces: Integers
+) -> tuple[int, int]:
+    """Return the number of pieces, and the run from which to search for the next tile."""
+    while runs[run + 1, FIRST_COIN] <= first_coin:
+        run += 1
+    count, coin, holder = 0, first_coin, run
+    while coin < stop_coin:
+        pieces[PIECE_LEFT, count] = runs[holder, LEFT]
+        pieces[PIECE_RIGHT, count] = runs[holder, RIGHT] + coin - runs[holder, FIRST_COIN]
+        pieces[PIECE_FAMILY, count] = runs[holder, FAMILY]
+        pieces[PIECE_LANE, count] = coin - first_coin
+        holder += 1
+        count += 1
+        coin = runs[holder, FIRST_COIN]
+    pieces[PIECE_LANE, count] = stop_coin - first_coin
+    return count, run
+
+
+@kernel
+def load_word(ups: Words, valid: Words, word: int, pieces: Integers, count: int, bits: Halves) -> None:
+    row, everything = np.uint64(word), ~np.uint64(0)
+    for piece in range(count):
+        left, right = np.uint64(pieces[PIECE_LEFT, piece]), np.uint64(pieces[PIECE_RIGHT, piece])
+        family, lane = pieces[PIECE_FAMILY, piece], np.uint64(pieces[PIECE_LANE, piece])
+        left_ups, left_valid = ups[row, left], valid[row, left]
+        tossed_anyway = left_ups if family >= Family.BOTH_RARE else everything
+        tossed_by_right = everything if family == Family.BOTH_RARE else np.uint64(0)
+        for step in range(np.uint64(pieces[PIECE_LANE, piece + 1]) - lane):
+            right_ups = ups[row, right + step]
+            tosses = left_valid & valid[row, right + step] & (tossed_anyway | (right_ups & tossed_by_right))
+            heads = ~(left_ups ^ right_ups) & tosses
+            bits[HEADS, lane + step] = np.uint32(heads)
+            bits[HEADS + 1, lane + step] = np.uint32(heads >> np.uint64(32))
+            bits[TOSSES, lane + step] = np.uint32(tosses)
+            bits[TOSSES + 1, lane + step] = np.uint32(tosses >> np.uint64(32))
+    for lane in range(np.uint64(pieces[PIECE_LANE, count]), np.uint64(LANES)):
+        for part in range(4):
+            bits[part, lane] = 0
+
+
+@kernel
+def masked_count(half: Any, mask: Any) -> Any:
+    return np.float32(np.int32(popcount(np.uint32(half & mask))))
+
+
+@kernel
+def add_word(bits: Halves, sign: Any, totals: Singles) -> None:
+    """`totals` holds each lane's heads and tosses. Single precision counts them exactly."""
+    for lane in range(LANES):
+        for kind in range(2):
+            both = np.int32(popcount(bits[2 * kind, lane]) + popcount(bits[2 * kind + 1, lane]))
+            totals[kind, lane] += sign * np.float32(both)
+
+
+@kernel
+def add_block(bits: Halves, block: int, sign: Any, totals: Singles) -> None:
+    half, mask = np.uint64(block >> 1), np.uint32(0xFFFF << (BLOCK * (block & 1)))
+    for lane in range(LANES):
+        totals[0, lane] += sign * masked_count(bits[half, lane], mask)
+        totals[1, lane] += sign * masked_count(bits[half + np.uint64(TOSSES), lane], mask)
+
+
+@kernel
+def profile_coins(
+    ups: Words, valid: Words, runs: Integers, first_coin: int, first_word: int, stop_row: int, found: Singles
+) -> None:
+    """For each coin, from `first_word` on: its heads, its tosses, and the spread of its counts.
+
+    The spreads are sums of squared differences between neighbouring blocks, and between neighbouring
+    words. Unlike variances, they barely notice a change in the coin that has not yet been found.
+    """
+    pieces, bits = np.empty((4, LANES + 1), np.int64), np.empty((4, LANES), np.uint32)
+    totals, work = np.empty((2, LANES), np.float32), np.empty((6, LANES), np.float32)
+    rate, last_block, last_word, this_word, block_spread, word_spread = 0, 1, 2, 3, 4, 5
+    run, zero, one = np.int64(0), np.float32(0), np.float32(1)
+    for offset in range(0, found.shape[1], LANES):
+        lanes = min(LANES, found.shape[1] - offset)
+        count, run = find_pieces(runs, run, first_coin + offset, first_coin + offset + lanes, pieces)
+        for lane in range(LANES):
+            totals[0, lane] = totals[1, lane] = zero
+        for word in range(first_word, stop_row // 64):
+            load_word(ups, valid, word, pieces, count, bits)
+            add_word(bits, one, totals)
+        for lane in range(LANES):
+            for part in range(6):
+                work[part, lane] = zero
+            work[rate, lane] = totals[0, lane] / max(totals[1, lane], one)
+        for word in range(first_word, stop_row // 64):
+            load_word(ups, valid, word, pieces, count, bits)
+            for block in range(4):
+                half, mask = np.uint64(block >> 1), np.uint32(0xFFFF << (BLOCK * (block & 1)))
+                for lane in range(LANES):
+                    tosses = masked_count(bits[half + np.uint64(TOSSES), lane], mask)
+                    excess = masked_count(bits[half, lane], mask) - work[rate, lane] * tosses
+                    jump = excess - work[last_block, lane]
+                    work[block_spread, lane] += jump * jump
+                    work[last_block, lane] = excess
+                    work[this_word, lane] += excess
+            for lane in range(LANES):
+                jump = work[this_word, lane] - work[last_word, lane]
+                work[word_spread, lane] += jump * jump
+                work[last_word, lane], work[this_word, lane] = work[this_word, lane], zero
+        for lane in range(lanes):
+            found[0, offset + lane], found[1, offset + lane] = totals[0, lane], totals[1, lane]
+            found[2, offset + lane] = work[block_spread, lane]
+            found[3, offset + lane] = work[word_spread, lane]

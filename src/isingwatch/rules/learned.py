@@ -1,0 +1,236 @@
+"""The stopping rule for a learned baseline: each window of each coin against all the rows before it."""
+
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+
+from isingwatch.arrays import Floats, Integers, Spins
+from isingwatch.coins.learned import LearnedCoins
+from isingwatch.coins.learned_runs import CoinRuns
+from isingwatch.coins.memory import ROWS_PER_UNIT_OF_MEMORY
+from isingwatch.encoding.bits import WORD, Words, pack_into
+from isingwatch.rules.kernels import learned_scan as scan
+from isingwatch.rules.kernels.learned_tiles import BLOCK, LANES, Singles, profile_coins
+from isingwatch.rules.workers import Workers
+
+DAMPING = 4.0
+"""The default rule shrinks a window's score by tosses / (tosses + DAMPING), much as a Beta mixture
+does. Without it, most false alarms are spent on windows too short for any likely change."""
+
+BYTES_PER_COIN = 13
+
+_WORDS_TO_PROFILE = 128
+_COINS_TO_PROFILE_AT_ONCE = 2**15
+_COINS_IN_SAMPLE = 1024
+_FEWEST_COINS_PER_THREAD = 4096
+_COINS_PER_TASK = 2**21
+_FEWEST_TASKS = 8
+_ALL_LEVELS = 2**scan.LEVELS - 1
+
+
+@dataclass(frozen=True)
+class Crossing:
+    row: int
+    start_row: int
+    coin: int
+    statistic: float
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What the baseline's rows say of some coins."""
+
+    families: Integers
+    rates: Floats
+    tosses: Floats
+    ratios: Floats
+    sides: Spins
+    spread_ratios: Floats
+    """The variance ratio seen over blocks and over words, as a multiple of what the nodes imply."""
+
+
+@dataclass
+class _Job:
+    """All that a worker needs: packed bits, and figures for each node. Nothing for each pair."""
+
+    coins: LearnedCoins
+    ups: Words
+    valid: Words
+    lead_words: int
+    baseline_stop: int
+    period: int
+    damping: float
+    shared_ratio: float = 1.0
+    threshold: float = 0.0
+    bonuses: Floats = field(default_factory=lambda: np.zeros(0))
+
+
+@dataclass
+class _Part:
+    """A range of coins, and what has been worked out about them. It can always be worked out again."""
+
+    first: int
+    stop: int
+    ratios: Singles | None = None
+    sides: Spins | None = None
+    counted: Singles | None = None
+    counted_words: int = 0
+
+
+class LearnedRule:
+    """Holds the packed history from row `origin` on. No window starts before `first_start`."""
+
+    def __init__(
+        self,
+        coins: LearnedCoins,
+        baseline: Spins,
+        rows: tuple[int, int, int],
+        period: int,
+        damping: float,
+        workers: Workers,
+    ) -> None:
+        """`rows` is the origin, the first start, and the row up to which the history may grow."""
+        origin, self.first_start, last = rows
+        lead_words = -((origin - self.first_start) // WORD)
+        self._row_of_first_bit = self.first_start - WORD * lead_words
+        shape = (last - self._row_of_first_bit) // WORD + 1, coins.signal_count
+        baseline_stop = origin + len(baseline) - self._row_of_first_bit
+        ups, valid = np.zeros(shape, np.uint64), np.zeros(shape, np.uint64)
+        self._job = _Job(coins, ups, valid, lead_words, baseline_stop, period, damping)
+        self._workers = workers
+        self.rows = origin
+        self.append(baseline)
+
+        sample, self.family_sizes = coins.runs.sample(_COINS_IN_SAMPLE)
+        self._job.shared_ratio = _shared_ratio(_profile(self._job, sample, 0, len(sample)), self._job)
+        self.sample = _profile(self._job, sample, 0, len(sample))
+        self.sample_rows = min(len(baseline), WORD * min(baseline_stop // WORD, _WORDS_TO_PROFILE)) or 1
+        self._parts = _split(len(coins.runs), workers)
+
+    @property
+    def threshold(self) -> float:
+        return self._job.threshold
+
+    @property
+    def shared_ratio(self) -> float:
+        return self._job.shared_ratio
+
+    def set_thresholds(self, by_family: Floats) -> None:
+        """Users see one threshold, the highest. Families with a lower one get the difference as a bonus."""
+        self._job.threshold = float(by_family.max())
+        self._job.bonuses = self._job.threshold - by_family
+
+    def append(self, spins: Spins) -> None:
+        column, job = 0, self._job
+        for group in job.coins.signals(spins, self.rows):
+            pack_into(job.ups, job.valid, group, self.rows - self._row_of_first_bit, column)
+            column += group.shape[1]
+        self.rows += len(spins)
+
+    def look_is_due(self, since_row: int, until_row: int) -> bool:
+        looks = (until_row - self.first_start) // scan.LOOK
+        return looks > max((since_row - self.first_start) // scan.LOOK, 0)
+
+    def first_crossing(self, since_row: int) -> Crossing | None:
+        """Among the windows that end with a row from `since_row` on."""
+        since, until = max(since_row - self.first_start, 0), self.rows - self.first_start
+        return self._search(since, until - until % scan.LOOK, _ALL_LEVELS, self._job.threshold)
+
+    def statistic(self) -> float:
+        """The highest score among the windows that each level looked at last."""
+        now, highest = max(self.rows - self.first_start, 0), 0.0
+        looks = [now - now % (BLOCK << (level - 1) if level else scan.LOOK) for level in range(scan.LEVELS)]
+        for look in sorted(set(looks) - {0}, reverse=True):
+            levels = sum(1 << level for level, latest in enumerate(looks) if latest == look)
+            found = self._search(look - 1, look, levels, highest)
+            highest = highest if found is None else found.statistic
+        return highest
+
+    def _search(self, since: int, until: int, levels: int, threshold: float) -> Crossing | None:
+        found = self._workers.map(_search_part, (self._job, since, until, levels, threshold), self._parts)
+        time, statistic, coin, start = min(found, key=lambda best: (best[0], -best[1]))
+        if coin < 0:
+            return None
+        return Crossing(self.first_start + int(time) - 1, self.first_start + int(start), int(coin), statistic)
+
+
+def _split(coins: int, workers: Workers) -> list[_Part]:
+    if workers.remote:
+        count = max(_FEWEST_TASKS, coins // _COINS_PER_TASK)
+    else:
+        count = max(1, min(workers.threads, coins // _FEWEST_COINS_PER_THREAD))
+    edges = [min(coins, -(-coins * part // (count * LANES)) * LANES) for part in range(count + 1)]
+    return [_Part(first, stop) for first, stop in pairwise(edges) if stop > first] or [_Part(0, 0)]
+
+
+def _search_part(search: tuple[_Job, int, int, int, float], part: _Part) -> list[float]:
+    job, since, until, levels, threshold = search
+    size = part.stop - part.first
+    if part.ratios is None or part.sides is None or part.counted is None:
+        part.ratios, part.sides = np.empty(size, np.float32), np.empty(size, np.int8)
+        part.counted = np.zeros((2, size), np.float32)
+        for start in range(0, size, _COINS_TO_PROFILE_AT_ONCE):
+            stop = min(start + _COINS_TO_PROFILE_AT_ONCE, size)
+            profile = _profile(job, job.coins.runs, part.first + start, part.first + stop)
+            part.ratios[start:stop], part.sides[start:stop] = profile.ratios, profile.sides
+    best = np.array([until, -np.inf, -1, 0])
+    scan.scan_coins(
+        job.ups,
+        job.valid,
+        job.coins.runs.table,
+        part.first,
+        part.ratios,
+        part.sides,
+        part.counted,
+        np.array([job.lead_words, part.counted_words, since, levels, job.period]),
+        np.array([threshold, job.damping]),
+        job.bonuses,
+        best,
+    )
+    part.counted_words = job.lead_words + since // WORD
+    return list(best.tolist())
+
+
+def _profiled_words(job: _Job) -> int:
+    return min(job.baseline_stop // WORD, _WORDS_TO_PROFILE)
+
+
+def _profile(job: _Job, runs: CoinRuns, first: int, stop: int) -> Profile:
+    words = _profiled_words(job)
+    found = np.empty((4, stop - first), np.float32)
+    profile_coins(
+        job.ups, job.valid, runs.table, first, job.baseline_stop // WORD - words, job.baseline_stop, found
+    )
+    left, right, families = runs.look_up(np.arange(first, stop))
+    heads, tosses = found[:2].astype(float)
+    rates = (heads + 0.5) / (tosses + 1)
+    variances = (tosses + 1) * rates * (1 - rates)
+    ratios = job.coins.expected_ratios(left, right, families) * job.shared_ratio
+    spread_ratios = found[2:] / (2 * variances * ratios)
+
+    # A product can have memory that its nodes lack. Believe a coin's own spread where it clearly says so.
+    odd = np.flatnonzero(spread_ratios.max(axis=0) > 1.4)
+    blocks = np.minimum([[4 * words], [words]], tosses[odd] / [[BLOCK / 4], [WORD / 4]]) + 1e-9
+    errors = np.sqrt(3 / blocks + 1 / variances[odd])
+    clear = np.cbrt(spread_ratios[:, odd]) > 1 + 1.15 * errors
+    ratios[odd] *= np.where(clear, 1.2 * spread_ratios[:, odd] * (1 + errors), 1).max(axis=0, initial=1)
+
+    sides = job.coins.sides(left, right, families, rates, tosses / ratios)
+    rows_held = tosses * max(job.baseline_stop / (WORD * max(words, 1)), 1)
+    sides[rows_held < ROWS_PER_UNIT_OF_MEMORY * (ratios / job.shared_ratio - 2)] = 0
+    return Profile(families, rates, tosses, ratios, sides, spread_ratios)
+
+
+def _shared_ratio(sample: Profile, job: _Job) -> float:
+    """The factor by which the coins at large vary more than their nodes' memories imply."""
+    busy = sample.tosses * sample.rates * (1 - sample.rates) >= 5
+    if not busy.any():
+        return 1.0
+    # Coins that share nodes err together, so their number overstates what they know.
+    independent = min(int(busy.sum()), job.coins.node_count, 16)
+    errors = np.sqrt(3 / (independent * _profiled_words(job) * np.array([4, 1])))
+    seen = np.minimum(sample.spread_ratios[:, busy], 4 * np.median(sample.spread_ratios[:, busy])).mean(
+        axis=1
+    )
+    return float(np.where(seen > 1.05 + 2.5 * errors, 1.1 * seen, 1).max())
