@@ -112,8 +112,7 @@ def _choices(monitor: Monitor) -> State:
     # A default is the same choice whether or not it was spelled out.
     choices |= {"train": settings.training_rows, "arl": settings.target_arl}
     choices |= {name: sorted(map(str, choices[name])) for name in ("ignore", "up", "down")}
-    models = {"model": monitor.model, "after": monitor.after}
-    return choices | {name: None if model is None else model.to_dict() for name, model in models.items()}
+    return choices | {"model": monitor.model, "after": monitor.after}
 
 
 def _shown(value: Any) -> str:

@@ -31,6 +31,8 @@ TRUTH = {word: float(word == pair.split()[0]) for pair in _OPPOSITES for word in
 def meaning(cell: Any) -> Meaning:
     if isinstance(cell, bytes):
         cell = cell.decode(errors="replace")
+    if isinstance(cell, np.timedelta64):
+        cell = str(cell)
     if isinstance(cell, Real | Decimal | np.bool_):
         return float(cell)
     word = str(cell).strip().casefold()

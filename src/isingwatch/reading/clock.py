@@ -1,6 +1,7 @@
 """Reads a time column, and checks that it never goes back."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date, time, timedelta
 from typing import Any, TypeAlias
@@ -77,7 +78,9 @@ class Clock:
                 # A label such as "trial 7" has no order to check, but among dates it is a mistake.
                 if latest is None or is_missing(cell):
                     labels[position] = None if is_missing(cell) else str(cell).strip()
-                elif not faults.add(position, f"{quoted(cell)} in {self.name} is not a time like {latest}"):
+                elif not faults.add(
+                    position, f"{quoted(cell)} in {self.name} is not a time like {label(latest)}"
+                ):
                     break
                 continue
             steps = {order: step_between(last[order], keys[order], values[order]) for order in possible}
@@ -127,6 +130,15 @@ def step_between(before: Key, now: Key, value: Any) -> float:
         # A time of day passes midnight.
         return (now - before + DAY // 2) % DAY - DAY // 2
     return now - before
+
+
+def proven_day_first(cells: Iterable[Any]) -> bool | None:
+    """What the first date that can be read in only one way, such as 13/02/2024, shows."""
+    for cell in cells:
+        keys = interpret(cell)[1]
+        if keys.count(None) == 1:
+            return keys[MONTH_FIRST] is None
+    return None
 
 
 def runs_backwards(column: Column) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 from isingwatch.arrays import Floats
 from isingwatch.errors import InputError
 from isingwatch.reading.cells import identifier, meaning, quoted
-from isingwatch.reading.clock import DAY_FIRST, MONTH_FIRST, date_orders, interpret
+from isingwatch.reading.clock import DAY_FIRST, MONTH_FIRST, date_orders, interpret, proven_day_first
 from isingwatch.reading.limits import MOST_WORDS, PIECE_ROWS, check_width
 from isingwatch.reading.roles import locate
 from isingwatch.reading.table import NUMERIC, Column, Table
@@ -116,21 +116,17 @@ class Entries:
     def _time(self, cell: Any) -> float:
         values, keys = interpret(cell)
         if len(self._orders) > 1 and keys[DAY_FIRST] != keys[MONTH_FIRST]:
-            self._orders = (self._settle_order(cell),)
+            self._orders = self._settle_order(cell)
         value, key = values[self._orders[0]], keys[self._orders[0]]
         if self._first_moment is None:
             self._first_moment = value
         return math.nan if key is None or isinstance(value, float) == self.dated else key
 
-    def _settle_order(self, cell: Any) -> int:
-        """Look through the file for a date that can be read only one way."""
-        for other in chain([cell], *([] if self._visit.is_pipe else [self._time_cells()])):
-            keys = interpret(other)[1]
-            if keys.count(None) == 1:
-                return DAY_FIRST if keys[MONTH_FIRST] is None else MONTH_FIRST
-        raise InputError(
-            f"the day or the month may come first in {quoted(cell)}; give --day-first or --month-first"
-        )
+    def _settle_order(self, cell: Any) -> tuple[int, ...]:
+        day_first = proven_day_first(chain([cell], [] if self._visit.is_pipe else self._time_cells()))
+        if day_first is None:
+            raise InputError(f"{quoted(cell)} can be read in two ways; give --day-first or --month-first")
+        return date_orders(day_first)
 
     def _time_cells(self) -> Iterator[Any]:
         for table in filter(len, self._tables()):

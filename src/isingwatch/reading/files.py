@@ -11,7 +11,7 @@ from typing import Any
 
 from isingwatch.errors import InputError
 from isingwatch.reading.binary import numpy_tables, parquet_tables, workbook_tables
-from isingwatch.reading.clock import runs_backwards
+from isingwatch.reading.clock import proven_day_first, runs_backwards
 from isingwatch.reading.frames import as_table
 from isingwatch.reading.layout import Layout
 from isingwatch.reading.pivot import Pivot
@@ -30,7 +30,7 @@ _BINARY_READERS: dict[str, Callable[[Visit], Iterator[Table]]] = {
     ".xlsm": workbook_tables,
 }
 _NOT_READ = {".xls", ".ods", ".npz", ".zip", ".zst", ".feather", ".arrow", ".h5", ".mat", ".pkl", ".rds"}
-_ROWS_THAT_SHOW_ORDER = 1000
+_ROWS_FORESEEN = 1000
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,8 @@ def pieces(table: Any, settings: Settings) -> Iterator[Any]:
         yield from table
     else:
         whole = as_table(table)
-        yield whole[::-1] if _is_newest_first(whole, settings) else whole
+        backwards, day_first = _foresee(whole, settings)
+        yield replace(whole[::-1] if backwards else whole, day_first=day_first)
 
 
 def check_exists(visit: Visit) -> None:
@@ -89,13 +90,14 @@ def ordered_tables(visit: Visit, settings: Settings) -> Iterator[Table]:
             return
         first = next(filter(len, tables), None)
         if first is None:
-            if not visit.stopping():
-                raise InputError(f"{visit.name} has no rows of data")
-        elif _is_newest_first(first, settings):
+            if visit.stopping():
+                return
+            raise InputError(f"{visit.name} has no rows of data")
+        backwards, day_first = _foresee(first, settings)
+        tables = (replace(table, day_first=day_first) for table in chain([first], tables))
+        if backwards:
             visit.found("The file is sorted newest first, so its rows are counted from its end.")
-            yield from _reversed(chain([first], tables), visit)
-        else:
-            yield from chain([first], tables)
+        yield from _reversed(tables, visit) if backwards else tables
     except OSError as error:
         raise InputError(f"cannot read {visit.name}: {error.strerror or error}") from None
 
@@ -105,6 +107,8 @@ def _tables(visit: Visit) -> Iterator[Table]:
     if suffix in _NOT_READ:
         raise InputError(f"{suffix} files are not read: save {visit.name} as CSV, Parquet, .xlsx or .npy")
     binary = _BINARY_READERS.get(suffix)
+    if binary and not Path(visit.path).stat().st_size:
+        raise InputError(f"{visit.name} is empty")
     lines_are_rows = not (binary or layout.transpose or layout.long or layout.events)
 
     def cells() -> Iterator[Table]:
@@ -123,9 +127,15 @@ def _tables(visit: Visit) -> Iterator[Table]:
         visit.bookmark.check_reached()
 
 
-def _is_newest_first(table: Table, settings: Settings) -> bool:
+def _foresee(table: Table, settings: Settings) -> tuple[bool, bool | None]:
+    """What a look ahead shows: whether the rows come newest first, and whether dates give the day first."""
     time = find_time(table, settings)[0] if len(table) > 1 else None
-    return time is not None and runs_backwards(time_column(table, time)[:_ROWS_THAT_SHOW_ORDER])
+    if time is None:
+        return False, table.day_first
+    column, day_first = time_column(table, time), table.day_first
+    if day_first is None and column.dtype.kind in "OU":
+        day_first = proven_day_first(column[:: len(column) // _ROWS_FORESEEN + 1].tolist())
+    return runs_backwards(column[:_ROWS_FORESEEN]), day_first
 
 
 def _reversed(tables: Iterator[Table], visit: Visit) -> Iterator[Table]:

@@ -155,6 +155,12 @@ def _find_header(rows: Sequence[Row], width: int, wanted: bool | None) -> tuple[
     # Units stand under a header. A row with numbers in it is data, however broken.
     while start < preamble and _is_second_header(rows[start], width):
         start += 1
+    # A row of data spells missing in one way. Units of "-" stand beside empty cells.
+    if start < len(rows) and {str(cell).strip() if _filled(cell) else "" for cell in rows[start]} == {
+        "",
+        "-",
+    }:
+        start += 1
     return heading, start
 
 

@@ -59,7 +59,7 @@ class Pivot:
         with np.errstate(over="ignore", invalid="ignore"):
             bins = times / self._width
             # 0.3 / 0.1 falls just short of 3.
-            return np.floor(bins + 2 * np.abs(np.spacing(bins)), out=np.empty(len(bins)))
+            return np.asarray(np.floor(bins + 2 * np.abs(np.spacing(bins))))
 
     def _rows_spanned(self, keys: Floats) -> float:
         return float(keys[-1] - keys[0]) if self._binned else len(np.unique(keys)) - 1

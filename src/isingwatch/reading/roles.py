@@ -10,7 +10,7 @@ import numpy as np
 
 from isingwatch.alarm import Node
 from isingwatch.errors import InputError
-from isingwatch.reading.cells import identifier, listed, quoted
+from isingwatch.reading.cells import identifier, is_missing, listed, quoted
 from isingwatch.reading.dates import is_moment
 from isingwatch.reading.table import NUMERIC, Column, Table
 from isingwatch.settings import Settings
@@ -18,6 +18,7 @@ from isingwatch.settings import Settings
 INDEX = -1
 """The position that stands for a table's index."""
 NO_TIME = "none"
+_CELLS_ASKED = 20
 
 _UNIT = r"(?:[ _.]?[(\[]?(?:s|sec|secs|seconds|ms|us|ns|min|h|utc|unix|epoch)[)\]]?)?"
 _TIME = re.compile(rf"(?:unix[ _]?|epoch[ _]?|@|_)?(?:time[ _]?stamp|date[ _]?time|time|date){_UNIT}", re.I)
@@ -76,10 +77,11 @@ def find_time(
 ) -> tuple[int | None, dict[int, str]]:
     """The position of the time column, and the columns that are not signals, with the reason."""
     columns = table.labels
+    # Records may bring an ignored key later, so for them only a likely misspelling is refused.
     reasons = {
         locate(name, columns, "ignore"): "ignored"
         for name in settings.ignore
-        if name != table.index_name and (not table.sparse or name in columns)
+        if name != table.index_name and (not table.sparse or _closest(name, columns))
     }
     protected = {str(node) for node in nodes}
     dated, named = [], []
@@ -135,18 +137,21 @@ def locate(name: Node, columns: Sequence[Node], option: str) -> int:
         return alike[0]
     if not isinstance(name, str) and 0 <= name < len(columns):
         return name
-    close = get_close_matches(str(name), [str(column) for column in columns], 1)
+    close = _closest(name, columns)
     hint = f"did you mean {quoted(close[0])}?" if close else f"the columns are {listed(columns)}"
     raise InputError(f"{option} names {quoted(name)}, but there is no such column; {hint}")
 
 
+def _closest(name: Node, columns: Sequence[Node]) -> list[str]:
+    return get_close_matches(str(name), [str(column) for column in columns], 1, cutoff=0.7)
+
+
 def _first(column: Column) -> Any:
-    return column[0] if len(column) else None
+    return next((cell for cell in column[:_CELLS_ASKED] if not is_missing(cell)), None)
 
 
 def _holds_moments(column: Column) -> bool:
-    # Only the first row is asked, as a stream that comes row by row has no other.
-    return column.dtype.kind not in NUMERIC and is_moment(_first(column))
+    return column.dtype.kind in "mM" or (column.dtype.kind not in NUMERIC and is_moment(_first(column)))
 
 
 def is_row_number(name: Node, leading: bool) -> bool:
