@@ -44,8 +44,8 @@ class Candidates(NamedTuple):
     """For each node, the prior that the edge to its parent vanishes."""
 
     @property
-    def count(self) -> int:
-        return len(self.pairs) + np.count_nonzero(self.edge_priors)
+    def size(self) -> int:
+        return len(self.pairs) + int(np.count_nonzero(self.edge_priors))
 
 
 def rooted_forest(model: Ising) -> Forest:

@@ -1,6 +1,6 @@
 """Walks over a graph whose nodes are positions, given as each node's list of neighbours."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
 Neighbours: TypeAlias = Sequence[Sequence[int]]
@@ -13,6 +13,15 @@ def ordered(first: int, second: int) -> Pair:
     return (first, second) if first < second else (second, first)
 
 
+def neighbours_of(nodes: int, edges: Iterable[Pair]) -> tuple[tuple[int, ...], ...]:
+    """Each node's neighbours in rising order."""
+    found: list[list[int]] = [[] for _ in range(nodes)]
+    for first, second in sorted(edges):
+        found[first].append(second)
+        found[second].append(first)
+    return tuple(map(tuple, found))
+
+
 def breadth_first(neighbours: Neighbours, root: int) -> dict[int, int]:
     """The parent of every node that `root` reaches, nearest nodes first."""
     parents = {root: NO_PARENT}
@@ -22,6 +31,15 @@ def breadth_first(neighbours: Neighbours, root: int) -> dict[int, int]:
             if neighbour not in parents:
                 parents[neighbour] = node
                 queue.append(neighbour)
+    return parents
+
+
+def forest_parents(neighbours: Neighbours) -> dict[int, int]:
+    """`breadth_first` from the first node of each component in turn."""
+    parents: dict[int, int] = {}
+    for node in range(len(neighbours)):
+        if node not in parents:
+            parents.update(breadth_first(neighbours, node))
     return parents
 
 

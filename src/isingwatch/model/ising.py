@@ -89,11 +89,7 @@ class Ising:
     @cached_property
     def neighbours(self) -> tuple[tuple[int, ...], ...]:
         """For each position, the positions of its neighbours in rising order."""
-        found: list[list[int]] = [[] for _ in self._nodes]
-        for first, second in self._edges:
-            found[first].append(second)
-            found[second].append(first)
-        return tuple(map(tuple, found))
+        return graph.neighbours_of(len(self._nodes), self._edges)
 
     @cached_property
     def component_positions(self) -> tuple[tuple[int, ...], ...]:

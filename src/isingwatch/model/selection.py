@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -41,17 +43,12 @@ def centres(model: Ising) -> list[int]:
 
 def worst_correlations(model: Ising) -> Floats:
     """Each node's least absolute correlation with any node of its component; 0 where none is assured."""
-
-    def length(first: int, second: int) -> float:
-        strength = math.tanh(weakest_magnitude(model.edges[graph.ordered(first, second)]))
-        return -math.log(strength) if strength else math.inf
-
     worst = np.zeros(len(model.nodes))
     solvable = {part.members[0] for part in parts_of(model) if part.is_known and part.is_tractable}
     for component in model.component_positions:
         members = np.array(component)
         if graph.is_tree(model.neighbours, component):
-            worst[members] = np.exp(-eccentricities(model.neighbours, component, length))
+            worst[members] = np.exp(-eccentricities(model.neighbours, component, partial(_length, model)))
         elif component[0] in solvable:
             pairs = np.stack(np.meshgrid(members, members), axis=-1)
             worst[members] = np.abs(mean_products(model, pairs)).reshape(len(members), -1).min(axis=1)
@@ -107,8 +104,21 @@ def covering_paths(model: Ising, method: str) -> list[Path]:
     return methods[method](model)
 
 
+def path_strength(model: Ising, path: Sequence[int]) -> float:
+    """The least absolute correlation that the ends of a path of bridges can have."""
+    return math.prod(
+        math.tanh(weakest_magnitude(model.edges[graph.ordered(*step)])) for step in pairwise(path)
+    )
+
+
 def ends(path: Path) -> graph.Pair:
     return path[0], path[-1]
+
+
+def _length(model: Ising, first: int, second: int) -> float:
+    """Lengths add along a path as correlations multiply."""
+    strength = path_strength(model, (first, second))
+    return -math.log(strength) if strength else math.inf
 
 
 def _middle(neighbours: graph.Neighbours, component: Sequence[int]) -> int:
@@ -117,8 +127,5 @@ def _middle(neighbours: graph.Neighbours, component: Sequence[int]) -> int:
 
 def _bridge_forest(model: Ising) -> tuple[graph.Neighbours, list[tuple[int, ...]]]:
     """The model without its edges that lie on cycles, and the trees of two or more nodes that are left."""
-    neighbours: list[list[int]] = [[] for _ in model.nodes]
-    for first, second in graph.bridges(model.neighbours):
-        neighbours[first].append(second)
-        neighbours[second].append(first)
+    neighbours = graph.neighbours_of(len(model.nodes), graph.bridges(model.neighbours))
     return neighbours, [tree for tree in graph.components(neighbours) if len(tree) > 1]

@@ -12,10 +12,7 @@ class ForestLaw:
     """A forest as a chain of conditionals: each node given its parent. Nodes are 0 .. len(fields) - 1."""
 
     def __init__(self, neighbours: graph.Neighbours, weights: Mapping[graph.Pair, float], fields: Floats):
-        parents: dict[int, int] = {}
-        for node in range(len(fields)):
-            if node not in parents:
-                parents.update(graph.breadth_first(neighbours, node))
+        parents = graph.forest_parents(neighbours)
         self._order = list(parents)
         # A root is its own parent, with a coupling of zero.
         self._parents = np.arange(len(fields))

@@ -24,7 +24,6 @@ _UNUSED_SETTINGS = (
     "max_edges",
     "exact_edges",
     "representatives",
-    "period",
 )
 _ROWS_AT_ONCE = 2048
 _UNANSWERED_IN_A_ROW = 12
@@ -63,7 +62,7 @@ def budget_search(model: Ising, settings: Settings) -> tuple[Search, float]:
     if threshold > HIGHEST_THRESHOLD:
         raise InputError(f"with a budget the threshold can be at most {HIGHEST_THRESHOLD:g} nats")
     search = Search(model, settings.look_for, settings.budget, settings.walk, settings.seed)
-    if not search.candidates.count:
+    if not search.candidates.size:
         raise InputError(
             "there is nothing to look for: a new edge needs two trees to join, and a removed one an edge"
         )
@@ -88,6 +87,10 @@ class BudgetWatcher:
         """While an alarm is followed up: the edges that it could have meant, the one it named first."""
         self._margin = _SURE
         self._evidence: tuple[float, float] | None = None
+
+    @property
+    def rows_before_watching(self) -> int:
+        return 0
 
     def wanted(self) -> list[Node]:
         """The nodes to read in the next row, one for each reader."""
@@ -142,7 +145,8 @@ class BudgetWatcher:
         moves = ", each reader moving at most one edge" if self._context.settings.walk else ""
         return [
             f"Reading {len(self.wanted()):,} of {len(self._model.nodes):,} nodes in each row{moves}.",
-            f"Looking for {' or '.join(sought) or 'nothing more'}, at a threshold of {self._threshold:.2f} nats.",
+            f"Looking for {' or '.join(sought) or 'nothing more'}.",
+            f"The threshold is {self._threshold:.2f} nats.",
         ]
 
     def state(self) -> State:
@@ -195,7 +199,7 @@ class BudgetWatcher:
             self._model = self._model.with_coupling(first, second, coupling)
         self._alarm_row, self._suspects = None, []
         search.restart(self._model)
-        if not search.candidates.count:
+        if not search.candidates.size:
             self._context.note(row, "The model has no change left of the kind that is looked for.")
         return alarm
 

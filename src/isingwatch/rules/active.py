@@ -38,7 +38,7 @@ def alarm_goal(threshold: float) -> Goal:
 
 
 def follow_up_goal(threshold: float, margin: float) -> Goal:
-    """After an alarm: go on until one candidate stands alone, `margin` nats higher, or until all have sunk."""
+    """After an alarm: go on until one candidate stands alone, `margin` nats higher, or all have sunk."""
     level = math.exp(threshold)
     return Goal(
         cap=0.0,
@@ -110,7 +110,7 @@ class Search:
             ]
         )
         found = []
-        for index in np.argsort(-masses, kind="stable")[: min(count, self.candidates.count)]:
+        for index in np.argsort(-masses, kind="stable")[: min(count, self.candidates.size)]:
             child = index - len(pairs)
             first, second = pairs[index] if child < 0 else (child, self.forest.parents[child])
             found.append(

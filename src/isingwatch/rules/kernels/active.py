@@ -14,7 +14,7 @@ from isingwatch.compiling import kernel
 from isingwatch.rules.kernels.readers import Readers, Stakes, place_readers
 
 OWN, BELOW, BEYOND = 0, 1, 2
-"""Rows of `means`: a node's given all readings, given those in its subtree, and its parent's given the rest."""
+"""Rows of `means`: a node's given all readings; given its subtree's; and its parent's given the rest."""
 
 _RETRY = 2 ** (1 / 64)
 """Each unanswered request halves a node's chance of answering. This undoes that in 64 rows."""

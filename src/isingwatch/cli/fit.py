@@ -1,0 +1,68 @@
+"""`isingwatch fit`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from isingwatch.cli.options import Down, Ignore, Time, Up, option, split, with_layout
+from isingwatch.cli.terminal import say
+from isingwatch.cli.watch import _encodings
+from isingwatch.errors import InputError
+from isingwatch.settings import ENCODINGS
+
+_LINKS_SHOWN = 5
+
+
+@with_layout
+def fit(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The table, or - for standard input.")],
+    *,
+    output: Annotated[
+        Path | None,
+        option("Where to write the model. Default standard output.", "FILE.json", "--output", "-o"),
+    ] = None,
+    structure: Annotated[str, option("forest, or loopy to allow cycles. Default forest.", "KIND")] = "forest",
+    train: Annotated[int | None, option("Fit only the first rows. Default all.", "ROWS")] = None,
+    period: Annotated[int | None, option("The length of a cycle to take out.", "ROWS")] = None,
+    time: Time = None,
+    ignore: Ignore = None,
+    up: Up = None,
+    down: Down = None,
+    encode: Annotated[
+        list[str] | None, option(f"How numbers become +1/-1: {', '.join(ENCODINGS)}; or COLUMN=HOW.", "HOW")
+    ] = None,
+    layout: Any,
+) -> None:
+    """Fit a model to a table, to watch with later or to look at."""
+    import json
+
+    from isingwatch.model.parameters import weakest_magnitude
+    from isingwatch.monitor import fitting
+    from isingwatch.reading.files import Source
+
+    if output is not None and output.resolve() == Path(file).resolve():
+        raise InputError(f"the model would overwrite the table {file}: give another --output")
+    model = fitting.fit(
+        Source(file, layout),
+        structure=structure,
+        train=train,
+        period=period,
+        time=time,
+        ignore=split(ignore),
+        up=split(up),
+        down=split(down),
+        encode=_encodings(split(encode)),
+    )
+    if output is None:
+        print(json.dumps(model.to_dict()))
+    else:
+        model.save(output)
+    assert model.baseline is not None
+    say(
+        f"Fitted {model.baseline.rows:,} rows. Nodes: {len(model.nodes):,}; edges: {len(model.edges):,}; "
+        f"components: {len(model.components()):,}; fields: {len(model.fields):,}."
+    )
+    strongest = sorted(model.couplings.items(), key=lambda item: -weakest_magnitude(item[1]))[:_LINKS_SHOWN]
+    if strongest:
+        say("Strongest: " + "; ".join(f"{a} - {b} {coupling:+.2f}" for (a, b), coupling in strongest) + ".")
