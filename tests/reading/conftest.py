@@ -1,9 +1,13 @@
+import json
+import sys
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
+import isingwatch as iw
+from isingwatch.cli.main import main
 from isingwatch.reading.dates import label
 from isingwatch.reading.files import pieces
 from isingwatch.reading.intake import Intake
@@ -41,3 +45,40 @@ def frame(request):
     )
     frame.loc[7, "flow"] = np.nan
     return frame
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """`isingwatch watch` in this process, which is much quicker than starting one."""
+
+    def command(*arguments):
+        monkeypatch.setattr(sys, "argv", ["isingwatch", "watch", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        out, err = capsys.readouterr()
+        alarms = [json.loads(line) for line in out.splitlines()] if "--json" in arguments else None
+        errors = [line for line in err.splitlines() if not line.startswith("Compiling")]
+        return SimpleNamespace(status=ending.value.code, out=out, err="\n".join(errors), alarms=alarms)
+
+    return command
+
+
+@pytest.fixture(scope="session")
+def stream():
+    """Five signals in which b follows a, then d follows c, and so on by turns, with its alarms."""
+    values = np.random.default_rng(3).choice([-1, 1], (2400, 5))
+    for turn, start in enumerate(range(600, 2400, 600)):
+        values[start : start + 600, turn % 2 * 2 + 1] = values[start : start + 600, turn % 2 * 2]
+    table = pd.DataFrame(values, columns=list("abcde"))
+    table.insert(0, "time", pd.date_range("2024-01-01", periods=len(table), freq="h"))
+    alarms = [alarm.to_dict() for alarm in iw.watch(table, train=300)]
+    assert len(alarms) >= 3
+    lines = table.to_csv(index=False).splitlines(keepends=True)
+    return SimpleNamespace(table=table, lines=lines, alarms=alarms, options=("--train", "300", "--json"))
+
+
+@pytest.fixture
+def stream_file(stream, tmp_path):
+    path = tmp_path / "stream.csv"
+    path.write_text("".join(stream.lines))
+    return path

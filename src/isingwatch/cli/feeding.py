@@ -26,7 +26,10 @@ class Feeder:
         """The alarms of each step."""
         start = 0
         while start < len(table) and not self._monitor.stopped:
-            began, part = time.monotonic(), table[start : start + self._step]
+            # A step ends with the training, so that the monitor can be described before any alarm changes it.
+            untrained = self._monitor.training_rows - self._monitor.rows
+            step = min(self._step, untrained) if untrained > 0 else self._step
+            began, part = time.monotonic(), table[start : start + step]
             yield from self._update(part)
             start += len(part)
             seconds = time.monotonic() - began

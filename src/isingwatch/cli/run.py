@@ -13,8 +13,9 @@ from typing import Any, BinaryIO
 from isingwatch import compiling
 from isingwatch.alarm import Alarm
 from isingwatch.cli.feeding import Feeder
+from isingwatch.cli.narration import Narrator
 from isingwatch.cli.resuming import StateFile, locked
-from isingwatch.cli.terminal import Progress, printable, say
+from isingwatch.cli.terminal import Progress, printable
 from isingwatch.cli.words import describe_alarm
 from isingwatch.errors import InputError
 from isingwatch.monitor.monitor import Monitor
@@ -27,8 +28,6 @@ from isingwatch.settings import Settings
 ALARMED = 1
 _SIGNALLED = 128
 _BROKEN_PIPE = 141
-_FAULTS_ALL_SHOWN = 1000
-"""Past this many malformed lines, only one in this many is reported, so that a log cannot fill the disk."""
 
 
 @dataclass(frozen=True)
@@ -83,13 +82,15 @@ class _Run:
         self._progress = stack.enter_context(Progress(not request.quiet))
         self._alarms: list[Alarm] = []
         """Kept only for a report."""
-        self._alarm_count = self._fault_count = self._findings_told = self._signal = 0
-        self._introduced = self._described = False
+        self._alarm_count = self._signal = 0
         visit = self._visit = Visit(request.file, request.layout, stopping=lambda: bool(self._signal))
         check_exists(visit)
+        self._narrator = Narrator(visit, self._progress, request.quiet)
         if visit.is_pipe or request.state:
-            visit.report = self._report_fault
-        compiling.on_first_compile(lambda: self._tell("Compiling. Only the first run has to wait for this."))
+            visit.report = self._narrator.fault
+        compiling.on_first_compile(
+            lambda: self._narrator.tell("Compiling. Only the first run has to wait for this.")
+        )
         options: dict[str, Any] = {
             "threads": request.threads,
             "scheduler": request.scheduler,
@@ -112,25 +113,29 @@ class _Run:
     def to_end(self) -> int:
         monitor = self._monitor
         if monitor.stopped:
-            self._say(f"{self._request.state} stopped at its first alarm, in row {monitor.rows - 1}.")
+            self._narrator.say(
+                f"{self._request.state} stopped at its first alarm, in row {monitor.rows - 1}."
+            )
             return 0
         if self._first_row and self._visit.is_pipe:
-            self._say(
+            self._narrator.say(
                 f"Resuming from row {self._first_row}: the first row to arrive is taken to be that one."
             )
         elif self._first_row:
-            self._tell(f"Resuming from row {self._first_row}.")
+            self._visit.found(f"Resuming from row {self._first_row}.")
         try:
             self._read()
         except InputError:
-            self._save()
+            # Refused training rows call for other settings, which a state would stand in the way of.
+            if monitor.watching:
+                self._save()
             raise
-        self._save()
         if not (self._state or self._signal):
             monitor.finish()
-        self._tell_news()
+        self._narrator.catch_up(monitor, now=True)
+        self._save()
         self._write_report()
-        self._tell(self._summary())
+        self._narrator.tell(self._summary())
         if self._signal:
             return _SIGNALLED + self._signal
         return ALARMED if self._alarm_count and self._request.fail_on_alarm else 0
@@ -142,7 +147,7 @@ class _Run:
         for table in ordered_tables(visit, monitor.settings):
             first_row = monitor.rows
             for alarms in feeder.feed(table):
-                self._tell_news()
+                self._narrator.catch_up(monitor, now=bool(alarms))
                 self._print(alarms)
                 if self._state and (alarms or self._state.is_due()):
                     self._save()
@@ -190,35 +195,13 @@ class _Run:
                 self._state.statistics_bytes = self._statistics.tell()
             self._state.save(self._monitor)
 
-    def _tell_news(self) -> None:
-        monitor, visit = self._monitor, self._visit
-        if not self._introduced and monitor.names is not None:
-            self._introduced = True
-            self._tell(f"Reading {len(monitor.names):,} signals from {visit.name}.")
-        for finding in visit.findings[self._findings_told :]:
-            self._tell(finding)
-        self._findings_told = len(visit.findings)
-        if not self._described and monitor.watching:
-            self._described = True
-            for line in monitor.describe():
-                self._tell(line)
-        for note in monitor.take_notes():
-            self._say(f"Note at row {note.row}: {note.text}")
-
-    def _report_fault(self, text: str) -> None:
-        self._fault_count += 1
-        if self._fault_count < _FAULTS_ALL_SHOWN:
-            self._say(f"Warning: {text}.")
-        elif self._fault_count % _FAULTS_ALL_SHOWN == 0:
-            self._say(f"Warning {self._fault_count:,} (one in {_FAULTS_ALL_SHOWN:,} is shown): {text}.")
-
     def _write_report(self) -> None:
         path = self._request.report
         if path and self._monitor.rows > self._first_row:
             from isingwatch.report.page import write_report
 
             write_report(self._monitor, self._alarms, path, title=Path(self._visit.name).name)
-            self._tell(f"The report is in {path}.")
+            self._narrator.tell(f"The report is in {path}.")
 
     def _summary(self) -> str:
         monitor = self._monitor
@@ -226,21 +209,13 @@ class _Run:
         parts = [
             f"{'Stopped after' if self._signal else 'Read'} {rows}: {_count(self._alarm_count, 'alarm')}"
         ]
-        if self._fault_count:
-            parts.append(_count(self._fault_count, "warning"))
+        if self._narrator.faults:
+            parts.append(_count(self._narrator.faults, "warning"))
         if not monitor.watching and not self._alarm_count:
-            parts.append(f"still training (train is {monitor.settings.training_rows:,})")
+            parts.append(f"still training (train is {monitor.training_rows:,})")
         if self._state:
             parts.append(f"the next run resumes from row {monitor.rows}")
         return "; ".join(parts) + "."
-
-    def _say(self, text: str) -> None:
-        self._progress.clear()
-        say(text)
-
-    def _tell(self, text: str) -> None:
-        if not self._request.quiet:
-            self._say(text)
 
     @contextmanager
     def _catching_signals(self) -> Iterator[None]:

@@ -61,8 +61,8 @@ def read_lines(visit: Visit) -> Iterator[Lines]:
             texts[:1] = ["(too long)" if len(text) > LONGEST_LINE else text for text in texts[:1]]
             yield Lines(texts, list(range(number, number + len(texts))))
             number += len(texts)
-            if visit.stopping():
-                return
+        if visit.stopping():
+            return
         unfinished += decoder.decode(b"", final=True)
     except UnicodeError as error:
         before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
@@ -88,7 +88,7 @@ def _file_chunks(visit: Visit) -> Iterator[bytes]:
         chunk = bytearray()
         try:
             # Small reads, so that a compressed file that is cut short still gives all that it has.
-            while part := stream.read1(PIECE_BYTES - len(chunk)):
+            while not visit.stopping() and (part := stream.read1(PIECE_BYTES - len(chunk))):
                 chunk += part
                 if len(chunk) == PIECE_BYTES:
                     visit.fraction = min(raw.tell() / max(size, 1), 1)
@@ -118,7 +118,10 @@ def _pipe_chunks(visit: Visit) -> Iterator[bytes]:
             arrived.put(error)
 
     threading.Thread(target=listen, daemon=True).start()
-    while True:
+    last = False
+    while not last:
+        # What has already left the pipe is handed over even after a request to stop.
+        last = visit.stopping()
         try:
             waiting = [arrived.get(timeout=_HEARTBEAT_SECONDS)]
         except queue.Empty:
@@ -127,5 +130,4 @@ def _pipe_chunks(visit: Visit) -> Iterator[bytes]:
         yield b"".join(chunk for chunk in waiting if isinstance(chunk, bytes))
         if waiting and isinstance(waiting[-1], OSError):
             raise waiting[-1]
-        if waiting and not waiting[-1]:
-            return
+        last = last or waiting[-1:] == [b""]

@@ -37,10 +37,10 @@ def record_keys(blocks: Iterable[Lines]) -> list[Any]:
 def record_tables(
     blocks: Iterable[Lines], keys: list[Any], visit: Visit, bookmark: Bookmark | None
 ) -> Iterator[Table]:
-    if not keys:
+    if not keys and not visit.stopping():
         raise InputError(f"no line of {visit.name} is a JSON object with values in it")
     size = piece_rows(len(keys))
-    for block in blocks:
+    for block in blocks if keys else ():
         block = block.where(str.strip)
         if bookmark:
             block = block[bookmark.skip_lines(block.texts) :]

@@ -101,7 +101,7 @@ def find_time(
             if _names_time(name, leading):
                 named.append(position)
             elif is_row_number(name, leading):
-                reasons[position] = "a row number"
+                reasons[position] = "a row number" if name else "an index without a name"
                 continue
         leading = False
     # A time of day beside a date would seem to go back at every gap, so the date is preferred.

@@ -35,7 +35,9 @@ def text_tables(visit: Visit, *, lines_are_rows: bool) -> Iterator[Table]:
     sample = opening.where(str.strip)[:SAMPLE_LINES].texts
     if 2 * sum(map(is_record, sample)) >= len(sample):
         # A file can be searched for keys that come late. A pipe has only what it has sent.
-        everything = [opening] if visit.is_pipe else read_lines(replace(visit))
+        everything = (
+            [opening[: max(visit.patience, _LONGEST_TITLE)]] if visit.is_pipe else read_lines(replace(visit))
+        )
         yield from record_tables(chain([opening], blocks), record_keys(everything), visit, bookmark)
     elif sample[0].lstrip().startswith(("[{", "[[")) or sample[0].strip() in ("[", "{"):
         raise InputError(f"{visit.name} is one JSON document; write it as JSON Lines, one object to a line")
@@ -46,10 +48,13 @@ def text_tables(visit: Visit, *, lines_are_rows: bool) -> Iterator[Table]:
 def _is_enough(lines: Lines, visit: Visit) -> bool:
     if len(lines) >= SAMPLE_LINES or (len(lines) > 2 and sum(map(len, lines.texts)) > PIECE_BYTES):
         return True
-    if not visit.is_pipe or len(lines) < max(visit.patience, 1):
+    if not visit.is_pipe or not lines:
         return False
-    if is_record(lines.texts[-1]) or len(lines) > _LONGEST_TITLE:
-        return True
+    # Records are held for as long as they may be, since each can bring a key. A header shows all at once.
+    if any(map(is_record, lines.texts[-2:])):
+        return len(lines) >= visit.patience
+    if len(lines) >= _LONGEST_TITLE or len(lines) < visit.patience:
+        return len(lines) >= _LONGEST_TITLE
     cells = re.findall(r'[^,;|\s"]+', lines.texts[-1].casefold())
     looks_like_data = 2 * sum(cell in TRUTH or not is_word(cell) for cell in cells) >= len(cells)
     return len(lines) > 1 and looks_like_data

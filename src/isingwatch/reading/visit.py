@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from isingwatch.errors import InputError
@@ -34,7 +35,7 @@ class Visit:
     def name(self) -> str:
         return "standard input" if self.path == STANDARD_INPUT else self.path
 
-    @property
+    @cached_property
     def is_pipe(self) -> bool:
         path = Path(self.path)
         return self.path == STANDARD_INPUT or path.is_fifo() or path.is_char_device() or path.is_socket()

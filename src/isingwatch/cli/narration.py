@@ -1,0 +1,60 @@
+"""What `isingwatch watch` says besides its alarms."""
+
+import time
+
+from isingwatch.cli.terminal import Progress, say
+from isingwatch.monitor.monitor import Monitor
+from isingwatch.reading.visit import Visit
+
+_SECONDS_HELD = 2
+_FAULTS_ALL_SHOWN = 1000
+"""Past this many malformed lines, only one in this many is reported, so that a log cannot fill the disk."""
+
+
+class Narrator:
+    """The account of a file is held back for a moment, so that a bad file gets its one line and no more."""
+
+    def __init__(self, visit: Visit, progress: Progress, quiet: bool) -> None:
+        self._visit = visit
+        self._progress = progress
+        self._quiet = quiet
+        self._held_until = time.monotonic() + _SECONDS_HELD
+        self._introduced = False
+        self._description: list[str] | None = None
+        self._findings_told = 0
+        self.faults = 0
+
+    def catch_up(self, monitor: Monitor, *, now: bool = False) -> None:
+        """Say what has been learned of the input, and the monitor's notes."""
+        visit = self._visit
+        if self._description is None and monitor.watching:
+            self._description = monitor.describe()
+        due = monitor.watching and (visit.is_pipe or time.monotonic() > self._held_until)
+        if not (now or due or self._introduced):
+            return
+        if not self._introduced and monitor.names is not None:
+            self._introduced = True
+            self.tell(f"Reading {len(monitor.names):,} signals from {visit.name}.")
+        for finding in visit.findings[self._findings_told :]:
+            self.tell(finding)
+        self._findings_told = len(visit.findings)
+        while self._description:
+            self.tell(self._description.pop(0))
+        for note in monitor.take_notes():
+            self.say(f"Note at row {note.row}: {note.text}")
+
+    def fault(self, text: str) -> None:
+        self.faults += 1
+        if self.faults < _FAULTS_ALL_SHOWN:
+            self.say(f"Warning: {text}.")
+        elif self.faults % _FAULTS_ALL_SHOWN == 0:
+            self.say(f"Warning {self.faults:,} (one in {_FAULTS_ALL_SHOWN:,} is shown): {text}.")
+
+    def say(self, text: str) -> None:
+        self._progress.clear()
+        say(text)
+
+    def tell(self, text: str) -> None:
+        """Say it unless asked to be quiet."""
+        if not self._quiet:
+            self.say(text)
