@@ -1,0 +1,228 @@
+"""Watching with a model: known coins by their rules, and whatever it leaves unknown by learning."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from isingwatch.alarm import Alarm, Node
+from isingwatch.arrays import Spins, State, Values
+from isingwatch.coins.knowledge import Knowledge
+from isingwatch.encoding.known import TwoValued
+from isingwatch.explanation.known import Explainer
+from isingwatch.explanation.known_effects import take_in
+from isingwatch.model.ising import Ising
+from isingwatch.monitor.known_setup import set_up
+from isingwatch.monitor.watcher import Context
+from isingwatch.rules.choosing import choose
+from isingwatch.rules.history import MOST_ROWS_AT_ONCE, History
+from isingwatch.rules.procedure import RULE_TITLES, Procedure
+from isingwatch.rules.rule import Detector
+from isingwatch.settings import Settings
+from isingwatch.words import list_names
+
+if TYPE_CHECKING:
+    from isingwatch.monitor.learned import LearnedWatcher
+
+SAMPLED_ROWS = 32_768
+"""The baseline of a known model that is too densely linked to be solved."""
+
+_FEWEST_ROWS_AT_ONCE = 1024
+_SILENT_ROWS = 1024
+
+
+def needed_nodes(model: Ising, settings: Settings, after: Ising | None) -> Sequence[Node]:
+    return [model.nodes[position] for position in set_up(model, settings, after).question.columns]
+
+
+class KnownWatcher:
+    def __init__(self, context: Context, model: Ising, after: Ising | None = None) -> None:
+        self._context = context
+        self._setup = set_up(model, context.settings, after)
+        self._reader = TwoValued(context.names)
+        self._history = History(len(context.names))
+        self._knowledge = Knowledge(model)
+        self._silent = np.zeros(len(context.names), np.bool_)
+        procedure = self._setup.procedure
+        self._start(procedure, [self._setup.first_threshold(index) for index in range(len(procedure.banks))])
+        is_sampled = model.is_known and len(procedure.learned) > 0
+        baseline = model.sample(SAMPLED_ROWS, context.settings.seed) if is_sampled else None
+        self._learned = self._learner(None if baseline is None else baseline[:, self._setup.question.columns])
+        self._training = None if procedure.banks else self._learned
+        self._trained_rows = 0
+
+    @property
+    def rows_before_watching(self) -> int:
+        return self._trained_rows if self._training is None else self._training.rows_before_watching
+
+    def check(self, values: Values) -> None:
+        self._reader.check(values)
+        if self._learned is not None:
+            self._learned.check(values)
+
+    def advance(self, values: Values) -> tuple[int, Alarm | None]:
+        history = self._history
+        first_row = history.rows
+        if len(values) > 1:
+            # Work past an alarm is wasted, so steps grow with the quiet that has gone before.
+            values = values[: min(max(first_row - self._origin, _FEWEST_ROWS_AT_ONCE), MOST_ROWS_AT_ONCE)]
+        spins = self._reader.encode(values)
+        history.append(spins)
+        end, crossed = history.rows, None
+        for index, detector in enumerate(self._detectors):
+            if (row := detector.scan(spins)) is not None and (crossed is None or row + 1 < end):
+                end, crossed = row + 1, index
+        learned = None if self._learned is None else self._learn(spins[: end - first_row])
+        alarm = None
+        if crossed is not None and (learned is None or learned.row + 1 == end):
+            self._rewind(end)
+            alarm = self._explain(crossed)
+        elif learned is not None:
+            self._rewind(learned.row + 1)
+            alarm = learned
+            self._go_on(alarm, take_in(self._setup.question, self._knowledge, alarm.changes), relearns=False)
+        if history.rows // _SILENT_ROWS > first_row // _SILENT_ROWS:
+            self._note_silence(first_row)
+        return history.rows - first_row, alarm
+
+    def evidence(self) -> tuple[float, float] | None:
+        """Of the rule that is nearest to its threshold."""
+        found = [
+            (evidence.statistic, threshold)
+            for detector, threshold in zip(self._detectors, self._thresholds, strict=True)
+            if (evidence := detector.evidence()) is not None
+        ]
+        if self._learned is not None and (learned := self._learned.evidence()) is not None:
+            found.append(learned)
+        return max(found, key=lambda pair: pair[0] / pair[1], default=None)
+
+    def recent_spins(self, start: int, stop: int) -> Spins:
+        return self._history.spins(start, stop)
+
+    def describe(self) -> list[str]:
+        lines = [
+            f"Watching {len(bank.rule.coins):,} {bank.subject} by {RULE_TITLES[bank.name]}, "
+            f"with a threshold of {threshold:.1f} {bank.unit}."
+            for bank, threshold in zip(self._procedure.banks, self._thresholds, strict=True)
+        ]
+        if count := len(self._procedure.learned):
+            source = "rows sampled from it" if self._knowledge.model.is_known else "the table's own rows"
+            lines.append(f"The model does not give the rates of {count:,} pairs or nodes: {source} do.")
+        return [*lines, *self._procedure.remarks]
+
+    def state(self) -> State:
+        return {
+            "reader": self._reader.state(),
+            "history": self._history.state(),
+            "silent": self._silent.copy(),
+            "origin": self._origin,
+            "knowledge": self._knowledge.state() if self._origin else None,
+            "thresholds": list(self._thresholds),
+            "detectors": [detector.state() for detector in self._detectors],
+            "learned": None if self._learned is None else self._learned.state(),
+            "trained_rows": self._trained_rows,
+        }
+
+    def restore(self, state: State) -> None:
+        self._reader.restore(state["reader"])
+        self._history.restore(state["history"])
+        self._silent = np.array(state["silent"], np.bool_)
+        procedure = self._procedure
+        if state["knowledge"] is not None:
+            self._leave_known_change()
+            self._knowledge = Knowledge.from_state(state["knowledge"])
+            procedure = choose(self._setup.question, self._knowledge)
+        self._start(procedure, state["thresholds"])
+        for detector, saved in zip(self._detectors, state["detectors"], strict=True):
+            detector.restore(saved)
+        self._origin = state["origin"]
+        if self._origin:
+            self._learned = self._learner(self._history.spins(0, 0))
+            self._training, self._trained_rows = None, state["trained_rows"]
+        if self._learned is not None:
+            self._learned.restore(state["learned"])
+
+    def _start(self, procedure: Procedure, thresholds: list[float]) -> None:
+        self._procedure, self._thresholds, self._origin = procedure, thresholds, self._history.rows
+        self._detectors: list[Detector] = [
+            bank.rule.start(self._history, threshold, self._context.workers)
+            for bank, threshold in zip(procedure.banks, thresholds, strict=True)
+        ]
+
+    def _learner(self, baseline: Spins | None) -> "LearnedWatcher | None":
+        if not len(self._procedure.learned):
+            return None
+        from isingwatch.monitor.learned import LearnedWatcher
+
+        question, threshold = self._setup.question, self._setup.given_threshold("window")
+        settings = Settings(
+            train=self._context.settings.train,
+            arl=None if threshold else question.settings.target_arl * self._procedure.shares,
+            threshold=threshold,
+            look_for=question.look_for,
+            rule="glr" if question.rule == "glr" else None,
+            shifts=question.settings.shifts,
+        )
+        context = replace(self._context, settings=settings)
+        return LearnedWatcher(
+            context, pairs=self._procedure.learned, baseline=baseline, first_row=self._history.rows
+        )
+
+    def _learn(self, spins: Spins) -> Alarm | None:
+        assert self._learned is not None
+        values: Values = spins if spins.all() else np.where(spins == 0, np.nan, spins)
+        while len(values):
+            count, alarm = self._learned.advance(values)
+            if alarm is not None:
+                return alarm
+            values = values[count:]
+        return None
+
+    def _rewind(self, rows: int) -> None:
+        self._history.truncate(rows)
+        self._reader.restore(self._reader.state() | {"rows": rows})
+
+    def _explain(self, index: int) -> Alarm:
+        bank, evidence = self._procedure.banks[index], self._detectors[index].evidence()
+        assert evidence is not None
+        question = self._setup.question
+        explainer = Explainer(question, self._knowledge, bank, evidence, self._history, self._origin)
+        alarm, knowledge = explainer.explain(self._thresholds[index])
+        self._go_on(alarm, knowledge if question.after is None else Knowledge(question.after), relearns=True)
+        return alarm
+
+    def _go_on(self, alarm: Alarm, knowledge: Knowledge, relearns: bool) -> None:
+        """A learner that raised the alarm has begun anew by itself, and is kept if its task is the same."""
+        if self._context.settings.first:
+            return
+        self._trained_rows, self._training = self.rows_before_watching, None
+        self._leave_known_change()
+        old, procedure = self._procedure, choose(self._setup.question, knowledge)
+        self._knowledge = knowledge
+        self._start(
+            procedure, [self._setup.later_threshold(bank, procedure.shares) for bank in procedure.banks]
+        )
+        if relearns or procedure.shares != old.shares or not np.array_equal(procedure.learned, old.learned):
+            self._learned = self._learner(self._history.spins(alarm.change_interval[1], alarm.row + 1))
+        if not procedure.shares:
+            self._context.note(alarm.row, f"No edge is left that could be {self._setup.question.look_for}.")
+
+    def _leave_known_change(self) -> None:
+        """Once the change given as `after` has come, that model is watched for any other."""
+        question = self._setup.question
+        if question.after is not None:
+            self._setup = set_up(question.after, Settings(arl=question.settings.arl), None)
+
+    def _note_silence(self, first_row: int) -> None:
+        """Looks at whole stretches on a fixed grid, so that notes do not depend on how rows are cut."""
+        history = self._history
+        for stop in range((first_row // _SILENT_ROWS + 1) * _SILENT_ROWS, history.rows + 1, _SILENT_ROWS):
+            silent = history.silent(stop - _SILENT_ROWS, stop)
+            for columns, words in (
+                (silent & ~self._silent, "went silent, and cannot be watched until values come"),
+                (self._silent & ~silent, "working again"),
+            ):
+                if names := [self._context.names[column] for column in np.flatnonzero(columns)]:
+                    self._context.note(stop - 1, f"{list_names(names)}: {words}.")
+            self._silent = silent

@@ -1,0 +1,90 @@
+"""A known model's procedure with its thresholds: what a monitor and `calibrate` both start from."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from isingwatch.calibration.known import Level, check_threshold, level_for_arl
+from isingwatch.errors import InputError
+from isingwatch.model.ising import Ising
+from isingwatch.monitor.limits import require_memory
+from isingwatch.rules.choosing import first_procedure, listed_coins
+from isingwatch.rules.history import History
+from isingwatch.rules.procedure import Bank, Procedure
+from isingwatch.rules.question import Question
+from isingwatch.rules.recursions import MeiRule
+from isingwatch.settings import Settings
+
+_BYTES_PER_LISTED_COIN = 200
+
+
+@dataclass(frozen=True)
+class Setup:
+    question: Question
+    procedure: Procedure
+
+    @property
+    def given_scale(self) -> str:
+        """The scale of the banks that a threshold from the user is meant for."""
+        banks = self.procedure.banks
+        return banks[0].scale if banks else "window"
+
+    def given_threshold(self, scale: str) -> float | None:
+        settings = self.question.settings
+        return (settings.threshold or settings.delay_budget) if scale == self.given_scale else None
+
+    def first_threshold(self, index: int) -> float:
+        bank = self.procedure.banks[index]
+        threshold = self.given_threshold(bank.scale) or first_level(self.question, index).threshold
+        check_threshold(bank, threshold)
+        if isinstance(bank.rule, MeiRule):
+            require_memory(16 * len(bank.rule.coins) * threshold, len(self.question.columns))
+        return threshold
+
+    def later_threshold(self, bank: Bank, shares: int) -> float:
+        """After an alarm there is no time to simulate, so this errs on the safe side."""
+        if given := self.given_threshold(bank.scale):
+            return given
+        banks = self.procedure.banks
+        earlier = next(
+            (self.first_threshold(i) for i, old in enumerate(banks) if old.scale == bank.scale), None
+        )
+        growth = max(shares / self.procedure.shares, 1)
+        # These two only ever lose coins, and their formulas are far too cautious.
+        if earlier and bank.scale == "forest":
+            return earlier + 2 * math.log(growth)
+        if earlier and bank.scale == "mei" and growth == 1:
+            return earlier
+        try:
+            arl = self.question.settings.target_arl * shares
+            threshold = level_for_arl(bank, self.question.columns, arl, quickly=True).threshold
+            check_threshold(bank, threshold)
+        except InputError:
+            # A short window has no stricter threshold left, and a running monitor must not stop.
+            if earlier is None:
+                raise
+            return earlier
+        return threshold
+
+
+def set_up(model: Ising, settings: Settings, after: Ising | None) -> Setup:
+    # Settings that only say how to read the table are left out, so that equal questions share their work.
+    plain = replace(
+        settings, first=False, time=None, ignore=(), up=(), down=(), encode="auto", seed=0, train=None
+    )
+    return _set_up(Question(model, plain, after))
+
+
+@lru_cache(maxsize=4)
+def _set_up(question: Question) -> Setup:
+    nodes = len(question.columns)
+    require_memory(History.bytes_needed(nodes) + _BYTES_PER_LISTED_COIN * listed_coins(question), nodes)
+    return Setup(question, first_procedure(question))
+
+
+@lru_cache(maxsize=64)
+def first_level(question: Question, index: int) -> Level:
+    procedure = _set_up(question).procedure
+    return level_for_arl(
+        procedure.banks[index], question.columns, question.settings.target_arl * procedure.shares
+    )

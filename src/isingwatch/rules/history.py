@@ -1,0 +1,93 @@
+"""The recent rows as packed bits: all that the rules with windows remember."""
+
+import numpy as np
+
+from isingwatch.arrays import Flags, Spins, State
+from isingwatch.rules.kernels.packed import LANES, LONGEST_WINDOW, VECTOR, WORD, Words, append_rows
+
+MOST_ROWS_AT_ONCE = 16_384
+
+_MOST_WORDS = (LONGEST_WINDOW + 2 * MOST_ROWS_AT_ONCE) // WORD
+
+
+class History:
+    """Holds the last `LONGEST_WINDOW` rows at least, in two bits a cell.
+
+    `ups` and `valid` are indexed by (column // LANES, row // WORD - first_word, column % LANES), so that
+    a loop over the second node of a pair reads contiguous memory. One more column, always +1, is the
+    partner of the coins that are a single node.
+    """
+
+    def __init__(self, columns: int, first_row: int = 0) -> None:
+        self.columns = columns
+        self.oldest = self.rows = first_row
+        self.first_word = first_row // WORD
+        self.complete_from = first_row
+        """No cell is missing from this row on."""
+        lanes = min(LANES, -(-(columns + 1) // VECTOR) * VECTOR)
+        self.ups: Words = np.zeros((columns // LANES + 1, 32, lanes), np.uint32)
+        self.valid: Words = np.zeros_like(self.ups)
+
+    @staticmethod
+    def bytes_needed(columns: int) -> int:
+        # Both arrays, and their copies while they grow.
+        return 4 * (columns + LANES) * _MOST_WORDS * 4
+
+    def append(self, spins: Spins) -> None:
+        """Add at most `MOST_ROWS_AT_ONCE` rows."""
+        end = self.rows + len(spins)
+        if end // WORD - self.first_word >= self.ups.shape[1]:
+            self._make_room(end)
+        if append_rows(self.ups, self.valid, self.rows - self.first_word * WORD, spins):
+            self.complete_from = end
+        self.rows = end
+
+    def truncate(self, rows: int) -> None:
+        """Forget the rows from `rows` on."""
+        self.rows = rows
+
+    def spins(self, start: int, stop: int) -> Spins:
+        """Rows `start:stop`, less any leading ones older than the longest window."""
+        stop = min(stop, self.rows)
+        start = min(max(start, self.oldest, self.rows - LONGEST_WINDOW), stop)
+        result = np.empty((stop - start, self.columns), np.int8)
+        for bit in range(min(WORD, stop - start)):
+            target = result[bit::WORD]
+            word, shift = divmod(start + bit - self.first_word * WORD, WORD)
+            ups, valid = (
+                (np.hstack(list(bits[:, word : word + len(target)])) >> shift & 1).astype(np.int8)
+                for bits in (self.ups, self.valid)
+            )
+            target[:] = (2 * ups - valid)[:, : self.columns]
+        return result
+
+    def silent(self, start: int, stop: int) -> Flags:
+        """The columns with no value in rows `start:stop`, which are multiples of `WORD`."""
+        words = self.valid[:, start // WORD - self.first_word : stop // WORD - self.first_word]
+        return np.asarray(~words.any(axis=1)).ravel()[: self.columns]
+
+    def state(self) -> State:
+        words = self.rows // WORD - self.first_word + 1
+        return {
+            "positions": [self.oldest, self.rows, self.first_word, self.complete_from],
+            "ups": self.ups[:, :words].copy(),
+            "valid": self.valid[:, :words].copy(),
+        }
+
+    def restore(self, state: State) -> None:
+        self.oldest, self.rows, self.first_word, self.complete_from = state["positions"]
+        self.ups, self.valid = (np.array(state[name], np.uint32, order="C") for name in ("ups", "valid"))
+
+    def _make_room(self, end: int) -> None:
+        self.oldest = max(self.oldest, self.rows - LONGEST_WINDOW)
+        first_word = self.oldest // WORD
+        needed = end // WORD - first_word + 1
+        words = max(needed, min(2 * needed, _MOST_WORDS))
+
+        def moved(bits: Words) -> Words:
+            kept = bits[:, first_word - self.first_word :][:, :words]
+            grown = np.zeros((len(bits), words, bits.shape[2]), np.uint32)
+            grown[:, : kept.shape[1]] = kept
+            return grown
+
+        self.ups, self.valid, self.first_word = moved(self.ups), moved(self.valid), first_word

@@ -1,0 +1,44 @@
+"""What the stopping rules for known coins have in common."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from isingwatch.arrays import Spins, State
+from isingwatch.rules.history import History
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A rule's statistic after some row, with the window and the coins that attain it."""
+
+    statistic: float
+    start: int
+    pairs: tuple[tuple[int, int], ...]
+
+
+class Detector(Protocol):
+    """A rule at work on a `History`, from the row at which it was made. After an alarm it is spent."""
+
+    def scan(self, spins: Spins) -> int | None:
+        """Read the rows just appended to the history. Return the first of them that alarms, if any."""
+
+    def evidence(self) -> Evidence | None:
+        """After the last row read, or after the row that alarmed. None if no window is possible yet."""
+
+    def state(self) -> State: ...
+
+    def restore(self, state: State) -> None: ...
+
+
+class Remembering:
+    """A detector whose whole state is the history: whatever else it holds only saves time."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._origin = self._end = history.rows
+
+    def state(self) -> State:
+        return {"origin": self._origin}
+
+    def restore(self, state: State) -> None:
+        self._origin = state["origin"]
