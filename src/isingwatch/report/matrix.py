@@ -1,0 +1,50 @@
+"""Every pair's correlation before and after, with nodes that move together side by side."""
+
+import base64
+from typing import Any
+
+import numpy as np
+
+from isingwatch.alarm import Alarm
+from isingwatch.arrays import Floats
+from isingwatch.report.stretches import Stretches
+
+_LEAST_MEASURED = 0.25
+
+
+def clustered_matrix(alarm: Alarm, stretches: Stretches, most_cells: int) -> dict[str, Any] | None:
+    """Past `most_cells` nodes, a cell is the mean over neighbours in the order. None if too little was read."""
+    sides = stretches.before, stretches.after
+    count = len(stretches.names)
+    if count < 3 or min(np.mean(side.correlations != 0) for side in sides) < _LEAST_MEASURED:
+        return None
+    # Clustering on one side alone would arrange its noise into blocks that the other side seems to lose.
+    order = _clustered_order((sides[0].correlations + sides[1].correlations) / 2)
+    size = min(count, most_cells)
+    starts = np.arange(size) * count // size
+
+    def block_sums(matrix: Floats) -> Floats:
+        return np.add.reduceat(np.add.reduceat(matrix[np.ix_(order, order)], starts), starts, axis=1)
+
+    before, after = (
+        block_sums(side.correlations) / np.maximum(block_sums(1.0 * (side.correlations != 0)), 1)
+        for side in sides
+    )
+    # Both are symmetric, so one square holds the two. The diagonal is left blank.
+    cells = np.round(100 * (np.triu(before, 1) + np.tril(after, -1))).astype(np.int8)
+    cell_of = np.searchsorted(starts, np.argsort(order), side="right") - 1
+    place = dict(zip(stretches.names, cell_of.tolist(), strict=True))
+    return {
+        "size": size,
+        "nodes": count,
+        "cells": base64.b64encode(cells.tobytes()).decode(),
+        "order": [stretches.names[node] for node in order],
+        "marks": [[place[node] for node in change.nodes if node in place] for change in alarm.changes],
+    }
+
+
+def _clustered_order(correlations: Floats) -> list[int]:
+    from scipy.cluster.hierarchy import leaves_list, linkage
+
+    distances = np.maximum(1 - correlations[np.triu_indices(len(correlations), 1)], 0)
+    return list(leaves_list(linkage(distances, "average")).tolist())

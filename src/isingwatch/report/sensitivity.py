@@ -1,0 +1,92 @@
+"""How small a change would have been caught, for a run that raised no alarm."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from isingwatch.coins.memory import Memory
+from isingwatch.monitor.choice import learns_baseline
+from isingwatch.monitor.learned import LONGEST_BASELINE
+from isingwatch.monitor.monitor import Monitor
+from isingwatch.settings import Settings
+
+_SAMPLE_ROWS, _SAMPLE_NODES = 2048, 64
+_NINE_IN_TEN = 1.28
+_RARE = 0.15
+_CORRELATIONS = np.arange(1, 96) / 100
+
+
+@dataclass(frozen=True)
+class Reach:
+    """A link of this correlation is caught within this many rows."""
+
+    correlation: float
+    rows: int
+
+
+def sensitivity(monitor: Monitor, first_watched: int, threshold: float) -> list[str]:
+    event = "vanished" if monitor.settings.look_for == "removed" else "appeared"
+    if not learns_baseline(monitor.model, monitor.settings, monitor.after):
+        return _with_a_model(monitor, event, threshold)
+    found = reaches(monitor, first_watched, threshold)
+    if not found:
+        return [f"Too few values were watched to be sure of catching even a strong link that {event}."]
+    sizes = ", ".join(f"{reach.correlation:.2f} within {reach.rows:,} rows" for reach in found)
+    return [
+        f"Had a link between two typical signals {event} half-way through, it would have been caught about "
+        f"9 times in 10, given a correlation of at least {sizes}. Weaker or briefer changes may have been missed."
+    ]
+
+
+def reaches(monitor: Monitor, first_watched: int, threshold: float) -> list[Reach]:
+    """For a learned baseline, and two signals with the median rate, share of values and memory."""
+    half = (monitor.rows - first_watched) // 2
+    spins = monitor.recent_spins(max(monitor.rows - _SAMPLE_ROWS, 0), monitor.rows)
+    spins = spins[:, (spins > 0).any(axis=0) & (spins < 0).any(axis=0)]
+    spins = spins[:, :: spins.shape[1] // _SAMPLE_NODES + 1]
+    if not spins.size or not half:
+        return []
+    counts = np.count_nonzero(spins, axis=0)
+    rate = float(np.median(1 - np.abs(spins.sum(axis=0)) / counts)) / 2
+    memory, nodes = Memory.estimate(spins, spins != 0), np.arange(spins.shape[1])
+    ratio = np.median(memory.pair_ratios(nodes, np.roll(nodes, 1), spins.sum(axis=0) / counts))
+    worth = float((np.median(counts) / len(spins)) ** 2 / ratio)
+
+    fitted = monitor.model.baseline.rows if monitor.model and monitor.model.baseline else 0
+    baseline = min(monitor.rows - half + fitted, LONGEST_BASELINE)
+    longest = min(half, LONGEST_BASELINE // 2)
+    # The root of twice the evidence is close to normal, with a standard deviation of one.
+    needed = (math.sqrt(2 * threshold) + _NINE_IN_TEN) ** 2 / 2
+    found = []
+    for rows in [*(rows for rows in (100, 1000) if 1.5 * rows < longest), longest]:
+        compared = baseline * min(rows / (monitor.settings.period or 1), 1)
+        for correlation in _CORRELATIONS.tolist():
+            if _evidence(monitor.settings, rate, correlation, compared * worth, rows * worth) >= needed:
+                found.append(Reach(correlation, rows))
+                break
+    return found
+
+
+def _evidence(settings: Settings, rate: float, correlation: float, before: float, after: float) -> float:
+    """The score of the best coin, if its counts were exactly as expected."""
+    laws = [_coins(settings, rate, 0), _coins(settings, rate, correlation)]
+    scores = []
+    for old, new in zip(*(laws[::-1] if settings.look_for == "removed" else laws), strict=True):
+        counts = np.array([old, new]) * [[before], [after]]
+        expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+        scores.append(float((counts * np.log(counts / expected)).sum()))
+    return max(scores)
+
+
+def _coins(settings: Settings, rate: float, correlation: float) -> list[tuple[float, float]]:
+    """The heads and tails that a row gives each of the coins that watch a pair."""
+    apart = rate * (1 - rate) * (1 - correlation)
+    both, neither = rate - apart, 1 - rate - apart
+    if not settings.shifts:
+        return [(both * neither, apart * apart)]
+    return [(both + neither, 2 * apart)] + [(both, 2 * apart)] * (rate < _RARE)
+
+
+def _with_a_model(monitor: Monitor, event: str, threshold: float) -> list[str]:
+    return []

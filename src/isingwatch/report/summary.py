@@ -1,0 +1,71 @@
+"""A run in plain words. It is plain text: escape it for a page."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from isingwatch.alarm import Alarm
+from isingwatch.cli.words import describe_change
+from isingwatch.monitor.monitor import Monitor
+from isingwatch.words import list_names
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def moment(row: int, time: Any) -> str:
+    if time is None:
+        return f"row {row:,}"
+    return time if isinstance(time, str) else f"time {time}"
+
+
+def what_changed(alarm: Alarm) -> str:
+    """A clause."""
+    if alarm.changes and alarm.scope != "network":
+        return describe_change(alarm.changes[0])
+    nodes = list(dict.fromkeys(node for change in alarm.changes for node in change.nodes))
+    return "the network changed in many places at once" + f", most around {list_names(nodes[:4])}" * bool(
+        nodes
+    )
+
+
+def verdict(monitor: Monitor, alarms: Sequence[Alarm]) -> str:
+    if alarms:
+        return count(len(alarms), "alarm")
+    return "No alarm" if monitor.rows > monitor.training_rows else "Still learning: nothing was watched yet"
+
+
+def what_was_watched(monitor: Monitor, first_row: int, first_time: Any) -> str:
+    read, model = len(monitor.names or ()), monitor.model
+    signals = count(read, "signal")
+    if monitor.settings.budget is not None:
+        signals = f"{signals}, {min(monitor.settings.budget, read):,} of them in each row,"
+    elif model is not None and read < len(model.nodes):
+        signals = f"{read:,} of the network's {count(len(model.nodes), 'signal')}"
+    text = f"Read {signals} over {count(monitor.rows - first_row, 'row')}"
+    last_time = monitor.time_at(monitor.rows - 1)
+    if first_time is not None and last_time is not None:
+        text += f", from {first_time} to {last_time}"
+    if first_row:
+        text += f". This run resumed at row {first_row:,}, and earlier alarms are not shown"
+    if model is not None:
+        text += f". They were compared with a {'given' if model.baseline is None else 'fitted'} model"
+    elif first_row < monitor.training_rows:
+        text += f". What is normal is learned from the first {count(monitor.training_rows, 'row')}"
+    if monitor.settings.look_for != "any":
+        text += f". Only {monitor.settings.look_for} links were looked for"
+    return text + (". It stopped at the first alarm, as asked." if monitor.stopped else ".")
+
+
+def false_alarms(monitor: Monitor, watched: int) -> str:
+    settings = monitor.settings
+    if settings.threshold is not None or settings.delay_budget is not None:
+        name = "threshold" if settings.threshold is not None else "delay_budget"
+        return f"There is no promise on false alarms, because {name} was set. Give arl instead to have one."
+    expected = watched / settings.target_arl
+    number = f"{expected:,.0f}" if expected >= 10 else f"{expected:.2g}"
+    return (
+        f"If nothing had changed, {count(watched, 'watched row')} would give on average "
+        f"{'under 0.01' if expected < 0.01 else f'at most {number}'} false alarm{'s' * (number != '1')}: "
+        f"the limit is one in {settings.target_arl:,.0f} rows."
+    )
