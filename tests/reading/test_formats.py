@@ -44,6 +44,9 @@ SPELLINGS = {
     "no last line end": lambda frame: text(frame).rstrip(),
     "title": lambda frame: "Plant 4, week 9\n\nExported: today\n" + text(frame),
     "padded title": lambda frame: "Plant 4,,,\n,,,\nRows,40,,\n" + text(frame),
+    "title as wide as the header": lambda frame: "Plant 4, hall 2, week 9, final\n\n" + text(frame),
+    "date and time of day": lambda frame: text(frame.assign(hour="00:00")),
+    "web server dates": lambda frame: text(frame, date_format="%d/%b/%Y:%H:%M:%S"),
     "units": lambda frame: after_header(frame, ",l/s,kW,"),
     "dashes for units": lambda frame: after_header(frame, ",-,-,-"),
     "blank lines": lambda frame: "\n" + text(frame).replace("\n", "\n \n", 5) + ",,,\n\n",
@@ -120,6 +123,16 @@ def test_a_first_row_of_words_is_data_if_its_words_recur(words, header, take, tm
     path = tmp_path / "words.csv"
     path.write_text(header + "".join(",".join(words[bit] for bit in row) + "\n" for row in bits))
     assert_array_equal(take(path).values, bits)
+
+
+@pytest.mark.parametrize("delimiter", [",", "\t"])
+def test_ids_for_names_and_a_row_with_no_values(delimiter, take, tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 3)), columns=["309", "101", "205"])
+    table.iloc[5] = np.nan
+    table.to_csv(tmp_path / "a.csv", sep=delimiter, index=False)
+    taken = take(tmp_path / "a.csv")
+    assert taken.names == tuple(table.columns)
+    assert_array_equal(taken.values, table)
 
 
 def test_a_line_end_inside_quotes(frame, take, tmp_path):

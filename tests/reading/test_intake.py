@@ -86,6 +86,21 @@ def test_a_date_with_two_readings_is_kept_as_written_until_one_is_ruled_out():
     assert [label(time) for time in batch.times] == ["12/02/2024", "2024-02-13", "2024-03-01"]
 
 
+@pytest.mark.parametrize("times", [["2020Q3", "2020Q4", "2021Q1"], ["Dec 30", "Dec 31", "Jan 1"]])
+def test_a_period_labels_its_row_as_written(times, take):
+    assert take({"x": times, **COLUMNS}).times == times
+
+
+def test_months_as_a_spreadsheet_writes_them(take):
+    times = take({"x": ["Dec-99", "Jan-00", "Feb-00"], **COLUMNS}).times
+    assert times == ["1999-12-01", "2000-01-01", "2000-02-01"]
+
+
+def test_a_date_is_joined_with_its_time_of_day(take):
+    taken = take({"hour": ["11:00", "10:00", "9:00"], "day": ["13/02/2024"] * 3, **COLUMNS})
+    assert taken.times == [f"2024-02-13T{hour:02}:00:00" for hour in (9, 10, 11)]
+
+
 def test_names_that_are_also_tickers_stay_signals():
     assert intake().read({"T": 1, "t": 2, "id": 3, "DAY": 4}).intake.names == ("T", "t", "id", "DAY")
     assert intake().read({"Unnamed: 0": 0, "t": 2, "a": 3, "b": 4}).intake.names == ("a", "b")

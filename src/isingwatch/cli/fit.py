@@ -5,11 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from isingwatch.cli.options import Down, Ignore, Time, Up, option, split, with_layout
+from isingwatch.cli.options import Down, Encode, Ignore, Time, Up, encodings, option, split, with_layout
 from isingwatch.cli.terminal import say
-from isingwatch.cli.watch import _encodings
 from isingwatch.errors import InputError
-from isingwatch.settings import ENCODINGS
 
 _LINKS_SHOWN = 5
 
@@ -29,9 +27,7 @@ def fit(
     ignore: Ignore = None,
     up: Up = None,
     down: Down = None,
-    encode: Annotated[
-        list[str] | None, option(f"How numbers become +1/-1: {', '.join(ENCODINGS)}; or COLUMN=HOW.", "HOW")
-    ] = None,
+    encode: Encode = None,
     layout: Any,
 ) -> None:
     """Fit a model to a table, to watch with later or to look at."""
@@ -52,7 +48,7 @@ def fit(
         ignore=split(ignore),
         up=split(up),
         down=split(down),
-        encode=_encodings(split(encode)),
+        encode=encodings(encode),
     )
     if output is None:
         print(json.dumps(model.to_dict()))

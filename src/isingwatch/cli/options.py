@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from isingwatch.errors import InputError
+from isingwatch.settings import ENCODINGS
+
 if TYPE_CHECKING:
     from isingwatch.reading.layout import Layout
 
@@ -18,6 +21,15 @@ def split(values: Sequence[str] | str | None) -> list[str]:
     return [item.strip() for row in csv.reader(values, skipinitialspace=True) for item in row]
 
 
+def encodings(given: list[str] | None) -> str | dict[str, str]:
+    items = split(given)
+    if all("=" in item for item in items):
+        return dict(item.rsplit("=", 1) for item in items) or "auto"
+    if len(items) > 1:
+        raise InputError("--encode takes one encoding for every column, or COLUMN=HOW for each of some")
+    return items[0]
+
+
 def option(help: str, metavar: str | None = None, *names: str) -> Any:
     return typer.Option(*names, help=help, metavar=metavar, show_default=False)
 
@@ -25,6 +37,9 @@ def option(help: str, metavar: str | None = None, *names: str) -> Any:
 Time = Annotated[str | None, option("The column that labels the rows, or none. Usually found.", "COLUMN")]
 Ignore = Annotated[list[str] | None, option("Columns to leave out.", "A,B")]
 Up = Annotated[list[str] | None, option("The codes that mean up; others are missing.", "CODES")]
+Encode = Annotated[
+    list[str] | None, option(f"How numbers become +1/-1: {', '.join(ENCODINGS)}; or COLUMN=HOW.", "HOW")
+]
 Down = Annotated[list[str] | None, option("The codes that mean down.", "CODES")]
 
 

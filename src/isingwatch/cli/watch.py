@@ -5,12 +5,21 @@ from typing import Annotated, Any
 
 import typer
 
-from isingwatch.cli.options import Down, Ignore, Time, Up, grouped, option, split, with_layout
-from isingwatch.errors import InputError
+from isingwatch.cli.options import (
+    Down,
+    Encode,
+    Ignore,
+    Time,
+    Up,
+    encodings,
+    grouped,
+    option,
+    split,
+    with_layout,
+)
 from isingwatch.settings import (
     DEFAULT_ARL,
     DEFAULT_TRAIN,
-    ENCODINGS,
     LOOK_FOR,
     REPRESENTATIVES,
     RULES,
@@ -37,9 +46,7 @@ def _settings(
     ignore: Ignore = None,
     up: Up = None,
     down: Down = None,
-    encode: Annotated[
-        list[str] | None, option(f"How numbers become +1/-1: {', '.join(ENCODINGS)}; or COLUMN=HOW.", "HOW")
-    ] = None,
+    encode: Encode = None,
     clamp: Annotated[
         float | None, option("With a model: the smallest change that the GLR fits.", "SIZE")
     ] = None,
@@ -62,19 +69,11 @@ def _settings(
         "ignore": split(ignore),
         "up": split(up),
         "down": split(down),
-        "encode": _encodings(split(encode)),
+        "encode": encodings(encode),
     }
     given: dict[str, Any] = locals() | lists
     del given["lists"]
     return Settings(**given)
-
-
-def _encodings(items: list[str]) -> str | dict[str, str]:
-    if all("=" in item for item in items):
-        return dict(item.rsplit("=", 1) for item in items) or "auto"
-    if len(items) > 1:
-        raise InputError("--encode takes one encoding for every column, or COLUMN=HOW for each of some")
-    return items[0]
 
 
 @with_layout

@@ -11,17 +11,23 @@ import numpy as np
 
 Moment: TypeAlias = datetime | time
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
+    r"|oct(?:ober)?|(?:nov|dec)(?:ember)?)\.?"
+)
 _CLOCK = r"\d{1,2}:\d\d"
 # The date parser finds a date in almost any word, so it is shown only text of these shapes.
 _DATE = re.compile(
-    rf"(?:[a-z]{{3,9}},? )?(?:\d{{1,4}}([-/.]) ?\d{{1,2}}\1 ?\d{{1,4}}|\d{{4}}[-/]\d\d$|\d{{8}}[t ]\d\d"
-    rf"|(?:\d{{1,4}}(?:st|nd|rd|th|\.)?[-/ ]?)?{_MONTH}[-/ ,]*\d)",
+    rf"(?:[a-z]{{3,9}},? )?(?:\d{{1,4}}([-/.]) ?\d{{1,2}}\1 ?\d{{1,4}}|\d{{4}}[-/]\d\d$|\d\d?[-/]\d{{4}}$"
+    rf"|\d{{8}}[t ]\d\d|(?:\d{{1,4}}(?:st|nd|rd|th|\.)?[-/ ]?)?{_MONTH}[-/ ,]*\d)",
     re.IGNORECASE,
 )
+_PERIOD = re.compile(r"\d{4}[- ]?[QMW]\d\d?$|Q[1-4][- ]\d{4}$|\d+ days? \d\d:")
+_MONTH_AND_YEAR = re.compile(rf"({_MONTH})-(\d\d)", re.IGNORECASE)
 _YEAR_LAST = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d\d)(?:[ T,]+(.+))?")
 _TIME_OF_DAY = re.compile(rf"{_CLOCK}(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)?", re.IGNORECASE)
 _EPOCH = datetime(1970, 1, 1)
+_NO_YEAR = datetime(4, 1, 1)
 DAY = 86_400_000_000
 """In microseconds, the unit of `instant`."""
 
@@ -29,7 +35,9 @@ DAY = 86_400_000_000
 def is_moment(cell: Any) -> bool:
     if isinstance(cell, date | time | timedelta | np.datetime64 | np.timedelta64):
         return True
-    return isinstance(cell, str) and readings(cell) != (None, None)
+    # Text that has the shape of a time labels its row even where it cannot be read, as "Mar 3" or "2020Q1".
+    text = cell.strip() if isinstance(cell, str) else ""
+    return bool(_DATE.match(text) or _PERIOD.match(text)) or readings(text) != (None, None)
 
 
 def readings(text: str) -> tuple[Moment | None, Moment | None]:
@@ -47,10 +55,15 @@ def readings(text: str) -> tuple[Moment | None, Moment | None]:
         day_first = _assemble(year, second, first, clock)
         # Nobody writes the month first with dots.
         return day_first, day_first if mark == "." else _assemble(year, first, second, clock)
-    if _TIME_OF_DAY.fullmatch(text):
+    if match := _MONTH_AND_YEAR.fullmatch(text):
+        first_of_month = _parse(match[1])
+        moment = first_of_month and _assemble(match[2], str(first_of_month.month), "1", None)
+    elif _TIME_OF_DAY.fullmatch(text):
         moment = _time_of_day(text)
     else:
-        moment = _parse(text) if _DATE.match(text) else None
+        moment = _parse(re.sub(r"(?<=\d{4}):(?=\d\d:)", " ", text)) if _DATE.match(text) else None
+        if moment and moment.year == _NO_YEAR.year:
+            moment = None
     return moment, moment
 
 
@@ -76,7 +89,7 @@ def _parse(text: str) -> datetime | None:
 
     with suppress(ValueError, OverflowError), warnings.catch_warnings():
         warnings.simplefilter("ignore", parser.UnknownTimezoneWarning)
-        return parser.parse(text, default=_EPOCH)
+        return parser.parse(text, default=_NO_YEAR)
     return None
 
 

@@ -22,7 +22,7 @@ from isingwatch.reading.table import Column, Table
 from isingwatch.reading.visit import Visit
 
 BULK_LINES = 256
-"""Fewer lines than this are split sooner by `csv` than by Arrow."""
+"""Fewer lines than this are split sooner by `csv` than by Arrow, unless they are very wide."""
 _LONGEST_QUOTATION = 20
 """In lines. A quote that stays open for longer was a mistake."""
 
@@ -52,7 +52,8 @@ def delimited_tables(
         block = block.where(is_row)
         if bookmark:
             block = block[bookmark.skip_lines(block.texts) :]
-        table = split_in_bulk(block, grid, delimiter) if len(block) >= BULK_LINES else None
+        in_bulk = len(block) >= BULK_LINES // (8 if grid.width > BULK_LINES else 1)
+        table = split_in_bulk(block, grid, delimiter) if in_bulk else None
         yield from split_one_by_one(block, grid, delimiter, visit) if table is None else [table]
 
 

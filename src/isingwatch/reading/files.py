@@ -129,10 +129,10 @@ def _tables(visit: Visit) -> Iterator[Table]:
 
 def _foresee(table: Table, settings: Settings) -> tuple[bool, bool | None]:
     """What a look ahead shows: whether the rows come newest first, and whether dates give the day first."""
-    time = find_time(table, settings)[0] if len(table) > 1 else None
+    time, reasons = find_time(table, settings) if len(table) > 1 else (None, {})
     if time is None:
         return False, table.day_first
-    column, day_first = time_column(table, time), table.day_first
+    column, day_first = time_column(table, time, reasons), table.day_first
     if day_first is None and column.dtype.kind in "OU":
         day_first = proven_day_first(column[:: len(column) // _ROWS_FORESEEN + 1].tolist())
     return runs_backwards(column[:_ROWS_FORESEEN]), day_first

@@ -58,7 +58,7 @@ def find_grid(rows: Sequence[Row], lines: Sequence[int], visit: Visit) -> Grid:
     # Counted from the end, so that a tie goes to the data and not to the titles.
     width = Counter(len(row) for row in reversed(rows)).most_common(1)[0][0]
     check_width(width)
-    heading, start = _find_header(rows, width, layout.header)
+    heading, start = _find_header(rows, lines, width, layout.header)
     body = [(row, line) for row, line in zip(rows[start:], lines[start:], strict=True) if len(row) == width]
     columns = list(zip(*(row for row, _ in body), strict=True)) or [()] * width
     kept: Sequence[int] = range(width)
@@ -130,7 +130,9 @@ def _are_row_names(column: Row) -> bool:
     return all(isinstance(a, float) and a + 1 == b for a, b in pairwise(values))
 
 
-def _find_header(rows: Sequence[Row], width: int, wanted: bool | None) -> tuple[int | None, int]:
+def _find_header(
+    rows: Sequence[Row], lines: Sequence[int], width: int, wanted: bool | None
+) -> tuple[int | None, int]:
     """The position of the header, if there is one, and of the first row of data."""
     preamble = 0
     while preamble < min(len(rows), _LONGEST_PREAMBLE):
@@ -150,7 +152,9 @@ def _find_header(rows: Sequence[Row], width: int, wanted: bool | None) -> tuple[
             return preamble, preamble + 1
         # Broken rows at the top of a file without a header are still rows.
         return None, next((i for i in range(preamble) if not _is_wordy(rows[i])), preamble)
-    heading = max(fitting, key=filled.__getitem__)
+    # A header's cells differ from each other. Among equals, a title is the one with a blank line under it.
+    ends = [*lines[1:], lines[-1]]
+    heading = max(fitting, key=lambda i: (len(set(filter(_filled, rows[i]))), ends[i] == lines[i] + 1))
     start = heading + 1
     # Units stand under a header. A row with numbers in it is data, however broken.
     while start < preamble and _is_second_header(rows[start], width):
@@ -204,7 +208,7 @@ def _answers(cell: Any, words: set[Any]) -> bool:
 
 
 def _counts_columns(row: Row, below: Sequence[Row]) -> bool:
-    """Whether a row of numbers is a header: 0, 1, 2 as pandas writes, or a long run of rising ids."""
+    """Whether a row of numbers is a header: 0, 1, 2 as pandas writes, or ids unlike the data."""
 
     def numbers(cells: Row) -> list[float]:
         return [value for value in map(meaning, cells) if not isinstance(value, str) and value == value]
@@ -213,9 +217,15 @@ def _counts_columns(row: Row, below: Sequence[Row]) -> bool:
         return all(a < b for a, b in pairwise(values))
 
     values = numbers(row)
-    if len(values) < max(2, len(row) - 1) or not rises(values):
+    if len(values) < max(2, len(row) - 1):
+        return False
+    usual = {value for other in below[:50] for value in numbers(other[-len(values) :][:_JUDGED_COLUMNS])}
+    are_ids = len(set(values)) == len(values) and all(str(cell).strip().isdigit() for cell in row[1:])
+    mostly_fractions = 4 * sum(value.is_integer() for value in usual) < len(usual)
+    if are_ids and len(below) >= 10 and (mostly_fractions or len(usual) == 2) and not usual & set(values):
+        return True
+    if not rises(values):
         return False
     if values[0] in (0, 1) and values == [values[0] + step for step in range(len(values))]:
-        usual = {value for other in below[:50] for value in numbers(other[-len(values) :][:_JUDGED_COLUMNS])}
         return len(values) > 5 or not set(values) <= usual
     return len(values) >= 8 and bool(below) and not any(rises(numbers(other)) for other in below[:20])

@@ -1,7 +1,7 @@
 """The door through which every row enters a monitor."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from isingwatch.errors import InputError
 from isingwatch.reading.cells import listed, quoted
 from isingwatch.reading.clock import Clock, date_orders
 from isingwatch.reading.frames import as_table
-from isingwatch.reading.roles import INDEX, Roles, assign_roles
+from isingwatch.reading.roles import INDEX, Roles, assign_roles, time_column
 from isingwatch.reading.signals import TextColumn, Words, code_values, recode
 from isingwatch.reading.table import HEADER, NUMERIC, Column, Faults, Table
 from isingwatch.settings import Settings
@@ -36,7 +36,11 @@ class Intake:
         settings: Settings,
         needed: Sequence[Node] | None = None,
         all_nodes: Sequence[Node] | None = None,
+        *,
+        keep_counts: bool = False,
     ) -> None:
+        """With `needed`, a count of events is read as whether there was any, unless `keep_counts`."""
+        self._keep_counts = keep_counts or needed is None
         self._settings = settings
         self._needed = needed
         self._all_nodes = all_nodes or needed or ()
@@ -80,17 +84,19 @@ class Intake:
         values = self._signals(columns, self._roles, faults)
         if blind:
             self._check_codes_occur(values, faults)
-        if table.counts and self._needed is not None:
+        if table.counts and not self._keep_counts:
             values = np.minimum(values, 1)
-        times = table.index if self._roles.time == INDEX else None
-        if self._roles.time not in (None, INDEX):
-            times = columns[self._roles.time]
-        if self._clock is not None and times is not None:
-            times, self._clock = self._clock.read(times, faults)
+        times = self._read_times(replace(table, columns=columns), self._roles, faults)
         faults.settle()
         self._rows += len(table)
         self._find_shortcut()
         return values, times
+
+    def _read_times(self, table: Table, roles: Roles, faults: Faults) -> Column | None:
+        if self._clock is None or roles.time is None or (roles.time == INDEX and table.index is None):
+            return None
+        times, self._clock = self._clock.read(time_column(table, roles.time, dict(roles.left_out)), faults)
+        return times
 
     def _start(self, table: Table) -> None:
         roles = self._roles = assign_roles(table, self._settings, self._needed, self._all_nodes)
@@ -182,7 +188,8 @@ class Intake:
             return []
         lines = [] if self._clock is None else [f"Rows are labelled by {self._clock.name}."]
         for reason in dict.fromkeys(why for _, why in roles.left_out):
-            lines.append(f"Left out ({reason}): {listed(n for n, why in roles.left_out if why == reason)}.")
+            names = [roles.columns[position] for position, why in roles.left_out if why == reason]
+            lines.append(f"Left out ({reason}): {listed(names)}.")
         for source in roles.sources:
             if len(source) > 1:
                 lines.append(f"Merged into one node: {listed(roles.columns[p] for p in source)}.")
@@ -193,7 +200,7 @@ class Intake:
         for position, words in sorted(self._words.items()):
             parts = [f"{quoted(word)} as {value:.0f}" for word, (value, _) in sorted(words.items())]
             readings.setdefault(" and ".join(parts), []).append(roles.columns[position])
-        return lines + [f"Text is read with {how}: {listed(names)}." for how, names in readings.items()]
+        return lines + [f"Text is read with {how}: {listed(group)}." for how, group in readings.items()]
 
     def state(self) -> State:
         state = {
@@ -207,7 +214,7 @@ class Intake:
         return {name: _nested(list, value) for name, value in state.items()}
 
     def restored(self, state: State) -> "Intake":
-        intake = Intake(self._settings, self._needed, self._all_nodes)
+        intake = Intake(self._settings, self._needed, self._all_nodes, keep_counts=self._keep_counts)
         intake._rows = state["rows"]
         intake._roles = state["roles"] and Roles(**_nested(tuple, state["roles"]))
         intake._clock = state["clock"] and Clock(**_nested(tuple, state["clock"]))

@@ -11,7 +11,7 @@ MOST_WORDS = 1_000
 
 PIECE_CELLS = 1 << 19
 PIECE_ROWS = 1 << 16
-PIECE_BYTES = 1 << 21
+PIECE_BYTES = 1 << 20
 SAMPLE_LINES = 200
 """How much of a file decides its dialect and header."""
 

@@ -1,7 +1,7 @@
 """Decides, from the first row, which column is the time, which are signals and which are neither."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
@@ -11,13 +11,14 @@ import numpy as np
 from isingwatch.alarm import Node
 from isingwatch.errors import InputError
 from isingwatch.reading.cells import identifier, is_missing, listed, quoted
-from isingwatch.reading.dates import is_moment
+from isingwatch.reading.dates import is_moment, label
 from isingwatch.reading.table import NUMERIC, Column, Table
 from isingwatch.settings import Settings
 
 INDEX = -1
 """The position that stands for a table's index."""
 NO_TIME = "none"
+TIME_OF_DAY = "the time of day"
 _CELLS_ASKED = 20
 
 _UNIT = r"(?:[ _.]?[(\[]?(?:s|sec|secs|seconds|ms|us|ns|min|h|utc|unix|epoch)[)\]]?)?"
@@ -38,8 +39,8 @@ class Roles:
     names: tuple[Node, ...]
     sources: tuple[tuple[int, ...], ...]
     """For each of `names`, the columns that hold it: one, unless some were merged."""
-    left_out: tuple[tuple[Node, str], ...]
-    """With the reason."""
+    left_out: tuple[tuple[int, str], ...]
+    """Positions, with the reason."""
 
 
 def assign_roles(
@@ -67,7 +68,7 @@ def assign_roles(
     else:
         names, chosen = tuple(needed), _match(table, list(signals), needed, all_nodes)
         reasons |= dict.fromkeys(sorted(signals.keys() - chosen), "not needed by the model")
-    left_out = tuple((columns[position], why) for position, why in reasons.items() if position != time)
+    left_out = tuple((position, why) for position, why in reasons.items() if position != time)
     sources = tuple(signals[position] for position in chosen)
     return Roles(columns, table.names is not None, time, names, sources, left_out)
 
@@ -105,8 +106,10 @@ def find_time(
                 continue
         leading = False
     # A time of day beside a date would seem to go back at every gap, so the date is preferred.
-    dated.sort(key=lambda position: ":" in str(_first(time_column(table, position)))[:3])
+    dated.sort(key=lambda position: _is_time_of_day(_column(table, position)))
     reasons |= {position: "another time column" for position in dated + named if position != INDEX}
+    if len(dated) == 2 and [_is_time_of_day(_column(table, p)) for p in dated] == [False, True]:
+        reasons[dated[1]] = TIME_OF_DAY
     if settings.time is None:
         return next(iter(dated + named), None), reasons
     if settings.time == table.index_name and (table.index_is_time or settings.time not in columns):
@@ -121,7 +124,24 @@ def find_time(
     return time, reasons | {time: "the time"}
 
 
-def time_column(table: Table, position: int) -> Column:
+def time_column(table: Table, time: int, reasons: Mapping[int, str]) -> Column:
+    """The time cells, joined with the time of day where that has a column of its own."""
+    dates = _column(table, time)
+    for position, why in reasons.items():
+        if why == TIME_OF_DAY and position != time:
+            pairs = zip(dates, _column(table, position), strict=True)
+            joined = [
+                day if is_missing(day) or is_missing(hour) else f"{label(day)} {hour}" for day, hour in pairs
+            ]
+            return np.array(joined, object)
+    return dates
+
+
+def _is_time_of_day(column: Column) -> bool:
+    return ":" in str(_first(column))[:3]
+
+
+def _column(table: Table, position: int) -> Column:
     column: Column | None = table.index if position == INDEX else table.columns[position]
     assert column is not None
     return column

@@ -123,6 +123,6 @@ class TextColumn:
             return f"column {self._name} has a number here, but the text {quoted(word)} in row {row}"
         return (
             f"column {self._name} has a third word, {quoted(cell)}, after {listed(self.words)} "
-            "(leave it out with --ignore, say what its words mean with --up and --down, or, if it names "
-            "the nodes, give --transpose, --long or --events)"
+            "(give --ignore to leave it out, --time if it labels the rows, --up and --down if it holds "
+            "codes, or --transpose, --long or --events if it names the nodes)"
         )

@@ -35,7 +35,7 @@ class Table:
     sparse: bool = False
     """An absent column is missing values, not a mistake, as in a JSON record."""
     counts: bool = False
-    """The values count events, so they are neither codes nor limited to two."""
+    """The values count events, so zero is what an absent column would hold."""
     merge: tuple[tuple[Node, ...], ...] = ()
     """Groups of columns that are one node."""
     day_first: bool | None = None

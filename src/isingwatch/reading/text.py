@@ -22,9 +22,11 @@ def text_tables(visit: Visit, *, lines_are_rows: bool) -> Iterator[Table]:
     blocks = read_lines(visit)
     opening = Lines([], [])
     for block in blocks:
-        opening += block.where(str.strip) if not opening else block
+        opening += block
         if _is_enough(opening.where(str.strip), visit):
             break
+    first = next((position for position, text in enumerate(opening.texts) if text.strip()), len(opening))
+    opening = opening[first:]
     if not opening:
         if visit.stopping() or visit.growing:
             return
@@ -35,10 +37,9 @@ def text_tables(visit: Visit, *, lines_are_rows: bool) -> Iterator[Table]:
     sample = opening.where(str.strip)[:SAMPLE_LINES].texts
     if 2 * sum(map(is_record, sample)) >= len(sample):
         # A file can be searched for keys that come late. A pipe has only what it has sent.
-        everything = (
-            [opening[: max(visit.patience, _LONGEST_TITLE)]] if visit.is_pipe else read_lines(replace(visit))
-        )
-        yield from record_tables(chain([opening], blocks), record_keys(everything), visit, bookmark)
+        held = max(visit.patience, _LONGEST_TITLE)
+        keys = record_keys([opening[:held]] if visit.is_pipe else read_lines(replace(visit)))
+        yield from record_tables(chain([opening[:held], opening[held:]], blocks), keys, visit, bookmark)
     elif sample[0].lstrip().startswith(("[{", "[[")) or sample[0].strip() in ("[", "{"):
         raise InputError(f"{visit.name} is one JSON document; write it as JSON Lines, one object to a line")
     else:
