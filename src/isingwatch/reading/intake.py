@@ -9,7 +9,7 @@ import numpy as np
 from isingwatch.alarm import Node
 from isingwatch.arrays import Flags, State, Values
 from isingwatch.errors import InputError
-from isingwatch.reading.cells import listed, quoted
+from isingwatch.reading.cells import is_missing, listed, quoted
 from isingwatch.reading.clock import Clock, date_orders
 from isingwatch.reading.frames import as_table
 from isingwatch.reading.roles import INDEX, Roles, assign_roles, time_column
@@ -136,9 +136,14 @@ class Intake:
             raise InputError(f"{place} lacks the column {listed(absent)}, which earlier rows have")
         known = {str(name) for name in (*roles.columns, *self._settings.ignore, *self._strangers)}
         for name, column in given.items():
-            if name not in known and self._needed is None:
+            if name in known or self._needed is not None:
+                continue
+            arrived = [
+                cell > 0 if table.counts else not (table.sparse and is_missing(cell)) for cell in column
+            ]
+            if any(arrived):
                 text = f"column {quoted(name)} was not in the first rows"
-                faults.add(int(np.argmax(column == column)), text, outcome="it is not watched")
+                faults.add(arrived.index(True), text, outcome="it is not watched")
                 self._strangers = (*self._strangers[-_MOST_STRANGERS:], name)
         blank = np.full(len(table), np.nan)
         return [given.get(str(name), blank) for name in roles.columns]
