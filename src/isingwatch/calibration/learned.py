@@ -17,13 +17,16 @@ from isingwatch.rules.kernels.learned_scan import LEVELS, LOOK, STARTS
 from isingwatch.rules.kernels.learned_score import window_score
 from isingwatch.rules.kernels.learned_tiles import BLOCK
 
-_BIN = 0.125
-_SCORES = np.arange(0, 64, _BIN)
+_BIN = 1 / 32
+_FAR = 42.0
+_SCORES = np.arange(0, _FAR + 10, _BIN)
 _LOWEST_THRESHOLD = 2.0
 _CLASSES_PER_FAMILY = 6
 # The sum above is good to some tens of percent, and the promise is "at least".
-_SAFETY = 1.15
-_SHARES = {Family.PAIR: 0.68, Family.RATE: 0.04, Family.PREDICTION: 0.14, Family.SIZE: 0.14}
+_SAFETY = 1.08
+# It also falls short, by up to this share, for coins that are tossed on few of the rows.
+_SHORTFALL = 0.4
+_SHARES = {Family.PAIR: 0.85, Family.RATE: 0.05, Family.PREDICTION: 0.05, Family.SIZE: 0.05}
 # Among rarely firing nodes, the plain pairs keep only the rest of their share.
 _SHARE_FOR_RARE = 0.85
 
@@ -49,14 +52,19 @@ def family_thresholds(
     shares[Family.PAIR] -= shares[Family.BOTH_RARE]
     shares[np.bincount(groups, weights, len(Family)) == 0] = 0
     history, longest = (int(_round_in_ratio(count, 2**0.5)) for count in rows)
-    thresholds = np.full(len(Family), _LOWEST_THRESHOLD)
-    for group in np.flatnonzero(shares):
+    # Coins that were hardly ever tossed in training seem to need no threshold, until they are tossed.
+    lowest = min(max(0.6 * math.log(arl), _LOWEST_THRESHOLD), 5.0)
+    thresholds = np.full(len(Family), lowest)
+    budget = 1 / (_SAFETY * arl)
+    # Rates fall in steps, so a family seldom uses all its share. The pairs come last, and get the rest.
+    for group in np.flatnonzero(shares)[::-1]:
         members = (groups == group) & (weights > 0)
         curve = sum(
             weight * _coin_curve(rate, toss_share, history, longest, damping)
             for weight, rate, toss_share in _classes(weights[members], rates[members], toss_shares[members])
         )
-        thresholds[group] = _solve(np.asarray(curve), shares[group] / shares.sum() / (_SAFETY * arl))
+        thresholds[group], spent = _solve(np.asarray(curve), budget * shares[group] / shares.sum(), lowest)
+        budget, shares[group] = budget - spent, 0
     thresholds[Family.ONE_RARE] = thresholds[Family.BOTH_RARE]
     return thresholds
 
@@ -79,15 +87,17 @@ def _classes(weights: Floats, rates: Floats, toss_shares: Floats) -> list[tuple[
     ]
 
 
-def _solve(curve: Floats, allowed: float) -> float:
-    enough = np.flatnonzero(curve[: int(50 / _BIN)] <= allowed)
+def _solve(curve: Floats, allowed: float, lowest: float) -> tuple[float, float]:
+    """The least threshold whose rate is allowed, and that rate."""
+    far = int(_FAR / _BIN)
+    enough = np.flatnonzero((curve[: far + 1] <= allowed) & (_SCORES[: far + 1] >= lowest))
     if len(enough) == 0:
         # Far out, each nat divides the rate by nearly e.
-        return 50 + 1.05 * math.log(max(curve[int(50 / _BIN)] / allowed, 1))
-    return max(float(_SCORES[enough[0]]), _LOWEST_THRESHOLD)
+        return _FAR + 1.05 * math.log(curve[far] / allowed), allowed
+    return float(_SCORES[enough[0]]), float(curve[enough[0]])
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1024)
 def _coin_curve(rate: float, toss_share: float, history: int, longest: int, damping: float) -> Floats:
     """One coin's false alarms per row, at each threshold in `_SCORES`."""
     histogram = np.zeros(len(_SCORES))
@@ -106,7 +116,7 @@ def _coin_curve(rate: float, toss_share: float, history: int, longest: int, damp
                 before = max(1, round((history - length) * toss_share))
                 steps = stride / length, look / length
                 _add_window(histogram, rate, before, round(tosses), *steps, damping, chance * skip / stride)
-    return np.cumsum(histogram[::-1])[::-1]
+    return np.cumsum(histogram[::-1])[::-1] * (1 + _SHORTFALL * (1 - toss_share))
 
 
 @kernel
@@ -163,7 +173,10 @@ def _add_window(
                 odds = (heads + 0.5) * (before - heads_before + 0.5)
                 against = (tosses - heads + 0.5) * (heads_before + 0.5)
                 # The score itself where one toss moves it little, and the count of rare tosses where much.
-                fall = surplus * abs(odds - against) / (odds + against)
+                coarseness = abs(odds - against) / (odds + against)
+                fall = surplus * coarseness / max(pooled, 1 - pooled) ** (coarseness**2)
+                # A longer window is damped less, which makes up for part of the fall.
+                fall *= tosses / (tosses + damping * (1 - coarseness**2))
                 growth = 1 + tosses / before
                 alone = _unbeaten(fall * start_step * growth) * _unbeaten(fall * end_step / growth)
                 both = math.exp(chance + _log_binomial(heads_before, before, rate))

@@ -89,7 +89,11 @@ class LearnedCoins:
         if self._factors is not None:
             pooled = self._factors.signals(recent, first_row + len(spins) - len(recent))
             own = Memory.estimate(pooled, pooled != 0).single_ratios(np.arange(pooled.shape[1]))
-            self._pooled_ratios = np.maximum(own, self.typical_ratio)
+            # A faint memory can hide in the noise of their own estimate, so that of their nodes is a floor.
+            alike = memory.pair_ratios(np.arange(nodes), np.arange(nodes), self.means)
+            pooled_alike = float(np.average(alike, weights=self._factors.leverages.sum(axis=0)))
+            floors = np.concatenate([np.minimum(alike[predicted], pooled_alike), [pooled_alike] * sizes])
+            self._pooled_ratios = np.maximum(own, floors)
 
     def signals(self, spins: Spins, first_row: int) -> list[Spins]:
         """Groups of columns that, side by side, are the signals on these rows."""

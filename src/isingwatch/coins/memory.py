@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from isingwatch.arrays import Flags, Floats, Integers, State, Values
+from isingwatch.arrays import Flags, Floats, Integers, Spins, State, Values
 
 ROWS_PER_UNIT_OF_MEMORY = 30
-"""A coin is watched once its baseline has this many rows for each unit of variance ratio above 1."""
+"""Training needs this many rows for each unit of variance ratio above 1."""
 
 # Autocorrelations are averaged over lags in (edge, next edge].
 _EDGES = np.array([0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 2048])
@@ -20,6 +20,7 @@ _WIDTHS = np.diff(_EDGES)
 _ROWS_TO_SCREEN = 4096
 _ROWS_TO_MEASURE = 16384
 _CELLS_AT_ONCE = 2**21
+_RARE_MEAN = 0.7
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,31 @@ class Memory:
                 profiles[which], own[which] = series(_ROWS_TO_MEASURE, which).measure()
         return cls(profiles, own, rows)
 
+    @classmethod
+    def of_spins(cls, spins: Spins, phases: Integers | None = None) -> "Memory":
+        """As `estimate`, but wary of columns that have seldom left their usual state."""
+        memory = cls.estimate(spins, spins != 0, phases)
+        if not memory.profiles.any():
+            return memory
+        spins, rows = spins[-_ROWS_TO_MEASURE:], memory.rows
+        flips = np.count_nonzero(spins[1:] * spins[:-1] < 0, axis=0)
+        neighbours = np.maximum(np.count_nonzero(spins[1:] * spins[:-1], axis=0), 1)
+        excursions = flips * rows / neighbours / 2
+        rare = np.abs(spins.sum(axis=0)) > _RARE_MEAN * rows
+        # Bursts of a rare state have a long tail that their mean length hides, and few have been seen.
+        widening = np.where(rare, 2.5 + 5 / np.sqrt(excursions + 1), 1)
+        own = 1 + (memory.own_ratios - 1) * widening
+        profiles = memory.profiles * np.sqrt(widening)[:, None]
+        # A column that has hardly moved shows nothing of its memory: expect that of the slower columns.
+        slow = np.argsort(own, kind="stable")[int(0.85 * len(own))]
+        unseen = np.exp(-excursions / 3) * np.minimum(1, rows / ROWS_PER_UNIT_OF_MEMORY * 5 / own[slow])
+        borrows = 1 + unseen * (own[slow] - 1) > own
+        return cls(
+            np.where(borrows[:, None], np.sqrt(unseen)[:, None] * profiles[slow], profiles),
+            np.where(borrows, 1 + unseen * (own[slow] - 1), own),
+            rows,
+        )
+
     def at_least(self, other: "Memory", columns: Flags) -> "Memory":
         """With the longer of the two memories, in `columns`."""
         longer = columns & ((other.profiles**2).sum(axis=1) > (self.profiles**2).sum(axis=1))
@@ -64,7 +90,7 @@ class Memory:
         )
 
     def single_ratios(self, columns: Integers) -> Floats:
-        return _upper_bound(self.own_ratios[columns], self.rows[columns])
+        return _upper_bound(self.own_ratios[columns], self.rows[columns] / 4)
 
     def pair_ratios(self, left: Integers, right: Integers, means: Floats | None) -> Floats:
         """For the products of these columns. Given the columns' `means`, their own memory leaks in too."""
@@ -97,7 +123,8 @@ class Memory:
 
 def _upper_bound(ratios: Floats, rows: Floats) -> Floats:
     # A ratio that is too low costs exponentially many false alarms; one too high, only linear delay.
-    return np.asarray(1 + np.maximum(ratios - 1, 0) * (1 + 2 * np.sqrt(np.maximum(ratios, 1) / rows)))
+    doubt = np.maximum(ratios, 1) / rows
+    return np.asarray(1 + np.maximum(ratios - 1, 0) * (1 + 2 * np.sqrt(doubt) + 2 * np.minimum(doubt, 1)))
 
 
 class _Series:
@@ -141,12 +168,13 @@ class _Series:
             if not alive.any() or (index > 0 and _EDGES[index + 1] > len(self._residuals) // 6):
                 break
             mean, products = self._correlation(_EDGES[index], _EDGES[index + 1])
-            mean = np.where(alive, mean + np.minimum(own / self._counts, 0.3) * (1 - mean), 0)
-            noise = np.sqrt(np.minimum(squared * np.minimum(own, width), 1e9) / products)
+            mean = np.where(alive, mean + np.clip(own / self._counts, 0, 0.3) * (1 - mean), 0)
+            noise = np.sqrt(squared * np.clip(own, 1, width) / products)
             faint_in_a_row = np.where(alive & (np.abs(mean) > noise), 0, faint_in_a_row + 1)
             # Gaps thin the memory out. Assume that both of a pair have the same gaps, the safe side.
             share = np.minimum(products / (width * self._counts) * (1 + _EDGES[index + 1] / self._counts), 1)
             profiles[:, index] = mean * np.sqrt(width * share)
             own += 2 * mean * width * share
             squared += 2 * profiles[:, index] ** 2
-        return profiles, np.maximum(own, 1)
+        # The sum of squares rests on the short lags, so it is far less noisy, and it bounds the plain sum.
+        return profiles, np.maximum(own, 1 + 2.2 * (squared - 1) * (profiles[:, 0] > 0))

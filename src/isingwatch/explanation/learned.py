@@ -38,7 +38,7 @@ def explain(scene: Scene, spins: Spins, names: Sequence[Node]) -> Explanation:
     stories = weigh(scene)
     best = stories[0]
     posterior = np.logaddexp.reduce([story.curve + story.log_prior for story in stories])
-    first, start, last = scene.starts[start_quantiles(posterior, [0.04, 0.5, 0.96])].tolist()
+    first, start, last = scene.starts[start_quantiles(posterior, [0.03, 0.5, 0.97])].tolist()
     wording = _Wording(scene, spins, start, [names[node] for node in scene.nodes])
 
     scope, told = best.scope, [best]

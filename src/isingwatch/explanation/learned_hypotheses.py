@@ -16,10 +16,13 @@ _NODES_TO_WEIGH = 2
 _FEWEST_TIES = 2
 _FEWEST_NODES_IN_A_NETWORK = 4
 # Prior odds, in nats, on top of one over the number of stories of each kind.
-_EDGE_ODDS, _SHIFT_ODDS, _NODE_ODDS, _NETWORK_ODDS = 1.0, 0.0, -1.0, -2.0
+_EDGE_ODDS, _SHIFT_ODDS, _NODE_ODDS, _NETWORK_ODDS = 1.0, 0.0, -0.5, 0.0
 _COST_OF_A_PARAMETER = 2.0
-# A wider story must beat the best narrower one inside it by this much: prefer one edge where it will do.
-_LEAD_NEEDED = 0.5
+# A wider story whose feature is nearly a narrower one's must lead it: prefer one edge where it will do.
+_NEARLY_THE_SAME = 0.55
+_LEAD_NEEDED = 1.0
+# A story of the whole network counts only with this share of the best narrower story's evidence.
+_SHARE_OF_THE_EVIDENCE = 0.6
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,10 @@ def weigh(scene: Scene) -> list[Hypothesis]:
     if scene.question.pairs is None:
         found += [story for story in _node_stories(scene) if _leads(story, found)]
         if size >= _FEWEST_NODES_IN_A_NETWORK:
-            found += [story for story in _network_stories(scene) if _leads(story, found)]
+            fair_share = _SHARE_OF_THE_EVIDENCE * max(story.evidence for story in found)
+            wide = [story for story in _network_stories(scene) if story.evidence > fair_share]
+            wide = [story for story in wide if _leads(story, found)]
+            found = [story for story in found if not _carried_along(scene, story, wide)] + wide
     return sorted(found, key=lambda story: -story.log_posterior)
 
 
@@ -64,26 +70,38 @@ def _largest(values: Floats, count: int) -> list[int]:
 
 
 def _leads(story: Hypothesis, narrower: list[Hypothesis]) -> bool:
-    inside = [other.evidence for other in narrower if set(story.nodes) <= set(other.nodes)]
+    alike = [other for other in narrower if abs(np.mean(story.feature * other.feature)) > _NEARLY_THE_SAME]
+    inside = [other.evidence for other in alike if other.partners is None or story.shifted]
     return story.evidence > max(inside, default=0) + _LEAD_NEEDED
+
+
+def _carried_along(scene: Scene, story: Hypothesis, wide: list[Hypothesis]) -> bool:
+    """Whether a node's ties moved only as part of a network that moved far more than that node could make it."""
+    if story.partners is None:
+        return False
+    strengths = (scene.ties**2).sum(axis=1)
+    own_part = 2 * strengths[story.nodes] / max(strengths.sum(), 1e-9)
+    return any(other.evidence > (0.45 + own_part) * story.evidence for other in wide if not other.shifted)
 
 
 def link(scene: Scene, first: int, second: int) -> Hypothesis:
     left, right = scene.spins[:, first], scene.spins[:, second]
     present = left * right != 0
     curve = coin_curve(left == right, present, scene.starts)
-    feature = left * right * 1.0
+    feature, odds = left * right * 1.0, _EDGE_ODDS
     if scene.rare[first] or scene.rare[second]:
         fire = [scene.spins[:, node] * scene.means[node] < 0 for node in (first, second)]
         tossed = present & ((fire[0] & scene.rare[first]) | (fire[1] & scene.rare[second]))
         together = coin_curve(fire[0] & fire[1], tossed, scene.starts)
         if together.max() > curve.max():
             curve, feature = together, 1.0 * (fire[0] & fire[1])
+            # Fewer tosses pin the new bias down less, so fewer of its possible values are ruled out.
+            odds -= math.log(tossed.mean()) / 2
     pairs = scene.question.pairs
     count = scene.node_count * (scene.node_count - 1) / 2 if pairs is None else len(pairs)
     curve = curve / scene.pair_ratios[first, second] - scene.link_doubt[first, second]
     return Hypothesis(
-        "edge", (first, second), False, curve, _EDGE_ODDS - math.log(count), standardised(feature, present)
+        "edge", (first, second), False, curve, odds - math.log(count), standardised(feature, present)
     )
 
 
@@ -139,15 +157,24 @@ def _node_stories(scene: Scene) -> list[Hypothesis]:
     return list(stories.values())
 
 
+def _breadth(weights: Floats) -> float:
+    """The number of nodes that, with equal weights, would be as widely spread."""
+    return float(weights.sum() ** 2 / max((weights**2).sum(), 1e-12))
+
+
 def _network_stories(scene: Scene) -> list[Hypothesis]:
     """All ties grew or shrank; or a common factor did; or all the rates moved together."""
     present = np.asarray(np.any(scene.spins != 0, axis=1))
-    levels = [scene.centred @ scene.main_axis, scene.centred.sum(axis=1)]
-    features = [(np.einsum("ij,ij->i", scene.centred @ scene.ties, scene.centred), False)]
-    features += [(level**2, False) for level in levels]
-    features += [(level, True) for level in levels if scene.question.shifts]
+    levels = [scene.centred.sum(axis=1)]
+    if _breadth(scene.main_axis**2) >= _FEWEST_NODES_IN_A_NETWORK - 0.5:
+        levels.append(scene.centred @ scene.main_axis)
+    # The old ties are the likeliest way for a network to move; the rest are there to fall back on.
+    features = [(level**2, False, _COST_OF_A_PARAMETER) for level in levels]
+    features += [(level, True, 2 * _COST_OF_A_PARAMETER) for level in levels if scene.question.shifts]
+    if _breadth((scene.ties**2).sum(axis=1)) >= _FEWEST_NODES_IN_A_NETWORK - 0.5:
+        features.append((np.einsum("ij,ij->i", scene.centred @ scene.ties, scene.centred), False, 0))
     stories = []
-    for feature, shifted in features:
+    for feature, shifted, cost in features:
         curve, standard = _tilt(scene, feature, present)
-        stories.append(Hypothesis("network", (), shifted, curve, _NETWORK_ODDS, standard))
-    return [max(stories, key=lambda story: story.log_posterior)]
+        stories.append(Hypothesis("network", (), shifted, curve, _NETWORK_ODDS - cost, standard))
+    return stories

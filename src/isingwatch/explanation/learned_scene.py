@@ -44,7 +44,7 @@ class Scene:
         self.spins, self.start, self.starts, self.nodes = spins, start, starts, nodes
         self.question, self.node_count = coins.question, coins.node_count
         self.before, self.after = PairTables.of(spins[:start]), PairTables.of(spins[start:])
-        self.means = coins.means[nodes]
+        self.means = spins.sum(axis=0) / np.maximum(np.count_nonzero(spins, axis=0), 1)
         self.typical_ratio = coins.typical_ratio * shared_ratio
         left, right = np.meshgrid(nodes, nodes, indexing="ij")
         ratios = coins.memory.pair_ratios(left.ravel(), right.ravel(), coins.means)
@@ -97,7 +97,9 @@ class Scene:
                 self.before.log_odds_ratios(),
                 self.after.log_odds_ratios(),
             )
-            doubt += 2 * np.maximum(3 - (new - old) ** 2 / (2 * (old_variance + new_variance)), 0)
+            interaction = (new - old) ** 2 / (2 * (old_variance + new_variance) * self.pair_ratios)
+            shifts = np.maximum.outer(self.shift_evidence, self.shift_evidence)
+            doubt += 2 * np.maximum(np.clip(1.5 * shifts, 3, np.log(self.node_count) + 5) - interaction, 0)
         if self.question.look_for != "any":
             old, new = self.before.correlations(), self.after.correlations()
             doubt += 6 * ((np.abs(new) > np.abs(old)) != (self.question.look_for == "added"))
@@ -107,7 +109,9 @@ class Scene:
     def ties(self) -> Floats:
         """The old correlations that stand clear of noise."""
         old = self.before.correlations()
-        clear = np.abs(old) > 3 * np.sqrt(self.pair_ratios / np.maximum(self.before.rows, 1))
+        # Chance coincidences of rare states have a longer tail than the normal law.
+        errors = 3 + np.add.outer(self.rare, self.rare, dtype=float)
+        clear = np.abs(old) > errors * np.sqrt(self.pair_ratios / np.maximum(self.before.rows, 1))
         return np.asarray(old * (clear & ~np.eye(len(old), dtype=np.bool_)))
 
     @cached_property
@@ -118,8 +122,4 @@ class Scene:
     @cached_property
     def main_axis(self) -> Floats:
         """The first principal axis of all the rows. Blind to the start, it favours neither side of it."""
-        weights = self.before.rows + self.after.rows
-        matrix = (self.before.products + self.after.products) / np.maximum(weights, 1)
-        if self.question.shifts:
-            matrix = matrix - np.outer(self.means, self.means) * (weights > 0)
-        return np.asarray(np.linalg.eigh(matrix)[1][:, -1])
+        return np.asarray(np.linalg.eigh(self.centred.T @ self.centred)[1][:, -1])

@@ -1,7 +1,7 @@
 """Which watcher serves a model and its settings."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from isingwatch.alarm import Node
 from isingwatch.errors import InputError
@@ -22,6 +22,18 @@ def _settings_that_need_a_model(settings: Settings, after: "Ising | None") -> li
         + ["after"] * (after is not None)
         + [f"rule {settings.rule!r}"] * (settings.rule not in _LEARNED_RULES)
     )
+
+
+def with_settings_of_fit(given: dict[str, Any], model: "Ising | None") -> dict[str, Any]:
+    """A fitted model's rows are comparable only with rows that are read the same way."""
+    if model is None or model.baseline is None:
+        return given
+    encoding, filled = model.baseline.encoding, dict(given)
+    if not len(given.get("up", ())) and not len(given.get("down", ())):
+        filled |= {name: encoding.get(name, ()) for name in ("up", "down")}
+    if given.get("period") is None and len(encoding["cycle"]) > 1:
+        filled["period"] = len(encoding["cycle"])
+    return filled
 
 
 def learns_baseline(model: "Ising | None", settings: Settings, after: "Ising | None") -> bool:

@@ -272,7 +272,10 @@ class LearnedWatcher:
         held = self._raw.stop - self._schedule.origin
         slow = ROWS_PER_UNIT_OF_MEMORY * (memory.squared_ratios - 2) > held
         if slow.any() and not self.watching:
-            self._note_columns(slow, "so slow to change that their rates and mutual links train for longer")
+            self._note_columns(
+                slow,
+                "so slow to change that their rates and mutual links say little until more rows have come",
+            )
 
     def _note_columns(self, columns: Flags, words: str) -> None:
         names = [self._context.names[column] for column in np.flatnonzero(columns)]

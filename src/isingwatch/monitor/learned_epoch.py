@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from isingwatch.alarm import Alarm
-from isingwatch.arrays import Flags, Integers, Spins
+from isingwatch.arrays import Flags, Floats, Integers, Spins
 from isingwatch.calibration.learned import family_thresholds
 from isingwatch.coins.learned import EITHER_WAY, LearnedCoins, Question, moves
 from isingwatch.coins.learned_runs import Family
@@ -14,7 +14,7 @@ from isingwatch.explanation.learned import explain
 from isingwatch.explanation.learned_scene import Scene, nodes_of_interest
 from isingwatch.monitor.row_buffer import RowBuffer
 from isingwatch.monitor.watcher import Context
-from isingwatch.rules.learned import DAMPING, Crossing, LearnedRule
+from isingwatch.rules.learned import DAMPING, Crossing, LearnedRule, Profile
 
 _BASELINE_ROWS_TO_EXPLAIN = 4096
 _PHASE_GROUPS = 48
@@ -45,7 +45,17 @@ def estimate_memory(context: Context, spins: RowBuffer, start: int, stop: int) -
     if period:
         groups = max(1, min(period, _PHASE_GROUPS, len(rows) // 20))
         phases = np.arange(start, stop) % period * groups // period
-    return Memory.estimate(rows, rows != 0, phases)
+    return Memory.of_spins(rows, phases)
+
+
+def _steadied_rates(sample: Profile) -> Floats:
+    """A rare coin's few heads say less of its rate than those of all such coins do."""
+    rates, rare = sample.rates.copy(), sample.families == Family.BOTH_RARE
+    tosses = sample.tosses[rare]
+    heads = rates[rare] * (tosses + 1) - 0.5
+    usual = (heads.sum() + 0.5) / (tosses.sum() + 1)
+    rates[rare] = (heads + 2) / (tosses + 2 / usual)
+    return rates
 
 
 class Epoch:
@@ -66,7 +76,7 @@ class Epoch:
         baseline = watched_spins(context, spins, schedule.origin, schedule.fitted_at)
         question = Question(settings.look_for, settings.shifts, pairs)
         self.coins = LearnedCoins(baseline, schedule.origin, question, memory, usable)
-        damping = 0.0 if settings.rule == "glr" else DAMPING
+        damping = 0.0 if settings.rule == "glr" else DAMPING[settings.look_for]
         rows = schedule.origin, schedule.first_start, last_row
         self.rule = LearnedRule(self.coins, baseline, rows, settings.period or 0, damping, context.workers)
         if settings.threshold is not None:
@@ -80,7 +90,7 @@ class Epoch:
             settings.target_arl,
             sample.families,
             sides * (self.rule.family_sizes / sampled)[sample.families],
-            sample.rates,
+            _steadied_rates(sample),
             np.clip((sample.tosses + 1) / self.rule.sample_rows, None, 1),
             self.coins.rare_share,
             (middle - schedule.origin, max(middle - schedule.first_start, 128)),

@@ -15,7 +15,7 @@ from isingwatch.alarm import Alarm, Node, Note
 from isingwatch.arrays import Floats, Spins, State
 from isingwatch.errors import InputError
 from isingwatch.model.ising import Ising
-from isingwatch.monitor.choice import columns_needed, make_watcher
+from isingwatch.monitor.choice import columns_needed, learns_baseline, make_watcher, with_settings_of_fit
 from isingwatch.monitor.record import Record
 from isingwatch.monitor.saving import read_state, write_state
 from isingwatch.monitor.watcher import Context, Watcher
@@ -53,8 +53,8 @@ class Monitor:
         record: bool = False,
         **settings: Any,
     ) -> None:
-        self.settings = _settings_from(settings)
         self.model, self.after = _model_from(model), _model_from(after)
+        self.settings = _settings_from(with_settings_of_fit(settings, self.model))
         self.rows = 0
         """How many rows it has read."""
         self.stopped = False
@@ -64,7 +64,9 @@ class Monitor:
         self._notes: deque[Note] = deque(maxlen=_MOST_NOTES)
         self._workers = Workers(threads, scheduler)
         needed = columns_needed(self.model, self.settings, self.after)
-        self._intake = Intake(self.settings, needed, None if self.model is None else self.model.nodes)
+        nodes = None if self.model is None else self.model.nodes
+        learns = learns_baseline(self.model, self.settings, self.after)
+        self._intake = Intake(self.settings, needed, nodes, keep_counts=learns)
         self._times = TimeLabels()
         self._needed = None if needed is None else tuple(needed)
         self._watcher = None if needed is None else self._make_watcher(needed)

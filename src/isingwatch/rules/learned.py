@@ -8,15 +8,15 @@ import numpy as np
 from isingwatch.arrays import Floats, Integers, Spins
 from isingwatch.coins.learned import LearnedCoins
 from isingwatch.coins.learned_runs import CoinRuns
-from isingwatch.coins.memory import ROWS_PER_UNIT_OF_MEMORY
 from isingwatch.encoding.bits import WORD, Words, pack_into
 from isingwatch.rules.kernels import learned_scan as scan
 from isingwatch.rules.kernels.learned_tiles import BLOCK, LANES, Singles, profile_coins
 from isingwatch.rules.workers import Workers
 
-DAMPING = 4.0
+DAMPING = {"any": 6.0, "removed": 6.0, "added": 12.0}
 """The default rule shrinks a window's score by tosses / (tosses + DAMPING), much as a Beta mixture
-does. Without it, most false alarms are spent on windows too short for any likely change."""
+does. Without it, most false alarms are spent on windows too short for any likely change. A new link
+is seldom as strong as the strongest that can vanish, so it needs the short windows least."""
 
 BYTES_PER_COIN = 13
 
@@ -217,8 +217,6 @@ def _profile(job: _Job, runs: CoinRuns, first: int, stop: int) -> Profile:
     ratios[odd] *= np.where(clear, 1.2 * spread_ratios[:, odd] * (1 + errors), 1).max(axis=0, initial=1)
 
     sides = job.coins.sides(left, right, families, rates, tosses / ratios)
-    rows_held = tosses * max(job.baseline_stop / (WORD * max(words, 1)), 1)
-    sides[rows_held < ROWS_PER_UNIT_OF_MEMORY * (ratios / job.shared_ratio - 2)] = 0
     return Profile(families, rates, tosses, ratios, sides, spread_ratios)
 
 
