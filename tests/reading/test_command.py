@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import isingwatch as iw
+from isingwatch.cli import terminal
 from isingwatch.cli.watch import watch
 from isingwatch.cli.words import describe_alarm
 from isingwatch.reading.layout import Layout
@@ -137,6 +138,13 @@ def test_a_model(command, stream, stream_file, tmp_path):
 def test_a_report_changes_no_alarm(command, stream, stream_file, tmp_path):
     assert command(stream_file, *stream.options, "--report", tmp_path / "a.html").alarms == stream.alarms
     assert "stream.csv" in (tmp_path / "a.html").read_text()
+
+
+def test_progress_goes_to_standard_error(command, stream, stream_file, monkeypatch):
+    monkeypatch.setattr(terminal, "_SECONDS_BETWEEN_LINES", 0)
+    result = command(stream_file, *stream.options)
+    assert result.alarms == stream.alarms
+    assert "... 2,400 rows, about 100%" in result.err
 
 
 def test_codes_without_their_meaning_are_listed(command, real_data):

@@ -47,6 +47,13 @@ def test_a_growing_list_of_values_or_events(layout, command, stream, tmp_path):
     assert grown(command, tmp_path / "a.csv", prefixes(content), *layout, *stream.options) == expected
 
 
+def test_a_node_that_first_fires_after_the_first_run_is_watched(command, tmp_path):
+    events = [f"{row},{'abc'[row % (2 if row < 100 else 3)]}\n" for row in range(400)]
+    path, options = tmp_path / "a.csv", ("--events", "t,unit", "--bin", 1, "--train", 300, "--json")
+    grown(command, path, [f"t,unit\n{''.join(events[:rows])}".encode() for rows in (50, 400)], *options)
+    assert iw.Monitor.load(tmp_path / "a.state").names == ("a", "b", "c")
+
+
 def test_a_parquet_file_that_is_written_anew(command, stream, tmp_path):
     path, contents = tmp_path / "a.parquet", [stream.table[:rows].to_parquet() for rows in (100, 900, 2400)]
     assert grown(command, path, contents, *stream.options) == stream.alarms

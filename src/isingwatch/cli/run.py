@@ -21,7 +21,6 @@ from isingwatch.errors import InputError
 from isingwatch.monitor.monitor import Monitor
 from isingwatch.reading.files import check_exists, ordered_tables
 from isingwatch.reading.layout import Layout
-from isingwatch.reading.limits import SAMPLE_LINES
 from isingwatch.reading.visit import Visit
 from isingwatch.settings import Settings
 
@@ -104,7 +103,7 @@ class _Run:
             self._monitor = self._state.resume(self._monitor, **options)
         self._first_row = self._monitor.rows
         training = 0 if request.model else request.settings.training_rows
-        visit.patience = min(max(training - self._first_row, 0), SAMPLE_LINES)
+        visit.patience = 0 if self._first_row else training
         self._statistics = request.statistics and stack.enter_context(
             self._open_statistics(request.statistics)
         )
@@ -200,7 +199,13 @@ class _Run:
         if path and self._monitor.rows > self._first_row:
             from isingwatch.report.page import write_report
 
-            write_report(self._monitor, self._alarms, path, title=Path(self._visit.name).name)
+            write_report(
+                self._monitor,
+                self._alarms,
+                path,
+                title=Path(self._visit.name).name,
+                notes=list(self._narrator.notes),
+            )
             self._narrator.tell(f"The report is in {path}.")
 
     def _summary(self) -> str:

@@ -26,6 +26,10 @@ class Bookmark:
         self._length = 0
         self._extended: Callable[[int, int], int] = lambda rows, checksum: checksum
 
+    @property
+    def resumes(self) -> bool:
+        return self._saved[0] > 0
+
     def skip_lines(self, lines: Sequence[str]) -> int:
         def extended(rows: int, checksum: int) -> int:
             return zlib.crc32("\n".join([*lines[:rows], ""]).encode(), checksum)

@@ -63,7 +63,8 @@ def pieces(table: Any, settings: Settings) -> Iterator[Any]:
     if isinstance(table, str | os.PathLike):
         table = read(table)
     if isinstance(table, Source):
-        yield from filter(len, ordered_tables(Visit(table.path, table.layout), settings))
+        visit = Visit(table.path, table.layout, patience=settings.training_rows)
+        yield from filter(len, ordered_tables(visit, settings))
     elif isinstance(table, Iterator) and not hasattr(table, "columns"):
         yield from table
     else:

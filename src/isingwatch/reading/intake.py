@@ -159,8 +159,7 @@ class Intake:
             values = np.ascontiguousarray(np.array(read).T)
         unsure = [i for i in np.flatnonzero(~self._has_numbers[positions]) if positions[i] not in self._words]
         if unsure:
-            found = ~np.isnan(values[:, unsure]).all(axis=0) if values.dtype.kind == "f" else True
-            self._has_numbers[np.array(positions)[unsure]] = found
+            self._has_numbers[np.array(positions)[unsure]] = _have_values(values, unsure)
         if values.dtype.kind == "f" and np.isinf(values).any():
             for row, column in np.argwhere(np.isinf(values)):
                 if not faults.add(int(row), f"column {quoted(roles.columns[positions[column]])} is infinite"):
@@ -228,6 +227,14 @@ class Intake:
         intake._strangers = tuple(state["strangers"])
         intake._find_shortcut()
         return intake
+
+
+def _have_values(values: Values, columns: list[int]) -> Flags:
+    """The first rows settle almost every column, which spares a large table a copy."""
+    found = np.asarray(~np.isnan(values[:64, columns]).all(axis=0))
+    for position in np.flatnonzero(~found) if len(values) > 64 else ():
+        found[position] = not np.isnan(values[:, columns[position]]).all()
+    return found
 
 
 def _merged(values: Values, roles: Roles, faults: Faults) -> Values:

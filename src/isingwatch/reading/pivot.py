@@ -26,9 +26,11 @@ class Pivot:
 
     def __iter__(self) -> Iterator[Table]:
         visit = self._visit
-        # A file is read through first, to learn its nodes. A pipe shows them while no row can alarm yet.
+        # A file is read through first, to learn its nodes. A pipe, or a file that is still young,
+        # is given time to show them while no row can alarm yet.
         parts = self._as_they_come() if visit.is_pipe else in_time_order(self._entries, self._note_span)
-        patience = visit.patience if visit.is_pipe else 0
+        fresh = visit.bookmark is not None and not visit.bookmark.resumes
+        patience = visit.patience if visit.is_pipe or fresh else 0
         held = np.zeros(0, ENTRY)
         for part in parts:
             if not visit.is_pipe and visit.stopping():
@@ -44,7 +46,8 @@ class Pivot:
         if len(held) and not visit.stopping():
             keys = self._keys(held["time"])
             if visit.growing:
-                visit.found("The last time may not be complete, and waits for the next run.")
+                waiting = "The training rows are" if patience else "The last time may be"
+                visit.found(f"{waiting} incomplete, and left for the next run.")
             else:
                 yield from self._rows(held, keys, keys[-1] + 1)
 

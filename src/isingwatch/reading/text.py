@@ -21,7 +21,7 @@ def text_tables(visit: Visit, *, lines_are_rows: bool) -> Iterator[Table]:
     """Where `lines_are_rows`, the bookmark passes over old lines before they are parsed."""
     blocks = read_lines(visit)
     opening = Lines([], [])
-    for block in blocks:
+    for block in filter(len, blocks):
         opening += block
         if _is_enough(opening.where(str.strip), visit):
             break
@@ -38,7 +38,8 @@ def text_tables(visit: Visit, *, lines_are_rows: bool) -> Iterator[Table]:
     if 2 * sum(map(is_record, sample)) >= len(sample):
         # A file can be searched for keys that come late. A pipe has only what it has sent.
         held = max(visit.patience, _LONGEST_TITLE)
-        keys = record_keys([opening[:held]] if visit.is_pipe else read_lines(replace(visit)))
+        settled = visit.is_pipe or (bookmark is not None and bookmark.resumes)
+        keys = record_keys([opening[:held]] if settled else read_lines(replace(visit)))
         yield from record_tables(chain([opening[:held], opening[held:]], blocks), keys, visit, bookmark)
     elif sample[0].lstrip().startswith(("[{", "[[")) or sample[0].strip() in ("[", "{"):
         raise InputError(f"{visit.name} is one JSON document; write it as JSON Lines, one object to a line")
@@ -47,13 +48,13 @@ def text_tables(visit: Visit, *, lines_are_rows: bool) -> Iterator[Table]:
 
 
 def _is_enough(lines: Lines, visit: Visit) -> bool:
+    # Records are held for as long as they may be, since each can bring a key. A header shows all at once.
+    if visit.is_pipe and any(map(is_record, lines.texts[-2:])):
+        return len(lines) >= visit.patience
     if len(lines) >= SAMPLE_LINES or (len(lines) > 2 and sum(map(len, lines.texts)) > PIECE_BYTES):
         return True
     if not visit.is_pipe or not lines:
         return False
-    # Records are held for as long as they may be, since each can bring a key. A header shows all at once.
-    if any(map(is_record, lines.texts[-2:])):
-        return len(lines) >= visit.patience
     if len(lines) >= _LONGEST_TITLE or len(lines) < visit.patience:
         return len(lines) >= _LONGEST_TITLE
     cells = re.findall(r'[^,;|\s"]+', lines.texts[-1].casefold())

@@ -8,7 +8,7 @@ from pathlib import Path
 from isingwatch.errors import InputError
 from isingwatch.reading.bookmark import Bookmark
 from isingwatch.reading.layout import Layout
-from isingwatch.reading.limits import SAMPLE_LINES
+from isingwatch.settings import DEFAULT_TRAIN
 
 STANDARD_INPUT = "-"
 
@@ -23,7 +23,7 @@ class Visit:
     """Set for a file that may grow, to pass over the rows that an earlier run read."""
     stopping: Callable[[], bool] = lambda: False
     """Asked while there is no row to hand over. True ends the input."""
-    patience: int = SAMPLE_LINES
+    patience: int = DEFAULT_TRAIN
     """How many rows of a pipe may be held back to learn its form, because none of them can alarm."""
 
     findings: list[str] = field(default_factory=list)
