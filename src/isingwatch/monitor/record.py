@@ -2,6 +2,7 @@
 
 import math
 from itertools import groupby
+from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from isingwatch.alarm import Alarm
@@ -15,7 +16,13 @@ MOST_LABELS = 2048
 MOST_EXCERPTS = 200
 MOST_EXCERPT_BYTES = 2**25
 
-_SHORTEST_GAP, _LONGEST_GAP = 8, 4096
+_SHORTEST_GAP = 4
+_LONGEST_GAP = 65_536
+"""Within the rows whose time labels the monitor holds."""
+_FINEST, _COARSEST = 128, 2
+"""A gap between looks is the rows watched so far, divided by something between these."""
+_FREE_SECONDS, _SHARE_OF_RUN = 0.3, 0.6
+_SAVING = 5
 _NEAR_THRESHOLD = 0.85
 
 
@@ -23,6 +30,41 @@ class Look(NamedTuple):
     row: int
     statistic: float
     threshold: float
+
+
+class _Pace:
+    """Spaces the looks so that they take at most a share of the run's time.
+
+    A look costs as much as scanning anything from ten rows to thirty thousand, depending on the rule,
+    so the cost is measured. The length of the run is not known, so the gaps grow with it.
+    """
+
+    def __init__(self) -> None:
+        self._credit = _FREE_SECONDS
+        self._costs: list[float] = []
+        self._idle_since: float | None = perf_counter()
+
+    def evidence(self, monitor: "Monitor") -> tuple[float, float] | None:
+        began = perf_counter()
+        evidence = monitor.evidence()
+        ended = perf_counter()
+        if self._idle_since is not None:
+            self._credit += _SHARE_OF_RUN * (began - self._idle_since)
+        self._idle_since = ended
+        if evidence is not None:
+            # The first looks load compiled code, and the least of a few costs is proof against a hiccup.
+            self._costs = [*self._costs[-2:], ended - began]
+            self._credit -= min(self._costs) if len(self._costs) > 1 else 0
+        return evidence
+
+    def gap(self, watched: int, urgent: bool) -> int:
+        affordable = self._credit / max(min(self._costs, default=0), 1e-9)
+        divisor = min(max(affordable / _SAVING, _COARSEST), _FINEST)
+        return max(int(watched / divisor / (2 if urgent else 1)), _SHORTEST_GAP)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process has another clock."""
+        return vars(self) | {"_idle_since": None}
 
 
 class Record:
@@ -43,17 +85,22 @@ class Record:
         """What the monitor said of itself when it began to watch."""
         self._looked_at = self._next_label = first_row
         self._label_step = 1
+        self._pace = _Pace()
 
     def look(self, monitor: "Monitor", alarm: Alarm | None) -> None:
         """Called at `next_look`, and straight after each alarm."""
-        evidence = monitor.evidence() if alarm is None else (alarm.statistic, alarm.threshold)
+        evidence = self._pace.evidence(monitor) if alarm is None else (alarm.statistic, alarm.threshold)
         self._keep_rows(monitor, alarm)
         if evidence is None:
             gap = self._pause(monitor)
         else:
             self.description = self.description or monitor.describe()
             self._keep_look(Look(monitor.rows - 1, *evidence))
-            gap = 1 if alarm is not None else self._gap(monitor, *evidence)
+            watched = monitor.rows - self.first_row - self.paused_rows
+            # Looking more often near the threshold shows the run-up to an alarm.
+            gap = 1 if alarm else self._pace.gap(watched, evidence[0] > _NEAR_THRESHOLD * evidence[1])
+        if self.excerpts and (wanted := next(reversed(self.excerpts.values())).wanted_until) > monitor.rows:
+            gap = min(gap, wanted - monitor.rows)
         self._looked_at = monitor.rows
         self.next_look = monitor.rows + min(gap, _LONGEST_GAP)
 
@@ -61,19 +108,6 @@ class Record:
         """Take in the rows since the last look. The run may go on afterwards."""
         if monitor.rows > self._looked_at:
             self.look(monitor, None)
-
-    def _gap(self, monitor: "Monitor", statistic: float, threshold: float) -> int:
-        """Rows until the next look, which costs as much as scanning a thousand rows or more.
-
-        The length of the run is not known, so the gaps grow with it. Small networks can afford more looks.
-        The clock is not consulted, so that the same input always gives the same page.
-        """
-        watched = monitor.rows - self.first_row - self.paused_rows
-        closeness = min(max(1600 // len(monitor.names or "?"), 8), 64)
-        gap = min(watched // closeness, _LONGEST_GAP)
-        if statistic > _NEAR_THRESHOLD * threshold:
-            gap //= 3
-        return max(gap, _SHORTEST_GAP if closeness > 8 else 2 * _SHORTEST_GAP)
 
     def _pause(self, monitor: "Monitor") -> int:
         if not self.pauses or self.pauses[-1][1] < self._looked_at:

@@ -38,17 +38,17 @@ class Excerpt:
         """In bytes."""
         # A column whose level moved is split anew after the alarm, which would look like a return to normal.
         shifted = any(change.kind == "shifted" for change in alarm.changes[:1])
-        self._wanted_until = monitor.rows + (0 if shifted else after)
-        self._label_step = (self._wanted_until - self.start) // _LABELS + 1
+        self.wanted_until = monitor.rows + (0 if shifted else after)
+        self._label_step = (self.wanted_until - self.start) // _LABELS + 1
         self._pieces: list[State] = []
         self._append(monitor, spins)
 
     def follow(self, monitor: "Monitor", next_alarm: Alarm | None) -> None:
         """Take the rows that have come since, up to the start of the next change."""
         if next_alarm is not None:
-            self._wanted_until = min(self._wanted_until, max(next_alarm.change_row, self.alarm.row + 1))
-            self.stop = min(self.stop, self._wanted_until)
-        stop = min(monitor.rows, self._wanted_until)
+            self.wanted_until = min(self.wanted_until, max(next_alarm.change_row, self.alarm.row + 1))
+            self.stop = min(self.stop, self.wanted_until)
+        stop = min(monitor.rows, self.wanted_until)
         if stop > self.stop:
             spins = monitor.recent_spins(self.stop, stop)
             lost = stop - self.stop - len(spins)

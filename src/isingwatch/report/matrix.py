@@ -7,16 +7,17 @@ import numpy as np
 
 from isingwatch.alarm import Alarm
 from isingwatch.arrays import Floats
-from isingwatch.report.stretches import Stretches
+from isingwatch.report.stretches import Pairs, Stretches
 
 _LEAST_MEASURED = 0.25
+_UNMEASURED = -128
 
 
 def clustered_matrix(alarm: Alarm, stretches: Stretches, most_cells: int) -> dict[str, Any] | None:
-    """Past `most_cells` nodes, a cell is the mean over neighbours in the order. None if too little was read."""
+    """Past `most_cells` nodes, a cell is the mean over a few neighbours. None if too little was read."""
     sides = stretches.before, stretches.after
     count = len(stretches.names)
-    if count < 3 or min(np.mean(side.correlations != 0) for side in sides) < _LEAST_MEASURED:
+    if count < 3 or min(side.known.mean() for side in sides) < _LEAST_MEASURED:
         return None
     # Clustering on one side alone would arrange its noise into blocks that the other side seems to lose.
     order = _clustered_order((sides[0].correlations + sides[1].correlations) / 2)
@@ -26,17 +27,19 @@ def clustered_matrix(alarm: Alarm, stretches: Stretches, most_cells: int) -> dic
     def block_sums(matrix: Floats) -> Floats:
         return np.add.reduceat(np.add.reduceat(matrix[np.ix_(order, order)], starts), starts, axis=1)
 
-    before, after = (
-        block_sums(side.correlations) / np.maximum(block_sums(1.0 * (side.correlations != 0)), 1)
-        for side in sides
-    )
-    # Both are symmetric, so one square holds the two. The diagonal is left blank.
-    cells = np.round(100 * (np.triu(before, 1) + np.tril(after, -1))).astype(np.int8)
+    def percentages(side: Pairs) -> Floats:
+        counts = block_sums(side.known.astype(float))
+        return np.where(counts > 0, 100 * block_sums(side.correlations) / np.maximum(counts, 1), _UNMEASURED)
+
+    # Both are symmetric, so one square holds the two.
+    cells = np.round(np.triu(percentages(sides[0])) + np.tril(percentages(sides[1]), -1)).astype(np.int8)
+    np.fill_diagonal(cells, _UNMEASURED)
     cell_of = np.searchsorted(starts, np.argsort(order), side="right") - 1
     place = dict(zip(stretches.names, cell_of.tolist(), strict=True))
     return {
         "size": size,
         "nodes": count,
+        "means": [round(float(side.correlations[side.known].mean()), 2) + 0.0 for side in sides],
         "cells": base64.b64encode(cells.tobytes()).decode(),
         "order": [stretches.names[node] for node in order],
         "marks": [[place[node] for node in change.nodes if node in place] for change in alarm.changes],

@@ -28,7 +28,7 @@ class Link:
     role: Literal["changed", "rival", "context"]
     """Named by the alarm, named among its runners-up, or drawn to show the network around them."""
     absent: str | None = None
-    """Is "before" for a link that appeared and "after" for one that vanished: its figure there is only noise."""
+    """The side on which a link that came or went is not drawn: its figure there is only noise."""
 
 
 @dataclass(frozen=True)
@@ -48,11 +48,13 @@ def measured_network(alarm: Alarm, stretches: Stretches) -> Network:
         1 + np.abs(before.correlations),
         np.where(after.scores > _CLEAR, np.abs(after.correlations), 0),
     )
+    # A signal that went silent has not lost its links.
+    weights *= before.known & after.known
     return _network(alarm, stretches.names, before.correlations, after.correlations, weights, forest=True)
 
 
 def modelled_network(alarm: Alarm, model: Ising, earlier: Sequence[Alarm]) -> Network:
-    """The model's own edges, as the `earlier` alarms left them. It needs no rows, so any node can be drawn."""
+    """The model's own edges, as the `earlier` alarms left them. Nodes that are never read have them too."""
     strengths = {frozenset(pair): strength(coupling) for pair, coupling in model.couplings.items()}
     for change in (change for past in earlier for change in past.changes):
         if len(change.nodes) == 2 and not change.components and len(change.path or ()) <= 2:
@@ -90,7 +92,7 @@ def _network(
 ) -> Network:
     position = {name: index for index, name in enumerate(names)}
     shown = _neighbourhood([position[name] for name in _named(alarm) if name in position], weights)
-    weights = weights[np.ix_(shown, shown)]
+    before, after, weights = (matrix[np.ix_(shown, shown)] for matrix in (before, after, weights))
     place = {names[node]: index for index, node in enumerate(shown)}
     told: dict[tuple[int, int], tuple[Change, Literal["changed", "rival"]]] = {}
     for change in (*alarm.changes, *alarm.runners_up):
@@ -106,7 +108,7 @@ def _network(
 
     seat = {node: index for index, node in enumerate(order)}
     links = [
-        Link((seat[a], seat[b]), *(_figure(side[shown[a], shown[b]]) for side in (before, after)), "context")
+        Link((seat[a], seat[b]), _figure(before[a, b]), _figure(after[a, b]), "context")
         for a, b in pairs
         if (a, b) not in told
     ]

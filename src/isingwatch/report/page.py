@@ -38,7 +38,7 @@ def write_report(
     notes: Sequence[Note] = (),
 ) -> None:
     """`monitor` was made with `record=True`, and raised `alarms`. It may go on afterwards."""
-    page = render(Contents(monitor, alarms), title or "Network changes", notes)
+    page = render(Contents(monitor, alarms), "isingwatch report" + (f": {title}" if title else ""), notes)
     Path(path).write_text(page, encoding="utf-8", errors="backslashreplace", newline="")
 
 
@@ -79,13 +79,16 @@ def _changes(contents: Contents) -> str:
     if not alarms:
         lines = ["No change was found." if contents.watched_rows else "Nothing could be found yet."]
         if record.looks:
-            lines += sensitivity(monitor, monitor.rows - contents.watched_rows, record.looks[-1].threshold)
+            lines.append(
+                sensitivity(monitor, monitor.rows - contents.watched_rows, record.looks[-1].threshold)
+            )
         return f"<p>{escape(' '.join(lines))}</p>"
     shown = alarms if len(alarms) <= _ALARMS_AT_THE_TOP else alarms[-3:]
     lead = "" if len(shown) == len(alarms) else f"<p>The latest {len(shown)} of {len(alarms):,}:</p>"
     items = [
-        f"<li><b>At {escape(summary.moment(alarm.row, alarm.time))}</b>: {escape(summary.what_changed(alarm))}. "
-        f"It began at about {escape(summary.moment(alarm.change_row, alarm.change_time))}.</li>"
+        f"<li><b>At {escape(summary.moment(alarm.row, alarm.time))}</b>: "
+        f"{escape(summary.what_changed(alarm))}. "
+        f"It began at about <span>{escape(summary.moment(alarm.change_row, alarm.change_time))}.</span></li>"
         for alarm in shown
     ]
     return f"{lead}<ul>{''.join(items)}</ul>"
@@ -159,7 +162,7 @@ def _pictures(alarm: Alarm, scene: Scene, matrix_size: int, used: dict[Any, int]
         changes.append(
             {
                 "text": describe_change(change),
-                "nodes": [str(node) for node in change.nodes],
+                "nodes": [node if isinstance(node, str) else f"node {node}" for node in change.nodes],
                 "rival": position >= len(alarm.changes),
                 "trace": trace and vars(trace),
             }

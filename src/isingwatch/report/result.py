@@ -54,11 +54,12 @@ class Alarms(list[Alarm]):
         from isingwatch.report.page import write_report
 
         check_destination(path, self._source)
-        write_report(self._recorded(), self, path, title or (self._source and self._source.name), self.notes)
+        title = title or (self._source.name if self._source else None)
+        write_report(self._recorded(), self, path, title, self.notes)
 
     def plot(self, alarm: int | None = -1) -> Any:
-        """A Matplotlib figure of the evidence over time, and of the alarm with this index. None leaves it out."""
-        from isingwatch.report.figures import plot_run
+        """A Matplotlib figure of the evidence over time and, unless it is None, the alarm with this index."""
+        from isingwatch.report.run_figure import plot_run
 
         return plot_run(self._recorded(), self, alarm)
 
@@ -109,7 +110,8 @@ class Alarms(list[Alarm]):
         return (
             f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{summary.verdict(monitor, self)}.</b> '
             f"{escape(summary.what_was_watched(monitor, 0, monitor.time_at(0)))} "
-            f"{summary.false_alarms(monitor, watched)}{latest}</p>{f'<table>{table}</table>' * bool(rows)}</div>"
+            f"{summary.false_alarms(monitor, watched)}{latest}</p>"
+            f"{f'<table>{table}</table>' * bool(rows)}</div>"
         )
 
 

@@ -1,19 +1,27 @@
 """How small a change would have been caught, for a run that raised no alarm."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from isingwatch.coins.memory import Memory
+from isingwatch.errors import InputError
+from isingwatch.model.ising import Ising
 from isingwatch.monitor.choice import learns_baseline
 from isingwatch.monitor.learned import LONGEST_BASELINE
 from isingwatch.monitor.monitor import Monitor
 from isingwatch.settings import Settings
 
+if TYPE_CHECKING:
+    from isingwatch.monitor.calibrating import Calibration
+
 _SAMPLE_ROWS, _SAMPLE_NODES = 2048, 64
 _NINE_IN_TEN = 1.28
 _RARE = 0.15
+_LARGEST_CHANGE = 2.0
 _CORRELATIONS = np.arange(1, 96) / 100
 
 
@@ -25,18 +33,23 @@ class Reach:
     rows: int
 
 
-def sensitivity(monitor: Monitor, first_watched: int, threshold: float) -> list[str]:
+def sensitivity(monitor: Monitor, first_watched: int, threshold: float) -> str:
     event = "vanished" if monitor.settings.look_for == "removed" else "appeared"
-    if not learns_baseline(monitor.model, monitor.settings, monitor.after):
-        return _with_a_model(monitor, event, threshold)
+    if monitor.settings.budget is not None:
+        return _with_a_budget(event, threshold, monitor.rows - first_watched)
+    if monitor.model is not None and not learns_baseline(monitor.model, monitor.settings, monitor.after):
+        with suppress(InputError):
+            return _with_a_model(monitor, monitor.model, monitor.rows - first_watched)
     found = reaches(monitor, first_watched, threshold)
     if not found:
-        return [f"Too few values were watched to be sure of catching even a strong link that {event}."]
-    sizes = ", ".join(f"{reach.correlation:.2f} within {reach.rows:,} rows" for reach in found)
-    return [
+        return f"Too few values were watched to be sure of catching even a strong link that {event}."
+    sizes = ", or ".join(
+        f"within {each.rows:,} rows at a correlation of {each.correlation:.2f}" for each in found
+    )
+    return (
         f"Had a link between two typical signals {event} half-way through, it would have been caught about "
-        f"9 times in 10, given a correlation of at least {sizes}. Weaker or briefer changes may have been missed."
-    ]
+        f"9 times in 10: {sizes}. Weaker or briefer changes may have been missed."
+    )
 
 
 def reaches(monitor: Monitor, first_watched: int, threshold: float) -> list[Reach]:
@@ -88,5 +101,35 @@ def _coins(settings: Settings, rate: float, correlation: float) -> list[tuple[fl
     return [(both + neither, 2 * apart)] + [(both, 2 * apart)] * (rate < _RARE)
 
 
-def _with_a_model(monitor: Monitor, event: str, threshold: float) -> list[str]:
-    return []
+def _with_a_model(monitor: Monitor, model: Ising, watched: int) -> str:
+    """From the rule's own calibration. Raises `InputError` where the model leaves the coins to be learned."""
+    from isingwatch.monitor.calibrating import calibrate
+    from isingwatch.rules.question import TYPICAL_CHANGE
+
+    def at(change: float) -> "Calibration":
+        return calibrate(model, after=monitor.after, change=change, **vars(monitor.settings))
+
+    found = [at(TYPICAL_CHANGE)]
+    if monitor.after is None and monitor.settings.look_for != "removed" and math.isfinite(found[0].delay):
+        # The delay goes as the inverse square of the change: aim for one that takes a third of the run.
+        other = round(TYPICAL_CHANGE * math.sqrt(3 * found[0].delay / min(watched, LONGEST_BASELINE)), 2)
+        if other != TYPICAL_CHANGE:
+            found.append(at(min(max(other, 0.01), _LARGEST_CHANGE)))
+    delays = {each.change: each.delay for each in found}
+    parts = [
+        f"about {delay:,.0f} rows when {change}" if math.isfinite(delay) else f"too long when {change}"
+        for change, delay in delays.items()
+    ]
+    return (
+        f"On average an alarm takes {', and '.join(parts)}. Weaker or briefer changes may have been missed."
+    )
+
+
+def _with_a_budget(event: str, threshold: float, watched: int) -> str:
+    """A row gives about half the square of the correlation in nats, and only if both ends are read."""
+    least = min(math.sqrt(2 * threshold / watched), 1)
+    return (
+        f"A link that {event} with a correlation under about {least:.2f} would probably have been missed "
+        "even if both its ends had been read in every row. Finding them takes longer: isingwatch plan, given "
+        "the same budget, says how long."
+    )

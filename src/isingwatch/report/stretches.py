@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from isingwatch.alarm import Change, Node
-from isingwatch.arrays import Floats, Spins
+from isingwatch.arrays import Flags, Floats, Spins
 from isingwatch.explanation.learned_tables import PairTables
 from isingwatch.monitor.record_excerpt import Excerpt
 
@@ -33,7 +33,11 @@ class Pairs:
         np.fill_diagonal(correlations, 0)
         return cls(correlations, tables.rows)
 
-    @property
+    @cached_property
+    def known(self) -> Flags:
+        return np.asarray((self.measured >= _FEWEST_ROWS) & ~np.eye(len(self.measured), dtype=bool))
+
+    @cached_property
     def scores(self) -> Floats:
         return np.asarray(np.abs(self.correlations) * np.sqrt(self.measured))
 

@@ -1,5 +1,6 @@
 """A run in plain words. It is plain text: escape it for a page."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,7 +17,9 @@ def count(number: int, noun: str) -> str:
 def moment(row: int, time: Any) -> str:
     if time is None:
         return f"row {row:,}"
-    return time if isinstance(time, str) else f"time {time}"
+    if not isinstance(time, str):
+        return f"time {time}"
+    return re.sub(r"^(\d{4}-\d\d-\d\d)T(\d\d:\d\d)(?::00(?!\.))?", r"\1 \2", time)
 
 
 def what_changed(alarm: Alarm) -> str:
@@ -24,9 +27,9 @@ def what_changed(alarm: Alarm) -> str:
     if alarm.changes and alarm.scope != "network":
         return describe_change(alarm.changes[0])
     nodes = list(dict.fromkeys(node for change in alarm.changes for node in change.nodes))
-    return "the network changed in many places at once" + f", most around {list_names(nodes[:4])}" * bool(
-        nodes
-    )
+    rates = bool(nodes) and all(change.kind == "shifted" for change in alarm.changes)
+    what = "the rates of many signals shifted" if rates else "the network changed in many places"
+    return f"{what} at once" + f", most around {list_names(nodes[:4])}" * bool(nodes)
 
 
 def verdict(monitor: Monitor, alarms: Sequence[Alarm]) -> str:
@@ -45,13 +48,14 @@ def what_was_watched(monitor: Monitor, first_row: int, first_time: Any) -> str:
     text = f"Read {signals} over {count(monitor.rows - first_row, 'row')}"
     last_time = monitor.time_at(monitor.rows - 1)
     if first_time is not None and last_time is not None:
-        text += f", from {first_time} to {last_time}"
+        text += f", from {moment(first_row, first_time)} to {moment(monitor.rows - 1, last_time)}"
     if first_row:
         text += f". This run resumed at row {first_row:,}, and earlier alarms are not shown"
     if model is not None:
         text += f". They were compared with a {'given' if model.baseline is None else 'fitted'} model"
     elif first_row < monitor.training_rows:
-        text += f". What is normal is learned from the first {count(monitor.training_rows, 'row')}"
+        training = count(monitor.training_rows, "row")
+        text += f". What is normal is learned from the first {training}, and again after any alarm"
     if monitor.settings.look_for != "any":
         text += f". Only {monitor.settings.look_for} links were looked for"
     return text + (". It stopped at the first alarm, as asked." if monitor.stopped else ".")

@@ -17,7 +17,7 @@ function timeline(data, chosen, width, choose) {
     choose(distances.indexOf(Math.min(...distances)));
   };
   const alarm = data.alarms[chosen];
-  const crowded = data.alarms.length > width / 16;
+  const crowded = data.alarms.length > width / 30;
   return svg(
     "svg",
     { width, height: bottom + 24, role: "img", "aria-label": "The evidence against its threshold, over time" },
@@ -70,7 +70,7 @@ function traceChart(alarm, trace, width) {
   return svg(
     "svg",
     { width, height: bottom + 24, role: "img", "aria-label": "The share of rows, over time" },
-    valueAxis(roundTicks(low, high, 4), y, left, right, percent),
+    valueAxis(roundTicks(low, high, 6), y, left, right, percent),
     box("interval", at(alarm.interval[0]), top, at(alarm.interval[1]) - at(alarm.interval[0]), bottom - top),
     line("lag", x(alarm.row + 1), 10, x(alarm.row + 1), bottom),
     circle("start", at(alarm.changeRow), 9, 3.5),

@@ -30,9 +30,9 @@ function textWidth(text, weight = 400) {
 }
 
 // Long names often differ only at their ends, so the middle goes.
-function shortened(text, width) {
+function shortened(text, width, weight) {
   const letters = [...text];
-  for (let kept = Math.min(letters.length, 60); kept > 2 && textWidth(text, 700) > width; kept--) {
+  for (let kept = Math.min(letters.length, 60); kept > 2 && textWidth(text, weight) > width; kept--) {
     text = [...letters.slice(0, kept >> 1), "…", ...letters.slice(-((kept + 1) >> 1))].join("");
   }
   return text;
@@ -49,10 +49,17 @@ function roundTicks(low, high, most) {
 // Dates are marked where the year turns or, failing that, the month, the day, the hour or the minute.
 function calendarTicks(labels) {
   if (!labels.every(([, time]) => /^\d{4}-\d\d-\d\d/.test(time))) return null;
+  const completed = (time) => time + "0000-01-01T00:00:00".slice(time.length);
+  const clock = (time) => Date.parse(`${completed(time).slice(0, 19)}Z`);
   for (const length of [4, 7, 10, 13, 16]) {
-    const turns = labels.filter(([, time], i) => i && time.slice(0, length) !== labels[i - 1][1].slice(0, length));
-    const shown = (time) => (length > 10 ? time.slice(5, 16).replace("T", " ") : time.slice(0, length));
-    if (turns.length >= 3) return turns.map(([row, time]) => [row, shown(time)]);
+    const ticks = labels.slice(1).flatMap(([row, time], i) => {
+      const [earlierRow, earlier] = labels[i];
+      const turn = completed(completed(time).slice(0, length));
+      if (!(clock(earlier) < clock(turn))) return [];
+      const place = scale(clock(earlier), clock(time), earlierRow, row)(clock(turn));
+      return [[place, length > 10 ? turn.slice(5, 16).replace("T", " ") : turn.slice(0, length)]];
+    });
+    if (ticks.length >= 3) return ticks;
   }
   return null;
 }

@@ -1,12 +1,14 @@
 // The network before and after an alarm: as a ring of its neighbourhood, and as clustered matrices.
 
 const ABSENT = 0.05;
+const UNMEASURED = -128;
+const MOST_NAMES_SPELLED_OUT = 30;
 
 function ring(network, side, width) {
   const { names, places, marked, links } = network;
   const margin = Math.min(Math.max(...names.map((name) => textWidth(name, 700))) + 12, 0.32 * width);
-  const height = Math.max(Math.ceil(names.length / 2) * 24, 120);
-  const reach = Math.min(width / 2 - margin, 0.55 * height);
+  const height = Math.max(Math.ceil(names.length / 2) * (width > 400 ? 28 : 24), 120);
+  const reach = Math.min(width / 2 - margin, 0.6 * height);
   const points = places.map(([x, y]) => [width / 2 + x * reach, height / 2 + y * (height / 2 - 12)]);
   const drawn = links.map((link) => {
     const [a, b] = link.ends.map((end) => points[end]);
@@ -28,7 +30,7 @@ function ring(network, side, width) {
       {},
       svg("title", {}, names[i]),
       isMarked ? box("node marked", x - 6, y - 6, 12, 12) : circle("node", x, y, 4.5),
-      label(shortened(names[i], room), x + (onLeft ? -10 : 10), y + 4, onLeft ? "end" : "start", isMarked ? "name marked" : "name"),
+      label(shortened(names[i], room, isMarked ? 700 : 400), x + (onLeft ? -10 : 10), y + 4, onLeft ? "end" : "start", isMarked ? "name marked" : "name"),
     );
   });
   return svg("svg", { width, height, role: "img", "aria-label": `The network ${side} the change` }, drawn, nodes);
@@ -61,7 +63,8 @@ function matrixCanvas(matrix, valueAt, limit, onPoint) {
   const pen = canvas.getContext("2d");
   for (let row = 0; row < size; row++) {
     for (let column = 0; column < size; column++) {
-      pen.fillStyle = row === column ? "#c8cdd4" : `rgb(${shade(valueAt(row, column) / limit)})`;
+      const value = valueAt(row, column);
+      pen.fillStyle = Number.isNaN(value) ? "#c8cdd4" : `rgb(${shade(value / limit)})`;
       pen.fillRect(column * cell, row * cell, cell, cell);
     }
   }
@@ -84,15 +87,17 @@ function matrixCanvas(matrix, valueAt, limit, onPoint) {
 function matrices(matrix, names, signals) {
   const { size, nodes, order } = matrix;
   const cells = Int8Array.from(atob(matrix.cells), (letter) => letter.charCodeAt(0));
-  const before = (a, b) => cells[Math.min(a, b) * size + Math.max(a, b)] / 100;
-  const after = (a, b) => cells[Math.max(a, b) * size + Math.min(a, b)] / 100;
-  const sizes = Int8Array.from(cells, Math.abs).sort();
+  const stored = (row, column) => (cells[row * size + column] === UNMEASURED ? NaN : cells[row * size + column] / 100);
+  const before = (a, b) => stored(Math.min(a, b), Math.max(a, b));
+  const after = (a, b) => stored(Math.max(a, b), Math.min(a, b));
+  const spoken = (value) => (Number.isNaN(value) ? "unknown" : value.toFixed(2));
+  const sizes = cells.filter((cell) => cell !== UNMEASURED).map(Math.abs).sort();
   const limit = Math.max(Math.ceil(sizes[Math.floor(0.995 * sizes.length)] / 10) / 10, 0.5);
   const members = (cell) =>
     order.slice(Math.floor((cell * nodes) / size), Math.floor(((cell + 1) * nodes) / size)).map((n) => names[n]).join(", ");
   const readout = html("p", { class: "hint", id: "cell" }, "Point at a cell to read it.");
   const onPoint = (a, b) => {
-    readout.textContent = a === b ? members(a) : `${members(a)} with ${members(b)}: ${before(a, b)} before, ${after(a, b)} after.`;
+    readout.textContent = a === b ? members(a) : `${members(a)} with ${members(b)}: ${spoken(before(a, b))} before, ${spoken(after(a, b))} after.`;
   };
   const panel = (title, valueAt) =>
     html("figure", {}, html("figcaption", {}, html("b", {}, title)), matrixCanvas(matrix, valueAt, limit, onPoint));
@@ -100,10 +105,13 @@ function matrices(matrix, names, signals) {
   ramp.style.background = `linear-gradient(to right, rgb(${shade(-1)}), #fff, rgb(${shade(1)}))`;
   return [
     html("h3", {}, `Correlations among ${nodes < signals ? `${whole(nodes)} of the` : "all"} ${whole(signals)} signals`),
+    html("p", {}, `The mean correlation went from ${spoken(matrix.means[0])} to ${spoken(matrix.means[1])}.`),
     html("div", { class: "panels matrices" },
-      panel("Before", before), panel("After", after), panel("After less before", (a, b) => after(a, b) - before(a, b))),
-    html("p", { class: "legend" }, html("span", {}, `−${limit}`, ramp, `+${limit}`), key(circle("chosen", 13, 7, 5), "named by the alarm")),
+      panel("Before", before), panel("After", after), panel("Difference", (a, b) => after(a, b) - before(a, b))),
+    html("p", { class: "legend" }, html("span", {}, `−${limit}`, ramp, `+${limit}`), key(circle("chosen", 13, 7, 5), "named by the alarm"),
+      key(box("pause", 7, 1, 12, 12), "not measured")),
     html("p", { class: "hint" }, "Signals that move together are side by side.",
+      nodes <= MOST_NAMES_SPELLED_OUT && ` From the top and from the left: ${order.map((n) => names[n]).join(", ")}.`,
       size < nodes && " Each cell is the mean over a few such neighbours."),
     readout,
   ];

@@ -34,7 +34,7 @@ function showChanges(view, alarm) {
   };
   const buttons = changes.map(({ text, trace }, index) => {
     const later = trace?.later ?? null;
-    const sequel = later !== null && `In the ${whole(stop - alarm.row - 1)} rows after the alarm: ${later.toFixed(2)}`;
+    const sequel = later !== null && `Correlation in the ${whole(stop - alarm.row - 1)} rows after the alarm: ${later.toFixed(2)}`;
     const onclick = () => {
       choose(index);
       chart.scrollIntoView({ block: "nearest" });
@@ -46,13 +46,12 @@ function showChanges(view, alarm) {
     chart,
     html("h3", {}, "What changed"),
     buttons.length > 1 && html("p", { class: "hint" }, "Choose one to see it over time."),
-    own,
+    html("div", { class: "panels choices" }, own),
     html("h3", {}, "Runners-up"),
     html("p", { class: "hint" }, rivals.length ? "The data cannot rule these out." : "No other explanation comes close."),
-    rivals,
+    html("div", { class: "panels choices" }, rivals),
   ]);
   choose(state.change);
-  return chart;
 }
 
 function showAlarm() {
@@ -62,9 +61,12 @@ function showAlarm() {
     view.append(html("p", { class: "hint" }, "To keep the page small, only the latest alarms have pictures."));
     return;
   }
+  // A shifted rate does not show in the links, so its chart comes first.
+  const shifted = alarm.pictures.changes[0]?.trace?.of === "rate";
+  if (shifted) showChanges(view, alarm);
   showNetworks(view, alarm);
   if (alarm.pictures.matrix) view.append(...matrices(alarm.pictures.matrix, data.names, data.signals));
-  showChanges(view, alarm);
+  if (!shifted) showChanges(view, alarm);
 }
 
 function draw() {
@@ -74,6 +76,8 @@ function draw() {
   const list = byId("alarm-list");
   const button = list.children[state.alarm];
   press([...list.children], state.alarm);
+  byId("earlier").disabled = state.alarm === 0;
+  byId("later").disabled = state.alarm === data.alarms.length - 1;
   // Only the list scrolls: the page itself must stay where the reader has it.
   list.scrollTop = Math.min(Math.max(list.scrollTop, button.offsetTop + button.offsetHeight - list.clientHeight), button.offsetTop);
   showAlarm();
@@ -86,10 +90,14 @@ function chooseAlarm(index) {
 
 byId("timeline-legend").append(...timelineLegend(data));
 byId("alarms").hidden = !data.alarms.length;
-if (data.total > data.alarms.length) byId("unlisted").append(`The latest ${whole(data.alarms.length)} of ${whole(data.total)}.`);
+byId("earlier").addEventListener("click", () => chooseAlarm(state.alarm - 1));
+byId("later").addEventListener("click", () => chooseAlarm(state.alarm + 1));
+if (data.total > data.alarms.length) {
+  byId("unlisted").append(`Only the latest ${whole(data.alarms.length)} of ${whole(data.total)} are listed and marked.`);
+}
 byId("alarm-list").append(
   ...data.alarms.map((alarm, index) =>
-    html("button", { type: "button", onclick: () => chooseAlarm(index) }, html("b", {}, `${alarm.number}. At ${alarm.when}`), alarm.what)),
+    html("button", { type: "button", onclick: () => chooseAlarm(index) }, html("b", {}, `${alarm.number} of ${data.total}, at ${alarm.when}`), alarm.what)),
 );
 draw();
 // Drawing can bring a scroll bar, which narrows the page without any resize event.

@@ -1,0 +1,95 @@
+"""A Matplotlib figure of a run: its evidence, and one alarm's network before and after."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from isingwatch.alarm import Alarm
+from isingwatch.monitor.monitor import Monitor
+from isingwatch.report import summary
+from isingwatch.report.contents import Contents
+from isingwatch.report.drawing import AS_TEXT, BLUE, GREY, INK, PALE, RED, new_figure, short_name
+from isingwatch.report.network import Network
+
+_TIME_TICKS = 6
+_TITLE_WIDTH = 110
+
+
+def plot_run(monitor: Monitor, alarms: Sequence[Alarm], chosen: int | None) -> Any:
+    contents = Contents(monitor, alarms)
+    index = None if chosen is None or not alarms else range(len(alarms))[chosen]
+    scene = None if index is None else contents.scene(index)
+    figure = new_figure(10, 3.2 if scene is None else 7)
+    if index is None or scene is None:
+        _draw_timeline(figure.add_subplot(), contents)
+        return figure
+    upper, lower = figure.subfigures(2, height_ratios=(3, 4))
+    _draw_timeline(upper.add_subplot(), contents)
+    alarm = alarms[index]
+    title = f"At {summary.moment(alarm.row, alarm.time)}: {summary.what_changed(alarm)}"
+    lower.suptitle(textwrap.fill(title, _TITLE_WIDTH, max_lines=3), size=11, **AS_TEXT)
+    for side, axes in zip(("before", "after"), lower.subplots(1, 2), strict=True):
+        _draw_ring(axes, scene.network, side)
+    return figure
+
+
+def _draw_timeline(axes: Any, contents: Contents) -> None:
+    record, alarms = contents.record, contents.alarms
+    # A row of NaN after each run breaks the lines at the pauses.
+    looks = np.array([look for run in contents.evidence() for look in [*run, [np.nan] * 3]]).reshape(-1, 3)
+    axes.plot(looks[:, 0], looks[:, 1], color=BLUE, linewidth=1.2, label="evidence (sampled)")
+    axes.plot(looks[:, 0], looks[:, 2], "--", color=INK, linewidth=1, label="threshold")
+    # These marks keep their height on the axes, whatever the scale of the evidence.
+    across = axes.get_xaxis_transform()
+    if record.pauses:
+        spans = [(start, stop - start) for start, stop in record.pauses]
+        axes.broken_barh(spans, (0, 1), transform=across, color=PALE, linewidth=0, label="training")
+    if alarms:
+        starts, rows = [alarm.change_row for alarm in alarms], [alarm.row for alarm in alarms]
+        heights = [0.95] * len(alarms)
+        axes.hlines(heights, starts, rows, color=RED, transform=across)
+        axes.plot(starts, heights, "o", color=RED, mfc="white", transform=across, label="estimated start")
+        axes.plot(rows, heights, "v", color=RED, transform=across, label="alarm")
+    axes.set_xlim(record.first_row, contents.monitor.rows)
+    axes.set_ylim(0, 1.2 * np.nanmax(looks[:, 1:], initial=1))
+    labelled = [(row, time) for row, time in record.labels.items() if time is not None]
+    ticks = labelled[:: len(labelled) // _TIME_TICKS + 1]
+    if ticks:
+        texts = [summary.moment(row, time).removeprefix("time ") for row, time in ticks]
+        axes.set_xticks([row for row, _ in ticks], texts, size=9, **AS_TEXT)
+    else:
+        axes.set_xlabel("row")
+    axes.set_title(summary.verdict(contents.monitor, alarms), loc="left", weight="bold")
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=5, frameon=False, fontsize=9, borderaxespad=0)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def _draw_ring(axes: Any, network: Network, side: str) -> None:
+    places = np.array(network.places).reshape(-1, 2) * [1, -1]
+    along = np.linspace(0, 1, 24)[:, None]
+    for link in network.links:
+        value = getattr(link, side)
+        if link.role == "rival" or link.absent == side:
+            continue
+        first, second = places[list(link.ends)]
+        bend = (first + second) / 2 * (1 if abs(link.ends[0] - link.ends[1]) == 1 else 0.45)
+        curve = (1 - along) ** 2 * first + 2 * along * (1 - along) * bend + along**2 * second
+        colour, width = (RED, 1 + 4 * abs(value)) if link.role == "changed" else (GREY, 2.5 * abs(value))
+        axes.plot(*curve.T, "--" if value < 0 else "-", color=colour, linewidth=width)
+    for index, (name, (x, y)) in enumerate(zip(network.names, places, strict=True)):
+        marked = index in network.marked
+        axes.plot(x, y, "s" if marked else "o", color=RED if marked else GREY, markersize=8 if marked else 5)
+        axes.text(
+            x + np.sign(x) * 0.1,
+            y,
+            short_name(name),
+            ha="right" if x < 0 else "left",
+            va="center",
+            size=9,
+            weight="bold" if marked else "normal",
+            **AS_TEXT,
+        )
+    axes.set(xlim=(-2, 2), ylim=(-1.1, 1.1), title=side.capitalize())
+    axes.set_axis_off()

@@ -1,0 +1,85 @@
+import json
+import re
+import shutil
+
+import numpy as np
+import pytest
+
+import isingwatch as iw
+
+AWKWARD_NAMES = [
+    "<script>window.ran=1</script>",
+    "=1+1",
+    "</script><img src=x onerror='window.ran=1'>",
+    r"$\frac{a$ ${title} <!--",
+    "__proto__",
+    "温度 🌡",
+]
+
+
+def chains(nodes=20, coupling=0.8):
+    return iw.Ising(nodes, {(node, node + 1): coupling for node in range(nodes - 1) if node % 5 != 4})
+
+
+@pytest.fixture(name="chains")
+def chains_fixture():
+    return chains
+
+
+@pytest.fixture(scope="session")
+def two_changes():
+    """Nodes 2 and 12 join at row 1000, and 6 and 7 part at row 2000."""
+    joined = chains().with_coupling(2, 12, 0.9)
+    rows = np.vstack(
+        [model.sample(1000, seed) for seed, model in enumerate([chains(), joined, joined.without_edge(6, 7)])]
+    )
+    rows.flags.writeable = False
+    return rows
+
+
+@pytest.fixture
+def awkward_table():
+    """Two links appear, among columns whose names look like markup, formulas and mathematics."""
+    rows = np.random.default_rng(0).choice([-1, 1], (2000, len(AWKWARD_NAMES)))
+    rows[800:, 1] = rows[800:, 0]
+    rows[1500:, 3] = rows[1500:, 2]
+    return dict(zip(AWKWARD_NAMES, rows.T, strict=True))
+
+
+@pytest.fixture
+def page_data():
+    def read(path):
+        return json.loads(re.search(r'id="data">(.*?)</script>', path.read_text("utf-8"))[1])
+
+    return read
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium")
+    if chromium is None:
+        pytest.skip("there is no chromium on PATH")
+    playwright = pytest.importorskip("playwright.sync_api")
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=chromium)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def open_page(browser):
+    """Opens a file, and fails the test if the page then logs, throws or asks for anything."""
+    complaints, context = [], browser.new_context(offline=True)
+
+    def open_file(path, width=1280):
+        page = context.new_page()
+        page.set_viewport_size({"width": width, "height": 900})
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", lambda error: complaints.append(str(error)))
+        page.on("request", lambda request: request.url != path.as_uri() and complaints.append(request.url))
+        page.goto(path.as_uri())
+        return page
+
+    yield open_file
+    context.close()
+    assert complaints == []
