@@ -177,6 +177,14 @@ def test_a_key_that_comes_too_late_is_named_once(piped, stream):
     assert result.alarms == stream.alarms
 
 
+def test_a_models_node_may_be_absent_from_the_first_records(piped, stream, tmp_path):
+    iw.Ising(list("abcde")).save(tmp_path / "model.json")
+    lines = json_lines(stream.table[:30].drop(columns="a")) + json_lines(stream.table[30:])
+    result = piped(lines, "--json", "--first", "--model", tmp_path / "model.json", "--look-for", "added")
+    assert "nothing has come yet for the model's 'a'" in result.err
+    assert result.alarms[0]["changes"][0]["nodes"] == ["a", "b"]
+
+
 def test_a_long_table_on_a_pipe(piped, stream):
     long = stream.table.melt("time").sort_values("time", kind="stable").to_csv(index=False)
     assert piped([long], "--long", "time,variable,value", *stream.options).alarms == stream.alarms

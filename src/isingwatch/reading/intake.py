@@ -75,10 +75,10 @@ class Intake:
 
     def _take(self, table: Table) -> tuple[Values, Column | None]:
         """Only ever called on a successor that nobody else has seen yet."""
-        if self._roles is None:
-            self._start(table)
-        assert self._roles is not None
         faults = Faults(table, self._rows)
+        if self._roles is None:
+            self._start(_with_awaited(table, self._needed or (), faults))
+        assert self._roles is not None
         columns = self._aligned(table, self._roles, faults)
         blind = bool(self._codes) and not self._has_numbers.any()
         values = self._signals(columns, self._roles, faults)
@@ -145,7 +145,7 @@ class Intake:
                 text = f"column {quoted(name)} was not in the first rows"
                 faults.add(arrived.index(True), text, outcome="it is not watched")
                 self._strangers = (*self._strangers[-_MOST_STRANGERS:], name)
-        blank = np.full(len(table), np.nan)
+        blank = table.blank()
         return [given.get(str(name), blank) for name in roles.columns]
 
     def _signals(self, columns: Sequence[Column] | Column, roles: Roles, faults: Faults) -> Values:
@@ -157,7 +157,8 @@ class Intake:
         else:
             read = [self._numbers(columns[position], position, roles, faults) for position in positions]
             values = np.ascontiguousarray(np.array(read).T)
-        unsure = [i for i in np.flatnonzero(~self._has_numbers[positions]) if positions[i] not in self._words]
+        unsure = np.flatnonzero(~self._has_numbers[positions]).tolist()
+        unsure = [column for column in unsure if positions[column] not in self._words]
         if unsure:
             self._has_numbers[np.array(positions)[unsure]] = _have_values(values, unsure)
         if values.dtype.kind == "f" and np.isinf(values).any():
@@ -227,6 +228,17 @@ class Intake:
         intake._strangers = tuple(state["strangers"])
         intake._find_shortcut()
         return intake
+
+
+def _with_awaited(table: Table, needed: Sequence[Node], faults: Faults) -> Table:
+    """A live stream of records may name some of a model's nodes only later."""
+    present = {str(name) for name in table.labels}
+    awaited = [node for node in needed if str(node) not in present]
+    if not (table.sparse and faults.tolerated and 0 < len(awaited) < len(needed)):
+        return table
+    faults.add(0, f"nothing has come yet for the model's {listed(awaited)}", outcome="watching goes on")
+    columns = [*table.columns, *(table.blank() for _ in awaited)]
+    return replace(table, columns=columns, names=(*table.labels, *awaited))
 
 
 def _have_values(values: Values, columns: list[int]) -> Flags:

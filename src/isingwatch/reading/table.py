@@ -62,6 +62,10 @@ class Table:
         """The columns' names, or their positions where they have none."""
         return tuple(range(len(self.columns))) if self.names is None else self.names
 
+    def blank(self) -> Column:
+        """What an absent column stands for."""
+        return np.full(len(self), 0 if self.counts else np.nan)
+
     def place(self, position: int, first_row: int) -> str:
         line = "" if self.lines is None else f" (line {self.lines[position]})"
         return f"row {first_row + position}{line}"
