@@ -105,3 +105,21 @@ def test_a_fitted_model_keeps_the_false_alarm_promise(law):
         alarms += len(found)
         watched += found[0].row + 1 if found else arl
     assert alarms <= watched / arl + 3 * np.sqrt(watched / arl)
+
+
+def test_a_fitted_model_remembers_which_codes_mean_up_and_down():
+    spins = FOREST.sample(1500, 0)
+    codes = np.where(spins > 0, 1, 4) + np.random.default_rng(0).integers(3, size=spins.shape)
+    model = iw.fit(codes[:1000], up=[1, 2, 3], down=[4, 5, 6])
+    found = iw.watch(codes[1000:], model, arl=1e6)
+    assert not found
+    assert np.array_equal(found.monitor.recent_spins(0, 500), spins[1000:])
+
+
+def test_event_counts_are_read_alike_in_fitting_and_in_watching(tmp_path):
+    rng = np.random.default_rng(0)
+    for name in "old", "new":
+        events = {"time": np.sort(rng.uniform(0, 600, 12_000)), "unit": rng.choice(list("abcd"), 12_000)}
+        pd.DataFrame(events).to_csv(tmp_path / f"{name}.csv", index=False)
+    old, new = (iw.read(tmp_path / f"{name}.csv", events=["time", "unit"], bin=1) for name in ("old", "new"))
+    assert not iw.watch(new, iw.fit(old), arl=1e6)

@@ -78,27 +78,31 @@ def test_paths_keep_to_bridges():
     assert selection.covering_paths(model, "fewest") == [(0, 1, 2), (4, 5)]
 
 
-@given(forests(most=8), st.integers(1, 5), st.sampled_from([(), (0,), (1, 2)]))
-def test_spread_nodes_are_the_best_of_all_sets(model, count, required):
+def worst_view(model, look_for):
+    """A function from the nodes read to the correlation through which the worst change is seen."""
     table = correlations(model)
-    sets = itertools.combinations(model.nodes, min(count, len(model.nodes)))
-    best = max((table[list(s)].max(axis=0).min() for s in sets if set(required) <= set(s)), default=0)
-    found = coverage.spread_nodes(model, count, required)
-    if best == 0:
-        assert found is None
-    else:
-        assert len(found) <= count
-        assert set(required) <= set(found)
-        assert table[found].max(axis=0).min() == pytest.approx(best)
+    if look_for == "added":
+        return lambda read: table[list(read)].max(axis=0).min()
+    cuts = [table * (correlations(model.without_edge(*edge)) == 0) for edge in model.edges]
+    return lambda read: min(cut[np.ix_(read, read)].max() for cut in cuts)
+
+
+@pytest.mark.parametrize("look_for", ["added", "removed"])
+@given(forests(most=9))
+def test_spread_nodes_are_the_best_of_all_sets(look_for, model):
+    view = worst_view(model, look_for)
+    for count in range(1, len(model.nodes) + 1):
+        best = max(map(view, itertools.combinations(model.nodes, count)))
+        found = coverage.spread_nodes(model, count, look_for)
+        assert (found is None) == (best == 0)
+        if found is not None:
+            assert len(found) <= count
+            assert view(found) == pytest.approx(best)
 
 
 @given(forests())
 def test_the_least_seen_edge_has_the_weakest_best_pair(model):
     read = [node for node in model.nodes if len(model.neighbours[node]) == 1 or node % 4 == 0]
-    table = correlations(model)
-
-    def best_pair(edge):
-        cut = (table > 0) & (correlations(model.without_edge(*edge)) == 0)
-        return (table * cut)[np.ix_(read, read)].max()
-
-    assert best_pair(coverage.least_seen_edge(model, read)) == pytest.approx(min(map(best_pair, model.edges)))
+    edge = coverage.least_seen_edge(model, read)
+    across = correlations(model) * (correlations(model.without_edge(*edge)) == 0)
+    assert across[np.ix_(read, read)].max() == pytest.approx(worst_view(model, "removed")(read))

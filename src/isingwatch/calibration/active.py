@@ -54,7 +54,9 @@ def simulate_delay(
         while not met and spent < work:
             if not len(spins):
                 spins = changed.sample(stride, rng) * visible
-            count, met = search.advance(spins[: math.ceil((work - spent) / cost)], alarm_goal(threshold))
+            count, met = search.advance(
+                spins[: math.ceil(min(stride, (work - spent) / cost))], alarm_goal(threshold)
+            )
             spins, rows, spent = spins[count:], rows + count, spent + count * cost
         if met:
             lengths.append(search.rows)

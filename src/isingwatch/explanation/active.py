@@ -28,13 +28,12 @@ def explain(search: Search, names: Sequence[Node], threshold: float) -> Alarm:
     first, last = start_interval(log_likelihoods)
 
     def change(suspect: Suspect) -> Change:
+        nodes = tuple(names[node] for node in sorted(suspect.ends))
+        if not suspect.added:
+            # The few rows that raised the alarm were picked for disagreeing, and would suggest a flip.
+            return Change(nodes, "removed", float(search.forest.assured[suspect.ends[0]]), 0.0)
         likelihoods = _correlation_log_likelihoods(search.end_products(suspect, change_row))
-        return Change(
-            nodes=tuple(names[node] for node in sorted(suspect.ends)),
-            kind="added" if suspect.added else "removed",
-            before=0.0 if suspect.added else float(search.forest.assured[suspect.ends[0]]),
-            after=round(float(np.average(_CORRELATIONS, weights=np.exp(likelihoods))), 3),
-        )
+        return Change(nodes, "added", 0.0, float(np.average(_CORRELATIONS, weights=np.exp(likelihoods))))
 
     return Alarm(
         row=search.rows - 1,

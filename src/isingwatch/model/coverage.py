@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -11,37 +12,57 @@ from isingwatch.model.ising import Ising
 from isingwatch.model.selection import path_strength
 
 
-def spread_nodes(forest: Ising, count: int, required: Sequence[int] = ()) -> list[int] | None:
-    """At most `count` nodes, placed so that the node least correlated with any is as much so as can be.
+def spread_nodes(forest: Ising, count: int, look_for: str) -> list[int] | None:
+    """The best `count` nodes, or fewer, for the worst case of "added" or "removed". None if none will do.
 
-    They include `required`, and one of every tree. None if `count` is too few for that.
+    For a new edge, the worst case is the node least correlated with any that is read. For one that
+    vanishes, it is the edge whose best pair of read nodes, one on either side, is least correlated.
     """
     parents = graph.forest_parents(forest.neighbours)
     if count >= len(parents):
         return sorted(parents)
     lengths = {node: -math.log(strength) for node, strength in _strengths(forest, parents).items()}
-
-    def cover(radius: float) -> set[int]:
-        """From the leaves up, take a node only when something below it could not wait for its parent."""
-        chosen = set(required)
-        to_chosen, to_uncovered = [math.inf] * len(parents), [0.0] * len(parents)
-        for node, parent in reversed(parents.items()):
-            covered = to_uncovered[node] + to_chosen[node] <= radius
-            if node in chosen or (not covered and to_uncovered[node] + lengths.get(node, math.inf) > radius):
-                chosen.add(node)
-                to_chosen[node], covered = 0.0, True
-            if parent != graph.NO_PARENT:
-                to_chosen[parent] = min(to_chosen[parent], to_chosen[node] + lengths[node])
-                if not covered:
-                    to_uncovered[parent] = max(to_uncovered[parent], to_uncovered[node] + lengths[node])
-        return chosen
-
+    cover = partial(_near_every_node if look_for == "added" else _across_every_edge, parents, lengths)
     low, high = 0.0, sum(lengths.values()) + 1
     for _ in range(40):
         middle = (low + high) / 2
         low, high = (low, middle) if len(cover(middle)) <= count else (middle, high)
     chosen = cover(high)
     return sorted(chosen) if len(chosen) <= count else None
+
+
+def _near_every_node(parents: dict[int, int], lengths: dict[int, float], reach: float) -> list[int]:
+    """From the leaves up, take a node only when something below it could not wait for its parent."""
+    chosen = []
+    to_chosen, to_uncovered = [math.inf] * len(parents), [0.0] * len(parents)
+    for node, parent in reversed(parents.items()):
+        covered = to_uncovered[node] + to_chosen[node] <= reach
+        if not covered and to_uncovered[node] + lengths.get(node, math.inf) > reach:
+            chosen.append(node)
+            to_chosen[node], covered = 0.0, True
+        if parent != graph.NO_PARENT:
+            to_chosen[parent] = min(to_chosen[parent], to_chosen[node] + lengths[node])
+            if not covered:
+                to_uncovered[parent] = max(to_uncovered[parent], to_uncovered[node] + lengths[node])
+    return chosen
+
+
+def _across_every_edge(parents: dict[int, int], lengths: dict[int, float], reach: float) -> list[int]:
+    """The same, so that every edge lies between two chosen nodes within `reach` of each other."""
+    chosen = []
+    # For each branch below a node: how far its nearest chosen node is, and its farthest without a partner.
+    branches: list[list[tuple[float, float]]] = [[] for _ in parents]
+    for node, parent in reversed(parents.items()):
+        below = sorted(branches[node])
+        nearest, second = [*(near for near, _ in below[:2]), math.inf, math.inf][:2]
+        waiting = [far for rank, (_, far) in enumerate(below) if far + (nearest if rank else second) > reach]
+        farthest = max([nearest, *waiting])
+        if waiting if parent == graph.NO_PARENT else farthest + lengths[node] > reach:
+            chosen.append(node)
+            nearest = farthest = 0.0
+        if parent != graph.NO_PARENT:
+            branches[parent].append((nearest + lengths[node], farthest + lengths[node]))
+    return chosen
 
 
 def least_seen_pair(model: Ising, read: Sequence[int]) -> graph.Pair:
@@ -55,8 +76,11 @@ def least_seen_pair(model: Ising, read: Sequence[int]) -> graph.Pair:
             for node in component
         ]
     )
-    seen = np.zeros(len(model.nodes))
-    np.maximum.at(seen, pairs[:, 0], np.abs(mean_products(model, pairs)))
+    strengths = np.abs(mean_products(model, pairs))
+    best = np.zeros(len(model.nodes))
+    np.maximum.at(best, pairs[:, 0], strengths)
+    # Of two nodes that are equally far from a read one, that with fewer others near is the dimmer.
+    seen = best * (1 + 1e-6 * np.bincount(pairs[:, 0], strengths, len(best)))
     dimmest = [min(component, key=seen.__getitem__) for component in model.component_positions]
     return graph.ordered(*sorted(dimmest, key=seen.__getitem__)[:2])
 

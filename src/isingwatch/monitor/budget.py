@@ -7,6 +7,7 @@ import numpy as np
 
 from isingwatch.alarm import Alarm, Node
 from isingwatch.arrays import Integers, Spins, State, Values
+from isingwatch.coins.candidates import Candidates
 from isingwatch.encoding.known import TwoValued
 from isingwatch.errors import InputError
 from isingwatch.explanation.active import coupling_bounds, explain
@@ -80,6 +81,7 @@ class BudgetWatcher:
         self._context = context
         self._given = self._model = model
         self._search, self._threshold = budget_search(model, context.settings)
+        self._sought = _in_words(self._search.candidates)
         self._columns = TwoValued(context.names)
         self._unanswered = np.zeros(len(model.nodes), np.int64)
         self._alarm_row: int | None = None
@@ -136,16 +138,10 @@ class BudgetWatcher:
         return spins
 
     def describe(self) -> list[str]:
-        candidates = self._search.candidates
-        edges = np.count_nonzero(candidates.edge_priors)
-        sought = [f"a new edge between two trees ({len(candidates.pairs):,} pairs)"] * bool(
-            len(candidates.pairs)
-        )
-        sought += [f"an edge that vanishes ({edges:,} edges)"] * bool(edges)
         moves = ", each reader moving at most one edge" if self._context.settings.walk else ""
         return [
             f"Reading {len(self.wanted()):,} of {len(self._model.nodes):,} nodes in each row{moves}.",
-            f"Looking for {' or '.join(sought) or 'nothing more'}.",
+            f"Looking for {self._sought}.",
             f"The threshold is {self._threshold:.2f} nats.",
         ]
 
@@ -224,3 +220,11 @@ class BudgetWatcher:
                     f"Node {self._model.nodes[node]!r} gave no value the last {_UNANSWERED_IN_A_ROW} times "
                     "that it was asked for: it is asked less often until it answers.",
                 )
+
+
+def _in_words(candidates: Candidates) -> str:
+    counts = {
+        "a new edge between two trees": len(candidates.pairs),
+        "an edge that vanishes": candidates.size - len(candidates.pairs),
+    }
+    return " or ".join(f"{kind} ({count:,} possible)" for kind, count in counts.items() if count)

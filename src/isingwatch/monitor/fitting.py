@@ -45,6 +45,10 @@ def fit(
     settings = Settings(train=train, time=time, ignore=ignore, up=up, down=down, encode=encode, period=period)
     names, values = _read(table, settings)
     spins, encoding = fit_encoding(values, names, settings)
+    if settings.up:
+        # The splits were learned on recoded values, so later rows must be recoded in the same way.
+        codes = {"up": settings.up, "down": settings.down}
+        encoding |= {name: [str(code) for code in given] for name, given in codes.items()}
     couplings, fields = _FITS[structure](spins)
     return Ising(
         names,

@@ -79,7 +79,7 @@ class Plan:
                 lines += ["", f"{title}:"]
                 lines += ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
                 lines += [f"  {line}" for option in options for line in _advice(option)]
-        return lines
+        return lines + self._caveats()
 
     def plot(self) -> Any:
         """Draw the plan, and return the Matplotlib figure."""
@@ -87,6 +87,17 @@ class Plan:
 
     def __str__(self) -> str:
         return "\n".join(self.lines())
+
+    def _caveats(self) -> list[str]:
+        caveats = []
+        if any((option.delay or 0) > self.arl for option in self.options):
+            caveats.append(f"Where a delay is over {self.arl:,.0f} rows, a false alarm may well come first.")
+        if any(option.paths for option in self.options) and not self.model.is_forest:
+            caveats.append(
+                "Fixed nodes see an edge vanish only if it lies on no cycle: "
+                f"{len(self.model.bridges()):,} of the {len(self.model.edges):,} edges."
+            )
+        return ["", *caveats] if caveats else []
 
 
 def _cells(option: Option) -> tuple[str, str, str, str]:

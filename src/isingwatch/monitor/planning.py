@@ -18,9 +18,9 @@ from isingwatch.model.parameters import checked_number, weakest_magnitude
 from isingwatch.monitor.budget import budget_search
 from isingwatch.monitor.calibrating import calibrate
 from isingwatch.monitor.plan_result import Option, Plan
+from isingwatch.rules.question import TYPICAL_CHANGE
 from isingwatch.settings import Settings
 
-DEFAULT_CHANGE = 0.5
 _RUNS = 200
 _WORK = 2e9
 """For each simulated figure: a few seconds."""
@@ -31,7 +31,7 @@ def plan(
     *,
     look_for: str = "any",
     arl: float | None = None,
-    change: float = DEFAULT_CHANGE,
+    change: float = TYPICAL_CHANGE,
     budget: int | None = None,
     walk: bool = False,
     seed: int = 0,
@@ -87,7 +87,7 @@ class _Planner:
                 fixed = replace(fixed, hardest=self._names(coverage.least_seen_pair(self._weakest, centres)))
         yield fixed
         if self._settings.budget is not None:
-            yield from self._on_budget("added", centres, required=())
+            yield from self._on_budget("added", centres)
         full = self._option("added", "full", "full", self._everything, {})
         yield replace(full, delay=self._calibrated(full, self._change))
 
@@ -105,15 +105,15 @@ class _Planner:
             yield option
         if self._settings.budget is not None:
             leaves = [node for node in self._everything if len(self._model.neighbours[node]) == 1]
-            yield from self._on_budget("removed", leaves, required=leaves)
+            yield from self._on_budget("removed", leaves)
         full = self._option("removed", "full", "full", self._everything, {})
         if assured:
-            full = replace(
-                full, hardest=self._names(min(bridges, key=self._strength)), delay=self._calibrated(full)
-            )
+            # With cycles, full observation watches more edges than the bridges.
+            hardest = self._names(min(bridges, key=self._strength)) if self._model.is_forest else None
+            full = replace(full, hardest=hardest, delay=self._calibrated(full))
         yield full
 
-    def _on_budget(self, kind: str, fewest: Sequence[int], required: Sequence[int]) -> Iterator[Option]:
+    def _on_budget(self, kind: str, fewest: Sequence[int]) -> Iterator[Option]:
         """The budget spent on fixed nodes, if it buys more than the `fewest`, and spent actively."""
         settings, weakest = self._settings, self._weakest
         assert settings.budget is not None
@@ -123,7 +123,7 @@ class _Planner:
         if weakest is None:
             yield active
             return
-        spread = coverage.spread_nodes(weakest, budget, required)
+        spread = coverage.spread_nodes(weakest, budget, kind)
         if spread is not None and len(fewest) < len(spread) < len(self._everything):
             option = replace(self._option(kind, "fixed", "spread", spread, {}), settings=None)
             edge = (
@@ -176,7 +176,7 @@ class _Planner:
             named=slowest.named,
         )
 
-    def _calibrated(self, option: Option, change: float = DEFAULT_CHANGE) -> float:
+    def _calibrated(self, option: Option, change: float = TYPICAL_CHANGE) -> float:
         settings = option.settings or {}
         return float(calibrate(self._model, arl=self._settings.target_arl, change=change, **settings).delay)
 
