@@ -4,6 +4,7 @@ python benchmarks/delays.py [--runs N] [--only NAME,NAME]
 """
 
 import argparse
+from collections import namedtuple
 
 import numpy as np
 import scenarios
@@ -11,6 +12,8 @@ import scenarios
 import isingwatch as iw
 
 CHANGE_ROW, ROWS = 1200, 6000
+
+Found = namedtuple("Found", "delay error right kind_right covered")
 
 
 def shifted(rng, rows, after):
@@ -57,8 +60,8 @@ def measure(law, settings, scope, nodes, kind, runs):
             covered.append(alarm.change_interval[0] <= CHANGE_ROW <= alarm.change_interval[1])
             if right[-1] and kind:
                 kinds.append(alarm.changes[0].kind == kind)
-    shares = [f"{np.mean(flags):.0%}" if flags else "" for flags in (right, kinds, covered)]
-    return [f"{np.mean(delays):.1f} ± {np.std(delays) / np.sqrt(runs):.1f}", *shares]
+    shares = [np.mean(flags) if flags else None for flags in (right, kinds, covered)]
+    return Found(np.mean(delays), np.std(delays) / np.sqrt(runs), *shares)
 
 
 def one_alarm_each(runs):
@@ -91,7 +94,9 @@ def main():
     print("|---|---|---|---|---|")
     for name, case in CASES.items():
         if name.startswith(wanted):
-            print("|", " | ".join([name, *measure(*case, options.runs)]), "|", flush=True)
+            delay, error, *shares = measure(*case, options.runs)
+            cells = ["" if share is None else f"{share:.0%}" for share in shares]
+            print(f"| {name} | {delay:.1f} ± {error:.1f} |", " | ".join(cells), "|", flush=True)
     if "five".startswith(wanted):
         print(f"Five changes: {one_alarm_each(options.runs // 5):.0%} get exactly one alarm.")
     if "peers".startswith(wanted):

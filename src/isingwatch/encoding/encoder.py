@@ -14,6 +14,7 @@ from isingwatch.encoding.splits import (
     Split,
     choose_method,
     cycle_of,
+    keeps_its_direction,
     most_even_cut,
     refuse_shared_codes,
 )
@@ -93,7 +94,7 @@ class Encoder:
             if size < min(_FEWEST_VALUES, self._settings.training_rows // 2, len(present) // 2 + 1):
                 # Too few values to learn from: it keeps the split that it has, if any, until more come.
                 self._counts[table.PATIENCE, column] = _FEWEST_VALUES
-            elif few[column] and not self._keeps_numeric(column, size):
+            elif few[column] and not self._keeps_numeric(column):
                 self._adopt(column, self._few_valued(column, lows[column], highs[column]), size)
             else:
                 self._adopt(column, self._numeric(column, raw[:, column], first_row, skip), size)
@@ -134,11 +135,9 @@ class Encoder:
                 return spins[: start - done], True
         return spins, False
 
-    def _keeps_numeric(self, column: int, size: int) -> bool:
-        """A price that stands still for a short while is still a price."""
-        forced = column in self._by_column
-        brief = size < self._settings.training_rows and self._counts[table.METHOD, column] == Method.STEP
-        return forced or brief
+    def _keeps_numeric(self, column: int) -> bool:
+        """A price that stands still for a while is still a price."""
+        return column in self._by_column or bool(self._counts[table.METHOD, column] == Method.STEP)
 
     def _few_valued(self, column: int, low: float, high: float) -> Split:
         old_low, old_high = self._numbers[[table.LOW, table.HIGH], column]
@@ -152,13 +151,17 @@ class Encoder:
         rows = np.flatnonzero(raw == raw)
         quantities = raw[rows]
         recent = rows >= skip
-        method = self._method_for(column, quantities[recent])
+        period = self._settings.period
+        levels = quantities
+        if period and not keeps_its_direction(quantities):
+            # A slow cycle is not wandering.
+            levels = quantities - cycle_of(quantities, first_row + rows, period)[(first_row + rows) % period]
+        method = self._method_for(column, levels[recent])
         if method in (Method.STEP, Method.INCREMENT, Method.COUNTER):
             rows, quantities, recent = rows[1:], np.diff(quantities), recent[1:]
         self._cycle[:, column] = 0
         if method == Method.COUNTER:
             return Split(method, low=float(np.median(quantities[recent])))
-        period = self._settings.period
         if period and method != Method.SIGN:
             # Rows from before the last change count too: the cycle outlives it.
             self._cycle[:, column] = cycle_of(quantities, first_row + rows, period)
@@ -173,7 +176,9 @@ class Encoder:
             return self._by_column[column]
         old = Method(self._counts[table.METHOD, column])
         enough = min(self._settings.training_rows, self._counts[table.TRAINED_ON, column])
-        method = old if old in _NUMERIC and len(present) < enough else choose_method(present)
+        # A column that has wandered once will again, however still it is now.
+        settled = old == Method.STEP or (old in _NUMERIC and len(present) < enough)
+        method = old if settled else choose_method(present)
         if isinstance(encode, str) and encode != "auto" and method != Method.COUNTER:
             return BY_NAME[encode]
         return method

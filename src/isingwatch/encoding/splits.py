@@ -56,13 +56,18 @@ def choose_method(present: Floats) -> Method:
     steps = np.diff(present)
     if len(np.unique(present)) < _FEWEST_LEVELS_TO_WANDER:
         return Method.MEDIAN
-    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-    # A total may be reset now and then.
-    if min(rises, falls) <= 0.02 * max(rises, falls):
+    if keeps_its_direction(present):
         typical = np.median(steps)
         regular = np.mean(np.abs(steps - typical) <= 1e-3 * abs(typical))
         return Method.COUNTER if typical != 0 and regular >= 0.98 else Method.INCREMENT
     return Method.STEP if _wanders(present) else Method.MEDIAN
+
+
+def keeps_its_direction(present: Floats) -> bool:
+    """As a running total does, though it may be reset now and then."""
+    steps = np.diff(present)
+    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    return bool(min(rises, falls) <= 0.02 * max(rises, falls))
 
 
 def _wanders(present: Floats) -> bool:
@@ -80,7 +85,7 @@ def _wanders(present: Floats) -> bool:
         return True
     # Drift under heavy noise: rows far apart are still alike.
     far = range(max(2, count // 20), max(3, count // 10), max(1, count // 100))
-    return bool(np.mean([likeness(lag) for lag in far]) > max(0.25, 4 / np.sqrt(count)))
+    return bool(np.mean([likeness(lag) for lag in far]) > max(0.12, 3 / np.sqrt(count)))
 
 
 def most_even_cut(quantities: Floats) -> float:

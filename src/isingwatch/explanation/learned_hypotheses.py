@@ -22,7 +22,7 @@ _COST_OF_A_PARAMETER = 2.0
 _NEARLY_THE_SAME = 0.55
 _LEAD_NEEDED = 1.0
 # A story of the whole network counts only with this share of the best narrower story's evidence.
-_SHARE_OF_THE_EVIDENCE = 0.6
+_SHARE_OF_THE_EVIDENCE = 0.45
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ def _tilt(scene: Scene, feature: Floats, present: Flags) -> tuple[Floats, Floats
     old = slice(scene.starts[0] if scene.starts[0] > start // 2 else start)
     own_ratio = Memory.estimate(feature[old, None], present[old, None]).own_ratios[0]
     exact = regression_evidence([feature], start)
-    return curve * exact / curve.max() / max(own_ratio, scene.typical_ratio), feature
+    return curve * exact / curve.max() / scene.tempered(own_ratio), feature
 
 
 def _node_stories(scene: Scene) -> list[Hypothesis]:

@@ -49,8 +49,12 @@ class Scene:
         left, right = np.meshgrid(nodes, nodes, indexing="ij")
         ratios = coins.memory.pair_ratios(left.ravel(), right.ravel(), coins.means)
         self.pair_ratios = shared_ratio * ratios.reshape(left.shape)
-        self.node_ratios = coins.memory.single_ratios(nodes)
+        self.node_ratios = self.tempered(coins.memory.single_ratios(nodes))
         self.rare = (np.abs(self.means) > _RARE_MEAN) & self.question.shifts
+
+    def tempered(self, ratios: Floats) -> Floats:
+        """Something did change, and a slow feature's memory may be that very change: let it count less."""
+        return np.asarray(self.typical_ratio * np.cbrt(np.maximum(ratios / self.typical_ratio, 1)))
 
     @cached_property
     def watched(self) -> tuple[Flags, Flags]:
@@ -98,8 +102,10 @@ class Scene:
                 self.after.log_odds_ratios(),
             )
             interaction = (new - old) ** 2 / (2 * (old_variance + new_variance) * self.pair_ratios)
+            interaction *= self.before.both_vary & self.after.both_vary
             shifts = np.maximum.outer(self.shift_evidence, self.shift_evidence)
             doubt += 2 * np.maximum(np.clip(1.5 * shifts, 3, np.log(self.node_count) + 5) - interaction, 0)
+            doubt += np.maximum(shifts - 3 * interaction, 0)
         if self.question.look_for != "any":
             old, new = self.before.correlations(), self.after.correlations()
             doubt += 6 * ((np.abs(new) > np.abs(old)) != (self.question.look_for == "added"))

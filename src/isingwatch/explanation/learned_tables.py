@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from isingwatch.alarm import Kind
-from isingwatch.arrays import Floats, Spins
+from isingwatch.arrays import Flags, Floats, Spins
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,11 @@ class PairTables:
     @property
     def agreements(self) -> Floats:
         return (self.rows + self.products) / 2
+
+    @property
+    def both_vary(self) -> Flags:
+        varies = np.abs(self.sums) < self.rows
+        return np.asarray(varies & varies.T)
 
     def cell(self, left: Floats | int, right: Floats | int) -> Floats:
         """The number of rows with these two spins."""

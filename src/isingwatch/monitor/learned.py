@@ -63,6 +63,7 @@ class LearnedWatcher:
         self._memory_is_inherited = False
         self._usable = np.ones(len(names), np.bool_)
         self._unwell = np.zeros(len(names), np.bool_)
+        self._richest = self._encoder.methods
         self._last_planned_row = first_row
         self._armed_at: int | None = None
 
@@ -147,6 +148,7 @@ class LearnedWatcher:
             "memory_is_inherited": self._memory_is_inherited,
             "usable": self._usable.copy(),
             "unwell": self._unwell.copy(),
+            "richest": self._richest.copy(),
             "armed_at": self._armed_at,
             "armed": self._epoch is not None,
         }
@@ -162,6 +164,7 @@ class LearnedWatcher:
         self._memory = None if state["memory"] is None else Memory(**state["memory"])
         self._memory_is_inherited, self._armed_at = state["memory_is_inherited"], state["armed_at"]
         self._usable, self._unwell = np.array(state["usable"], np.bool_), np.array(state["unwell"], np.bool_)
+        self._richest = np.array(state["richest"], np.int64)
         self._epoch = None
         if state["armed"]:
             with _one_thread():
@@ -206,7 +209,7 @@ class LearnedWatcher:
         with _one_thread():
             self._encode_anew()
             changed = self._encoder.methods != before
-            self._note_new_readings(changed)
+            self._note_new_readings()
             memory = estimate_memory(self._context, self._spins, schedule.origin, now)
             if self._memory is not None and self._memory_is_inherited:
                 # A short baseline says little of memory, which seldom changes with the links.
@@ -263,10 +266,13 @@ class LearnedWatcher:
             self._last_planned_row,
         )
 
-    def _note_new_readings(self, changed: Flags) -> None:
+    def _note_new_readings(self) -> None:
+        """Tell of a column that proves richer than it looked, but not of each quiet spell that it has."""
         methods = self._encoder.methods
-        for method in np.unique(methods[changed]) if self.watching else []:
-            self._note_columns(changed & (methods == method), f"now {WORDS[Method(method)]}")
+        richer = methods > self._richest
+        for method in np.unique(methods[richer]) if self.watching else []:
+            self._note_columns(richer & (methods == method), f"now {WORDS[Method(method)]}")
+        self._richest = np.maximum(self._richest, methods)
 
     def _note_slow_columns(self, memory: Memory) -> None:
         held = self._raw.stop - self._schedule.origin

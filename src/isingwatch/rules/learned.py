@@ -208,6 +208,9 @@ def _profile(job: _Job, runs: CoinRuns, first: int, stop: int) -> Profile:
     variances = (tosses + 1) * rates * (1 - rates)
     ratios = job.coins.expected_ratios(left, right, families) * job.shared_ratio
     spread_ratios = found[2:] / (2 * variances * ratios)
+    if job.period:
+        # Whole words differ by their place in the cycle, which the rule allows for by itself.
+        spread_ratios[1] = 1
 
     # A product can have memory that its nodes lack. Believe a coin's own spread where it clearly says so.
     odd = np.flatnonzero(spread_ratios.max(axis=0) > 1.4)

@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+import scenarios
+from hypothesis import given
+from hypothesis import strategies as st
+
+from isingwatch.coins.factors import fit_factors
+from isingwatch.coins.learned import moves
+from isingwatch.coins.memory import Memory
+from isingwatch.encoding.bits import pack, spins_from_state, spins_to_state
+from isingwatch.monitor.row_buffer import RowBuffer
+
+
+@given(st.integers(0, 200), st.integers(1, 70))
+def test_packing_keeps_every_spin(rows, columns):
+    spins = np.random.default_rng(rows).integers(-1, 2, (rows, columns), dtype=np.int8)
+    ups, valid = pack(spins)
+    for row in range(rows):
+        assert ((ups[row // 64] >> np.uint64(row % 64)) & 1).tolist() == (spins[row] > 0).tolist()
+        assert ((valid[row // 64] >> np.uint64(row % 64)) & 1).tolist() == (spins[row] != 0).tolist()
+    assert np.array_equal(spins_from_state(spins_to_state(spins)), spins)
+
+
+@given(st.lists(st.integers(0, 300), max_size=30), st.integers(1, 200))
+def test_a_row_buffer_holds_the_latest_rows(sizes, capacity):
+    buffer, everything = RowBuffer(1, np.int64, capacity, 0), np.arange(sum(sizes))[:, None]
+    for size in sizes:
+        buffer.append(everything[buffer.stop : buffer.stop + size])
+        assert np.array_equal(buffer.rows(0, buffer.stop), everything[: buffer.stop][-capacity:])
+
+
+def test_factor_coins_match_matrix_arithmetic():
+    rng = np.random.default_rng(0)
+    spins = (scenarios.added(rng, 1000, False) * (rng.random((1000, 30)) > 0.03)).astype(np.int8)
+    factors = fit_factors(spins, 0, np.ones(30, bool), 1.0)
+    assert factors.weights.shape[2] > 1
+    for row, coins in enumerate(factors.signals(spins, 0)):
+        fold = row // 32 % 2
+        parts = ((spins[row] - factors.means) * (spins[row] != 0))[:, None] * factors.weights[fold]
+        scores = parts.sum(axis=0)
+        predictions = (factors.readouts[fold] * (scores - parts)).sum(axis=1)
+        agrees = np.sign(predictions) * (np.abs(predictions) > factors.dead_zones[fold]) * spins[row]
+        leverage = factors.leverages[fold] @ (spins[row] != 0)
+        large = np.array([[scores[0] ** 2], [scores @ scores]]) / leverage**2 > factors.size_cuts[fold]
+        usual = factors.usual_leverage[fold, 0] <= leverage <= factors.usual_leverage[fold, 1]
+        assert coins.tolist() == (usual * np.append(agrees, 2 * large - 1)).tolist()
+
+
+def test_training_rows_are_predicted_no_better_than_later_ones():
+    gaps = []
+    for seed in range(40):
+        spins = scenarios.added(np.random.default_rng(seed), 1200, False)
+        coins = fit_factors(spins[:200], 0, np.ones(30, bool), 1.0).signals(spins, 0)[:, :30]
+        gaps.append(
+            coins[:200].sum() / np.abs(coins[:200]).sum() - coins[200:].sum() / np.abs(coins[200:]).sum()
+        )
+    assert abs(np.mean(gaps)) < 3.5 * np.std(gaps) / np.sqrt(len(gaps))
+
+
+@pytest.mark.parametrize("likeness", [0, 0.5, 0.9])
+def test_the_variance_ratio_of_markov_chains_is_recovered(likeness):
+    flips = np.random.default_rng(1).random((16_000, 40)) < (1 - likeness) / 2
+    memory = Memory.of_spins((2 * (np.cumsum(flips, axis=0) % 2) - 1).astype(np.int8))
+    exact = (1 + likeness**2) / (1 - likeness**2)
+    # Averaging over bins of lags loses up to a hundredth.
+    tolerance = 4 * memory.squared_ratios.std() / np.sqrt(40) + 0.01 * exact
+    assert memory.squared_ratios.mean() == pytest.approx(exact, abs=tolerance)
+
+
+@pytest.mark.parametrize("cells", [(0.4, 0.1, 0.1, 0.4), (0.64, 0.04, 0.16, 0.16)])
+def test_moves_agree_with_the_odds_ratio_whatever_the_margins(cells):
+    states = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]], np.int8)
+    products = moves(states[np.random.default_rng(2).choice(4, 200_000, p=cells)], 0).prod(axis=1)
+    share, tosses = 16 / 17, np.count_nonzero(products)
+    assert np.sum(products > 0) / tosses == pytest.approx(
+        share, abs=4 * np.sqrt(share * (1 - share) / tosses)
+    )

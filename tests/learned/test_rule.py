@@ -1,0 +1,126 @@
+"""The compiled scan against its slow twin."""
+
+from itertools import pairwise
+
+import learned_twin as twin
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from isingwatch.coins.learned import LearnedCoins, Question
+from isingwatch.coins.learned_runs import Family
+from isingwatch.coins.memory import Memory
+from isingwatch.rules import learned
+from isingwatch.rules.kernels.learned_tiles import profile_coins
+from isingwatch.rules.workers import Workers
+
+
+def draw_spins(seed, rows, nodes, missing, memory, rare):
+    rng = np.random.default_rng(seed)
+    drive = rng.standard_normal((rows, nodes)) + rng.choice([0, 1]) * rng.standard_normal((rows, 1))
+    change = rng.integers(rows)
+    drive[change:, 0] += rng.choice([0.3, 1, 5]) * drive[change:, -1]
+    for row in range(1, rows):
+        drive[row] += memory * drive[row - 1]
+    spins = np.where(drive / drive.std(axis=0) > rare * rng.uniform(-2.5, 2.5, nodes), 1, -1)
+    return (spins * (rng.random(spins.shape) >= missing)).astype(np.int8)
+
+
+def build(spins, first_start, look_for, damping, period, threshold):
+    baseline = spins[:first_start]
+    usable = np.ones(spins.shape[1], bool)
+    coins = LearnedCoins(baseline, 0, Question(look_for, True, None), Memory.of_spins(baseline), usable)
+    rule = learned.LearnedRule(coins, baseline, (0, first_start, len(spins)), period, damping, Workers())
+    by_family = threshold - np.arange(len(Family)) / 4
+    rule.set_thresholds(by_family)
+    profile = learned._profile(rule._job, coins.runs, 0, len(coins.runs))
+    bonuses = (threshold - by_family)[profile.families]
+    slow = twin.looks(
+        *twin.tosses_of(coins, spins), first_start, profile.ratios, profile.sides, bonuses, damping, period
+    )
+    return rule, slow
+
+
+def check_first_crossing(spins, first_start, cuts, look_for="any", damping=6.0, period=0, threshold=9.0):
+    rule, slow = build(spins, first_start, look_for, damping, period, threshold)
+    crossed = []
+    for row, _, start, statistics in slow:
+        if crossed and row > crossed[0][0]:
+            break
+        if statistics.max() >= threshold:
+            crossed.append((row, start, statistics))
+    found = None
+    for start, stop in pairwise(
+        [first_start, *sorted({cut for cut in cuts if first_start < cut < len(spins)}), len(spins)]
+    ):
+        rule.append(spins[start:stop])
+        if rule.look_is_due(start, stop) and (found := rule.first_crossing(start)):
+            break
+    assert (found is None) == (not crossed)
+    if found:
+        assert found.row == crossed[0][0]
+        assert found.statistic == pytest.approx(max(statistics.max() for *_, statistics in crossed), abs=1e-8)
+        [statistics] = [statistics for _, start, statistics in crossed if start == found.start_row]
+        assert statistics[found.coin] == pytest.approx(found.statistic, abs=1e-8)
+    return found
+
+
+tables = st.builds(
+    draw_spins,
+    st.integers(0, 2**32),
+    st.integers(320, 800),
+    st.sampled_from([2, 5, 18]),
+    st.sampled_from([0, 0.05, 0.6]),
+    st.sampled_from([0, 0, 0.7]),
+    st.booleans(),
+)
+
+
+@given(
+    tables,
+    st.sampled_from([10, 63, 64, 65, 200, 300]),
+    st.lists(st.integers(0, 800), max_size=40),
+    st.sampled_from(["any", "any", "added", "removed"]),
+    st.sampled_from([0.0, 6.0]),
+    st.sampled_from([0, 0, 7, 50]),
+    st.floats(4, 16),
+)
+def test_the_first_crossing_is_the_twins(spins, first_start, cuts, look_for, damping, period, threshold):
+    check_first_crossing(spins, first_start, cuts, look_for, damping, period, threshold)
+
+
+@pytest.mark.parametrize("rate", [0.5, 0.999])
+def test_a_faint_change_is_found_by_a_long_window_as_the_twin_finds_it(rate):
+    rng = np.random.default_rng(5)
+    rates = np.where(np.arange(60_000)[:, None] < 30_000, rate, [0.478 if rate == 0.5 else 0.9965, rate])
+    spins = np.where(rng.random(rates.shape) < rates, 1, -1).astype(np.int8)[:45_000]
+    found = check_first_crossing(spins, 30_000, range(30_001, 45_000, 997), threshold=11.0)
+    assert found.row - found.start_row > 1024
+
+
+@given(tables, st.sampled_from([30, 128]))
+def test_the_statistic_is_the_best_of_each_levels_last_look(spins, first_start):
+    rule, slow = build(spins, first_start, "any", 6.0, 0, 9.0)
+    latest = {}
+    for row, level, _, statistics in slow:
+        last_row, best = latest.get(level, (row, 0))
+        latest[level] = row, max(statistics.max(), best if last_row == row else 0)
+    rule.append(spins[first_start:])
+    assert rule.statistic() == pytest.approx(max(best for _, best in latest.values()), abs=1e-8)
+
+
+@given(tables)
+def test_the_profile_counts_as_plain_sums_do(spins):
+    spins = spins[:320]
+    rule, _ = build(spins, 320, "any", 6.0, 0, 9.0)
+    job = rule._job
+    heads, tossed = twin.tosses_of(job.coins, spins)
+    found = np.empty((4, heads.shape[1]), np.float32)
+    profile_coins(job.ups, job.valid, job.coins.runs.table, 0, 0, 320, found)
+    excess = heads - tossed * heads.sum(axis=0) / np.maximum(tossed.sum(axis=0), 1)
+    spreads = [
+        (np.diff(excess.reshape(-1, size, heads.shape[1]).sum(1), axis=0, prepend=0) ** 2).sum(0)
+        for size in (16, 64)
+    ]
+    np.testing.assert_allclose(found, [heads.sum(axis=0), tossed.sum(axis=0), *spreads], rtol=1e-3, atol=1e-3)

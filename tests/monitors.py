@@ -1,0 +1,69 @@
+"""One of every kind of monitor, each with a table on which it raises alarms."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+import isingwatch as iw
+
+EDGES = {(0, 1): 0.9, (1, 2): -0.8, (3, 4): 0.8, (4, 5): 1.0, (6, 7): 0.9}
+FOREST = iw.Ising(9, EDGES)
+JOINED = FOREST.with_coupling(2, 3, 1.0)
+BOUNDED = iw.Ising(9, {edge: (0.6, 1.2) if weight > 0 else (-1.2, -0.6) for edge, weight in EDGES.items()})
+LOOPY = iw.Ising(9, {**EDGES, (0, 2): -0.3}, {0: 0.2, 4: -0.3})
+
+
+def spins(model=FOREST):
+    """An edge appears at row 400, and another vanishes at row 900."""
+    joined = model.with_coupling(2, 3, 1.0)
+    stretches = model.sample(400, 1), joined.sample(500, 2), joined.without_edge(6, 7).sample(500, 3)
+    table = np.vstack(stretches).astype(float)
+    table[np.random.default_rng(4).random(table.shape) < 0.02] = np.nan
+    return table
+
+
+def untidy():
+    """Levels, a price, a total, rare events, a late column, an outage and dates."""
+    rng = np.random.default_rng(5)
+    values = spins() + 0.3 * rng.standard_normal((1400, 9))
+    values[:, 2], values[:, 5] = np.nancumsum(values[:, 2]), np.nancumsum(np.exp(values[:, 5]))
+    values[:, 8] = rng.random(1400) < 0.02
+    values[:330, 0], values[1000:1150, 1] = np.nan, np.nan
+    return pd.DataFrame(values, pd.date_range("2020-01-01", periods=1400), list("abcdefghi"))
+
+
+KINDS = {
+    "learned": lambda: (spins(), None, {"train": 200}),
+    "learned, untidy": lambda: (untidy(), None, {"train": 200}),
+    "learned, no shifts": lambda: (spins(), None, {"train": 200, "shifts": False}),
+    "learned, period": lambda: (untidy(), None, {"train": 200, "period": 7}),
+    "learned, added": lambda: (spins(), None, {"train": 200, "look_for": "added", "rule": "glr"}),
+    "fitted": lambda: (spins(), iw.fit(FOREST.sample(500, 6)), {}),
+    "structure only": lambda: (spins(), iw.Ising(9, dict.fromkeys(EDGES)), {"train": 200}),
+    "known": lambda: (spins(), FOREST, {}),
+    "loopy": lambda: (spins(LOOPY), LOOPY, {}),
+    "glr": lambda: (spins(), FOREST, {"look_for": "added", "rule": "glr"}),
+    "mixture": lambda: (spins(), FOREST, {"look_for": "added", "rule": "mixture"}),
+    "run": lambda: (spins(), FOREST, {"look_for": "added", "rule": "run"}),
+    "window": lambda: (spins(), FOREST, {"look_for": "added", "rule": "window", "window": 60}),
+    "several edges": lambda: (spins(), FOREST, {"look_for": "added", "max_edges": 2}),
+    "centres": lambda: (spins(), FOREST, {"look_for": "added", "representatives": "centres"}),
+    "cusum": lambda: (spins(), FOREST, {"look_for": "removed"}),
+    "mei": lambda: (spins(), BOUNDED, {"look_for": "removed", "rule": "mei"}),
+    "paths": lambda: (spins(), BOUNDED, {"look_for": "removed", "representatives": "fewest"}),
+    "change known": lambda: (spins(), FOREST, {"after": JOINED}),
+    "budget": lambda: (spins(), FOREST, {"budget": 4}),
+}
+
+
+@cache
+def example(kind):
+    """The table, a function that makes a fresh monitor, and the alarms and notes of one whole batch."""
+    table, model, settings = KINDS[kind]()
+
+    def make(**more):
+        return iw.Monitor(model, **settings, **more)
+
+    monitor = make()
+    return table, make, monitor.update(table), monitor.take_notes()
