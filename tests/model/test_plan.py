@@ -47,11 +47,11 @@ def test_active_lies_between_fixed_and_full(look_for, budget):
     assert plan.option("full").delay < plan.option("active").delay < plan.option("spread").delay
 
 
-def test_a_simulation_that_sees_no_alarm_gives_a_floor(monkeypatch):
-    monkeypatch.setattr("isingwatch.monitor.planning._WORK", 5000)
-    plan = iw.plan(CHAINS, look_for="added", budget=2)
+def test_a_simulation_that_sees_no_alarm_gives_a_floor():
+    plan = iw.plan(CHAINS, look_for="added", budget=2, effort=2e-6)
     assert plan.option("active").at_least
     assert "over " in str(plan)
+    assert "raise --effort" in str(plan)
 
 
 def test_unknown_couplings_give_nodes_but_no_delay():

@@ -22,6 +22,7 @@ def plan(
         bool, option("With --budget: a reader moves only to a neighbour.", None, "--walk")
     ] = False,
     seed: Annotated[int, option("The seed of the simulations. Default 0.", "N")] = 0,
+    effort: Annotated[float, option("Scales the work allowed for simulating. Default 1.", "TIMES")] = 1.0,
     json: Annotated[bool, option("Print the plan as JSON.", None, "--json")] = False,
 ) -> None:
     """Say which nodes to instrument, and what reading only those costs in delay."""
@@ -30,6 +31,6 @@ def plan(
     from isingwatch.monitor import planning
 
     result = planning.plan(
-        model, look_for=look_for, arl=arl, change=change, budget=budget, walk=walk, seed=seed
+        model, look_for=look_for, arl=arl, change=change, budget=budget, walk=walk, seed=seed, effort=effort
     )
     print(dumps(result.to_dict()) if json else "\n".join(map(printable, result.lines())))

@@ -8,6 +8,8 @@ from typing import Any, Literal
 from isingwatch.alarm import Node
 from isingwatch.model.ising import Ising
 
+_FEWEST_RUNS = 10
+
 
 @dataclass(frozen=True, kw_only=True)
 class Option:
@@ -26,9 +28,11 @@ class Option:
     hardest: tuple[Node, Node] | None = None
     """The edge whose coming or going `delay` is for."""
     delay: float | None = None
-    """Mean rows to the alarm: infinite if it would not come, None if unknown couplings leave it open."""
+    """Mean rows to the alarm: infinite if it would not come, None if the correlations cannot be had."""
     at_least: bool = False
     """Whether the simulation stopped before any alarm, so that `delay` is only a floor."""
+    runs: int | None = None
+    """Where the delay is simulated: how many runs it rests on."""
     standard_error: float | None = None
     named: float | None = None
     """Where the delay is simulated: the share of alarms that named the very edge."""
@@ -97,12 +101,18 @@ class Plan:
                 "Fixed nodes see an edge vanish only if it lies on no cycle: "
                 f"{len(self.model.bridges()):,} of the {len(self.model.edges):,} edges."
             )
+        if any(option.runs is not None and option.runs < _FEWEST_RUNS for option in self.options):
+            caveats.append(f"Some delays rest on fewer than {_FEWEST_RUNS} simulated runs: raise --effort.")
+        if self.model.baseline is not None:
+            caveats.append(
+                'To follow this plan, vouch for the fitted model: delete "baseline" from its file.'
+            )
         return ["", *caveats] if caveats else []
 
 
 def _cells(option: Option) -> tuple[str, str, str, str]:
     if option.delay is None:
-        delay = "depends on the couplings"
+        delay = "unknown"
     elif option.delay == math.inf:
         delay = "too weak to see"
     else:

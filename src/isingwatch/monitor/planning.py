@@ -35,16 +35,20 @@ def plan(
     budget: int | None = None,
     walk: bool = False,
     seed: int = 0,
+    effort: float = 1.0,
 ) -> Plan:
     """Compare reading a few fixed nodes with reading all, and, given a `budget`, with choosing as one goes.
 
     `change` is the coupling of the new edge to plan for. Bounded couplings count at their weakest.
+    `effort` scales the work allowed for each simulated delay, of which a large model needs more.
     """
     model = model if isinstance(model, Ising) else Ising.load(model)
     settings = Settings(look_for=look_for, arl=arl, budget=budget, walk=walk, seed=seed)
     change = abs(checked_number(change, "change"))
     if not change:
         raise InputError("change must not be 0: it is the coupling of the new edge to plan for")
+    if checked_number(effort, "effort") <= 0:
+        raise InputError(f"effort must be above 0, not {effort!r}")
     if walk and budget is None:
         raise InputError("walk needs a budget")
     if model.has_fields:
@@ -53,7 +57,7 @@ def plan(
             "one node cannot stand for its component"
         )
     # A plan is advice, not a promise, so a fitted model's couplings can be taken as they are.
-    planner = _Planner(Ising(model.nodes, model.couplings), settings, change)
+    planner = _Planner(Ising(model.nodes, model.couplings), settings, change, effort * _WORK)
     options: list[Option] = []
     if look_for != "removed" and len(model.component_positions) > 1:
         options += planner.for_added()
@@ -68,8 +72,8 @@ def plan(
 
 
 class _Planner:
-    def __init__(self, model: Ising, settings: Settings, change: float) -> None:
-        self._model, self._settings, self._change = model, settings, change
+    def __init__(self, model: Ising, settings: Settings, change: float, work: float) -> None:
+        self._model, self._settings, self._change, self._work = model, settings, change, work
         self._everything = range(len(model.nodes))
         self._strength = partial(selection.path_strength, model)
         self._weakest = _at_weakest(model)
@@ -161,7 +165,7 @@ class _Planner:
                 truth.with_coupling(first, second, self._change if option.look_for == "added" else 0.0),
                 edge,
                 runs=_RUNS,
-                work=_WORK,
+                work=self._work,
                 seed=settings.seed,
                 only=only,
             )
@@ -172,6 +176,7 @@ class _Planner:
             hardest=self._names(edge),
             delay=slowest.mean,
             at_least=not slowest.runs,
+            runs=slowest.runs,
             standard_error=slowest.standard_error,
             named=slowest.named,
         )
