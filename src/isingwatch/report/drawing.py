@@ -96,7 +96,7 @@ def _shape(model: Ising, component: tuple[int, ...]) -> Floats:
         # Relaxing costs the square of the size at every step. Layers by distance cost no more than the size.
         found = networkx.bfs_layout(graph, component[0])
         extent = np.ptp(list(found.values()), axis=0) + 1e-9
-        return np.array([found[node] / extent for node in component]) * math.sqrt(len(component))
+        return np.array([found[node] / extent * math.sqrt(len(component)) for node in component])
     edge = np.median([np.linalg.norm(found[first] - found[second]) for first, second in graph.edges])
     shape = np.array([found[node] for node in component]) / edge
     shape -= shape.mean(axis=0)

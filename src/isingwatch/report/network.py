@@ -118,7 +118,8 @@ def _network(
         )
         for (a, b), (change, role) in reversed(told.items())
     ]
-    leading = alarm.changes[:1] if alarm.scope == "node" else alarm.changes
+    # When one node changed, its partners did not.
+    leading = [change for change in alarm.changes if alarm.scope != "node" or len(change.nodes) == 1]
     marked = {node for change in leading for node in (*change.nodes, *(change.path or ()))}
     seated = [names[shown[node]] for node in order]
     return Network(seated, _ring(len(order)), [i for i, name in enumerate(seated) if name in marked], links)

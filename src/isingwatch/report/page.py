@@ -162,7 +162,7 @@ def _pictures(alarm: Alarm, scene: Scene, matrix_size: int, used: dict[Any, int]
         changes.append(
             {
                 "text": describe_change(change),
-                "nodes": [node if isinstance(node, str) else f"node {node}" for node in change.nodes],
+                "nodes": [summary.node_name(node) for node in change.nodes],
                 "rival": position >= len(alarm.changes),
                 "trace": trace and vars(trace),
             }

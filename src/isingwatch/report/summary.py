@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from isingwatch.alarm import Alarm
+from isingwatch.alarm import Alarm, Node
 from isingwatch.cli.words import describe_change
 from isingwatch.monitor.monitor import Monitor
 from isingwatch.words import list_names
@@ -12,6 +12,10 @@ from isingwatch.words import list_names
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def node_name(node: Node) -> str:
+    return node if isinstance(node, str) else f"node {node}"
 
 
 def moment(row: int, time: Any) -> str:
@@ -29,7 +33,9 @@ def what_changed(alarm: Alarm) -> str:
     nodes = list(dict.fromkeys(node for change in alarm.changes for node in change.nodes))
     rates = bool(nodes) and all(change.kind == "shifted" for change in alarm.changes)
     what = "the rates of many signals shifted" if rates else "the network changed in many places"
-    return f"{what} at once" + f", most around {list_names(nodes[:4])}" * bool(nodes)
+    return f"{what} at once" + f", most around {list_names([node_name(node) for node in nodes[:4]])}" * bool(
+        nodes
+    )
 
 
 def verdict(monitor: Monitor, alarms: Sequence[Alarm]) -> str:

@@ -4,16 +4,18 @@ const ABSENT = 0.05;
 const UNMEASURED = -128;
 const MOST_NAMES_SPELLED_OUT = 30;
 
+const isDrawn = (link, side) => link.role === "rival" || (link.absent !== side && Math.abs(link[side]) >= ABSENT);
+
 function ring(network, side, width) {
   const { names, places, marked, links } = network;
-  const margin = Math.min(Math.max(...names.map((name) => textWidth(name, 700))) + 12, 0.32 * width);
+  const margin = Math.min(Math.max(...names.map((name) => textWidth(name, 700))) + 12, 0.37 * width);
   const height = Math.max(Math.ceil(names.length / 2) * (width > 400 ? 28 : 24), 120);
   const reach = Math.min(width / 2 - margin, 0.6 * height);
   const points = places.map(([x, y]) => [width / 2 + x * reach, height / 2 + y * (height / 2 - 12)]);
   const drawn = links.map((link) => {
     const [a, b] = link.ends.map((end) => points[end]);
     const value = link[side];
-    if (link.role !== "rival" && (link.absent === side || Math.abs(value) < ABSENT)) return null;
+    if (!isDrawn(link, side)) return null;
     // Bowing towards the middle keeps a link off the nodes that lie between its ends.
     const bow = Math.abs(link.ends[0] - link.ends[1]) === 1 ? 0 : 0.55;
     const bend = [width / 2, height / 2].map((middle, i) => (bow * middle + ((1 - bow) * (a[i] + b[i])) / 2));
@@ -46,7 +48,7 @@ function networkLegend({ network, indirect }) {
     has((link) => link.role === "changed") && key(sample("changed", 4), indirect ? "the pair that was read" : "changed link"),
     has((link) => link.role === "context") && key(sample("context", 2), "other link"),
     has((link) => link.role === "rival") && key(sample("rival", 2), "runner-up"),
-    has((link) => link.role !== "rival" && Math.min(link.before, link.after) <= -ABSENT) &&
+    has((link) => link.role !== "rival" && ["before", "after"].some((side) => isDrawn(link, side) && link[side] < 0)) &&
       key(sample("context negative", 2), "negative correlation"),
   );
 }
