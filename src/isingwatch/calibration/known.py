@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from isingwatch.calibration.rates import Formula, formula, has_steps
-from isingwatch.calibration.simulation import Estimate, Simulator
+from isingwatch.calibration.simulation import Estimate, Simulator, work_of_run
 from isingwatch.errors import InputError
 from isingwatch.rules.forests import ForestRule
 from isingwatch.rules.joint import JointRule
@@ -17,11 +17,15 @@ from isingwatch.rules.windows import WindowRule
 MOST_SIMULATED_COINS = 12_000
 """Past this the rates of single coins are added, which is on the safe side."""
 
-_FORMULA_ALLOWANCE = 1.25
+_FORMULA_ALLOWANCE = 1.3
 """The formula for windows was made for fair coins, and can be this far under the rate of biased ones."""
 
-_ERROR, _PILOT_ERROR = 0.03, 0.08
-_WORK, _PILOT_WORK = 1.3e6, 0.25e6
+_FOREST_ALLOWANCE = 3.0
+"""Simulation finds between 0.6 and 1.7 times the rate of the formula for several edges."""
+
+_ERROR, _PILOT_ERROR = 0.035, 0.1
+_FEWEST_FOREST_RUNS = 50
+_WORK, _PILOT_WORK = 1.7e6, 0.2e6
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,8 @@ def level_for_arl(bank: Bank, columns: Sequence[int], arl: float, quickly: bool 
     assert bank.law is not None
     simulator = Simulator(rule, bank.law, columns)
     threshold = _solve(bank, hazard, 1.0, arl, math.log(arl))
-    for _ in range(3):
+    # Runs with several edges are too dear to spend on a pilot, unless the formula is far off.
+    for _ in range(0 if isinstance(rule, ForestRule) and bank.is_independent else 3):
         pilot = simulator.estimate(threshold, hazard(threshold), arl, _PILOT_ERROR, _PILOT_WORK)
         settled = abs(math.log(hazard(threshold).arl(pilot.factor) / arl)) < 0.7
         aim = 1.0 if has_steps(rule) else 1.05 + min(pilot.error, 0.3)
@@ -77,7 +82,7 @@ def level_for_threshold(bank: Bank, columns: Sequence[int], threshold: float) ->
         simulator.estimate(threshold, hazard(threshold), arl, 0.15, _PILOT_WORK).factor
     )
     return _simulated(
-        bank, hazard, threshold, simulator.estimate(threshold, hazard(threshold), arl, 0.02, 2 * _WORK)
+        bank, hazard, threshold, simulator.estimate(threshold, hazard(threshold), arl, 0.02, 1.3 * _WORK)
     )
 
 
@@ -87,7 +92,8 @@ def check_threshold(bank: Bank, threshold: float) -> None:
     if isinstance(rule, MeiRule) and threshold > MOST_DELAY_BUDGET:
         raise InputError(
             f"Mei's rule would need a delay budget over {MOST_DELAY_BUDGET:,} rows, as the weakest watched "
-            f"link has a coupling of only {rule.weakest.min():.2g}: use rule='least-favourable', or read more nodes"
+            f"link has a coupling of only {rule.weakest.min():.2g}: use rule='least-favourable', "
+            "or read more nodes"
         )
     if isinstance(rule, WindowRule) and bank.name == "window" and threshold > rule.score.window * math.log(2):
         raise InputError(
@@ -98,7 +104,7 @@ def check_threshold(bank: Bank, threshold: float) -> None:
 
 def _formula_suffices(bank: Bank, arl: float) -> bool:
     rule = bank.rule
-    if not (bank.is_independent and has_steps(rule)):
+    if not (bank.is_independent and isinstance(rule, WindowRule | CusumRule)):
         return False
     if isinstance(rule, CusumRule) or (bank.name == "run" and len(rule.coins) == 1):
         return True
@@ -107,12 +113,16 @@ def _formula_suffices(bank: Bank, arl: float) -> bool:
 
 
 def _can_simulate(bank: Bank, quickly: bool) -> bool:
-    if isinstance(bank.rule, ForestRule | JointRule):
+    if isinstance(bank.rule, JointRule):
         return True
+    if isinstance(bank.rule, ForestRule) and _FEWEST_FOREST_RUNS * work_of_run(bank.rule, 200) > _WORK:
+        return False
     return bank.law is not None and not quickly and len(bank.rule.coins) <= MOST_SIMULATED_COINS
 
 
 def _allowance(bank: Bank, arl: float) -> float:
+    if isinstance(bank.rule, ForestRule):
+        return _FOREST_ALLOWANCE
     return (
         _FORMULA_ALLOWANCE if isinstance(bank.rule, WindowRule) and not _formula_suffices(bank, arl) else 1.0
     )

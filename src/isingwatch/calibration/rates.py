@@ -9,14 +9,15 @@ import numpy as np
 from isingwatch.arrays import Floats, Integers
 from isingwatch.coins.known import divergence
 from isingwatch.rules.forests import ForestRule
-from isingwatch.rules.joint import JointRule
 from isingwatch.rules.kernels.rates import STEPS_PER_OCTAVE, cusum_run_length, window_rates
+from isingwatch.rules.kernels.scores import score
 from isingwatch.rules.procedure import Rule
 from isingwatch.rules.recursions import CusumRule, MeiRule, log_cosh
 from isingwatch.rules.windows import WindowRule
 
 _LENGTHS = 2 ** (np.arange(17 * STEPS_PER_OCTAVE) / STEPS_PER_OCTAVE)
 _MOST_KINDS = 48
+_FOREST_SAMPLES = 14_000
 _MOST_CUSUM_STATES = 2e6
 
 
@@ -59,21 +60,19 @@ def formula(rule: Rule) -> Formula:
         return _run_formula(rule) if rule.score.name == "run" else _window_formula(rule)
     if isinstance(rule, CusumRule):
         return _cusum_formula(rule)
+    if isinstance(rule, ForestRule):
+        return _forest_formula(rule)
     # The rest only give the shape of the rate, for simulation to scale. Mei's is also a true bound.
     if isinstance(rule, MeiRule):
         drifts = log_cosh(rule.weakest)
         return lambda budget: Hazard(np.full(len(drifts), budget / 2), *[np.exp(-budget * drifts)] * 2)
-    if isinstance(rule, JointRule):
-        drift = max(rule.drift, 1e-9)
-        return lambda nats: Hazard(
-            np.array([nats / drift / 2]), np.array([min(drift, 0.3) * math.exp(-nats)])
-        )
-    return _forest_formula(rule)
+    drift = max(rule.drift, 1e-9)
+    return lambda nats: Hazard(np.array([nats / drift / 2]), np.array([min(drift, 0.3) * math.exp(-nats)]))
 
 
 def has_steps(rule: Rule) -> bool:
     """Whether the formula is close, and jumps where the true rate does."""
-    return isinstance(rule, WindowRule | CusumRule)
+    return isinstance(rule, WindowRule | CusumRule | ForestRule)
 
 
 def cusum_moments(bias: float, target: float, true_bias: float, threshold: float) -> tuple[float, float]:
@@ -141,15 +140,48 @@ def _cusum_formula(rule: CusumRule) -> Formula:
 
 
 def _forest_formula(rule: ForestRule) -> Formula:
-    pairs, edges = len(rule.coins), rule.edges
-    log_sets = math.lgamma(pairs + 1) - math.lgamma(edges + 1) - math.lgamma(pairs - edges + 1)
-    slope = 0.9 - 0.1 * math.log(edges)
+    """The chance that the best scores of one window add up to the threshold, times its share of a clump."""
+    tails, weights = _top_tails(len(rule.coins), rule.edges)
+    lengths = np.unique(np.minimum(np.rint(_LENGTHS[_LENGTHS < 5000]), rule.score.window))
+    sums = np.empty((len(lengths), len(weights)))
+    for length, row in zip(lengths, sums, strict=True):
+        downs = np.arange(length // 2 + 1)
+        ways = np.concatenate([[0], np.log((length - downs[:-1]) / downs[1:]).cumsum()])
+        rarity = (length - 1) * math.log(2) - np.logaddexp.accumulate(ways)
+        scores = np.array([score(rule.score.shape, 0.5, length - count, count) for count in downs])
+        row[:] = scores[np.searchsorted(-rarity, -tails).clip(max=len(downs) - 1)].sum(axis=1)
+    spans = np.gradient(lengths) if len(lengths) > 1 else np.ones(1)
 
     def hazard(threshold: float) -> Hazard:
-        rate = math.exp(min(slope * (log_sets + 0.1 * edges - threshold), 50))
-        return Hazard(np.array([2 * threshold / edges]), np.array([rate]))
+        below, chances, above = ((sums >= threshold + shift) @ weights for shift in (-1, 0, 1))
+        # Nearby windows score like a random walk, whose tilt is the slope of the tail.
+        tilt = min(math.log((below.sum() + 1e-300) / (above.sum() + 1e-300)) / 2, 1.0)
+        steps = max(tilt, 0.2) ** 2 * threshold / lengths
+        firsts = np.minimum(steps * np.exp(-0.583 * np.sqrt(2 * steps)), 1)
+        rates = chances * firsts**2 * spans
+        rates[-1] += chances[-1] * firsts[-1]
+        return Hazard(lengths - 1, rates)
 
     return hazard
+
+
+def _top_tails(pairs: int, edges: int) -> tuple[Floats, Floats]:
+    """Weighted samples of -ln(tail probability) for the best few of many independent pairs."""
+    rng, tilts = np.random.default_rng(0), np.array([0.0, 0.35, 0.6, 0.78, 0.89, 0.95, 0.98])
+    tilt = np.repeat(tilts, _FOREST_SAMPLES // len(tilts))
+    # Above the next best, the top few are independent exponentials.
+    floor = -np.log(np.maximum(rng.beta(edges + 1 - tilt * edges, pairs - edges), 1e-300))
+    tails = floor[:, None] + rng.exponential(size=(len(tilt), edges)) / (1 - tilt[:, None])
+    log_means = [
+        math.lgamma(edges + 1 - each * edges)
+        - math.lgamma(pairs + 1 - each * edges)
+        + math.lgamma(pairs + 1)
+        - math.lgamma(edges + 1)
+        - edges * math.log(1 - each)
+        for each in tilts
+    ]
+    log_ratios = np.logaddexp.reduce(np.outer(tails.sum(axis=1), tilts) - log_means, axis=1)
+    return tails, np.exp(-log_ratios) * len(tilts) / len(tilt)
 
 
 def _sample_of_kinds(keys: Floats) -> tuple[Integers, Integers, Integers]:

@@ -30,6 +30,7 @@ _POOL_ROWS = 16_384
 _TILTS = np.array([0.12, 0.18, 0.25, 0.35, 0.5, 0.7, 1.0, 1.5, 2.5, 4.0])
 _WEAKEST_DRIFT = 0.006
 _FEWEST_RUNS = 24
+_SETTLING_WORK = 1.2
 _LOCAL = Workers()
 
 
@@ -86,13 +87,13 @@ def row_supply(
 
 
 def work_of_run(rule: Rule, rows: float) -> float:
-    """A fixed reckoning of a run's cost, in microseconds. Budgets use it, never a clock, so results repeat."""
+    """A run's cost in rough microseconds. Budgets use this, never a clock, so that results repeat."""
     coins, columns = len(rule.coins), rule.coins.columns
-    per_coin = {WindowRule: 0.0003, CusumRule: 0.002, MeiRule: 0.015, JointRule: 0.01, ForestRule: 0.012}
-    per_row = 0.1 + 0.004 * columns + per_coin[type(rule)] * coins
+    per_coin = {WindowRule: 0.0003, CusumRule: 0.002, MeiRule: 0.015, JointRule: 0.01}
+    per_row = 0.1 + 0.004 * columns + per_coin.get(type(rule), 0) * coins
     if isinstance(rule, ForestRule):
-        per_row = (per_row + 1 + 0.15 * columns) * max(rule.edges / 3, 1)
-    return 250 + 0.1 * coins + rows * per_row
+        per_row = (0.008 * coins + 1 + 0.6 * columns) * max(rule.edges / 3, 1) ** 1.3
+    return 450 + 0.25 * coins + rows * per_row
 
 
 class Simulator:
@@ -100,8 +101,10 @@ class Simulator:
         self._rule = rule
         self._coins = rule.coins.spelled_out()
         self._rng = np.random.default_rng(0)
+        self._work = 0.0
         self._fresh = row_supply(law, self._rng, columns)
         self._pool = self._fresh(_POOL_ROWS)
+        self._columns = np.vstack([self._pool.T, np.ones(_POOL_ROWS, np.int8)])
         self._changed = row_supply(rule.after if isinstance(rule, JointRule) else law, self._rng)
 
     def estimate(self, threshold: float, hazard: Hazard, arl: float, error: float, work: float) -> Estimate:
@@ -111,13 +114,14 @@ class Simulator:
         if arl < max(200, 6 * hazard.lag):
             return self._wait(threshold, hazard, arl, error, work)
         shares = self._shares(hazard)
-        weights, ends = [], []
-        while len(weights) < _FEWEST_RUNS or (work > 0 and not _is_precise(weights, error)):
+        weights: list[float] = []
+        ends, self._work = [], work
+        while len(weights) < _FEWEST_RUNS or (self._work > 0 and not _is_precise(weights, error)):
             proposal = self._propose(threshold, shares)
             weight, rows = self._run(threshold, proposal)
             weights.append(weight / hazard.rate)
             ends.append(rows)
-            work -= work_of_run(self._rule, rows + proposal.length / 2)
+            self._work -= work_of_run(self._rule, rows + proposal.length / 2)
         # A run counts only if no other false alarm came first, which is the less likely the longer it is.
         exposure = np.maximum(np.array(ends) - hazard.lag, 0) * hazard.rate
         factor = float(np.mean(weights))
@@ -179,13 +183,14 @@ class Simulator:
             drift = 1 if isinstance(rule, MeiRule) else max(float(divergence(targets[0], bias)), 1e-5)
             lengths = np.array([threshold / drift])
         scale = int(np.searchsorted(weights.cumsum(), rng.random() * (1 - 1e-12)))
-        pooled = tosses(self._pool, pair)[:, 0]
-        by_toss, downs = np.argsort(pooled, kind="stable"), int((pooled < 0).sum())
+        pooled = self._columns[pair[0, 0]] != self._columns[pair[0, 1]]
+        by_toss = np.concatenate([np.flatnonzero(pooled), np.flatnonzero(~pooled)])
+        downs = np.count_nonzero(pooled)
 
         def draw(size: int) -> Spins:
             ups = rng.random(size) < targets[scale]
             picks = np.where(ups, downs + rng.random(size) * (_POOL_ROWS - downs), rng.random(size) * downs)
-            rows = self._pool[by_toss[np.minimum(picks.astype(np.int64), _POOL_ROWS - 1)]]
+            rows: Spins = self._pool[by_toss[np.minimum(picks.astype(np.int64), _POOL_ROWS - 1)]]
             # This changes nothing unless one outcome is too rare to be in the pool.
             rows[:, pair[0, 0]] *= tosses(rows, pair)[:, 0] * np.where(ups, np.int8(1), np.int8(-1))
             return rows
@@ -198,6 +203,8 @@ class Simulator:
             )
             scores = ups * np.log(rates / coins.biases) + downs * np.log((1 - rates) / (1 - coins.biases))
             likelihoods = np.exp(scores - scores.max())
+            # Each coin that came near its threshold had to be settled.
+            self._work -= _SETTLING_WORK * int((scores > threshold / 2).sum()) * isinstance(rule, WindowRule)
             ratio = summed_ratios(
                 np.ascontiguousarray(tosses(rows, pair)), bias, targets[:, None].copy(), weights
             )

@@ -41,7 +41,7 @@ class Knowledge:
 
     @cached_property
     def symmetric(self) -> Flags:
-        """Whether a node's component has no field. Such a node is fair, alone and against any other component."""
+        """Whether a node's component has no field. It is then fair, alone and against other components."""
         pulled = [*self.adrift, *map(self.model.index, self.model.fields)]
         return ~np.isin(self.components, self.components[pulled])
 
@@ -104,7 +104,7 @@ class Knowledge:
 
     @cached_property
     def _solid(self) -> tuple[Ising, Integers, Flags]:
-        """The model without the cut bridges, each node's piece of it, and whether that piece can be solved."""
+        """The model without the cut bridges, each node's piece of it, and whether that can be solved."""
         solid = self.changed(dict.fromkeys(self._cut, 0.0)).model if self._cut else self.model
         return solid, _labels(solid), self._solved(solid)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
@@ -10,10 +10,9 @@ from isingwatch.alarm import Alarm, Change, Kind, Scope
 from isingwatch.arrays import Floats, Integers
 from isingwatch.coins.knowledge import Knowledge
 from isingwatch.coins.known import ALONE, divergence, toss_counts, tosses
-from isingwatch.explanation.known_effects import take_in
+from isingwatch.explanation.known_effects import located, take_in
 from isingwatch.explanation.start import start_interval
 from isingwatch.model.graph import Pair, ordered
-from isingwatch.model.selection import ends
 from isingwatch.rules.choosing import choose
 from isingwatch.rules.history import History
 from isingwatch.rules.joint import JointRule
@@ -59,13 +58,18 @@ class Explainer:
         if question.after is None and question.settings.representatives is None and len(pairs) == 1:
             pairs[0], *runners_up = self._rivals(pairs[0])
         changes = [self._change(pair) for pair in pairs]
-        knowledge = take_in(question, self._knowledge, changes)
+        knowledge, is_widespread = take_in(question, self._knowledge, changes), False
         if isinstance(self._bank.rule, WindowRule) and question.settings.representatives is None:
             while len(changes) < MOST_CHANGES and (other := self._also_changed(knowledge, pairs)):
                 pairs.append(other)
                 changes.append(self._change(other))
                 knowledge = take_in(question, knowledge, changes[-1:])
-            if len(changes) == MOST_CHANGES and question.look_for != "removed":
+            if question.look_for == "any":
+                changes += map(
+                    self._change, self._widespread(knowledge, pairs)[: MOST_CHANGES - len(changes)]
+                )
+            if question.look_for != "removed" and len(changes) > min(len(pairs), MOST_CHANGES - 1):
+                is_widespread = True
                 knowledge = knowledge.changed({}, range(len(knowledge.model.nodes)))
         # The rules that add coins up answer with edges, whatever node those happen to share.
         scope, summary = _scope(changes[:1] if len(evidence.pairs) > 1 else changes)
@@ -74,7 +78,7 @@ class Explainer:
             change_row=evidence.start,
             statistic=float(evidence.statistic),
             threshold=float(threshold),
-            scope=scope,
+            scope="network" if is_widespread and not summary else scope,
             changes=(*summary, *changes),
             runners_up=tuple(self._change(pair) for pair in runners_up if pair not in pairs),
             change_interval=self._interval(pairs),
@@ -125,10 +129,24 @@ class Explainer:
             level = math.log(len(coins)) + 7
             detector = WindowRule(Score("glr"), coins).start(self._history, level, Workers())
             detector.restore({"origin": self._evidence.start})
-            best = detector.best_flagged(level)
-            if best is not None and best.statistic >= level and best.pairs[0] not in found:
+            best = detector.best_reaching(level)
+            if best is not None and best.pairs[0] not in found:
                 return best.pairs[0]
         return None
+
+    def _widespread(self, knowledge: Knowledge, found: list[Pair]) -> list[Pair]:
+        """The coins that moved most, if many of the edges, or of the ties between components, moved."""
+        heads = [members[0] for members in knowledge.model.component_positions][:_MOST_NEARBY]
+        for family in (list(knowledge.model.edges), list(combinations(heads, 2))):
+            pairs = np.array([pair for pair in family if pair not in found], np.int64).reshape(-1, 2)
+            pairs = pairs[~np.isnan(knowledge.biases(pairs))]
+            scores = np.nan_to_num(self._scores(pairs))
+            # Each score is about half a chi-square, and a little more in a short window.
+            if len(pairs) > 3 and scores.sum() > 0.6 * len(pairs) + 2.7 * math.sqrt(len(pairs)) + 3:
+                return [
+                    (first, second) for first, second in pairs[np.argsort(-scores, kind="stable")].tolist()
+                ]
+        return []
 
     def _scores(self, pairs: Integers) -> Floats:
         """Each coin's GLR on the alarm's window; NaN where its bias was not known."""
@@ -163,15 +181,7 @@ class Explainer:
             _correlation(bias, *means),
             _correlation(rate, *later_means),
         )
-        if question.paths is not None:
-            path = next(path for path in question.paths if ends(path) == edge)
-            return replace(change, path=tuple(model.nodes[node] for node in path))
-        if question.settings.representatives is not None:
-            components = model.components()
-            return replace(
-                change, components=tuple(components[self._knowledge.components[node]] for node in edge)
-            )
-        return change
+        return located(question, self._knowledge, change)
 
     def _kind(self, edge: Pair, bias: float, ups: float, downs: float) -> Kind:
         question = self._question
@@ -188,7 +198,9 @@ class Explainer:
             new = old + (math.log((ups + 0.5) / (downs + 0.5)) - math.log(bias / (1 - bias))) / 2
             error = math.sqrt(1 / (ups + 0.5) + 1 / (downs + 0.5)) / 2
         old, new = (float(np.mean(value or 0.0)) for value in (old, new))
-        if abs(new) <= 2.5 * error and (abs(new) < abs(old) or new * old < 0):
+        # An alarm comes soonest on rows that overstate the change, so a flip must be plain to be named.
+        is_flip = new * old < 0 and abs(new) > max(0.6 * abs(old), 1.5 * error)
+        if abs(new) <= 2.5 * error and not is_flip and (abs(new) < abs(old) or new * old < 0):
             return "removed"
         return "flipped" if new * old < 0 else "strengthened" if abs(new) > abs(old) else "weakened"
 
@@ -201,8 +213,7 @@ class Explainer:
             ups, lengths = (values > 0).cumsum(axis=0), (values != 0).cumsum(axis=0)
             biases = [self._bias(pair) for pair in pairs]
             likelihoods = (lengths * divergence(ups / np.maximum(lengths, 1), biases)).sum(axis=1)[::-1]
-        # An alarm picks a window that looks sharper than it is.
-        first, last = start_interval(likelihoods, inflation=1.3)
+        first, last = start_interval(likelihoods)
         offset, start = self._history.rows - len(rows), self._evidence.start
         return min(offset + first, start), max(offset + last, start)
 

@@ -1,13 +1,28 @@
-"""How a model takes in a change that was found."""
+"""Where in a model a change lies, and how the model takes it in."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import pairwise
 
 from isingwatch.alarm import Change
 from isingwatch.coins.knowledge import Knowledge
 from isingwatch.model.graph import Pair, ordered
 from isingwatch.model.parameters import Coupling
+from isingwatch.model.selection import ends
 from isingwatch.rules.question import Question
+
+
+def located(question: Question, knowledge: Knowledge, change: Change) -> Change:
+    """Where only representatives are read, add the path or the components that the changed edge is in."""
+    model = knowledge.model
+    if question.settings.representatives is None or len(change.nodes) != 2:
+        return change
+    edge = ordered(*map(model.index, change.nodes))
+    if question.paths is None:
+        components = model.components()
+        return replace(change, components=tuple(components[knowledge.components[node]] for node in edge))
+    path = next((path for path in question.paths if ends(path) == edge), None)
+    return change if path is None else replace(change, path=tuple(model.nodes[node] for node in path))
 
 
 def take_in(question: Question, knowledge: Knowledge, changes: Iterable[Change]) -> Knowledge:

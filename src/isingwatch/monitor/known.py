@@ -11,7 +11,7 @@ from isingwatch.arrays import Spins, State, Values
 from isingwatch.coins.knowledge import Knowledge
 from isingwatch.encoding.known import TwoValued
 from isingwatch.explanation.known import Explainer
-from isingwatch.explanation.known_effects import take_in
+from isingwatch.explanation.known_effects import located, take_in
 from isingwatch.model.ising import Ising
 from isingwatch.monitor.known_setup import set_up
 from isingwatch.monitor.watcher import Context
@@ -80,7 +80,8 @@ class KnownWatcher:
             alarm = self._explain(crossed)
         elif learned is not None:
             self._rewind(learned.row + 1)
-            alarm = learned
+            changes = (located(self._setup.question, self._knowledge, change) for change in learned.changes)
+            alarm = replace(learned, changes=tuple(changes))
             self._go_on(alarm, take_in(self._setup.question, self._knowledge, alarm.changes), relearns=False)
         if history.rows // _SILENT_ROWS > first_row // _SILENT_ROWS:
             self._note_silence(first_row)
@@ -223,6 +224,6 @@ class KnownWatcher:
                 (silent & ~self._silent, "went silent, and cannot be watched until values come"),
                 (self._silent & ~silent, "working again"),
             ):
-                if names := [self._context.names[column] for column in np.flatnonzero(columns)]:
+                if names := [self._context.names[column] for column in np.flatnonzero(columns).tolist()]:
                     self._context.note(stop - 1, f"{list_names(names)}: {words}.")
             self._silent = silent

@@ -1,6 +1,5 @@
 """A known model's procedure with its thresholds: what a monitor and `calibrate` both start from."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -49,11 +48,8 @@ class Setup:
         earlier = next(
             (self.first_threshold(i) for i, old in enumerate(banks) if old.scale == bank.scale), None
         )
-        growth = max(shares / self.procedure.shares, 1)
         # These two only ever lose coins, and their formulas are far too cautious.
-        if earlier and bank.scale == "forest":
-            return earlier + 2 * math.log(growth)
-        if earlier and bank.scale == "mei" and growth == 1:
+        if earlier and bank.scale in ("forest", "mei") and shares <= self.procedure.shares:
             return earlier
         try:
             arl = self.question.settings.target_arl * shares

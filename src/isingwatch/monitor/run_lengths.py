@@ -37,7 +37,7 @@ class RunLengths:
 
     @property
     def mean(self) -> float:
-        """An ARL is rows per alarm, which allows for runs that were cut off. A delay counts them as they are."""
+        """An ARL is rows per alarm, which allows for cut runs. A delay counts those as they are."""
         count = len(self.lengths) if self.is_delay else int(self.alarmed.sum())
         return float(self.lengths.sum() / count) if count else math.inf if len(self.lengths) else math.nan
 
@@ -52,8 +52,9 @@ class RunLengths:
 
     def __repr__(self) -> str:
         return (
-            f"<RunLengths: {'delay' if self.is_delay else 'ARL'} {self.mean:,.1f} +/- {self.standard_error:,.1f} "
-            f"from {len(self.lengths):,} runs, {self.censored:,} cut off, {self.early:,} early>"
+            f"<RunLengths: {'delay' if self.is_delay else 'ARL'} {self.mean:,.1f} "
+            f"+/- {self.standard_error:,.1f} from {len(self.lengths):,} runs, "
+            f"{self.censored:,} cut off, {self.early:,} early>"
         )
 
 

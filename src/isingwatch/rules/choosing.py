@@ -127,7 +127,7 @@ def _adding_bank(question: Question, knowledge: Knowledge, coins: Coins, subject
     if edges > 1:
         forests = ForestRule(question.score, coins, edges, exactly=settings.exact_edges is not None)
         how_many = f"{'exactly' if forests.exactly else 'up to'} {edges} at once"
-        return replace(_bank(name, forests, f"{subject}, {how_many},", knowledge), is_independent=False)
+        return _bank(name, forests, f"{subject}, {how_many},", knowledge)
     return _bank(name, WindowRule(question.score, coins), subject, knowledge)
 
 

@@ -31,7 +31,7 @@ class ForestRule:
 
 
 class ForestDetector(Remembering):
-    """Each band of window lengths is looked at again only when the rows that it was cleared for have passed."""
+    """Looks at a band of window lengths again only when the rows that it was cleared for have passed."""
 
     def __init__(self, rule: ForestRule, history: History, threshold: float) -> None:
         super().__init__(history)

@@ -64,7 +64,7 @@ class JointRule:
 def _log_sum_over(
     model: Ising, hidden: tuple[int, ...], border: tuple[int, ...], spins: tuple[int, ...]
 ) -> float:
-    """The log of the sum of the weights of all values of `hidden`, whose observed neighbours act as fields."""
+    """The log of the total weight of all values of `hidden`, whose observed neighbours act as fields."""
     inner = restricted(model, hidden)
     values = dict(zip(border, spins, strict=True))
     fields = []

@@ -146,7 +146,5 @@ class MeiDetector:
 
 
 def log_cosh(couplings: Floats) -> Floats:
-    size = np.abs(couplings)
-    return np.where(
-        size < 1, np.log1p(2 * np.sinh(np.minimum(size, 1) / 2) ** 2), np.logaddexp(size, -size) - np.log(2)
-    )
+    """In a form that keeps its digits for the weak couplings of long paths."""
+    return np.asarray(np.log1p(2 * np.sinh(couplings / 2) ** 2))

@@ -60,6 +60,8 @@ class Bands:
     threshold: float
     tops: Floats
     lines: Floats
+    chords: Floats
+    """Lines as in `lines`, but one for each octave of lengths."""
     plans: tuple[tuple[int, int, int, int], ...]
     """For each band: its number, its longest window, rows per block, and rows cleared ahead."""
 
@@ -89,9 +91,11 @@ class WindowRule:
         shortest = max(scores.shortest_alarm(shape, 0.5, True, threshold, longest), 4.0)
         first_top = longest if threshold <= 0 else min(max(4 * shortest, shape[scores.SHORTEST]), longest)
         tops = np.geomspace(first_top, longest, 1 + math.ceil(math.log(longest / first_top, _WIDEST_BAND)))
-        tops = np.round(tops)
-        lines = np.empty((len(self._extremes), len(tops), 4))
+        tops = np.rint(tops).astype(np.float64)
+        octaves = longest / 2.0 ** np.arange(max(int(math.log2(longest)) - 3, 0), -1, -1)
+        lines, chords = (np.empty((len(self._extremes), len(knots), 4)) for knots in (tops, octaves))
         scores.fill_lines(shape, self._extremes, threshold, tops, lines)
+        scores.fill_lines(shape, self._extremes, threshold, octaves, chords)
 
         # These choices affect speed alone. A line keeps about three quarters of the threshold's nats. Blocks
         # may use up all but 8 of them, and blocks with the rows ahead all but 5: flags are about that rare.
@@ -102,7 +106,7 @@ class WindowRule:
             block = 2 ** int(math.log2(min(max(limit * max(1 - 8 / kept, 0.2), 4), 256)))
             horizon = max(int(limit * max(1 - 5 / kept, 0.3) - block / 2), 1)
             plans.append((band, int(top), block, horizon))
-        return Bands(threshold, tops, lines, tuple(plans))
+        return Bands(threshold, tops, lines, chords, tuple(plans))
 
 
 @dataclass(frozen=True)
@@ -137,7 +141,16 @@ def _settle_tile(job: _Job, tile: Tile) -> Floats:
     origin, _, _, stop = job.rows
     bands = job.bands
     end, _ = settle(
-        job.ups, job.valid, origin, stop, suspects, job.shape, bands.threshold, bands.lines, bands.tops
+        job.ups,
+        job.valid,
+        origin,
+        stop,
+        suspects,
+        job.shape,
+        bands.threshold,
+        bands.lines,
+        bands.chords,
+        bands.tops,
     )
     left: Floats = suspects[suspects[:, DUE] <= np.minimum(suspects[:, UNTIL], end)]
     return left
@@ -178,6 +191,7 @@ class WindowDetector(Remembering):
             self._rule.score.shape,
             bands.threshold,
             bands.lines,
+            bands.chords,
             bands.tops,
         )
         if end == NO_ROW:
@@ -189,24 +203,23 @@ class WindowDetector(Remembering):
 
     def evidence(self) -> Evidence | None:
         if self._alarming is not None:
-            return self._best(self._alarming)
+            return self._best(self._alarming, self._bands.threshold)
         if self._end == self._origin:
             return None
-        # The best coin is among those flagged at any level that it reaches; at level 0 all are flagged.
+        # The screen needs a level to test for. Begin at the last statistic, and go down to no level at all.
         level = self._level
-        while True:
-            best = self.best_flagged(level)
-            reached = 0.0 if best is None else max(best.statistic, 0.0)
-            self._level = min(reached // _LEVEL_STEP * _LEVEL_STEP, 100.0)
-            if reached >= level:
-                return best
+        while (best := self.best_reaching(level)) is None and level > 0:
             level -= _LEVEL_STEP
+        self._level = 0.0 if best is None else min(max(best.statistic, 0.0) // _LEVEL_STEP * _LEVEL_STEP, 100)
+        return best
 
-    def best_flagged(self, level: float) -> Evidence | None:
-        """The evidence after the last row if it reaches `level`. Otherwise something less, or None."""
-        bands = self._rule.bands(level)
+    def best_reaching(self, level: float) -> Evidence | None:
+        """The evidence after the last row, if it reaches `level`. Level 0 stands for any."""
+        bands = self._rule.bands(float(level))
         job = self._job(self._end - 1, bands, [(band, top, block, 0) for band, top, block, _ in bands.plans])
-        return self._best(np.concatenate([_screen_tile(job, tile) for tile in self._rule.tiles]))
+        find = _settle_tile if level else _screen_tile
+        suspects = np.concatenate([find(job, tile) for tile in self._rule.tiles])
+        return self._best(suspects, float(level) or -math.inf)
 
     def _screen(self, start: int, plans: list[tuple[int, int, int, int]]) -> None:
         job = self._job(start, self._bands, plans)
@@ -229,7 +242,7 @@ class WindowDetector(Remembering):
         rule = self._rule
         return _Job(history.ups, history.valid, rows, rule.coins.groups, rule.score.shape, bands, plans)
 
-    def _best(self, suspects: Floats) -> Evidence | None:
+    def _best(self, suspects: Floats, least: float) -> Evidence | None:
         history = self._history
         base = history.first_word * WORD
         order = np.unique(
@@ -243,6 +256,7 @@ class WindowDetector(Remembering):
             self._end - base,
             coins,
             self._rule.score.shape,
+            least,
         )
         if index < 0:
             return None
@@ -251,7 +265,7 @@ class WindowDetector(Remembering):
 
 
 def _kinds(biases: Floats) -> tuple[Integers, Floats]:
-    """Coins of nearly equal bias share their lines. Returns each coin's kind, and each kind's extreme biases."""
+    """Coins of nearly equal bias share their lines. Returns each coin's kind, and each kind's range."""
     # On this scale a bin is the same share of a standard deviation at every bias.
     bins = np.round(np.arcsin(np.sqrt(biases)) * (2 / np.pi) * _BIAS_BINS)
     keys = bins * (scores.PRIOR_STEPS + 1) + np.floor(biases * scores.PRIOR_STEPS + 0.5)

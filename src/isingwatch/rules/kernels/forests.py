@@ -104,7 +104,7 @@ def _best_forest(
     scores: Floats,
     forest: Integers,
 ) -> float:
-    """Kruskal's greedy choice. It is an upper bound, as every pair that scores under `floor` counts as `floor`."""
+    """Kruskal's greedy choice, as an upper bound: a pair that scores under `floor` counts as `floor`."""
     nodes, found, low = len(groups), 0, np.float32(floor)
     for first in range(nodes):
         passing = False

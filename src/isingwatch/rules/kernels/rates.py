@@ -12,6 +12,8 @@ STEPS_PER_OCTAVE = 4
 """False alarms are counted by the length of their window, in bins this fine."""
 
 _EVERY_COUNT_UP_TO = 24
+_BEND = 0.42
+"""The tangent overcounts by about this over the threshold's root, as simulated from 6 to 33 nats."""
 
 
 @kernel
@@ -59,6 +61,7 @@ def window_rates(shape: Floats, bias: float, threshold: float, rates: Floats) ->
             if steep:
                 escape = 1 - _ruin(chance, max(slope, 1e-9))
                 weight = max(along - slope * against, 0.0) ** 2 / length**2 * escape
+                weight *= 1 - _BEND / math.sqrt(max(threshold, 2.0))
             else:
                 escape = 1 - _ruin(against / length, 1 / max(slope, 1e-9))
                 weight = max(1 - chance - chance / max(slope, 1e-9), 0.0) ** 2 * escape
@@ -79,7 +82,7 @@ def _probability(chance: float, along: float, against: float) -> float:
 
 @kernel
 def _crossing(shape: Floats, bias: float, rising: bool, threshold: float, steep: bool, count: float) -> float:
-    """The other count on the boundary, given `against` if it is steep and `along` if not. -1 if there is none."""
+    """The other count on the boundary, or -1, given `against` if it is steep and `along` if not."""
     chance = bias if rising else 1 - bias
     most = shape[LONGEST] - count
     quiet = min(count * (chance / (1 - chance) if steep else (1 - chance) / chance), most)

@@ -82,7 +82,7 @@ def shortest_alarm(shape: Floats, bias: float, rising: bool, threshold: float, l
 def boundary(shape: Floats, bias: float, rising: bool, threshold: float, length: float) -> float:
     """Just under the least real count, in the direction of the change, that alarms in `length` tosses."""
     low, high = length * (bias if rising else 1 - bias), length
-    while high - low > 1e-3:
+    while high - low > 1e-3 + 1e-6 * length:
         middle = (low + high) / 2
         if sided_score(shape, bias, rising, middle, length - middle) < threshold:
             low = middle

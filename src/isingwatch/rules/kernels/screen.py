@@ -20,8 +20,8 @@ FIRST, SECOND, KIND, BIAS, BAND, DUE, UNTIL = range(7)
 
 FAIR_KIND = 0
 
-_SPAN = 256
-"""Rows between looks at the flags."""
+_SPAN = 8
+"""Blocks between looks at the flags."""
 
 # All that is kept per lane lies in one array at fixed offsets, so the compiler knows that nothing overlaps.
 _DOWNS, _ABSENT, _PEAK, _RISE, _FALL, _RISE_SLOPE, _RISE_LIMIT, _FALL_SLOPE, _FALL_LIMIT = (
@@ -209,7 +209,7 @@ def _sweep(
             lanes[_RISE + at] = rise if rise > up else up
             lanes[_FALL + at] = fall if fall > down else down
         row = block_end
-        if row in (start, stop) or (row > start and row - span_start >= _SPAN):
+        if row in (start, stop) or (row > start and row - span_start >= min(_SPAN * block, 256)):
             raised = False
             for lane in range(begin, end):
                 raised |= lanes[_PEAK + np.uint64(lane)] >= _ZERO

@@ -24,21 +24,26 @@ def settle(
     shape: Floats,
     threshold: float,
     lines: Floats,
+    chords: Floats,
     tops: Floats,
 ) -> tuple[int, int]:
-    """Move each suspect's DUE past `stop`, or up to the first alarm. Return that alarm's end, and the next DUE."""
-    earliest = next_due = NO_ROW
-    for index in range(len(suspects)):
-        end, until = int(suspects[index, DUE]), int(suspects[index, UNTIL])
-        while end <= min(until, stop, earliest):
-            room = _room(ups, valid, origin, end, suspects[index], shape, threshold, lines, tops)
-            if room < 0:
-                earliest = end
-                break
-            end += room + 1
-        suspects[index, DUE] = end
-        if end <= until:
-            next_due = min(next_due, end)
+    """Move each suspect's DUE past `stop`, or to the first alarm. Return its end and the next DUE."""
+    earliest, next_due, reach, step = NO_ROW, 0, 0, 16
+    # All move forward together, as work past the first alarm is wasted.
+    while next_due <= stop and earliest == NO_ROW:
+        next_due = NO_ROW
+        for index in range(len(suspects)):
+            end, until = int(suspects[index, DUE]), int(suspects[index, UNTIL])
+            while end <= min(until, stop, reach, earliest):
+                room = _room(ups, valid, origin, end, suspects[index], shape, threshold, lines, chords, tops)
+                if room < 0:
+                    earliest = end
+                    break
+                end += room + 1
+            suspects[index, DUE] = end
+            if end <= until:
+                next_due = min(next_due, end)
+        reach, step = next_due + step, step + step // 4
     return earliest, next_due
 
 
@@ -52,17 +57,34 @@ def _room(
     shape: Floats,
     threshold: float,
     lines: Floats,
+    chords: Floats,
     tops: Floats,
 ) -> int:
     """How many rows after `end` the coin cannot alarm in its band; -1 if it alarms at `end`."""
     kind, band, bias = int(suspect[KIND]), int(suspect[BAND]), suspect[BIAS]
     oldest = max(origin, end - LONGEST_WINDOW)
+    shortest = int(max(shape[SHORTEST], tops[band - 1] + 1 if band else 1))
+    chord_count, reach = chords.shape[1], tops[-1]
+    while chord_count > 1 and reach >= 2 * tops[band]:
+        chord_count, reach = chord_count - 1, reach / 2
     start, up, down, room = end, 0, 0, LONGEST_WINDOW
     while up + down <= tops[band]:
-        rise = lines[kind, band, 1] - up + lines[kind, band, 0] * down
-        fall = lines[kind, band, 3] - down + lines[kind, band, 2] * up
-        margin = max(math.ceil(min(rise, fall, 1e9)) - 1, int(shape[SHORTEST]) - up - down - 1)
-        if margin < 0 or 4 * margin * margin < up + down:
+        slack = 1e9
+        for side in range(2):
+            along, against = (down, up) if side else (up, down)
+            coarse = lines[kind, band, 2 * side + 1] - along + lines[kind, band, 2 * side] * against
+            fine = coarse
+            if coarse < 2 or coarse * coarse < 2 * (up + down):
+                # The chords lie closer under the boundary, and every alarm is past one of them.
+                fine = 1e9
+                for chord in range(chord_count):
+                    fine = min(
+                        fine,
+                        chords[kind, chord, 2 * side + 1] - along + chords[kind, chord, 2 * side] * against,
+                    )
+            slack = min(slack, max(coarse, fine))
+        margin = max(math.ceil(slack) - 1, shortest - up - down - 1)
+        if margin < 0 or 400 * margin * margin < up + down - 400:
             if score(shape, bias, float(up), float(down)) < threshold:
                 margin = max(margin, safe_tosses(shape, bias, up, down, threshold))
             elif up + down >= shape[SHORTEST]:
@@ -81,10 +103,10 @@ def _room(
 
 @kernel
 def best_window(
-    ups: Words, valid: Words, origin: int, end: int, coins: Floats, shape: Floats
+    ups: Words, valid: Words, origin: int, end: int, coins: Floats, shape: Floats, least: float
 ) -> tuple[float, int, int]:
-    """The best score at `end`, its start and its coin: of equals, the latest start and then the first coin."""
-    best, best_start, best_index = -math.inf, -1, -1
+    """The best score of at least `least`, its start (the latest of equals) and its coin (the first)."""
+    best, best_start, best_index = least, -1, -1
     oldest = max(origin, end - LONGEST_WINDOW)
     for index in range(len(coins)):
         first, second, bias = int(coins[index, FIRST]), int(coins[index, SECOND]), coins[index, BIAS]
