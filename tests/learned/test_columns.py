@@ -1,9 +1,13 @@
 """How columns of every kind become spins."""
 
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
 import scenarios
+from hypothesis import given
+from hypothesis import strategies as st
 
 import isingwatch as iw
 from isingwatch.encoding.encoder import fit_encoding
@@ -137,3 +141,53 @@ def test_shared_codes_are_refused_but_counts_are_not():
     assert monitor.rows == 50
     assert iw.watch(votes, train=100, up=[1], down=[6], arl=1e6) == []
     assert iw.watch(rng.poisson(0.7, (300, 6)), train=100, arl=1e6) == []
+
+
+def test_without_shifts_a_jump_in_level_neither_alarms_nor_blinds():
+    table = linked_later(rows=9000, change=7500)
+    table[6000:] += 20
+    [alarm] = iw.watch(table, shifts=False, **QUIET)
+    assert alarm.row > 7500
+    assert alarm.changes[0].nodes == (0, 4)
+
+
+def odd_column(rng, rows):
+    """A few stretches, each of another nature."""
+    natures = [
+        lambda: rng.standard_normal(rows) * 10.0 ** rng.integers(-9, 12),
+        lambda: rng.standard_normal(rows).cumsum().round(),
+        lambda: rng.exponential(size=rows).cumsum(),
+        lambda: 1.0 * (rng.random(rows) < rng.choice([0.003, 0.05, 0.5])),
+        lambda: np.full(rows, rng.choice([0, 1, -3.5, np.nan])),
+        lambda: np.arange(rows) % rng.choice([2, 7, 10**6]) + 0.5,
+        lambda: np.where(rng.random(rows) < 0.9, np.nan, rng.random(rows)),
+    ]
+    column = natures[rng.integers(len(natures))]()
+    for start in np.sort(rng.integers(rows, size=rng.integers(3))):
+        column[start:] = natures[rng.integers(len(natures))]()[start:]
+    return column
+
+
+@pytest.mark.filterwarnings("error")
+@given(
+    st.integers(0, 2**32),
+    st.sampled_from([2, 3, 9]),
+    st.sampled_from([10, 64, 300]),
+    st.sampled_from([{}, {}, {"shifts": False}, {"period": 24}, {"look_for": "removed"}, {"threshold": 3}]),
+)
+def test_odd_tables_give_sound_alarms_however_they_are_cut(seed, columns, train, settings):
+    rng = np.random.default_rng(seed)
+    table = np.column_stack([odd_column(rng, 900) for _ in range(columns)])
+    table[0, 0] = 0.25  # so that the table is never taken for codes
+    whole, monitor, found = (
+        iw.Monitor(train=train, **settings).update(table),
+        iw.Monitor(train=train, **settings),
+        [],
+    )
+    for piece in np.split(table, np.sort(rng.integers(900, size=12))):
+        found += monitor.update(piece)
+        monitor = copy.deepcopy(monitor)
+    assert found == whole
+    for alarm in whole:
+        assert train <= alarm.change_row <= alarm.row
+        assert all(abs(change.before) <= 1 and abs(change.after) <= 1 for change in alarm.changes)

@@ -117,3 +117,12 @@ def test_the_threshold_is_deterministic_and_grows_with_the_arl():
     assert thresholds[0] == thresholds[1]
     assert np.diff(thresholds[1:4]) == pytest.approx(np.log(1e3), abs=1)
     assert thresholds[4] > np.log(1e30)
+
+
+def test_one_link_among_hundreds_of_nodes_is_not_taken_for_the_network():
+    table = np.random.default_rng(0).choice([-1, 1], (2000, 400))
+    table[:, 100:200:2] = table[:, 101:200:2]
+    for link in range(1, 5):
+        table[400 * link :, 2 * link] = table[400 * link :, 2 * link + 1]
+    found = [(alarm.scope, len(alarm.changes)) for alarm in iw.watch(table, train=300, arl=1e6)]
+    assert found == [("edge", 1)] * 4

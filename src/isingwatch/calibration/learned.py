@@ -13,8 +13,9 @@ import numpy as np
 from isingwatch.arrays import Floats, Integers
 from isingwatch.coins.learned_runs import Family
 from isingwatch.compiling import kernel
-from isingwatch.rules.kernels.learned_scan import LEVELS, LOOK, STARTS
+from isingwatch.rules.kernels.learned_scan import LEVELS, look_stride
 from isingwatch.rules.kernels.learned_score import window_score
+from isingwatch.rules.kernels.learned_screen import STARTS
 from isingwatch.rules.kernels.learned_tiles import BLOCK
 
 _BIN = 1 / 32
@@ -103,7 +104,7 @@ def _coin_curve(rate: float, toss_share: float, history: int, longest: int, damp
     histogram = np.zeros(len(_SCORES))
     for level in range(LEVELS):
         stride = BLOCK << level
-        look = LOOK if level == 0 else stride // 2
+        look = look_stride(level)
         # Long windows are so alike that one length can stand for its neighbours.
         skip = 1 if level == 0 else 4
         shortest = look if level == 0 else STARTS // 2 * stride + 2 * look

@@ -95,7 +95,7 @@ class Memory:
     def pair_ratios(self, left: Integers, right: Integers, means: Floats | None) -> Floats:
         """For the products of these columns. Given the columns' `means`, their own memory leaks in too."""
         ratios = np.ones(len(left))
-        sticky = self.profiles.any(axis=1)
+        sticky = np.count_nonzero(self.profiles, axis=1) > 0
         both = np.flatnonzero(sticky[left] & sticky[right])
         overlap = np.einsum("ij,ij->i", self.profiles[left[both]], self.profiles[right[both]])
         ratios[both] += 2 * np.maximum(overlap, 0)

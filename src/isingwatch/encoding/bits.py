@@ -17,7 +17,7 @@ def pack(spins: Spins) -> tuple[Words, Words]:
     """The bits that are +1, and the bits that are not missing, each as words x columns."""
     ups = np.zeros((-(-len(spins) // WORD), spins.shape[1]), np.uint64)
     valid = np.zeros_like(ups)
-    pack_into(ups, valid, np.require(spins, np.int8, "CW"), 0, 0)
+    pack_into(ups, valid, np.require(spins, np.int8, ["C", "W"]), 0, 0)
     return ups, valid
 
 

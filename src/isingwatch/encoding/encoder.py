@@ -14,6 +14,7 @@ from isingwatch.encoding.splits import (
     Split,
     choose_method,
     cycle_of,
+    has_many_levels,
     keeps_its_direction,
     most_even_cut,
     refuse_shared_codes,
@@ -110,7 +111,7 @@ class Encoder:
     def describe(self) -> list[str]:
         lines = []
         for method, words in WORDS.items():
-            names = [self._names[column] for column in np.flatnonzero(self.methods == method)]
+            names = [self._names[column] for column in np.flatnonzero(self.methods == method).tolist()]
             if names:
                 lines.append(f"{len(names):,} of {len(self._names):,} columns {words}: {list_names(names)}.")
         return lines
@@ -181,6 +182,9 @@ class Encoder:
         method = old if settled else choose_method(present)
         if isinstance(encode, str) and encode != "auto" and method != Method.COUNTER:
             return BY_NAME[encode]
+        if method == Method.MEDIAN and not self._settings.shifts and has_many_levels(present):
+            # No alarm would tell of its level leaving the median behind, so its links would go unseen.
+            return Method.STEP
         return method
 
     def _adopt(self, column: int, split: Split, size: int) -> None:

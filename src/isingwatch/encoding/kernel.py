@@ -1,7 +1,5 @@
 """The compiled loop that applies each column's split and keeps an eye on its health."""
 
-import numpy as np
-
 from isingwatch.arrays import Floats, Integers, Spins
 from isingwatch.compiling import kernel
 from isingwatch.encoding.splits import Method
@@ -34,7 +32,7 @@ def encode_rows(
             step = value - numbers[PREVIOUS, column]
             numbers[PREVIOUS, column] = value
             stuck_before = counts[STUCK_FOR, column]
-            stuck = (stuck_before + 1) * np.int64(step == 0)
+            stuck = (stuck_before + 1) * int(step == 0)
             attention |= (stuck >= counts[STUCK_LIMIT, column]) != (
                 stuck_before >= counts[STUCK_LIMIT, column]
             )
@@ -44,13 +42,13 @@ def encode_rows(
 
             method, low = counts[METHOD, column], numbers[LOW, column]
             cut = numbers[CUT, column] + cycle[phase, column]
-            spin, tiring = 2 * np.int64(value > cut) - 1, True
+            spin, tiring = 1 if value > cut else -1, True
             if method == Method.TWO_VALUED:
                 tiring = (value != low) & (value != numbers[HIGH, column])
             elif method == Method.STEP:
-                spin = (np.int64(step > cut) - np.int64(step < cut)) * np.int64(step != 0)
+                spin = (int(step > cut) - int(step < cut)) * int(step != 0)
             elif method == Method.INCREMENT:
-                spin = np.int64(step > cut) - np.int64(step <= cut)
+                spin = int(step > cut) - int(step <= cut)
             elif method == Method.CONSTANT:
                 tiring = value != low
                 spin = 1 if tiring != (low > 0) else -1
@@ -64,4 +62,4 @@ def encode_rows(
                 attention |= counts[PATIENCE, column] == 0
         if attention:
             return -(row + 1)
-    return values.shape[0]
+    return len(values)

@@ -37,7 +37,9 @@ class TwoValued:
 
     def _read(self, values: Values) -> tuple[Spins, Spins]:
         narrow = values.dtype in (np.int8, np.bool_)
-        cells = np.require(values.view(np.int8) if narrow else values, np.int8 if narrow else float, "CW")
+        cells = np.require(
+            values.view(np.int8) if narrow else values, np.int8 if narrow else float, ["C", "W"]
+        )
         spins, down = np.empty(values.shape, np.int8), self._down.copy()
         wrong = np.zeros(len(down), np.bool_)
         row = _read_two_valued(cells, down, spins, wrong)

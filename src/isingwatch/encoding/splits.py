@@ -54,13 +54,17 @@ class Split:
 def choose_method(present: Floats) -> Method:
     """For the values, in order and with gaps closed, of a column that has more than two."""
     steps = np.diff(present)
-    if len(np.unique(present)) < _FEWEST_LEVELS_TO_WANDER:
+    if not has_many_levels(present):
         return Method.MEDIAN
     if keeps_its_direction(present):
         typical = np.median(steps)
         regular = np.mean(np.abs(steps - typical) <= 1e-3 * abs(typical))
         return Method.COUNTER if typical != 0 and regular >= 0.98 else Method.INCREMENT
     return Method.STEP if _wanders(present) else Method.MEDIAN
+
+
+def has_many_levels(present: Floats) -> bool:
+    return len(np.unique(present)) >= _FEWEST_LEVELS_TO_WANDER
 
 
 def keeps_its_direction(present: Floats) -> bool:
@@ -105,7 +109,7 @@ def cycle_of(quantities: Floats, rows: Integers, period: int) -> Floats:
     members = [groups == group for group in np.unique(groups)]
     centres = [phases[member].mean() for member in members]
     medians = [np.median(quantities[member]) for member in members]
-    return np.interp(np.arange(period), centres, medians, period=period)
+    return np.asarray(np.interp(np.arange(period), centres, medians, period=period))
 
 
 def refuse_shared_codes(values: Values) -> None:

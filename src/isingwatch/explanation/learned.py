@@ -70,7 +70,7 @@ def _further_stories(
         story for story in stories if story is not best and (story.scope == "edge" or story.shifted)
     ]
     # One link's echoes can fill the short list, so look also at the best link away from its nodes' ties.
-    apart = ~scene.ties[list(best.nodes)].any(axis=0)
+    apart = np.count_nonzero(scene.ties[list(best.nodes)], axis=0) == 0
     apart[list(best.nodes)] = False
     elsewhere = np.triu(scene.link_evidence * (apart[:, None] | apart[None, :]))
     pair = divmod(int(elsewhere.argmax()), len(apart))
@@ -125,7 +125,8 @@ class _Wording:
         rates = [
             (1 + tables.sums[node, node] / max(tables.rows[node, node], 1)) / 2 for tables in self._tables
         ]
-        return Change((self._names[node],), "shifted", *(round(float(rate), 4) for rate in rates))
+        before, after = (round(float(rate), 4) for rate in rates)
+        return Change((self._names[node],), "shifted", before, after)
 
     def _link(self, first: int, second: int) -> Change:
         ratio = self._scene.pair_ratios[first, second]

@@ -76,7 +76,7 @@ def _leads(story: Hypothesis, narrower: list[Hypothesis]) -> bool:
 
 
 def _carried_along(scene: Scene, story: Hypothesis, wide: list[Hypothesis]) -> bool:
-    """Whether a node's ties moved only as part of a network that moved far more than that node could make it."""
+    """Whether the network moved far more than this node's ties could make it, and took them along."""
     if story.partners is None:
         return False
     strengths = (scene.ties**2).sum(axis=1)
@@ -108,7 +108,7 @@ def link(scene: Scene, first: int, second: int) -> Hypothesis:
 def _shift(scene: Scene, node: int) -> Hypothesis:
     spins = scene.spins[:, node]
     present = spins != 0
-    feature = standardised(spins * 1.0, present)
+    feature = standardised(spins.astype(float), present)
     curve = coin_curve(spins > 0, present, scene.starts)
     if scene.ties[node].any():
         # Where a node's rate moves and its neighbours' do not, they add to the evidence.

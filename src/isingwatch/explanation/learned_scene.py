@@ -1,5 +1,6 @@
 """The rows around a crossing, with the evidence on every pair and node at the crossing's own start."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +12,7 @@ from isingwatch.explanation.learned_tables import PairTables
 
 _MOST_NODES = 500
 _RARE_MEAN = 0.7
+_FALSE_TIES = 0.03
 
 
 def nodes_of_interest(spins: Spins, start: int, clues: list[int]) -> Integers:
@@ -94,7 +96,7 @@ class Scene:
 
     @cached_property
     def link_doubt(self) -> Floats:
-        """Nats held against a pair whose change its nodes' own rates could explain, or of a kind not sought."""
+        """Nats held against a change that the nodes' own rates could explain, or of a kind not sought."""
         doubt = np.zeros_like(self.pair_ratios)
         if self.question.shifts:
             (old, old_variance), (new, new_variance) = (
@@ -115,10 +117,15 @@ class Scene:
     def ties(self) -> Floats:
         """The old correlations that stand clear of noise."""
         old = self.before.correlations()
+        np.fill_diagonal(old, 0)
+        scores = np.abs(old) * np.sqrt(self.before.rows / self.pair_ratios)
         # Chance coincidences of rare states have a longer tail than the normal law.
-        errors = 3 + np.add.outer(self.rare, self.rare, dtype=float)
-        clear = np.abs(old) > errors * np.sqrt(self.pair_ratios / np.maximum(self.before.rows, 1))
-        return np.asarray(old * (clear & ~np.eye(len(old), dtype=np.bool_)))
+        scores -= np.add.outer(self.rare, self.rare, dtype=float)
+        # Ties that are only noise would vanish in the new rows, and look like a change. Keep them few.
+        bar = 3.0
+        while bar < 6 and scores.size * math.erfc(bar / math.sqrt(2)) > _FALSE_TIES * np.sum(scores > bar):
+            bar += 0.25
+        return np.asarray(old * (scores > bar))
 
     @cached_property
     def centred(self) -> Floats:

@@ -8,7 +8,7 @@ from isingwatch.arrays import Floats, Integers
 def start_quantiles(log_likelihoods: Floats, shares: list[float], inflation: float = 1.0) -> Integers:
     """The candidate starts that have these shares of the posterior at or before them."""
     weights = np.cumsum(np.exp((log_likelihoods - log_likelihoods.max()) / inflation))
-    return np.searchsorted(weights, np.multiply(shares, weights[-1])).astype(np.int64)
+    return np.asarray(np.searchsorted(weights, np.multiply(shares, weights[-1])), np.int64)
 
 
 def start_interval(log_likelihoods: Floats, inflation: float = 1.0) -> tuple[int, int]:

@@ -43,7 +43,7 @@ class LearnedWatcher:
         first_row: int = 0,
         encoding: State | None = None,
     ) -> None:
-        """`baseline` is training rows that came just before `first_row`, and `encoding` how they were read."""
+        """`baseline` is training rows from just before `first_row`, and `encoding` how they were read."""
         self._context, self._pairs = context, pairs
         settings, names = context.settings, context.names
         _refuse_impossible(context, pairs)
@@ -249,8 +249,8 @@ class LearnedWatcher:
             schedule.earliest_change = schedule.first_start
         self._context.note(
             now - 1,
-            f"Rows resemble their predecessors so much ({ratio:.0f} count as one) that {held:,} are too few to "
-            f"learn from: training goes on until row {schedule.first_start:,}.",
+            f"Rows resemble their predecessors so much ({ratio:.0f} count as one) that {held:,} are "
+            f"too few to learn from: training goes on until row {schedule.first_start:,}.",
         )
         return True
 
@@ -284,7 +284,7 @@ class LearnedWatcher:
             )
 
     def _note_columns(self, columns: Flags, words: str) -> None:
-        names = [self._context.names[column] for column in np.flatnonzero(columns)]
+        names = [self._context.names[column] for column in np.flatnonzero(columns).tolist()]
         self._context.note(self._raw.stop - 1, f"{list_names(names)}: {words}.")
 
 

@@ -76,6 +76,7 @@ class _Part:
     sides: Spins | None = None
     counted: Singles | None = None
     counted_words: int = 0
+    tile: scan.Tile | None = None
 
 
 class LearnedRule:
@@ -140,7 +141,7 @@ class LearnedRule:
     def statistic(self) -> float:
         """The highest score among the windows that each level looked at last."""
         now, highest = max(self.rows - self.first_start, 0), 0.0
-        looks = [now - now % (BLOCK << (level - 1) if level else scan.LOOK) for level in range(scan.LEVELS)]
+        looks = [now - now % scan.look_stride(level) for level in range(scan.LEVELS)]
         for look in sorted(set(looks) - {0}, reverse=True):
             levels = sum(1 << level for level, latest in enumerate(looks) if latest == look)
             found = self._search(look - 1, look, levels, highest)
@@ -167,7 +168,8 @@ def _split(coins: int, workers: Workers) -> list[_Part]:
 def _search_part(search: tuple[_Job, int, int, int, float], part: _Part) -> list[float]:
     job, since, until, levels, threshold = search
     size = part.stop - part.first
-    if part.ratios is None or part.sides is None or part.counted is None:
+    if part.ratios is None or part.sides is None or part.counted is None or part.tile is None:
+        part.tile = scan.new_tile()
         part.ratios, part.sides = np.empty(size, np.float32), np.empty(size, np.int8)
         part.counted = np.zeros((2, size), np.float32)
         for start in range(0, size, _COINS_TO_PROFILE_AT_ONCE):
@@ -176,16 +178,20 @@ def _search_part(search: tuple[_Job, int, int, int, float], part: _Part) -> list
             part.ratios[start:stop], part.sides[start:stop] = profile.ratios, profile.sides
     best = np.array([until, -np.inf, -1, 0])
     scan.scan_coins(
-        job.ups,
-        job.valid,
-        job.coins.runs.table,
-        part.first,
-        part.ratios,
-        part.sides,
-        part.counted,
-        np.array([job.lead_words, part.counted_words, since, levels, job.period]),
-        np.array([threshold, job.damping]),
-        job.bonuses,
+        scan.Search(
+            job.ups,
+            job.valid,
+            job.coins.runs.table,
+            job.lead_words,
+            since,
+            levels,
+            job.period,
+            threshold,
+            job.damping,
+            job.bonuses,
+        ),
+        scan.Coins(part.first, part.ratios, part.sides, part.counted, part.counted_words),
+        part.tile,
         best,
     )
     part.counted_words = job.lead_words + since // WORD

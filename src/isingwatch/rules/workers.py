@@ -54,9 +54,12 @@ def _connect(scheduler: Any) -> Any:
         return scheduler
     try:
         from distributed import Client
+        from distributed.comm import get_address_host_port
     except ImportError as error:
         raise InputError("a scheduler needs Dask: install isingwatch with its 'cluster' extra") from error
     try:
+        # A client given an address that it cannot parse hangs as it is thrown away.
+        get_address_host_port(scheduler)
         return Client(scheduler, set_as_default=False, timeout=10)
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {scheduler}: {error}") from error

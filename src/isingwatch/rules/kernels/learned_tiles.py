@@ -62,9 +62,8 @@ def load_word(ups: Words, valid: Words, word: int, pieces: Integers, count: int,
             bits[HEADS + 1, lane + step] = np.uint32(heads >> np.uint64(32))
             bits[TOSSES, lane + step] = np.uint32(tosses)
             bits[TOSSES + 1, lane + step] = np.uint32(tosses >> np.uint64(32))
-    for lane in range(np.uint64(pieces[PIECE_LANE, count]), np.uint64(LANES)):
-        for part in range(4):
-            bits[part, lane] = 0
+    for spare in range(np.uint64(pieces[PIECE_LANE, count]), np.uint64(LANES)):
+        bits[0, spare] = bits[1, spare] = bits[2, spare] = bits[3, spare] = 0
 
 
 @kernel
@@ -101,7 +100,8 @@ def profile_coins(
     pieces, bits = np.empty((4, LANES + 1), np.int64), np.empty((4, LANES), np.uint32)
     totals, work = np.empty((2, LANES), np.float32), np.empty((6, LANES), np.float32)
     rate, last_block, last_word, this_word, block_spread, word_spread = 0, 1, 2, 3, 4, 5
-    run, zero, one = np.int64(0), np.float32(0), np.float32(1)
+    zero, one = np.float32(0), np.float32(1)
+    run: Any = np.int64(0)
     for offset in range(0, found.shape[1], LANES):
         lanes = min(LANES, found.shape[1] - offset)
         count, run = find_pieces(runs, run, first_coin + offset, first_coin + offset + lanes, pieces)
@@ -133,3 +133,22 @@ def profile_coins(
             found[0, offset + lane], found[1, offset + lane] = totals[0, lane], totals[1, lane]
             found[2, offset + lane] = work[block_spread, lane]
             found[3, offset + lane] = work[word_spread, lane]
+
+
+@kernel
+def same_phase_counts(
+    ups: Words, valid: Words, left: int, right: int, family: int, start: int, stop: int, period: int
+) -> tuple[float, float]:
+    """One coin's heads and tosses in the same stretch of all earlier periods."""
+    shift, everything = -((start - stop) // period) * period, ~np.uint64(0)
+    heads, tosses = 0.0, 0.0
+    for back in range(shift, start + 1, shift):
+        for word in range((start - back) // 64, (stop - back + 63) // 64):
+            tossed = valid[word, left] & valid[word, right]
+            tossed &= everything << np.uint64(max(start - back - 64 * word, 0))
+            tossed &= everything >> np.uint64(max(64 * word + 64 - stop + back, 0))
+            if family >= Family.BOTH_RARE:
+                tossed &= ups[word, left] | (ups[word, right] if family == Family.BOTH_RARE else np.uint64(0))
+            heads += popcount(tossed & ~(ups[word, left] ^ ups[word, right]))
+            tosses += popcount(tossed)
+    return heads, tosses

@@ -1,0 +1,224 @@
+"""The default monitor beside gridcp and ADWIN on public data. Prints the tables of docs/real-data.md.
+
+python benchmarks/real_data.py [--data FOLDER] [--runs N] [--only NAME,NAME]
+"""
+
+import argparse
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from peers import Adwin, Grid, all_alarms, products
+
+import isingwatch as iw
+from isingwatch.encoding.encoder import fit_encoding
+from isingwatch.reading.files import pieces
+from isingwatch.reading.intake import Intake
+from isingwatch.settings import DEFAULT_ARL, Settings
+
+CUT_ROW, ROWS_AFTER_CUT = 700, 2000
+MOST_ROWS_LISTED = 70
+
+
+@dataclass
+class Table:
+    source: object
+    events: list
+    """(name, first row, last row on which an alarm counts as finding it)."""
+    settings: dict = field(default_factory=dict)
+
+    def spins(self):
+        """Encoded once, with hindsight, for the peers."""
+        settings = Settings(**self.settings)
+        intake, batches = Intake(settings), []
+        for piece in pieces(self.source, settings):
+            values, _, intake = intake.read(piece)
+            batches.append(values)
+        return fit_encoding(np.vstack(batches), intake.names, settings)[0]
+
+
+def stocks(data):
+    path = data / "stocks_20/sp500_dataset.csv.gz"
+    dates = pd.read_csv(path)["Date"]
+    events = {"Lehman": "2008-09-15", "US downgrade": "2011-08-08", "Covid crash": "2020-02-24"}
+    return Table(
+        path, [(name, row := int(dates.searchsorted(day)), row + 120) for name, day in events.items()]
+    )
+
+
+def senate(data):
+    source = iw.read(data / "senate/sen111kh.csv", transpose=True, merge=[("SPECTER", "SPECTER (2)")])
+    # The default of 500 training rows would swallow the event.
+    return Table(
+        source, [("Specter changes party", 173, 323)], {"up": [1, 2, 3], "down": [4, 5, 6], "train": 150}
+    )
+
+
+def server(data, **settings):
+    path = data / "server/machine-2-2.csv.gz"
+    edges = np.flatnonzero(np.diff(pd.read_csv(path)["anomaly"].fillna(0), prepend=0, append=0)).reshape(
+        -1, 2
+    )
+    events = [
+        (f"incident {number}", start, stop + 60) for number, (start, stop) in enumerate(edges.tolist(), 1)
+    ]
+    return Table(path, events, {"ignore": ["anomaly"], **settings})
+
+
+def spikes(data):
+    source = iw.read(data / "spikes/spikes.csv.gz", events=("time_s", "unit"), bin=0.05)
+    rows = {"starts running": (4423 - 4397) * 20, "rests": (5382 - 4397) * 20}
+    return Table(source, [(name, row, row + 2400) for name, row in rows.items()])
+
+
+def pump(path):
+    labels = pd.read_csv(path, sep=";").get("anomaly")
+    if labels is None:
+        return Table(path, [])
+    faulty = np.flatnonzero(labels)
+    return Table(
+        path, [("fault", int(faulty[0]), int(faulty[-1]) + 60)], {"ignore": ["anomaly", "changepoint"]}
+    )
+
+
+def event_at(table, row):
+    return next((name for name, first, last in table.events if first <= row <= last), "")
+
+
+def delays(table, rows):
+    return [
+        min((row - first + 1 for row in rows if first <= row <= last), default=None)
+        for _, first, last in table.events
+    ]
+
+
+def alarm_rows(table, peers, spins):
+    alarms = iw.watch(table.source, **table.settings)
+    coins, train = products(spins)[0], Settings(**table.settings).training_rows
+    rows = {"isingwatch": [alarm.row for alarm in alarms]}
+    return alarms, rows | {peer.name: all_alarms(peer, coins, train) for peer in peers}
+
+
+def listed(rows):
+    more = f" and {len(rows) - MOST_ROWS_LISTED} more" if len(rows) > MOST_ROWS_LISTED else ""
+    return ", ".join(map(str, rows[:MOST_ROWS_LISTED])) + more
+
+
+def print_alarms(table, peers, spins):
+    alarms, rows = alarm_rows(table, peers, spins)
+    print(
+        "| | Alarms | Events found | Rows of delay for each event | Unexplained alarms |\n|---|---|---|---|---|"
+    )
+    for name, found in rows.items():
+        waits = delays(table, found)
+        unexplained = sum(not event_at(table, row) for row in found)
+        each = ", ".join("missed" if wait is None else str(wait) for wait in waits)
+        print(
+            f"| {name} | {len(found)} | {len(waits) - waits.count(None)} of {len(waits)} | {each} | {unexplained} |"
+        )
+    print("\n<details><summary>Every alarm</summary>\n")
+    print("| Row | Time | Estimated start | Scope | First change | Known event |\n|---|---|---|---|---|---|")
+    for alarm in alarms:
+        change = alarm.changes[0]
+        what = (
+            f"{', '.join(map(str, change.nodes))}: {change.kind}, {change.before:.2f} to {change.after:.2f}"
+        )
+        start = alarm.change_time or alarm.change_row
+        print(
+            f"| {alarm.row} | {alarm.time or ''} | {start} | {alarm.scope} | {what} | {event_at(table, alarm.row)} |"
+        )
+    for peer in peers:
+        print(f"\n{peer.name}, rows: {listed(rows[peer.name]) or 'none'}.")
+    print("\n</details>\n", flush=True)
+
+
+def print_pump(data, peers):
+    lines, totals = [], {}
+    for path in sorted((data / "pump").glob("*/*.csv")):
+        table = pump(path)
+        _, rows = alarm_rows(table, peers, table.spins())
+        fault = "".join(f"{first} to {last - 60}" for _, first, last in table.events) or "none"
+        lines.append(
+            f"| {path.parent.name}/{path.stem} | {fault} | {' | '.join(map(listed, rows.values()))} |"
+        )
+        for name, found in rows.items():
+            waits, unexplained = totals.setdefault(name, ([], [0, 0]))
+            waits += delays(table, found)
+            unexplained[not table.events] += sum(not event_at(table, row) for row in found)
+    print(
+        "| | Faults found | Median delay | Unexplained alarms | Alarms in the clean run |\n|---|---|---|---|---|"
+    )
+    for name, (waits, unexplained) in totals.items():
+        hits = [wait for wait in waits if wait is not None]
+        print(
+            f"| {name} | {len(hits)} of {len(waits)} | {np.median(hits):.0f} | {unexplained[0]} | {unexplained[1]} |"
+        )
+    print(
+        f"\n<details><summary>Every alarm</summary>\n\n| Run | Fault | {' | '.join(totals)} |\n|---|---|---|---|---|"
+    )
+    print(*lines, "\n</details>\n", sep="\n", flush=True)
+
+
+def cut_loose(spins, peers, runs):
+    """For each method: early alarms, mean delay, and how often the loose column is named first."""
+    with np.errstate(all="ignore"):
+        ties = np.nan_to_num(np.abs(np.corrcoef(spins.T)) - np.eye(spins.shape[1])).max(axis=0)
+    # Cutting loose a column that was tied to nothing changes nothing.
+    tied = np.flatnonzero((ties >= min(0.2, np.quantile(ties, 0.75))) & (np.abs(spins).mean(axis=0) > 0.5))
+    results = {}
+    for seed in range(runs):
+        rng = np.random.default_rng(seed)
+        table, column = spins[rng.integers(len(spins), size=CUT_ROW + ROWS_AFTER_CUT)], int(rng.choice(tied))
+        table[CUT_ROW:, column] = rng.permutation(table[CUT_ROW:, column])
+        ours = iw.watch(np.where(table == 0, np.nan, table), first=True)
+        results.setdefault("isingwatch", []).append(
+            ours and (ours[0].row, column in ours[0].changes[0].nodes)
+        )
+        coins, pairs = products(table)
+        for peer in peers:
+            found = peer.first_alarm(coins, Settings().training_rows)
+            results.setdefault(peer.name, []).append(found and (found[0], column in pairs[found[1]]))
+    cells = []
+    for outcomes in results.values():
+        fair = [found or (len(table) - 1, False) for found in outcomes if not found or found[0] >= CUT_ROW]
+        waits = [row - CUT_ROW + 1 for row, _ in fair]
+        error, named = np.std(waits) / np.sqrt(len(waits)), np.mean([right for _, right in fair])
+        cells.append(f"{np.mean(waits):.0f} ± {error:.0f}, {named:.0%}, {runs - len(fair)}")
+    return " | ".join(cells)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=Path("data"))
+    parser.add_argument("--runs", type=int, default=40)
+    parser.add_argument("--only", default="")
+    options = parser.parse_args()
+    data, loose = options.data, []
+    clean_pump = pump(data / "pump/anomaly-free/anomaly-free.csv")
+    tables = {
+        "Stocks": stocks(data),
+        "Senate": senate(data),
+        "Pump": clean_pump,
+        "Server": server(data),
+        "Spikes": spikes(data),
+    }
+    for name, table in tables.items():
+        if not name.lower().startswith(tuple(options.only.split(","))):
+            continue
+        spins = table.spins()
+        peers = [peer.calibrated(products(spins)[0], DEFAULT_ARL) for peer in (Grid, Adwin)]
+        print(f"## {name}\n")
+        if table is clean_pump:
+            print_pump(data, peers)
+        else:
+            print_alarms(table, peers, spins)
+        if name == "Server":
+            print("With `period=1440`:\n")
+            print_alarms(server(data, period=1440), [], spins)
+        loose.append(f"| {name} | {cut_loose(spins, peers, options.runs)} |")
+    print("## One column cut loose\n\n| | isingwatch | gridcp | ADWIN |\n|---|---|---|---|", *loose, sep="\n")
+
+
+if __name__ == "__main__":
+    main()
