@@ -52,7 +52,12 @@ def panels():
             Curve("Beta mixture", forest, added, gain(NEW)),
             Curve("GLR", forest, added | {"rule": "glr"}, gain(NEW)),
             Curve("Uniform mixture", forest, added | {"rule": "mixture"}, gain(NEW)),
-            Curve("Fixed window", forest, added | {"rule": "window", "clamp": WINDOW_DESIGN}, gain(NEW)),
+            Curve(
+                "Fixed window",
+                forest,
+                added | {"rule": "window", "clamp": WINDOW_DESIGN},
+                gain(WINDOW_DESIGN),
+            ),
             Curve("Centres only", forest, {"representatives": "centres"}, gain(seen)),
             Curve("Run", forest, added | {"rule": "run"}, None),
         ],
@@ -107,7 +112,8 @@ def measure(curve, changed, arl, runs):
 def draw_growth(folder, runs):
     figure, grid = plt.subplots(2, 2, figsize=(11, 8.5), layout="constrained")
     print(
-        "| Change | Procedure | Delay at `arl=1e5` | Slope measured | Slope predicted |\n|---|---|---|---|---|"
+        "| Change | Procedure | Delay at `arl=1e5` | Slope measured | Slope predicted |"
+        "\n|---|---|---|---|---|"
     )
     for axes, (title, changed, curves) in zip(grid.flat, panels(), strict=True):
         for curve, colour, marker in zip(curves, COLOURS, "os^vDPX", strict=False):

@@ -1,4 +1,4 @@
-"""CPU time of the procedures for known models: calibration, the several-edge rule, and going on after an alarm.
+"""CPU time with known models: calibration, the several-edge rule, and going on after an alarm.
 
 python benchmarks/procedure_speed.py
 """

@@ -18,7 +18,7 @@ GOLDEN = json.loads((Path(__file__).parents[1] / "golden.json").read_text())
 CASES = {case["id"]: case for case in GOLDEN["cases"]}
 # The loose upper end of a path's range is the printed thesis's, and no setting asks for it.
 PUBLIC = [name for name in CASES if name != "remove_representative_loose_upper"]
-UNREACHABLE = {"run": 900, "fixed_window": 11.0}
+UNREACHABLE = {"fixed_window": 11.0}
 
 
 def close(expected):
@@ -71,7 +71,7 @@ def test_statistic_at_every_row(name):
     if case["procedure"] == "fixed_window":
         # Every threshold that a fixed window accepts can be reached: stop short of a window of equal rows.
         assert np.nanmax(np.array(case["statistic"], float)) < UNREACHABLE["fixed_window"]
-    result = iw.watch(table, model, threshold=UNREACHABLE.get(case["procedure"], 500), trace=True, **settings)
+    result = iw.watch(table, model, threshold=UNREACHABLE.get(case["procedure"], 1e9), trace=True, **settings)
     assert not result
     assert result.statistics == close(case["statistic"])
 

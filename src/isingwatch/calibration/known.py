@@ -11,7 +11,7 @@ from isingwatch.rules.forests import ForestRule
 from isingwatch.rules.joint import JointRule
 from isingwatch.rules.kernels.packed import LONGEST_WINDOW
 from isingwatch.rules.procedure import Bank
-from isingwatch.rules.recursions import MOST_DELAY_BUDGET, CusumRule, MeiRule
+from isingwatch.rules.recursions import CusumRule, MeiRule
 from isingwatch.rules.windows import WindowRule
 
 MOST_SIMULATED_COINS = 12_000
@@ -20,11 +20,11 @@ MOST_SIMULATED_COINS = 12_000
 _FORMULA_ALLOWANCE = 1.3
 """The formula for windows was made for fair coins, and can be this far under the rate of biased ones."""
 
-_FOREST_ALLOWANCE = 3.0
-"""Simulation finds between 0.6 and 1.7 times the rate of the formula for several edges."""
+_FOREST_ALLOWANCE = 2.2
+"""Simulation finds between 0.6 and 1.8 times the rate of the formula for several edges."""
 
 _ERROR, _PILOT_ERROR = 0.035, 0.1
-_FEWEST_FOREST_RUNS = 50
+_FEWEST_FOREST_RUNS = 150
 _WORK, _PILOT_WORK = 1.7e6, 0.2e6
 
 
@@ -44,29 +44,38 @@ def level_for_arl(bank: Bank, columns: Sequence[int], arl: float, quickly: bool 
         return _by_formula(bank, hazard, arl, _solve(bank, hazard, _allowance(bank, arl), arl, math.log(arl)))
     assert bank.law is not None
     simulator = Simulator(rule, bank.law, columns)
+    threshold = _pilot(bank, hazard, simulator, arl)
+    work, is_retry = _WORK, False
+    while True:
+        estimate = simulator.estimate(threshold, hazard(threshold), arl, _ERROR, work)
+        # The promise allows a tenth, which covers two standard errors of a full simulation.
+        wanted = arl * (1 + max(2 * estimate.error - 0.08, 0))
+        if (is_retry or not has_steps(rule)) and hazard(threshold).arl(estimate.factor) >= wanted:
+            return _simulated(bank, hazard, threshold, estimate)
+        if has_steps(rule):
+            tried, threshold = threshold, _solve(bank, hazard, estimate.factor, wanted, threshold)
+            # The factor differs a little across a jump, so look again if the first look came cheap.
+            is_near = abs(math.log(hazard(threshold).rate / hazard(tried).rate)) < 0.15
+            if is_near or is_retry or estimate.error > _ERROR:
+                return _simulated(bank, hazard, threshold, estimate)
+        else:
+            # The formula does not know where the rate jumps, so only a threshold that was tried will do.
+            threshold = _solve(bank, hazard, (1.08 + estimate.error) * estimate.factor, wanted, threshold)
+        work, is_retry = 0.6 * work, True
+
+
+def _pilot(bank: Bank, hazard: Formula, simulator: Simulator, arl: float) -> float:
+    """A threshold near the right one, from a few rough simulations."""
+    rule = bank.rule
     threshold = _solve(bank, hazard, 1.0, arl, math.log(arl))
-    # Runs with several edges are too dear to spend on a pilot, unless the formula is far off.
-    for _ in range(0 if isinstance(rule, ForestRule) and bank.is_independent else 3):
+    for _ in range(3):
         pilot = simulator.estimate(threshold, hazard(threshold), arl, _PILOT_ERROR, _PILOT_WORK)
         settled = abs(math.log(hazard(threshold).arl(pilot.factor) / arl)) < 0.7
         aim = 1.0 if has_steps(rule) else 1.05 + min(pilot.error, 0.3)
         previous, threshold = threshold, _solve(bank, hazard, aim * pilot.factor, arl, threshold)
         if settled or threshold == previous:
             break
-    work = _WORK
-    while True:
-        estimate = simulator.estimate(threshold, hazard(threshold), arl, _ERROR, work)
-        # The promise allows a tenth, which covers two standard errors of a full simulation.
-        wanted = arl * (1 + max(2 * estimate.error - 0.08, 0))
-        if has_steps(rule):
-            return _simulated(
-                bank, hazard, _solve(bank, hazard, estimate.factor, wanted, threshold), estimate
-            )
-        # The formula does not know where the rate jumps, so only a threshold that was tried will do.
-        if hazard(threshold).arl(estimate.factor) >= wanted:
-            return _simulated(bank, hazard, threshold, estimate)
-        threshold = _solve(bank, hazard, (1.08 + estimate.error) * estimate.factor, wanted, threshold)
-        work *= 0.6
+    return threshold
 
 
 def level_for_threshold(bank: Bank, columns: Sequence[int], threshold: float) -> Level:
@@ -87,14 +96,8 @@ def level_for_threshold(bank: Bank, columns: Sequence[int], threshold: float) ->
 
 
 def check_threshold(bank: Bank, threshold: float) -> None:
-    """Refuse a threshold that cannot be reached, or kept."""
+    """Refuse a threshold that cannot be reached."""
     rule = bank.rule
-    if isinstance(rule, MeiRule) and threshold > MOST_DELAY_BUDGET:
-        raise InputError(
-            f"Mei's rule would need a delay budget over {MOST_DELAY_BUDGET:,} rows, as the weakest watched "
-            f"link has a coupling of only {rule.weakest.min():.2g}: use rule='least-favourable', "
-            "or read more nodes"
-        )
     if isinstance(rule, WindowRule) and bank.name == "window" and threshold > rule.score.window * math.log(2):
         raise InputError(
             f"a window of {rule.score.window} rows can never reach {threshold:.3g} nats: "
@@ -160,6 +163,10 @@ def _solve(bank: Bank, hazard: Formula, factor: float, arl: float, guess: float)
             f"a window of {rule.score.window} rows is too short for an ARL of {arl:,.0f}: even its most "
             "extreme rows come more often than that by chance"
         )
-    if isinstance(rule, MeiRule) and high > 4 * MOST_DELAY_BUDGET:
-        check_threshold(bank, high)
+    if isinstance(rule, MeiRule) and high > LONGEST_WINDOW:
+        raise InputError(
+            f"Mei's rule would need a delay budget over {LONGEST_WINDOW:,} rows, as the weakest watched "
+            f"link has a coupling of only {rule.weakest.min():.2g}: use rule='least-favourable', "
+            "or read more nodes"
+        )
     return high

@@ -72,7 +72,7 @@ def formula(rule: Rule) -> Formula:
 
 def has_steps(rule: Rule) -> bool:
     """Whether the formula is close, and jumps where the true rate does."""
-    return isinstance(rule, WindowRule | CusumRule | ForestRule)
+    return isinstance(rule, WindowRule | CusumRule)
 
 
 def cusum_moments(bias: float, target: float, true_bias: float, threshold: float) -> tuple[float, float]:

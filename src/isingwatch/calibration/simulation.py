@@ -92,7 +92,7 @@ def work_of_run(rule: Rule, rows: float) -> float:
     per_coin = {WindowRule: 0.0003, CusumRule: 0.002, MeiRule: 0.015, JointRule: 0.01}
     per_row = 0.1 + 0.004 * columns + per_coin.get(type(rule), 0) * coins
     if isinstance(rule, ForestRule):
-        per_row = (0.008 * coins + 1 + 0.6 * columns) * max(rule.edges / 3, 1) ** 1.3
+        per_row = (0.015 * coins + 1 + 0.8 * columns) * max(rule.edges / 3, 1) ** 1.3
     return 450 + 0.25 * coins + rows * per_row
 
 

@@ -108,8 +108,10 @@ class KnownWatcher:
             for bank, threshold in zip(self._procedure.banks, self._thresholds, strict=True)
         ]
         if count := len(self._procedure.learned):
-            source = "rows sampled from it" if self._knowledge.model.is_known else "the table's own rows"
-            lines.append(f"The model does not give the rates of {count:,} pairs or nodes: {source} do.")
+            source = f"the first {self._context.settings.training_rows:,} rows, and watched only after them"
+            if self._origin or self._knowledge.model.is_known:
+                source = "the rows since the last change" if self._origin else "rows sampled from it"
+            lines.append(f"{count:,} rates that the model does not give are learned from {source}.")
         return [*lines, *self._procedure.remarks]
 
     def state(self) -> State:

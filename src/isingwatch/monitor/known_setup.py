@@ -9,6 +9,7 @@ from isingwatch.model.ising import Ising
 from isingwatch.monitor.limits import require_memory
 from isingwatch.rules.choosing import first_procedure, listed_coins
 from isingwatch.rules.history import History
+from isingwatch.rules.kernels.packed import LONGEST_WINDOW
 from isingwatch.rules.procedure import Bank, Procedure
 from isingwatch.rules.question import Question
 from isingwatch.rules.recursions import MeiRule
@@ -37,7 +38,9 @@ class Setup:
         threshold = self.given_threshold(bank.scale) or first_level(self.question, index).threshold
         check_threshold(bank, threshold)
         if isinstance(bank.rule, MeiRule):
-            require_memory(16 * len(bank.rule.coins) * threshold, len(self.question.columns))
+            require_memory(
+                16 * len(bank.rule.coins) * min(threshold, LONGEST_WINDOW), len(self.question.columns)
+            )
         return threshold
 
     def later_threshold(self, bank: Bank, shares: int) -> float:

@@ -23,7 +23,7 @@ from isingwatch.rules.question import CUSUM_RULES, FAIR_RULES, Question
 from isingwatch.rules.recursions import CusumRule, MeiRule
 from isingwatch.rules.windows import Score, WindowRule
 
-_LOOSE_COUPLING = 0.7
+_LOOSE_COUPLING = 0.5
 """Across trees whose couplings are weaker than this, two pairs hardly ever raise one false alarm."""
 
 

@@ -14,8 +14,6 @@ from isingwatch.rules.kernels.recursions import cusum_rows, mei_best, mei_rows
 from isingwatch.rules.rule import Evidence
 from isingwatch.rules.workers import Workers
 
-MOST_DELAY_BUDGET = LONGEST_WINDOW // 2
-
 
 @dataclass(frozen=True)
 class CusumRule:
@@ -99,7 +97,7 @@ class MeiDetector:
         self._rule, self._history, self._budget = rule, history, budget
         self._origin = self._end = history.rows
         self._counters = np.zeros((len(rule.signs), 6), np.int64)
-        self._totals = np.zeros((len(rule.signs), math.ceil(budget)), np.int64)
+        self._totals = np.zeros((len(rule.signs), min(math.ceil(budget), LONGEST_WINDOW + 1)), np.int64)
         self._queues = np.zeros_like(self._totals)
         self.recursion_value = -math.inf
         """Reaches the budget exactly when the statistic does, though the two can differ."""

@@ -93,6 +93,8 @@ def mei_rows(
             leaving = now - size
             if leaving >= 0:
                 head += queues[coin, head % size] == leaving
+            # A budget past the longest window leaves only the short segments.
+            if leaving >= 0 and budget <= size:
                 rise = totals[coin, leaving % size] - counters[coin, LONG_TOTAL]
                 if leaving - counters[coin, LONG_START] + rise * gains[coin, 0] <= 0:
                     counters[coin, LONG_START], counters[coin, LONG_TOTAL] = (
