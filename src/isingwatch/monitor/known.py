@@ -66,7 +66,9 @@ class KnownWatcher:
         first_row = history.rows
         if len(values) > 1:
             # Work past an alarm is wasted, so steps grow with the quiet that has gone before.
-            values = values[: min(max(first_row - self._origin, _FEWEST_ROWS_AT_ONCE), MOST_ROWS_AT_ONCE)]
+            values = values[
+                : min(max(3 * (first_row - self._origin), _FEWEST_ROWS_AT_ONCE), MOST_ROWS_AT_ONCE)
+            ]
         spins = self._reader.encode(values)
         history.append(spins)
         end, crossed = history.rows, None

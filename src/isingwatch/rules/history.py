@@ -3,7 +3,15 @@
 import numpy as np
 
 from isingwatch.arrays import Flags, Spins, State
-from isingwatch.rules.kernels.packed import LANES, LONGEST_WINDOW, VECTOR, WORD, Words, append_rows
+from isingwatch.rules.kernels.packed import (
+    CACHE_LINE,
+    LANES,
+    LONGEST_WINDOW,
+    VECTOR,
+    WORD,
+    Words,
+    append_rows,
+)
 
 MOST_ROWS_AT_ONCE = 16_384
 
@@ -25,8 +33,8 @@ class History:
         self.complete_from = first_row
         """No cell is missing from this row on."""
         lanes = min(LANES, -(-(columns + 1) // VECTOR) * VECTOR)
-        self.ups: Words = np.zeros((columns // LANES + 1, 32, lanes), np.uint32)
-        self.valid: Words = np.zeros_like(self.ups)
+        self.ups: Words = _aligned(np.zeros((columns // LANES + 1, 0, lanes), np.uint32), 32)
+        self.valid: Words = _aligned(self.ups, 32)
 
     @staticmethod
     def bytes_needed(columns: int) -> int:
@@ -76,18 +84,25 @@ class History:
 
     def restore(self, state: State) -> None:
         self.oldest, self.rows, self.first_word, self.complete_from = state["positions"]
-        self.ups, self.valid = (np.array(state[name], np.uint32, order="C") for name in ("ups", "valid"))
+        self.ups, self.valid = (_aligned(state[name], state[name].shape[1]) for name in ("ups", "valid"))
 
     def _make_room(self, end: int) -> None:
         self.oldest = max(self.oldest, self.rows - LONGEST_WINDOW)
         first_word = self.oldest // WORD
         needed = end // WORD - first_word + 1
         words = max(needed, min(2 * needed, _MOST_WORDS))
+        self.ups, self.valid = (
+            _aligned(bits[:, first_word - self.first_word :][:, :words], words)
+            for bits in (self.ups, self.valid)
+        )
+        self.first_word = first_word
 
-        def moved(bits: Words) -> Words:
-            kept = bits[:, first_word - self.first_word :][:, :words]
-            grown = np.zeros((len(bits), words, bits.shape[2]), np.uint32)
-            grown[:, : kept.shape[1]] = kept
-            return grown
 
-        self.ups, self.valid, self.first_word = moved(self.ups), moved(self.valid), first_word
+def _aligned(bits: Words, words: int) -> Words:
+    """A copy with room for `words` words, which starts on a cache line so that no vector straddles two."""
+    size = len(bits) * words * bits.shape[2]
+    spare = np.zeros(size + CACHE_LINE, np.uint32)
+    skip = -spare.ctypes.data % CACHE_LINE // spare.itemsize
+    result = spare[skip : skip + size].reshape(len(bits), words, bits.shape[2])
+    result[:, : bits.shape[1]] = bits
+    return result

@@ -89,7 +89,7 @@ class WindowRule:
         if self.score.name == "run":
             longest, nats = min(longest, math.floor(threshold) + 1.0), threshold * math.log(2)
         shortest = max(scores.shortest_alarm(shape, 0.5, True, threshold, longest), 4.0)
-        first_top = longest if threshold <= 0 else min(max(4 * shortest, shape[scores.SHORTEST]), longest)
+        first_top = longest if threshold <= 0 else min(max(5 * shortest, shape[scores.SHORTEST]), longest)
         tops = np.geomspace(first_top, longest, 1 + math.ceil(math.log(longest / first_top, _WIDEST_BAND)))
         tops = np.rint(tops).astype(np.float64)
         octaves = longest / 2.0 ** np.arange(max(int(math.log2(longest)) - 3, 0), -1, -1)
@@ -103,7 +103,9 @@ class WindowRule:
         limits = np.median(lines[:, :, 1::2].min(axis=2), axis=0).clip(1, LONGEST_WINDOW)
         plans = []
         for band, (top, limit) in enumerate(zip(tops, limits, strict=True)):
-            block = 2 ** int(math.log2(min(max(limit * max(1 - 8 / kept, 0.2), 4), 256)))
+            # A flag costs more to settle where windows are long.
+            share = min(max(1 - 8 / kept, 0.2), 0.7 if band < 2 else 0.55)
+            block = 2 ** int(math.log2(min(max(limit * share, 4), 256)))
             horizon = max(int(limit * max(1 - 5 / kept, 0.3) - block / 2), 1)
             plans.append((band, int(top), block, horizon))
         return Bands(threshold, tops, lines, chords, tuple(plans))

@@ -15,6 +15,7 @@ from isingwatch.compiling import kernel, popcount
 Words: TypeAlias = NDArray[np.uint32]
 
 LONGEST_WINDOW = 65_536
+CACHE_LINE = 64
 WORD = 32
 LANES = 256
 VECTOR = 64

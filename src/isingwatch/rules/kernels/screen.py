@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from isingwatch.arrays import Floats, Integers
 from isingwatch.compiling import kernel, popcount
-from isingwatch.rules.kernels.packed import LANES, LONGEST_WINDOW, VECTOR, WORD, Words, row_mask
+from isingwatch.rules.kernels.packed import CACHE_LINE, LANES, LONGEST_WINDOW, VECTOR, WORD, Words, row_mask
 from isingwatch.rules.kernels.scores import NEVER
 
 # A suspect is a row of these. It must be settled for the windows that end at rows DUE to UNTIL, where
@@ -20,11 +20,11 @@ FIRST, SECOND, KIND, BIAS, BAND, DUE, UNTIL = range(7)
 
 FAIR_KIND = 0
 
-_SPAN = 8
+_SPAN = 4
 """Blocks between looks at the flags."""
 
 # All that is kept per lane lies in one array at fixed offsets, so the compiler knows that nothing overlaps.
-_DOWNS, _ABSENT, _PEAK, _RISE, _FALL, _RISE_SLOPE, _RISE_LIMIT, _FALL_SLOPE, _FALL_LIMIT = (
+_DOWNS, _ABSENT, _EXCESS, _RISE, _FALL, _RISE_SLOPE, _RISE_LIMIT, _FALL_SLOPE, _FALL_LIMIT = (
     np.uint64(part * LANES) for part in range(9)
 )
 _ZERO, _ONE, _NEVER = np.float32(0), np.float32(1), np.float32(NEVER)
@@ -47,7 +47,9 @@ def screen(
     chunk, lowest_first, highest_first = tile
     band, top, block, horizon = plan
     left, width = chunk * LANES, ups.shape[2]
-    lanes = np.zeros(9 * LANES, np.float32)
+    # A vector that straddles two cache lines costs double.
+    spare = np.zeros(10 * LANES, np.float32)
+    lanes = spare[(CACHE_LINE - np.int64(spare.ctypes.data) % CACHE_LINE) // 4 :]
     flagged = np.zeros((2, LANES), np.int64)
     entries = np.empty(LANES, np.int64)
     found = entry = 0
@@ -134,13 +136,13 @@ def _look_back(
     """A row early enough that every coin has `top` tosses between it and `start`, if there is one."""
     for lane in range(np.uint64(low), np.uint64(high)):
         watched = min(lanes[_RISE_LIMIT + np.uint64(lane)], lanes[_FALL_LIMIT + np.uint64(lane)]) < _NEVER
-        lanes[_PEAK + np.uint64(lane)] = np.float32(top) if watched else _ZERO
+        lanes[_EXCESS + np.uint64(lane)] = np.float32(top) if watched else _ZERO
     oldest = max(origin, start - LONGEST_WINDOW)
     for word in range(start // WORD - 1, oldest // WORD, -1):
         mine = valid[first // LANES, word, first % LANES]
         wanting = False
         for lane in range(np.uint64(low), np.uint64(high)):
-            at = _PEAK + np.uint64(lane)
+            at = _EXCESS + np.uint64(lane)
             lanes[at] -= np.float32(np.int32(popcount(np.uint32(mine & valid[chunk, word, lane]))))
             wanting |= lanes[at] > _ZERO
         if not wanting:
@@ -169,7 +171,7 @@ def _sweep(
     for lane in range(begin, end):
         at = np.uint64(lane)
         lanes[_ABSENT + at] = lanes[_RISE + at] = lanes[_FALL + at] = _ZERO
-        lanes[_PEAK + at] = -_ONE
+        lanes[_EXCESS + at] = _ZERO
     my_chunk, my_lane = first // LANES, first % LANES
     any_flag = False
     row = span_start = oldest
@@ -177,7 +179,22 @@ def _sweep(
         # The rows before `start` end with a block of their own, so that they raise no flag.
         block_end = min((row | (block - 1)) + 1, start if row < start else stop)
         kept = _ZERO
-        for word in range(row // WORD, (block_end + WORD - 1) // WORD):
+        word = row // WORD
+        # Long blocks go four words at a time, which saves most of the loads and stores.
+        while not gaps and word * WORD >= row and (word + 4) * WORD <= block_end:
+            mine_0, mine_1 = ups[my_chunk, word, my_lane], ups[my_chunk, word + 1, my_lane]
+            mine_2, mine_3 = ups[my_chunk, word + 2, my_lane], ups[my_chunk, word + 3, my_lane]
+            for lane in range(begin, end):
+                at = np.uint64(lane)
+                differ = np.int32(
+                    popcount(np.uint32(mine_0 ^ ups[chunk, word, lane]))
+                    + popcount(np.uint32(mine_1 ^ ups[chunk, word + 1, lane]))
+                    + popcount(np.uint32(mine_2 ^ ups[chunk, word + 2, lane]))
+                    + popcount(np.uint32(mine_3 ^ ups[chunk, word + 3, lane]))
+                )
+                lanes[_DOWNS + at] = lanes[_DOWNS + at] * kept + np.float32(differ)
+            kept, word = _ONE, word + 4
+        while word * WORD < block_end:
             mask, mine = row_mask(word, row, block_end), ups[my_chunk, word, my_lane]
             if gaps:
                 present = valid[my_chunk, word, my_lane] & mask
@@ -193,7 +210,7 @@ def _sweep(
                     at = np.uint64(lane)
                     differ = np.int32(popcount(np.uint32((mine ^ ups[chunk, word, lane]) & mask)))
                     lanes[_DOWNS + at] = lanes[_DOWNS + at] * kept + np.float32(differ)
-            kept = _ONE
+            kept, word = _ONE, word + 1
         length = np.float32(block_end - row)
         for lane in range(begin, end):
             at = np.uint64(lane)
@@ -202,8 +219,7 @@ def _sweep(
             rise, fall = lanes[_RISE + at] + up, lanes[_FALL + at] + down
             over, under = rise - lanes[_RISE_LIMIT + at], fall - lanes[_FALL_LIMIT + at]
             over = over if over > under else under
-            peak = lanes[_PEAK + at]
-            lanes[_PEAK + at] = over if over > peak else peak
+            lanes[_EXCESS + at] += over if over > _ZERO else _ZERO
             rise -= lanes[_RISE_SLOPE + at] * down
             fall -= lanes[_FALL_SLOPE + at] * up
             lanes[_RISE + at] = rise if rise > up else up
@@ -212,15 +228,15 @@ def _sweep(
         if row in (start, stop) or (row > start and row - span_start >= min(_SPAN * block, 256)):
             raised = False
             for lane in range(begin, end):
-                raised |= lanes[_PEAK + np.uint64(lane)] >= _ZERO
+                raised |= lanes[_EXCESS + np.uint64(lane)] > _ZERO
             if raised:
                 for lane in range(begin, end):
-                    if lanes[_PEAK + np.uint64(lane)] >= _ZERO and row > start:
+                    if lanes[_EXCESS + np.uint64(lane)] > _ZERO and row > start:
                         if flagged[1, lane] == 0:
                             flagged[0, lane] = span_start + 1
                         flagged[1, lane] = row
                         any_flag = True
-                    lanes[_PEAK + np.uint64(lane)] = -_ONE
+                    lanes[_EXCESS + np.uint64(lane)] = _ZERO
             span_start = row
     return any_flag
 
