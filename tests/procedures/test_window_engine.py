@@ -42,7 +42,7 @@ def fair_rows(rng, rows, columns):
 @given(
     seed=st.integers(0, 10**6),
     score=st.sampled_from(SCORES),
-    bias=st.sampled_from([0.5, 0.3, 0.93, 0.004, 0.999]),
+    bias=st.sampled_from([0.5, 0.3, 0.93, 0.004, 0.999, 1e-7]),
     missing=st.sampled_from([0, 0, 0.1, 0.6]),
     first_row=st.sampled_from([0, 31, 2**40 + 5]),
 )

@@ -280,9 +280,10 @@ def _window_targets(rule: WindowRule, bias: float, threshold: float) -> tuple[Fl
     if score.name == "window":
         rate = min(boundary(score.shape, 0.5, True, threshold, float(score.window)) / score.window, 0.97)
         return np.array([1 - rate, rate]), np.full(2, 0.5), np.full(2, float(score.window))
-    targets = tilted(bias, np.concatenate([_TILTS, -_TILTS]))
+    # No tilt moves a nearly certain coin far, so the last three are set outright.
+    targets = np.append(tilted(bias, np.concatenate([_TILTS, -_TILTS])), [0.02, 0.5, 0.98])
     drifts = divergence(targets, bias)
-    useful = drifts >= min(max(_WEAKEST_DRIFT, threshold / score.window / 2), drifts.max() / 4)
+    useful = drifts >= min(max(_WEAKEST_DRIFT, threshold / score.window / 2), 0.15)
     weights = np.sqrt(np.minimum(drifts[useful], 0.2))
     return targets[useful], weights / weights.sum(), np.minimum((threshold + 2) / drifts[useful], 8192)
 

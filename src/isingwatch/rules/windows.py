@@ -11,7 +11,7 @@ from isingwatch.coins.known import ALONE, Coins
 from isingwatch.rules.history import History
 from isingwatch.rules.kernels import scores
 from isingwatch.rules.kernels.packed import LANES, LONGEST_WINDOW, WORD, Words
-from isingwatch.rules.kernels.screen import BAND, DUE, FAIR_KIND, FIRST, SECOND, UNTIL, screen
+from isingwatch.rules.kernels.screen import BAND, COUNTED, DUE, FAIR_KIND, FIRST, SECOND, UNTIL, screen
 from isingwatch.rules.kernels.settle import NO_ROW, best_window, settle
 from isingwatch.rules.rule import Evidence, Remembering
 from isingwatch.rules.workers import Workers
@@ -23,7 +23,7 @@ _BIAS_BINS = 1024
 _WIDEST_BAND = 12
 _FIRSTS_PER_TILE = 128
 _LEVEL_STEP = 2
-_NO_SUSPECTS = np.empty((0, 7))
+_NO_SUSPECTS = np.empty((0, UNTIL + 1))
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ class _Job:
 
 
 def _screen_tile(job: _Job, tile: Tile) -> Floats:
-    found = np.empty((2 * (tile.place[2] - tile.place[1]) * job.ups.shape[2], 7))
+    found = np.empty((2 * (tile.place[2] - tile.place[1]) * job.ups.shape[2], UNTIL + 1))
     parts = []
     for plan in job.plans:
         count = screen(
@@ -180,7 +180,7 @@ class WindowDetector(Remembering):
             return None
         history, bands = self._history, self._bands
         if (base := history.first_word * WORD) != self._base:
-            self._suspects[:, DUE:] -= base - self._base
+            self._suspects[:, COUNTED:] -= base - self._base
             self._base = base
         if stale := [plan for plan in bands.plans if self._cleared[plan[0]] < stop]:
             self._screen(start, stale)

@@ -16,7 +16,8 @@ from isingwatch.rules.kernels.scores import NEVER
 
 # A suspect is a row of these. It must be settled for the windows that end at rows DUE to UNTIL, where
 # a window "ends at n" if its last row is n - 1. Listed coins have the first four columns.
-FIRST, SECOND, KIND, BIAS, BAND, DUE, UNTIL = range(7)
+# After row COUNTED it can take SPARE_UPS and SPARE_DOWNS without alarming.
+FIRST, SECOND, KIND, BIAS, BAND, SPARE_UPS, SPARE_DOWNS, COUNTED, DUE, UNTIL = range(10)
 
 FAIR_KIND = 0
 
@@ -85,7 +86,8 @@ def screen(
         entry = next_entry
         for lane in range(low, high):
             rise = lanes[int(_RISE_LIMIT) + lane] - lanes[int(_RISE) + lane]
-            room = min(rise, lanes[int(_FALL_LIMIT) + lane] - lanes[int(_FALL) + lane])
+            fall = lanes[int(_FALL_LIMIT) + lane] - lanes[int(_FALL) + lane]
+            room = min(rise, fall)
             for later in range(2):
                 if (room > horizon or horizon == 0) if later else flagged[1, lane] == 0:
                     continue
@@ -96,6 +98,9 @@ def screen(
                 suspects[found, BAND] = band
                 suspects[found, DUE] = stop + max(math.ceil(room), 1) if later else flagged[0, lane]
                 suspects[found, UNTIL] = stop + horizon if later else flagged[1, lane]
+                suspects[found, COUNTED] = stop if later else flagged[0, lane]
+                suspects[found, SPARE_UPS] = math.ceil(min(rise, 1e9)) - 1 if later else -1
+                suspects[found, SPARE_DOWNS] = math.ceil(min(fall, 1e9)) - 1 if later else -1
                 found += 1
             flagged[1, lane] = 0
     return found
