@@ -100,6 +100,15 @@ def alarm_rows(table, peers, spins):
     return alarms, rows | {peer.name: all_alarms(peer, coins, train) for peer in peers}
 
 
+def print_row(*cells):
+    print("|", " | ".join(map(str, cells)), "|")
+
+
+def print_head(*cells):
+    print_row(*cells)
+    print("|---" * len(cells) + "|")
+
+
 def listed(rows):
     more = f" and {len(rows) - MOST_ROWS_LISTED} more" if len(rows) > MOST_ROWS_LISTED else ""
     return ", ".join(map(str, rows[:MOST_ROWS_LISTED])) + more
@@ -107,27 +116,21 @@ def listed(rows):
 
 def print_alarms(table, peers, spins):
     alarms, rows = alarm_rows(table, peers, spins)
-    print(
-        "| | Alarms | Events found | Rows of delay for each event | Unexplained alarms |\n|---|---|---|---|---|"
-    )
+    print_head("", "Alarms", "Events found", "Rows of delay for each event", "Unexplained alarms")
     for name, found in rows.items():
         waits = delays(table, found)
         unexplained = sum(not event_at(table, row) for row in found)
         each = ", ".join("missed" if wait is None else str(wait) for wait in waits)
-        print(
-            f"| {name} | {len(found)} | {len(waits) - waits.count(None)} of {len(waits)} | {each} | {unexplained} |"
-        )
+        print_row(name, len(found), f"{len(waits) - waits.count(None)} of {len(waits)}", each, unexplained)
     print("\n<details><summary>Every alarm</summary>\n")
-    print("| Row | Time | Estimated start | Scope | First change | Known event |\n|---|---|---|---|---|---|")
+    print_head("Row", "Time", "Estimated start", "Scope", "First change", "Known event")
     for alarm in alarms:
         change = alarm.changes[0]
         what = (
             f"{', '.join(map(str, change.nodes))}: {change.kind}, {change.before:.2f} to {change.after:.2f}"
         )
         start = alarm.change_time or alarm.change_row
-        print(
-            f"| {alarm.row} | {alarm.time or ''} | {start} | {alarm.scope} | {what} | {event_at(table, alarm.row)} |"
-        )
+        print_row(alarm.row, alarm.time or "", start, alarm.scope, what, event_at(table, alarm.row))
     for peer in peers:
         print(f"\n{peer.name}, rows: {listed(rows[peer.name]) or 'none'}.")
     print("\n</details>\n", flush=True)
@@ -146,17 +149,12 @@ def print_pump(data, peers):
             waits, unexplained = totals.setdefault(name, ([], [0, 0]))
             waits += delays(table, found)
             unexplained[not table.events] += sum(not event_at(table, row) for row in found)
-    print(
-        "| | Faults found | Median delay | Unexplained alarms | Alarms in the clean run |\n|---|---|---|---|---|"
-    )
+    print_head("", "Faults found", "Median delay", "Unexplained alarms", "Alarms in the clean run")
     for name, (waits, unexplained) in totals.items():
         hits = [wait for wait in waits if wait is not None]
-        print(
-            f"| {name} | {len(hits)} of {len(waits)} | {np.median(hits):.0f} | {unexplained[0]} | {unexplained[1]} |"
-        )
-    print(
-        f"\n<details><summary>Every alarm</summary>\n\n| Run | Fault | {' | '.join(totals)} |\n|---|---|---|---|---|"
-    )
+        print_row(name, f"{len(hits)} of {len(waits)}", f"{np.median(hits):.0f}", *unexplained)
+    print("\n<details><summary>Every alarm</summary>\n")
+    print_head("Run", "Fault", *totals)
     print(*lines, "\n</details>\n", sep="\n", flush=True)
 
 

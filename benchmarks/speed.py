@@ -130,9 +130,8 @@ def going_on(options):
             taken.append(seconds(lambda: monitor.update(table[row : row + 400]), repeats=1))  # noqa: B023
         print(f"| {name}, going on after an alarm, 50 nodes | {np.median(taken) * 1e3:.0f} ms |")
     table = fair(1001, 100)
-    print(
-        f"| Training and threshold, 100 nodes | {seconds(lambda: iw.watch(table, **learned(100))) * 1e3:.0f} ms |"
-    )
+    training = seconds(lambda: iw.watch(table, **learned(100)))
+    print(f"| Training and threshold, 100 nodes | {training * 1e3:.0f} ms |")
 
 
 def threads(options):

@@ -10,8 +10,8 @@ import pytest
 import isingwatch as iw
 from isingwatch.cli import terminal
 from isingwatch.cli.watch import watch
-from isingwatch.cli.words import describe_alarm
 from isingwatch.reading.layout import Layout
+from isingwatch.report.alarm_words import describe_alarm
 from isingwatch.settings import Settings
 
 

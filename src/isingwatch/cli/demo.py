@@ -9,7 +9,7 @@ import typer
 
 from isingwatch.cli.options import option
 from isingwatch.cli.terminal import printable, say
-from isingwatch.cli.words import describe_alarm
+from isingwatch.report.alarm_words import describe_alarm
 
 if TYPE_CHECKING:
     from isingwatch.alarm import Alarm

@@ -16,12 +16,12 @@ from isingwatch.cli.feeding import Feeder
 from isingwatch.cli.narration import Narrator
 from isingwatch.cli.resuming import StateFile, locked
 from isingwatch.cli.terminal import Progress, printable
-from isingwatch.cli.words import describe_alarm
 from isingwatch.errors import InputError
 from isingwatch.monitor.monitor import Monitor
 from isingwatch.reading.files import check_exists, ordered_tables
 from isingwatch.reading.layout import Layout
 from isingwatch.reading.visit import Visit
+from isingwatch.report.alarm_words import describe_alarm
 from isingwatch.settings import Settings
 
 ALARMED = 1

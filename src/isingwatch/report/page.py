@@ -13,9 +13,9 @@ from string import Template
 from typing import Any
 
 from isingwatch.alarm import Alarm, Note
-from isingwatch.cli.words import describe_change
 from isingwatch.monitor.monitor import Monitor
 from isingwatch.report import summary
+from isingwatch.report.alarm_words import describe_change
 from isingwatch.report.contents import Contents, Scene
 from isingwatch.report.matrix import clustered_matrix
 from isingwatch.report.network import MOST_NODES

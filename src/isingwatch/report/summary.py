@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from isingwatch.alarm import Alarm, Node
-from isingwatch.cli.words import describe_change
 from isingwatch.monitor.monitor import Monitor
+from isingwatch.report.alarm_words import describe_change
 from isingwatch.words import list_names
 
 
