@@ -144,10 +144,12 @@ def _solve(bank: Bank, hazard: Formula, factor: float, arl: float, guess: float)
     def suffices(threshold: float) -> bool:
         return hazard(threshold).arl(factor) >= arl
 
-    low = high = guess
+    # Nearly certain coins would allow a threshold near 0, which says nothing and is slow to test for.
+    least = 1.0 if isinstance(bank.rule, WindowRule) else 0.0
+    low = high = guess = max(guess, least)
     step = 0.5
     if suffices(guess):
-        while (low := max(high - step, 0.0)) > 0 and suffices(low):
+        while (low := max(high - step, least)) > least and suffices(low):
             high, step = low, 2 * step
     else:
         while not suffices(high := low + step):

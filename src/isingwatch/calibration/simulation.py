@@ -111,6 +111,7 @@ class Simulator:
         """Simulate until the relative standard error is `error`, or `work` is spent. `arl` is a guess."""
         if hazard.rate < 1e-280:
             return Estimate(1.0, 0.0)
+        arl = max(arl, hazard.arl(2.0))
         if arl < max(200, 6 * hazard.lag):
             return self._wait(threshold, hazard, arl, error, work)
         shares = self._shares(hazard)
