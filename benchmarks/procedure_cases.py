@@ -54,7 +54,7 @@ CASES = {
     "Removed, loops and fields": Case(LOOPY, REMOVED),
     "Removed, fewest pairs": Case(chains(2, 5, 1.0), {"representatives": "fewest"}),
     "Mei, weakest weights": Case(BOUNDED, REMOVED, WEAKEST),
-    "Mei, centre to leaf, weakest weights": Case(BOUNDED, {"representatives": "centre-to-leaf"}, WEAKEST),
+    "Mei, fewest pairs, weakest weights": Case(BOUNDED, {"representatives": "fewest"}, WEAKEST),
     "Least favourable, weakest weights": Case(BOUNDED, {"rule": "least-favourable"}, WEAKEST),
     "Added, structure only": Case(with_every_coupling(FOREST, None), ADDED, FOREST),
     "Any change, bounds only": Case(BOUNDED, {}, WEAKEST),

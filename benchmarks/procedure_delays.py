@@ -129,7 +129,7 @@ def draw_growth(folder, runs):
             print(f"| {title} | {curve.name} | {delays[1]:,.0f} ± {errors[1]:.0f} | {slopes} |", flush=True)
         axes.set(title=title, xlabel="ln ARL", ylabel="Mean delay (rows)")
         axes.set_ylim(0, min(axes.get_ylim()[1], 450))
-        axes.legend(fontsize=8, loc="upper left")
+        axes.legend(fontsize=8, loc="lower right", ncols=2)
     figure.savefig(folder / "delay_growth.png", dpi=110)
 
 

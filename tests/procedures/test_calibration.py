@@ -57,6 +57,16 @@ def test_strong_couplings_lower_the_threshold_only_if_they_are_known():
     assert (known.lower_bound, unknown.lower_bound) == (False, True)
 
 
+def test_missing_cells_do_not_break_the_promise_of_strong_couplings():
+    strong = chains(2, 10, 2.5)
+
+    def gappy(rng, rows):
+        return np.where(rng.random((rows, 20)) < 0.1, np.nan, strong.sample(rows, rng))
+
+    found = iw.simulate_run_lengths(strong, law=gappy, look_for="added", arl=1000, runs=30)
+    assert found.mean - 2 * found.standard_error > 900
+
+
 def test_stronger_weights_than_the_bound_only_lengthen_the_arl():
     found = iw.simulate_run_lengths(BOUNDED, law=FOREST, look_for="removed", arl=300, runs=40)
     assert found.mean - 2 * found.standard_error > 300

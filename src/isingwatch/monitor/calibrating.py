@@ -11,6 +11,7 @@ from isingwatch.calibration.delay import expected_delay
 from isingwatch.calibration.known import level_for_threshold
 from isingwatch.errors import InputError
 from isingwatch.model.ising import Ising
+from isingwatch.monitor.choice import columns_needed
 from isingwatch.monitor.known_setup import first_level, set_up
 from isingwatch.rules.procedure import RULE_TITLES
 from isingwatch.rules.question import TYPICAL_CHANGE
@@ -75,7 +76,10 @@ def calibrate(
     chosen = Settings(**settings)
     if chosen.budget is not None:
         raise InputError("a monitor with a budget is costed by plan, or by simulate_run_lengths")
-    setup = set_up(_model(model), chosen, None if after is None else _model(after))
+    known, changed = _model(model), None if after is None else _model(after)
+    # This refuses whatever a monitor would.
+    columns_needed(known, chosen, changed)
+    setup = set_up(known, chosen, changed)
     question, procedure = setup.question, setup.procedure
     if not procedure.banks:
         raise InputError(

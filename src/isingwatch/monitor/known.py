@@ -51,6 +51,7 @@ class KnownWatcher:
         self._learned = self._learner(None if baseline is None else baseline[:, self._setup.question.columns])
         self._training = None if procedure.banks else self._learned
         self._trained_rows = 0
+        self._needs_whole_rows = any(map(self._setup.counts_on_links, procedure.banks))
 
     @property
     def rows_before_watching(self) -> int:
@@ -69,6 +70,11 @@ class KnownWatcher:
             values = values[
                 : min(max(3 * (first_row - self._origin), _FEWEST_ROWS_AT_ONCE), MOST_ROWS_AT_ONCE)
             ]
+        if self._needs_whole_rows and values.dtype.kind == "f" and (gaps := np.isnan(values)).any():
+            if whole_rows := int(gaps.any(axis=1).argmax()):
+                values = values[:whole_rows]
+            else:
+                self._allow_for_gaps()
         spins = self._reader.encode(values)
         history.append(spins)
         end, crossed = history.rows, None
@@ -127,12 +133,14 @@ class KnownWatcher:
             "detectors": [detector.state() for detector in self._detectors],
             "learned": None if self._learned is None else self._learned.state(),
             "trained_rows": self._trained_rows,
+            "needs_whole_rows": self._needs_whole_rows,
         }
 
     def restore(self, state: State) -> None:
         self._reader.restore(state["reader"])
         self._history.restore(state["history"])
         self._silent = np.array(state["silent"], np.bool_)
+        self._needs_whole_rows = state["needs_whole_rows"]
         procedure = self._procedure
         if state["knowledge"] is not None:
             self._leave_known_change()
@@ -155,6 +163,25 @@ class KnownWatcher:
             for bank, threshold in zip(procedure.banks, thresholds, strict=True)
         ]
 
+    def _allow_for_gaps(self) -> None:
+        """Coins that miss different rows no longer alarm together, so each needs its own share of the ARL."""
+        self._needs_whole_rows = False
+        for index, bank in enumerate(self._procedure.banks):
+            if not self._setup.counts_on_links(bank):
+                continue
+            threshold = self._setup.safe_threshold(bank, self._procedure.shares)
+            if threshold <= self._thresholds[index]:
+                continue
+            detector = bank.rule.start(self._history, threshold, self._context.workers)
+            # What Mei's recursion holds depends on its threshold, so it alone begins anew.
+            if bank.name != "mei":
+                detector.restore(self._detectors[index].state())
+            self._detectors[index], self._thresholds[index] = detector, threshold
+            self._context.note(
+                self._history.rows,
+                f"Cells are missing, so the threshold rises to {threshold:.1f} {bank.unit} to keep the ARL.",
+            )
+
     def _learner(self, baseline: Spins | None) -> "LearnedWatcher | None":
         if not len(self._procedure.learned):
             return None
@@ -167,7 +194,6 @@ class KnownWatcher:
             threshold=threshold,
             look_for=question.look_for,
             rule="glr" if question.rule == "glr" else None,
-            shifts=question.settings.shifts,
         )
         context = replace(self._context, settings=settings)
         return LearnedWatcher(
@@ -202,11 +228,12 @@ class KnownWatcher:
         if self._context.settings.first:
             return
         self._trained_rows, self._training = self.rows_before_watching, None
+        self._needs_whole_rows = False
         self._leave_known_change()
         old, procedure = self._procedure, choose(self._setup.question, knowledge)
         self._knowledge = knowledge
         self._start(
-            procedure, [self._setup.later_threshold(bank, procedure.shares) for bank in procedure.banks]
+            procedure, [self._setup.safe_threshold(bank, procedure.shares) for bank in procedure.banks]
         )
         if relearns or procedure.shares != old.shares or not np.array_equal(procedure.learned, old.learned):
             self._learned = self._learner(self._history.spins(alarm.change_interval[1], alarm.row + 1))

@@ -9,6 +9,7 @@ from isingwatch.model.ising import Ising
 from isingwatch.monitor.limits import require_memory
 from isingwatch.rules.choosing import first_procedure, listed_coins
 from isingwatch.rules.history import History
+from isingwatch.rules.joint import JointRule
 from isingwatch.rules.kernels.packed import LONGEST_WINDOW
 from isingwatch.rules.procedure import Bank, Procedure
 from isingwatch.rules.question import Question
@@ -43,8 +44,13 @@ class Setup:
             )
         return threshold
 
-    def later_threshold(self, bank: Bank, shares: int) -> float:
-        """After an alarm there is no time to simulate, so this errs on the safe side."""
+    def counts_on_links(self, bank: Bank) -> bool:
+        """Whether its first threshold is lower because its coins, when all are observed, alarm together."""
+        is_joint = isinstance(bank.rule, JointRule)
+        return not (bank.is_independent or is_joint or self.given_threshold(bank.scale))
+
+    def safe_threshold(self, bank: Bank, shares: int) -> float:
+        """By formula alone: it needs no time to simulate after an alarm, and holds with missing cells."""
         if given := self.given_threshold(bank.scale):
             return given
         banks = self.procedure.banks
@@ -52,7 +58,8 @@ class Setup:
             (self.first_threshold(i) for i, old in enumerate(banks) if old.scale == bank.scale), None
         )
         # These two only ever lose coins, and their formulas are far too cautious.
-        if earlier and bank.scale in ("forest", "mei") and shares <= self.procedure.shares:
+        loses_coins = bank.scale in ("forest", "mei") and shares <= self.procedure.shares
+        if earlier and loses_coins and not self.counts_on_links(bank):
             return earlier
         try:
             arl = self.question.settings.target_arl * shares

@@ -90,14 +90,11 @@ def _added(question: Question, knowledge: Knowledge) -> Procedure:
 
 def _any(question: Question, knowledge: Knowledge) -> Procedure:
     groups = knowledge.fair_groups
-    pairs = pairs_within(groups)
-    if question.settings.shifts:
-        pairs = np.concatenate(
-            [pairs, np.column_stack([np.arange(len(groups)), np.full(len(groups), ALONE)])]
-        )
+    nodes = np.column_stack([np.arange(len(groups)), np.full(len(groups), ALONE)])
+    pairs = np.concatenate([pairs_within(groups), nodes])
     biases = knowledge.biases(pairs)
     known = ~np.isnan(biases)
-    subject = "pairs and nodes" if question.settings.shifts else "pairs"
+    subject = "pairs and nodes"
     banks = []
     if question.new_edges or question.rule in FAIR_RULES:
         # These suit only fair coins. The other coins get a rule of their own.

@@ -97,10 +97,6 @@ class Question:
 
     def _check_settings(self) -> None:
         settings, rule = self.settings, self.rule
-        if settings.period is not None:
-            raise InputError(
-                "a known model is the same at every row, so it takes no period: watch without it"
-            )
         if rule == "sprt" and settings.threshold is None:
             raise InputError("the open-ended SPRT may never alarm, so its ARL is infinite: give a threshold")
         if settings.delay_budget is not None and rule != "mei":
