@@ -110,7 +110,7 @@ def measure(curve, changed, arl, runs):
 
 
 def draw_growth(folder, runs):
-    figure, grid = plt.subplots(2, 2, figsize=(11, 8.5), layout="constrained")
+    figure, grid = plt.subplots(2, 2, figsize=(11, 9.5), layout="constrained")
     print(
         "| Change | Procedure | Delay at `arl=1e5` | Slope measured | Slope predicted |"
         "\n|---|---|---|---|---|"
@@ -129,7 +129,7 @@ def draw_growth(folder, runs):
             print(f"| {title} | {curve.name} | {delays[1]:,.0f} ± {errors[1]:.0f} | {slopes} |", flush=True)
         axes.set(title=title, xlabel="ln ARL", ylabel="Mean delay (rows)")
         axes.set_ylim(0, min(axes.get_ylim()[1], 450))
-        axes.legend(fontsize=8, loc="lower right", ncols=2)
+        axes.legend(fontsize=8, loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=2, frameon=False)
     figure.savefig(folder / "delay_growth.png", dpi=110)
 
 

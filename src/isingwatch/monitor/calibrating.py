@@ -68,8 +68,9 @@ def calibrate(
     The delay is for a watched pair whose coupling moves by `change`. When looking for removals it is for
     the slowest edge or path, and with `after` for that change.
 
-    >>> calibrate(Ising(2), look_for="added", rule="run", arl=1000).arl
-    1023.0
+    >>> result = calibrate(Ising(2), look_for="added", rule="run", arl=1000)
+    >>> result.threshold, round(result.arl)
+    (10.0, 1023)
     """
     if not (isinstance(change, Real) and math.isfinite(change) and change != 0):
         raise InputError(f"change must be a finite number other than 0, not {change!r}")
