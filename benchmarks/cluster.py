@@ -44,9 +44,8 @@ def main():
     monitor.update(table)
     elsewhere = time.process_time() - start - workers.seconds
     pairs = NODES * (NODES - 1) / 2
-    print(
-        f"{workers.tasks} tasks of {pairs / workers.tasks:,.0f} pairs, {workers.seconds / workers.tasks:.2f} s each"
-    )
+    tasks = workers.tasks
+    print(f"{tasks} tasks of {pairs / tasks:,.0f} pairs, {workers.seconds / tasks:.2f} s each")
     print(f"Workers: {workers.seconds / pairs / ROWS * 1e9:.3f} ns per pair and row")
     print(f"Client: {elsewhere / NODES / len(table) * 1e9:.0f} ns per node and row")
     print(f"Sent to each worker: {workers.shared_bytes / NODES:,.0f} bytes per node")

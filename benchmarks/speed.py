@@ -167,7 +167,7 @@ def commands(options):
                 options.data / "genes/drosophila.csv.gz",
                 "--transpose",
                 "--train",
-                "25",
+                "30",
             ]
         for name, arguments in cases.items():
             print(f"| {name} | {np.median([run(COMMAND + arguments)[0] for _ in range(3)]):.2f} s |")

@@ -33,17 +33,28 @@ def test_factor_coins_match_matrix_arithmetic():
     rng = np.random.default_rng(0)
     spins = (scenarios.added(rng, 1000, False) * (rng.random((1000, 30)) > 0.03)).astype(np.int8)
     factors = fit_factors(spins, 0, np.ones(30, bool), 1.0)
-    assert factors.weights.shape[2] > 1
+    assert factors.weights.shape[1] > 1
     for row, coins in enumerate(factors.signals(spins, 0)):
         fold = row // 32 % 2
-        parts = ((spins[row] - factors.means) * (spins[row] != 0))[:, None] * factors.weights[fold]
+        parts = ((spins[row] - factors.means) * (spins[row] != 0))[:, None] * factors.weights[fold].T
         scores = parts.sum(axis=0)
-        predictions = (factors.readouts[fold] * (scores - parts)).sum(axis=1)
+        predictions = (factors.readouts[fold].T * (scores - parts)).sum(axis=1)
         agrees = np.sign(predictions) * (np.abs(predictions) > factors.dead_zones[fold]) * spins[row]
         leverage = factors.leverages[fold] @ (spins[row] != 0)
         large = np.array([[scores[0] ** 2], [scores @ scores]]) / leverage**2 > factors.size_cuts[fold]
         usual = factors.usual_leverage[fold, 0] <= leverage <= factors.usual_leverage[fold, 1]
         assert coins.tolist() == (usual * np.append(agrees, 2 * large - 1)).tolist()
+
+
+def test_dead_zones_are_a_fixed_share_of_the_predictions_size():
+    spins = scenarios.added(np.random.default_rng(0), 1000, False).astype(np.int8)
+    factors = fit_factors(spins, 0, np.ones(30, bool), 1.0)
+    for fold in (0, 1):
+        rows = spins[np.arange(1000) // 32 % 2 == fold] - factors.means
+        influence = factors.weights[fold].T @ factors.readouts[fold]
+        np.fill_diagonal(influence, 0)
+        sizes = np.sqrt(((rows @ influence) ** 2).mean(axis=0))
+        np.testing.assert_allclose(factors.dead_zones[fold], 0.55 * sizes, rtol=1e-3)
 
 
 def test_training_rows_are_predicted_no_better_than_later_ones():

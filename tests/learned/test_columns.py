@@ -63,7 +63,9 @@ def test_any_coding_of_two_values_gives_the_same_alarms(recode):
 
 
 @pytest.mark.parametrize(
-    "shape", [lambda x: x, lambda x: 100 + x.cumsum(axis=0), lambda x: np.exp(x).cumsum(axis=0)], ids=str
+    "shape",
+    [lambda x: x, lambda x: 100 + x.cumsum(axis=0), lambda x: np.exp(x).cumsum(axis=0)],
+    ids=["level", "price", "total"],
 )
 def test_levels_prices_and_running_totals_show_the_same_link(shape):
     assert_finds_only_the_link(iw.watch(shape(linked_later()), **QUIET))

@@ -70,7 +70,7 @@ tables = st.builds(
     draw_spins,
     st.integers(0, 2**32),
     st.integers(320, 800),
-    st.sampled_from([2, 5, 18]),
+    st.sampled_from([2, 5, 25]),
     st.sampled_from([0, 0.05, 0.6]),
     st.sampled_from([0, 0, 0.7]),
     st.booleans(),
@@ -90,12 +90,12 @@ def test_the_first_crossing_is_the_twins(spins, first_start, cuts, look_for, dam
     check_first_crossing(spins, first_start, cuts, look_for, damping, period, threshold)
 
 
-@pytest.mark.parametrize("rate", [0.5, 0.999])
-def test_a_faint_change_is_found_by_a_long_window_as_the_twin_finds_it(rate):
+@pytest.mark.parametrize(("rate", "batch"), [(0.5, 997), (0.5, 3), (0.999, 997)])
+def test_a_faint_change_is_found_by_a_long_window_as_the_twin_finds_it(rate, batch):
     rng = np.random.default_rng(5)
     rates = np.where(np.arange(60_000)[:, None] < 30_000, rate, [0.478 if rate == 0.5 else 0.9965, rate])
     spins = np.where(rng.random(rates.shape) < rates, 1, -1).astype(np.int8)[:45_000]
-    found = check_first_crossing(spins, 30_000, range(30_001, 45_000, 997), threshold=11.0)
+    found = check_first_crossing(spins, 30_000, range(30_001, 45_000, batch), threshold=11.0)
     assert found.row - found.start_row > 1024
 
 

@@ -160,9 +160,11 @@ def _add_window(
         max(0, int(rate * tosses - 11 * spread)),
         min(tosses, int(rate * tosses + 11 * spread) + 25),
     )
+    counts_before = range(lowest, highest + 1, skip_before)
+    chances_before = [math.exp(_log_binomial(heads_before, before, rate)) for heads_before in counts_before]
     for heads in range(fewest, most + 1, skip):
-        chance = _log_binomial(heads, tosses, rate)
-        for heads_before in range(lowest, highest + 1, skip_before):
+        chance = math.exp(_log_binomial(heads, tosses, rate))
+        for place, heads_before in enumerate(counts_before):
             pooled = (heads + heads_before) / (tosses + before)
             surplus = abs(heads - tosses * pooled)
             if surplus**2 * (tosses + before) <= _LOWEST_THRESHOLD * pooled * (1 - pooled) * tosses * before:
@@ -180,5 +182,5 @@ def _add_window(
                 fall *= tosses / (tosses + damping * (1 - coarseness**2))
                 growth = 1 + tosses / before
                 alone = _unbeaten(fall * start_step * growth) * _unbeaten(fall * end_step / growth)
-                both = math.exp(chance + _log_binomial(heads_before, before, rate))
+                both = chance * chances_before[place]
                 histogram[int(score / _BIN)] += weight * skip * skip_before * both * alone

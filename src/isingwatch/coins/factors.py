@@ -7,6 +7,7 @@ loadings fitted on the other, so that training rows have no advantage over later
 
 from dataclasses import dataclass
 
+import numba
 import numpy as np
 
 from isingwatch.arrays import Flags, Floats, Integers, Spins
@@ -28,9 +29,9 @@ class Factors:
 
     means: Floats
     weights: Floats
-    """Fold x node x factor: the loadings, over the node's standard deviation."""
+    """Fold x factor x node: the loadings, over the node's standard deviation."""
     readouts: Floats
-    """Fold x node x factor: how the factors predict each node."""
+    """Fold x factor x node: how the factors predict each node."""
     dead_zones: Floats
     leverages: Floats
     """Fold x node: each node's share in the factors."""
@@ -76,9 +77,12 @@ def fit_factors(spins: Spins, first_row: int, usable: Flags, variance_ratio: flo
     if usable.sum() < _FEWEST_NODES or np.bincount(folds, minlength=2).min() < _FEWEST_ROWS_PER_FOLD:
         return None
     scales = usable / np.sqrt(np.clip(1 - means**2, 0.25, 1))
-    standard = (spins - means.astype(np.float32)) * present * scales.astype(np.float32)
+    by_fold = [spins[folds == fold] - means.astype(np.float32) for fold in (0, 1)]
+    for fold in (0, 1):
+        by_fold[fold] *= present[folds == fold]
+        by_fold[fold] *= scales.astype(np.float32)
 
-    fits = [_principal_axes(standard[folds != fold], int(usable.sum()), variance_ratio) for fold in (0, 1)]
+    fits = [_principal_axes(rows, int(usable.sum()), variance_ratio) for rows in by_fold[::-1]]
     found = min(axes.shape[1] for axes in fits)
     if found:
         loadings = np.stack([axes[:, :found] for axes in fits])
@@ -94,18 +98,17 @@ def fit_factors(spins: Spins, first_row: int, usable: Flags, variance_ratio: flo
 
     dead_zones, usual, cuts = [], [], []
     for fold in (0, 1):
-        rows = standard[folds == fold]
-        scores = rows @ loadings[fold]
-        predictions = scores @ readouts[fold].T - rows * (loadings[fold] * readouts[fold]).sum(axis=1)
-        dead_zones.append(_DEAD_ZONE * np.sqrt((predictions**2).mean(axis=0)))
-        leverage = present[folds == fold] @ leverages[fold]
+        rows = by_fold[fold]
+        scores = np.einsum("ij,jk->ik", rows, loadings[fold])
+        dead_zones.append(_DEAD_ZONE * _prediction_sizes(rows, scores, loadings[fold], readouts[fold]))
+        leverage = np.einsum("ij,j->i", present[folds == fold], leverages[fold])
         usual.append(np.quantile(leverage, [0.05, 0.95]) + np.array([-0.04, 0.04]))
         sizes = [scores[:, 0] ** 2, (scores**2).sum(axis=1)][: 1 + (found > 1)]
         cuts.append(np.quantile(np.array(sizes) / np.maximum(leverage, 1e-9) ** 2, _SIZE_QUANTILES, axis=1).T)
     return Factors(
         means,
-        np.ascontiguousarray(loadings * scales[:, None], float),
-        np.ascontiguousarray(readouts, float),
+        np.ascontiguousarray(loadings.mT * scales, float),
+        np.ascontiguousarray(readouts.mT, float),
         np.array(dead_zones, float),
         np.ascontiguousarray(leverages, float),
         np.array(usual, float),
@@ -113,6 +116,15 @@ def fit_factors(spins: Spins, first_row: int, usable: Flags, variance_ratio: flo
         np.array(cuts, float) * (1 + 1e-4) + 1e-9,
         np.flatnonzero(usable & (found > 0)).astype(np.int64),
     )
+
+
+def _prediction_sizes(rows: Floats, scores: Floats, loadings: Floats, readouts: Floats) -> Floats:
+    """The root mean square of each node's prediction from the others, without forming the predictions."""
+    own = (loadings * readouts).sum(axis=1)
+    squares = ((readouts @ (scores.T @ scores)) * readouts).sum(axis=1)
+    squares -= 2 * own * ((rows.T @ scores.astype(np.float32)) * readouts).sum(axis=1)
+    squares += own**2 * np.einsum("ij,ij->j", rows, rows)
+    return np.asarray(np.sqrt(np.maximum(squares, 1e-9) / len(rows)))
 
 
 def _principal_axes(rows: Floats, nodes: int, variance_ratio: float) -> Floats:
@@ -127,6 +139,15 @@ def _principal_axes(rows: Floats, nodes: int, variance_ratio: float) -> Floats:
     noise = 1.1 * max(typical, 1) * (1 + np.sqrt(nodes * variance_ratio / len(rows))) ** 2
     strong = min(int(np.count_nonzero(variances > noise)), _MOST_FACTORS)
     return np.asarray((axes @ rotation)[:, ::-1][:, :strong], float)
+
+
+@numba.njit(fastmath={"reassoc"})  # type: ignore[untyped-decorator]
+def _inner_product(left: Floats, right: Floats) -> float:
+    """Summed in vectors. The order depends on the length alone, so equal rows give equal sums."""
+    total = 0.0
+    for place in range(len(left)):
+        total += left[place] * right[place]
+    return total
 
 
 @kernel
@@ -144,30 +165,31 @@ def _score_rows(
     coins: Spins,
 ) -> None:
     # A loop and not a matrix product, whose rounding would depend on how the rows are cut into batches.
-    factor_count = weights.shape[2]
-    scores = np.empty(factor_count)
+    factor_count, nodes = weights.shape[1:]
+    scores, centred, there, predictions = (
+        np.empty(factor_count),
+        np.empty(nodes),
+        np.empty(nodes),
+        np.empty(nodes),
+    )
     for row in range(spins.shape[0]):
         fold = (first_row + row) // _FOLD_ROWS % 2
-        leverage, total = 0.0, 0.0
+        for node in range(nodes):
+            there[node] = spins[row, node] != 0
+            centred[node] = (spins[row, node] - means[node]) * there[node]
+            predictions[node] = 0
+        leverage, total = _inner_product(there, leverages[fold]), 0.0
         for factor in range(factor_count):
-            score, leverage = 0.0, 0.0
-            for node in range(spins.shape[1]):
-                there = np.float64(spins[row, node] != 0)
-                score += (spins[row, node] - means[node]) * there * weights[fold, node, factor]
-                leverage += there * leverages[fold, node]
-            scores[factor] = score
+            score = scores[factor] = _inner_product(centred, weights[fold, factor])
             total += score * score
+            for node in range(nodes if len(predicted) else 0):
+                others = score - centred[node] * weights[fold, factor, node]
+                predictions[node] += readouts[fold, factor, node] * others
         usual = np.int64(usual_leverage[fold, 0] <= leverage <= usual_leverage[fold, 1])
         for coin in range(len(predicted)):
             node = predicted[coin]
-            own, prediction = spins[row, node] - means[node], 0.0
-            for factor in range(factor_count):
-                prediction += readouts[fold, node, factor] * (
-                    scores[factor] - own * weights[fold, node, factor]
-                )
-            sign = np.int64(prediction > dead_zones[fold, node]) - np.int64(
-                prediction < -dead_zones[fold, node]
-            )
+            prediction, dead_zone = predictions[node], dead_zones[fold, node]
+            sign = np.int64(prediction > dead_zone) - np.int64(prediction < -dead_zone)
             coins[row, coin] = sign * spins[row, node] * usual
         coin = len(predicted)
         for measure in range(size_cuts.shape[1]):

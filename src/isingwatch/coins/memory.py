@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from isingwatch.arrays import Flags, Floats, Integers, Spins, State, Values
+from isingwatch.compiling import lean_kernel
 
 ROWS_PER_UNIT_OF_MEMORY = 30
 """Training needs this many rows for each unit of variance ratio above 1."""
@@ -127,6 +128,20 @@ def _upper_bound(ratios: Floats, rows: Floats) -> Floats:
     return np.asarray(1 + np.maximum(ratios - 1, 0) * (1 + 2 * np.sqrt(doubt) + 2 * np.minimum(doubt, 1)))
 
 
+def _running_sums(values: Values) -> Values:
+    sums = np.array(values, order="C")
+    _accumulate(sums)
+    return sums
+
+
+@lean_kernel
+def _accumulate(sums: Values) -> None:
+    """`cumsum` down the rows, which NumPy does column by column, ten times more slowly."""
+    for row in range(1, sums.shape[0]):
+        for column in range(sums.shape[1]):
+            sums[row, column] += sums[row - 1, column]
+
+
 class _Series:
     """Columns less their means, ready to be multiplied with sums over later rows."""
 
@@ -138,8 +153,8 @@ class _Series:
             self._residuals[rows] -= means * self._present[rows]
         self._counts = np.maximum(self._present.sum(axis=0), 1)
         self._variances = np.maximum((self._residuals**2).sum(axis=0) / self._counts, 1e-9)
-        self._residual_sums = np.cumsum(self._residuals, axis=0)
-        self._present_sums = None if present.all() else np.cumsum(self._present, axis=0)
+        self._residual_sums = _running_sums(self._residuals)
+        self._present_sums = None if present.all() else _running_sums(self._present)
 
     def _correlation(self, after: int, until: int) -> tuple[Floats, Floats]:
         """The mean autocorrelation over lags in (after, until], and the number of products behind it."""

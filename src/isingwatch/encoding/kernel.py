@@ -1,7 +1,7 @@
 """The compiled loop that applies each column's split and keeps an eye on its health."""
 
 from isingwatch.arrays import Floats, Integers, Spins
-from isingwatch.compiling import kernel
+from isingwatch.compiling import lean_kernel
 from isingwatch.encoding.splits import Method
 
 # Rows of the table of numbers that describes the columns. They are part of the saved formats.
@@ -10,7 +10,7 @@ CUT, LOW, HIGH, PREVIOUS = range(4)
 METHOD, TRAINED_ON, PATIENCE, SILENT_FOR, SILENCE_LIMIT, STUCK_FOR, STUCK_LIMIT = range(7)
 
 
-@kernel
+@lean_kernel
 def encode_rows(
     values: Floats, first_row: int, numbers: Floats, counts: Integers, cycle: Floats, spins: Spins
 ) -> int:
@@ -21,45 +21,39 @@ def encode_rows(
     """
     for row in range(values.shape[0]):
         phase = (first_row + row) % cycle.shape[0]
-        attention = False
+        attention = 0
+        # Three loops of plain arithmetic, so that each vectorises: on coin tosses, branches are slow.
         for column in range(values.shape[1]):
-            value = values[row, column]
-            if value != value:
-                spins[row, column] = 0
-                counts[SILENT_FOR, column] += 1
-                attention |= counts[SILENT_FOR, column] == counts[SILENCE_LIMIT, column]
-                continue
-            step = value - numbers[PREVIOUS, column]
-            numbers[PREVIOUS, column] = value
-            stuck_before = counts[STUCK_FOR, column]
-            stuck = (stuck_before + 1) * int(step == 0)
-            attention |= (stuck >= counts[STUCK_LIMIT, column]) != (
-                stuck_before >= counts[STUCK_LIMIT, column]
+            value, method, low = values[row, column], counts[METHOD, column], numbers[LOW, column]
+            step, cut = value - numbers[PREVIOUS, column], numbers[CUT, column] + cycle[phase, column]
+            by_level = (method == Method.TWO_VALUED) | (method == Method.MEDIAN) | (method == Method.SIGN)
+            spin = by_level * (2 * (value > cut) - 1)
+            spin += ((method == Method.STEP) & (step != 0)) * (int(step > cut) - int(step < cut))
+            spin += (method == Method.INCREMENT) * (int(step > cut) - int(step <= cut))
+            spin += (method == Method.CONSTANT) * (2 * ((value != low) != (low > 0)) - 1)
+            spins[row, column] = spin * (value == value)
+        for column in range(values.shape[1]):
+            value, method, low = values[row, column], counts[METHOD, column], numbers[LOW, column]
+            known = (value == low) | (value == numbers[HIGH, column])
+            foreseen = (method == Method.TWO_VALUED) & known
+            foreseen |= (method == Method.CONSTANT) & (value == low)
+            off_beat = abs(value - numbers[PREVIOUS, column] - low) > 1e-3 * abs(low)
+            foreseen |= (method == Method.COUNTER) & (not off_beat)
+            tiring = (value == value) & (not foreseen)
+            counts[PATIENCE, column] -= tiring
+            attention |= tiring & (counts[PATIENCE, column] == 0)
+        for column in range(values.shape[1]):
+            value, previous = values[row, column], numbers[PREVIOUS, column]
+            silent, silence_limit = counts[SILENT_FOR, column], counts[SILENCE_LIMIT, column]
+            stuck, stuck_limit = counts[STUCK_FOR, column], counts[STUCK_LIMIT, column]
+            missing = value != value
+            now_stuck = stuck * missing + (stuck + 1) * (value == previous)
+            attention |= (now_stuck >= stuck_limit) != (stuck >= stuck_limit)
+            attention |= (missing & (silent + 1 == silence_limit)) | (
+                (not missing) & (silent >= silence_limit)
             )
-            attention |= counts[SILENT_FOR, column] >= counts[SILENCE_LIMIT, column]
-            counts[STUCK_FOR, column] = stuck
-            counts[SILENT_FOR, column] = 0
-
-            method, low = counts[METHOD, column], numbers[LOW, column]
-            cut = numbers[CUT, column] + cycle[phase, column]
-            spin, tiring = 1 if value > cut else -1, True
-            if method == Method.TWO_VALUED:
-                tiring = (value != low) & (value != numbers[HIGH, column])
-            elif method == Method.STEP:
-                spin = (int(step > cut) - int(step < cut)) * int(step != 0)
-            elif method == Method.INCREMENT:
-                spin = int(step > cut) - int(step <= cut)
-            elif method == Method.CONSTANT:
-                tiring = value != low
-                spin = 1 if tiring != (low > 0) else -1
-            elif method == Method.COUNTER:
-                spin, tiring = 0, abs(step - low) > 1e-3 * abs(low)
-            elif method == Method.WAITING:
-                spin = 0
-            spins[row, column] = spin
-            if tiring:
-                counts[PATIENCE, column] -= 1
-                attention |= counts[PATIENCE, column] == 0
+            counts[STUCK_FOR, column], counts[SILENT_FOR, column] = now_stuck, (silent + 1) * missing
+            numbers[PREVIOUS, column] = previous if missing else value
         if attention:
             return -(row + 1)
     return len(values)

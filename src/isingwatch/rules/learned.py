@@ -10,7 +10,7 @@ from isingwatch.coins.learned import LearnedCoins
 from isingwatch.coins.learned_runs import CoinRuns
 from isingwatch.encoding.bits import WORD, Words, pack_into
 from isingwatch.rules.kernels import learned_scan as scan
-from isingwatch.rules.kernels.learned_tiles import BLOCK, LANES, Singles, profile_coins
+from isingwatch.rules.kernels.learned_tiles import BLOCK, LANES, SPARE_LANES, Singles, profile_coins
 from isingwatch.rules.workers import Workers
 
 DAMPING = {"any": 6.0, "removed": 6.0, "added": 12.0}
@@ -95,7 +95,7 @@ class LearnedRule:
         origin, self.first_start, last = rows
         lead_words = -((origin - self.first_start) // WORD)
         self._row_of_first_bit = self.first_start - WORD * lead_words
-        shape = (last - self._row_of_first_bit) // WORD + 1, coins.signal_count
+        shape = (last - self._row_of_first_bit) // WORD + 1, coins.signal_count + SPARE_LANES
         baseline_stop = origin + len(baseline) - self._row_of_first_bit
         ups, valid = np.zeros(shape, np.uint64), np.zeros(shape, np.uint64)
         self._job = _Job(coins, ups, valid, lead_words, baseline_stop, period, damping)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from isingwatch.arrays import Floats, Integers, Spins
-from isingwatch.compiling import kernel
+from isingwatch.compiling import inlined, lean_kernel
 from isingwatch.encoding.bits import Words
 from isingwatch.rules.kernels.learned_score import window_score
 from isingwatch.rules.kernels.learned_screen import LIMIT, STARTS, bound_block, bound_look, record, screen
@@ -24,11 +24,12 @@ from isingwatch.rules.kernels.learned_tiles import (
     PIECE_LANE,
     PIECE_LEFT,
     PIECE_RIGHT,
+    SPARE_LANES,
     TOSSES,
     Halves,
     Singles,
-    add_block,
-    add_word,
+    add_rows,
+    add_words,
     find_pieces,
     load_word,
     masked_count,
@@ -85,23 +86,24 @@ class Tile(NamedTuple):
 
 
 def new_tile() -> Tile:
-    def lanes(dtype: Any, *shape: int) -> Any:
+    def lanes(dtype: Any, *shape: int, width: int = LANES) -> Any:
         # Aligned to cache lines, or every vector would straddle two.
-        size = int(np.prod(shape)) * LANES
+        size = int(np.prod(shape)) * width
         memory = np.zeros(size + 16, dtype)
-        return memory[-memory.ctypes.data % 64 // 4 :][:size].reshape(*shape, LANES)
+        return memory[-memory.ctypes.data % 64 // 4 :][:size].reshape(*shape, width)
 
     counts = [lanes(np.float32, rows) for rows in (2, 2, 5)]
     pieces, points = np.zeros((4, LANES + 1), np.int64), lanes(np.float32, LEVELS * STARTS, 2)
-    return Tile(pieces, lanes(np.uint32, 4), counts[0], counts[1], counts[2], lanes(np.uint32, 2), points)
+    bits = lanes(np.uint32, 4, width=LANES + SPARE_LANES)
+    return Tile(pieces, bits, counts[0], counts[1], counts[2], lanes(np.uint32, 2), points)
 
 
-@kernel
+@lean_kernel
 def look_stride(level: int) -> int:
     return LOOK if level == 0 else BLOCK << (level - 1)
 
 
-@kernel
+@inlined
 def _start_tile(search: Search, coins: Coins, tile: Tile, offset: int, count: int, bar: float) -> None:
     """Set each lane's limit, and bring its counts to the start of the word that holds time `since`."""
     pieces, totals, limits = tile.pieces, tile.totals, tile.work[LIMIT]
@@ -118,39 +120,41 @@ def _start_tile(search: Search, coins: Coins, tile: Tile, offset: int, count: in
         totals[0, lane], totals[1, lane] = heads[lane], tosses[lane]
     wanted = search.lead_words + search.since // 64
     if wanted != coins.counted_words:
-        sign = np.float32(1 if coins.counted_words < wanted else -1)
-        for word in range(min(coins.counted_words, wanted), max(coins.counted_words, wanted)):
-            load_word(search.ups, search.valid, word, pieces, count, tile.bits)
-            add_word(tile.bits, sign, totals)
+        add_words(search.ups, search.valid, coins.counted_words, wanted, pieces, count, totals)
         for lane in range(lanes):
             heads[lane], tosses[lane] = totals[0, lane], totals[1, lane]
 
 
-@kernel
-def _fill_rings(search: Search, tile: Tile, count: int, levels: int) -> None:
-    """Walk back through the history, to every start that these levels will need."""
-    earlier, points, bits, minus = tile.earlier, tile.points, tile.bits, np.float32(-1)
+@inlined
+def _fill_rings(search: Search, tile: Tile, count: int, levels: int, until: int) -> None:
+    """Walk back through the history, to every start that these levels will need before `until`."""
+    earlier, points, bits, lead = tile.earlier, tile.points, tile.bits, search.lead_words
     time = anchor = search.since // 64 * 64
+    loaded = -1
     for lane in range(LANES):
         earlier[0, lane], earlier[1, lane] = tile.totals[0, lane], tile.totals[1, lane]
-    while True:
-        reach = anchor
-        for level in range(LEVELS):
-            if levels >> level & 1:
-                oldest = max(((search.since >> (4 + level)) - STARTS + 1) << (4 + level), 0)
-                reach = min(reach, oldest)
-                if time >= oldest and time & ((BLOCK << level) - 1) == 0:
-                    record(earlier, time, level, points)
-        if time <= reach:
-            break
-        if time % 64 == 0:
-            load_word(search.ups, search.valid, search.lead_words + time // 64 - 1, tile.pieces, count, bits)
-        if time % 64 == 0 and anchor - time >= 2 * STARTS * BLOCK:
-            add_word(bits, minus, earlier)
-            time -= 64
-        else:
-            time -= BLOCK
-            add_block(bits, time // BLOCK % 4, minus, earlier)
+    for level in range(LEVELS):
+        if not levels >> level & 1:
+            continue
+        stride = BLOCK << level
+        newest = min(anchor // stride, (until - 1) // stride - (STARTS // 2 if level else 0))
+        for index in range(newest, max(search.since // stride - STARTS, -1), -1):
+            start = index * stride
+            while time != start:
+                if (time | start) & 63 == 0:
+                    first, last = lead + time // 64, lead + start // 64
+                    add_words(search.ups, search.valid, first, last, tile.pieces, count, earlier)
+                    time = start
+                    continue
+                rows = BLOCK if (time | start) & BLOCK else 2 * BLOCK
+                sign = 1 if time < start else -1
+                first = min(time, time + sign * rows)
+                if loaded != first // 64:
+                    loaded = first // 64
+                    load_word(search.ups, search.valid, lead + loaded, tile.pieces, count, bits)
+                add_rows(bits, first, rows, np.float32(sign), earlier)
+                time += sign * rows
+            record(earlier, time, level, points)
     for level in range(LEVELS):
         # Starts before time 0 do not exist.
         for start in range(min((anchor >> (4 + level)) + 1, STARTS), STARTS * (levels >> level & 1)):
@@ -159,7 +163,7 @@ def _fill_rings(search: Search, tile: Tile, count: int, levels: int) -> None:
                 points[level * STARTS + start, 1, lane] = _UNREACHABLE
 
 
-@kernel
+@lean_kernel
 def _settle(
     search: Search, coins: Coins, tile: Tile, offset: int, lane: int, level: int, time: int, best: Floats
 ) -> None:
@@ -204,7 +208,7 @@ def _settle(
                 best[COIN], best[START] = coins.first + offset + lane, start
 
 
-@kernel
+@inlined
 def _scan_tile(
     search: Search, coins: Coins, tile: Tile, offset: int, count: int, levels: int, best: Floats
 ) -> None:
@@ -214,7 +218,7 @@ def _scan_tile(
         block, end = time // BLOCK % 4, time + BLOCK
         if block == 0:
             load_word(search.ups, search.valid, search.lead_words + time // 64, tile.pieces, count, bits)
-        add_block(bits, block, np.float32(1), totals)
+        add_rows(bits, time, BLOCK, np.float32(1), totals)
         for level in range(LEVELS if end > search.since else 0):
             if level > 0 and (end > best[TIME] or end & (look_stride(level) - 1)):
                 break
@@ -239,7 +243,7 @@ def _scan_tile(
         time = end
 
 
-@kernel
+@lean_kernel
 def scan_coins(search: Search, coins: Coins, tile: Tile, best: Floats) -> None:
     """Improve on `best`: the earliest look after time `since` to reach the threshold, and its top coin."""
     run: Any = np.int64(0)
@@ -255,5 +259,5 @@ def scan_coins(search: Search, coins: Coins, tile: Tile, best: Floats) -> None:
         # With one look only, nothing below the best so far can matter.
         bar = max(search.threshold, best[STATISTIC]) if until - search.since == 1 else search.threshold
         _start_tile(search, coins, tile, offset, count, bar)
-        _fill_rings(search, tile, count, levels)
+        _fill_rings(search, tile, count, levels, until)
         _scan_tile(search, coins, tile, offset, count, levels, best)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from isingwatch.compiling import kernel
+from isingwatch.compiling import inlined
 from isingwatch.rules.kernels.learned_tiles import BLOCK, LANES, TOSSES, Halves, Singles, masked_count
 
 STARTS = 8
@@ -19,7 +19,7 @@ STARTS = 8
 LIMIT, _MIDDLE, _SPREAD, _INVERSE, _SLOPE = range(5)
 
 
-@kernel
+@inlined
 def record(totals: Singles, time: int, level: int, points: Singles) -> None:
     """Keep P and R at a start. Each level has a ring of its last STARTS."""
     slot = np.uint64(level * STARTS + ((time >> (4 + level)) & (STARTS - 1)))
@@ -29,7 +29,7 @@ def record(totals: Singles, time: int, level: int, points: Singles) -> None:
         points[slot, 1, lane] = inverse
 
 
-@kernel
+@inlined
 def bound_block(bits: Halves, block: int, points: Singles, slot: Any, damping: Any, work: Singles) -> None:
     """Bound P and R over the four looks in a block, from their values at its start."""
     half, shift = np.uint64(block >> 1), BLOCK * (block & 1)
@@ -58,7 +58,7 @@ def bound_block(bits: Halves, block: int, points: Singles, slot: Any, damping: A
         work[_SLOPE, lane] = work[LIMIT, lane] * rarer * (one - rarer)
 
 
-@kernel
+@inlined
 def bound_look(totals: Singles, work: Singles) -> None:
     for lane in range(LANES):
         inverse = np.float32(1) / max(totals[1, lane], np.float32(0.5))
@@ -67,13 +67,13 @@ def bound_look(totals: Singles, work: Singles) -> None:
         work[_SLOPE, lane] = work[LIMIT, lane] * (totals[1, lane] - totals[0, lane]) * inverse * share
 
 
-@kernel
+@inlined
 def _excess(points: Singles, slot: Any, work: Singles, lane: int) -> Any:
     gap = abs(work[_MIDDLE, lane] - points[slot, 0, lane]) + work[_SPREAD, lane]
     return gap * gap - work[_SLOPE, lane] * (points[slot, 1, lane] - work[_INVERSE, lane])
 
 
-@kernel
+@inlined
 def screen(points: Singles, level: int, oldest: int, work: Singles, flags: Halves, flag: Any) -> int:
     """Flag the lanes in which one of four starts, from the `oldest` on, might give a crossing."""
     ring, last = level * STARTS, STARTS - 1

@@ -10,14 +10,16 @@ from numpy.typing import NDArray
 
 from isingwatch.arrays import Integers
 from isingwatch.coins.learned_runs import FAMILY, FIRST_COIN, LEFT, RIGHT, Family
-from isingwatch.compiling import kernel, popcount
+from isingwatch.compiling import inlined, kernel, lean_kernel, popcount
 from isingwatch.encoding.bits import Words
 
 Singles: TypeAlias = NDArray[np.float32]
 Halves: TypeAlias = NDArray[np.uint32]
 
-LANES = 128
+LANES = 256
 BLOCK = 16
+SPARE_LANES = 32
+"""Pieces are loaded in whole multiples of this, as a loop's odd end is slow. Arrays leave room for it."""
 
 # Rows of a tile's `pieces`: a piece is the part of one run that lies in the tile.
 PIECE_LEFT, PIECE_RIGHT, PIECE_FAMILY, PIECE_LANE = range(4)
@@ -25,7 +27,7 @@ PIECE_LEFT, PIECE_RIGHT, PIECE_FAMILY, PIECE_LANE = range(4)
 HEADS, TOSSES = 0, 2
 
 
-@kernel
+@lean_kernel
 def find_pieces(
     runs: Integers, run: int, first_coin: int, stop_coin: int, pieces: Integers
 ) -> tuple[int, int]:
@@ -45,7 +47,7 @@ def find_pieces(
     return count, run
 
 
-@kernel
+@lean_kernel
 def load_word(ups: Words, valid: Words, word: int, pieces: Integers, count: int, bits: Halves) -> None:
     row, everything = np.uint64(word), ~np.uint64(0)
     for piece in range(count):
@@ -54,35 +56,53 @@ def load_word(ups: Words, valid: Words, word: int, pieces: Integers, count: int,
         left_ups, left_valid = ups[row, left], valid[row, left]
         tossed_anyway = left_ups if family >= Family.BOTH_RARE else everything
         tossed_by_right = everything if family == Family.BOTH_RARE else np.uint64(0)
-        for step in range(np.uint64(pieces[PIECE_LANE, piece + 1]) - lane):
-            right_ups = ups[row, right + step]
-            tosses = left_valid & valid[row, right + step] & (tossed_anyway | (right_ups & tossed_by_right))
+        length = pieces[PIECE_LANE, piece + 1] - pieces[PIECE_LANE, piece]
+        for place in range(np.uint64(length if length < 8 else (length + SPARE_LANES - 1) & -SPARE_LANES)):
+            right_ups = ups[row, right + place]
+            tosses = left_valid & valid[row, right + place] & (tossed_anyway | (right_ups & tossed_by_right))
             heads = ~(left_ups ^ right_ups) & tosses
-            bits[HEADS, lane + step] = np.uint32(heads)
-            bits[HEADS + 1, lane + step] = np.uint32(heads >> np.uint64(32))
-            bits[TOSSES, lane + step] = np.uint32(tosses)
-            bits[TOSSES + 1, lane + step] = np.uint32(tosses >> np.uint64(32))
+            bits[HEADS, lane + place] = np.uint32(heads)
+            bits[HEADS + 1, lane + place] = np.uint32(heads >> np.uint64(32))
+            bits[TOSSES, lane + place] = np.uint32(tosses)
+            bits[TOSSES + 1, lane + place] = np.uint32(tosses >> np.uint64(32))
     for spare in range(np.uint64(pieces[PIECE_LANE, count]), np.uint64(LANES)):
         bits[0, spare] = bits[1, spare] = bits[2, spare] = bits[3, spare] = 0
 
 
-@kernel
+@inlined
 def masked_count(half: Any, mask: Any) -> Any:
     return np.float32(np.int32(popcount(np.uint32(half & mask))))
 
 
-@kernel
-def add_word(bits: Halves, sign: Any, totals: Singles) -> None:
-    """`totals` holds each lane's heads and tosses. Single precision counts them exactly."""
-    for lane in range(LANES):
-        for kind in range(2):
-            both = np.int32(popcount(bits[2 * kind, lane]) + popcount(bits[2 * kind + 1, lane]))
-            totals[kind, lane] += sign * np.float32(both)
+@lean_kernel
+def add_words(
+    ups: Words, valid: Words, start: int, stop: int, pieces: Integers, count: int, totals: Singles
+) -> None:
+    """Move `totals`, each lane's heads and tosses, from word `start` to word `stop`, forwards or back.
+
+    Single precision counts them exactly.
+    """
+    sign, everything = np.float32(1 if start < stop else -1), ~np.uint64(0)
+    for piece in range(count):
+        left, right = np.uint64(pieces[PIECE_LEFT, piece]), np.uint64(pieces[PIECE_RIGHT, piece])
+        family, lane = pieces[PIECE_FAMILY, piece], np.uint64(pieces[PIECE_LANE, piece])
+        tossed_by_right = everything if family == Family.BOTH_RARE else np.uint64(0)
+        for row in range(np.uint64(min(start, stop)), np.uint64(max(start, stop))):
+            left_ups, left_valid = ups[row, left], valid[row, left]
+            tossed_anyway = left_ups if family >= Family.BOTH_RARE else everything
+            for place in range(np.uint64(pieces[PIECE_LANE, piece + 1]) - lane):
+                right_ups = ups[row, right + place]
+                tosses = left_valid & valid[row, right + place]
+                tosses &= tossed_anyway | (right_ups & tossed_by_right)
+                heads = ~(left_ups ^ right_ups) & tosses
+                totals[0, lane + place] += sign * np.float32(np.int32(popcount(heads)))
+                totals[1, lane + place] += sign * np.float32(np.int32(popcount(tosses)))
 
 
-@kernel
-def add_block(bits: Halves, block: int, sign: Any, totals: Singles) -> None:
-    half, mask = np.uint64(block >> 1), np.uint32(0xFFFF << (BLOCK * (block & 1)))
+@inlined
+def add_rows(bits: Halves, first: int, rows: int, sign: Any, totals: Singles) -> None:
+    """The rows must lie in one half of the loaded word."""
+    half, mask = np.uint64(first >> 5 & 1), np.uint32(((1 << rows) - 1) << (first & 31))
     for lane in range(LANES):
         totals[0, lane] += sign * masked_count(bits[half, lane], mask)
         totals[1, lane] += sign * masked_count(bits[half + np.uint64(TOSSES), lane], mask)
@@ -97,7 +117,7 @@ def profile_coins(
     The spreads are sums of squared differences between neighbouring blocks, and between neighbouring
     words. Unlike variances, they barely notice a change in the coin that has not yet been found.
     """
-    pieces, bits = np.empty((4, LANES + 1), np.int64), np.empty((4, LANES), np.uint32)
+    pieces, bits = np.empty((4, LANES + 1), np.int64), np.empty((4, LANES + SPARE_LANES), np.uint32)
     totals, work = np.empty((2, LANES), np.float32), np.empty((6, LANES), np.float32)
     rate, last_block, last_word, this_word, block_spread, word_spread = 0, 1, 2, 3, 4, 5
     zero, one = np.float32(0), np.float32(1)
@@ -107,9 +127,7 @@ def profile_coins(
         count, run = find_pieces(runs, run, first_coin + offset, first_coin + offset + lanes, pieces)
         for lane in range(LANES):
             totals[0, lane] = totals[1, lane] = zero
-        for word in range(first_word, stop_row // 64):
-            load_word(ups, valid, word, pieces, count, bits)
-            add_word(bits, one, totals)
+        add_words(ups, valid, first_word, stop_row // 64, pieces, count, totals)
         for lane in range(LANES):
             for part in range(6):
                 work[part, lane] = zero
@@ -135,7 +153,7 @@ def profile_coins(
             found[3, offset + lane] = work[word_spread, lane]
 
 
-@kernel
+@lean_kernel
 def same_phase_counts(
     ups: Words, valid: Words, left: int, right: int, family: int, start: int, stop: int, period: int
 ) -> tuple[float, float]:
