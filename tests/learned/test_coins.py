@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from isingwatch.coins.factors import fit_factors
 from isingwatch.coins.learned import moves
 from isingwatch.coins.memory import Memory
-from isingwatch.encoding.bits import pack, spins_from_state, spins_to_state
+from isingwatch.encoding.bits import pack, spins_from_state, spins_to_state, tally
 from isingwatch.monitor.row_buffer import RowBuffer
 
 
@@ -19,6 +19,7 @@ def test_packing_keeps_every_spin(rows, columns):
         assert ((ups[row // 64] >> np.uint64(row % 64)) & 1).tolist() == (spins[row] > 0).tolist()
         assert ((valid[row // 64] >> np.uint64(row % 64)) & 1).tolist() == (spins[row] != 0).tolist()
     assert np.array_equal(spins_from_state(spins_to_state(spins)), spins)
+    assert np.array_equal(tally(spins), [spins.sum(axis=0), np.count_nonzero(spins, axis=0)])
 
 
 @given(st.lists(st.integers(0, 300), max_size=30), st.integers(1, 200))

@@ -12,6 +12,7 @@ import numpy as np
 
 from isingwatch.arrays import Flags, Floats, Integers, Spins
 from isingwatch.compiling import kernel
+from isingwatch.encoding.bits import tally
 
 _FOLD_ROWS = 32
 _MOST_FACTORS = 6
@@ -71,8 +72,8 @@ def fit_factors(spins: Spins, first_row: int, usable: Flags, variance_ratio: flo
     spins = spins[-_ROWS_TO_FIT:]
     folds = (first_row + np.arange(len(spins))) // _FOLD_ROWS % 2
     present = (spins != 0) & usable
-    counts = present.sum(axis=0)
-    means = spins.sum(axis=0) / np.maximum(counts, 1)
+    totals, counts = tally(spins)
+    means = usable * totals / np.maximum(counts, 1)
     usable = usable & (np.abs(means) < 1) & (counts > len(spins) / 2)
     if usable.sum() < _FEWEST_NODES or np.bincount(folds, minlength=2).min() < _FEWEST_ROWS_PER_FOLD:
         return None

@@ -12,6 +12,7 @@ from isingwatch.arrays import Flags, Floats, Integers, Spins
 from isingwatch.coins.factors import fit_factors
 from isingwatch.coins.learned_runs import CoinRuns, Family
 from isingwatch.coins.memory import Memory
+from isingwatch.encoding.bits import tally
 
 EITHER_WAY, UPWARD, DOWNWARD = 3, 1, 2
 
@@ -46,7 +47,8 @@ class LearnedCoins:
         self.question = question
         self.memory = memory
         recent = spins[-_ROWS_FOR_MEANS:]
-        self.means = recent.sum(axis=0) / np.maximum(np.count_nonzero(recent, axis=0), 1)
+        totals, counts = tally(recent)
+        self.means = totals / np.maximum(counts, 1)
         self.typical_ratio = float(np.median(memory.squared_ratios))
 
         everything = question.pairs is None and question.shifts

@@ -11,6 +11,7 @@ import numpy as np
 
 from isingwatch.arrays import Flags, Floats, Integers, Spins, State, Values
 from isingwatch.compiling import lean_kernel
+from isingwatch.encoding.bits import tally
 
 ROWS_PER_UNIT_OF_MEMORY = 30
 """Training needs this many rows for each unit of variance ratio above 1."""
@@ -38,7 +39,7 @@ class Memory:
         """Differences between `phases` (a group for each row) are a cycle, and do not count as memory."""
         columns = values.shape[1]
         profiles, own = np.zeros((columns, len(_WIDTHS))), np.ones(columns)
-        rows = np.maximum(np.count_nonzero(present[-_ROWS_TO_MEASURE:], axis=0), 1).astype(float)
+        rows = np.maximum(tally(present[-_ROWS_TO_MEASURE:].view(np.int8))[1], 1).astype(float)
         stride = max(1, _CELLS_AT_ONCE // min(max(len(values), 1), _ROWS_TO_MEASURE))
 
         def series(count: int, which: Integers | slice) -> _Series:
@@ -63,10 +64,10 @@ class Memory:
         if not memory.profiles.any():
             return memory
         spins, rows = spins[-_ROWS_TO_MEASURE:], memory.rows
-        flips = np.count_nonzero(spins[1:] * spins[:-1] < 0, axis=0)
-        neighbours = np.maximum(np.count_nonzero(spins[1:] * spins[:-1], axis=0), 1)
-        excursions = flips * rows / neighbours / 2
-        rare = np.abs(spins.sum(axis=0)) > _RARE_MEAN * rows
+        likeness, neighbours = tally(spins[1:] * spins[:-1])
+        flips = (neighbours - likeness) / 2
+        excursions = flips * rows / np.maximum(neighbours, 1) / 2
+        rare = np.abs(tally(spins)[0]) > _RARE_MEAN * rows
         # Bursts of a rare state have a long tail that their mean length hides, and few have been seen.
         widening = np.where(rare, 2.5 + 5 / np.sqrt(excursions + 1), 1)
         own = 1 + (memory.own_ratios - 1) * widening

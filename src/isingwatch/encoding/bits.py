@@ -5,7 +5,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from isingwatch.arrays import Spins, State
+from isingwatch.arrays import Integers, Spins, State
 from isingwatch.compiling import kernel
 
 Words: TypeAlias = NDArray[np.uint64]
@@ -32,6 +32,21 @@ def pack_into(ups: Words, valid: Words, spins: Spins, first_row: int, first_colu
             spin = spins[row, column]
             ups[word, offset + np.uint64(column)] |= np.uint64(spin > 0) << shift
             valid[word, offset + np.uint64(column)] |= np.uint64(spin != 0) << shift
+
+
+def tally(spins: Spins) -> tuple[Integers, Integers]:
+    """Each column's sum, and its number of values. Several times quicker than NumPy's widening sums."""
+    return _tally(np.require(spins, np.int8, ["C", "W"]))
+
+
+@kernel
+def _tally(spins: Spins) -> tuple[Integers, Integers]:
+    totals, counts = np.zeros(spins.shape[1], np.int64), np.zeros(spins.shape[1], np.int64)
+    for row in range(spins.shape[0]):
+        for column in range(spins.shape[1]):
+            totals[column] += spins[row, column]
+            counts[column] += spins[row, column] != 0
+    return totals, counts
 
 
 def spins_to_state(spins: Spins) -> State:

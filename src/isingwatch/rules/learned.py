@@ -23,7 +23,8 @@ BYTES_PER_COIN = 13
 _WORDS_TO_PROFILE = 128
 _COINS_TO_PROFILE_AT_ONCE = 2**15
 _COINS_IN_SAMPLE = 1024
-_FEWEST_COINS_PER_THREAD = 4096
+_FEWEST_COINS_PER_PART = 4096
+_PARTS_PER_THREAD = 8
 _COINS_PER_TASK = 2**21
 _FEWEST_TASKS = 8
 _ALL_LEVELS = 2**scan.LEVELS - 1
@@ -160,7 +161,9 @@ def _split(coins: int, workers: Workers) -> list[_Part]:
     if workers.remote:
         count = max(_FEWEST_TASKS, coins // _COINS_PER_TASK)
     else:
-        count = max(1, min(workers.threads, coins // _FEWEST_COINS_PER_THREAD))
+        # Coins differ in cost, so threads get several parts each, and finish together.
+        wanted = 1 if workers.threads == 1 else _PARTS_PER_THREAD * workers.threads
+        count = max(1, min(wanted, coins // _FEWEST_COINS_PER_PART))
     edges = [min(coins, -(-coins * part // (count * LANES)) * LANES) for part in range(count + 1)]
     return [_Part(first, stop) for first, stop in pairwise(edges) if stop > first] or [_Part(0, 0)]
 
