@@ -17,6 +17,8 @@ from isingwatch.monitor.watcher import Context
 from isingwatch.rules.learned import DAMPING, Crossing, LearnedRule, Profile
 
 _BASELINE_ROWS_TO_EXPLAIN = 4096
+# How far before its window a change may have begun. Rare events can leave one unseen for long.
+_LEAST_REACH, _LEAST_REACH_IF_RARE = 256, 2048
 _PHASE_GROUPS = 48
 
 
@@ -116,7 +118,9 @@ class Epoch:
     def alarm(self, crossing: Crossing) -> Alarm:
         """The stored spins must end with the crossing's row."""
         stop, length = crossing.row + 1, crossing.row + 1 - crossing.start_row
-        earliest = max(self._schedule.earliest_change, crossing.start_row - max(3 * length, 256))
+        left, right, family = self.coins.runs.look_up(np.array([crossing.coin]))
+        reach = _LEAST_REACH_IF_RARE if family[0] >= Family.BOTH_RARE else _LEAST_REACH
+        earliest = max(self._schedule.earliest_change, crossing.start_row - max(3 * length, reach))
         first = max(self._schedule.origin, earliest - _BASELINE_ROWS_TO_EXPLAIN)
         rows = np.arange(first, stop)
         period = self._context.settings.period
@@ -130,7 +134,6 @@ class Epoch:
 
         kept = rows - rows[0]
         watched = watched_spins(self._context, self._spins, int(rows[0]), stop)[kept]
-        left, right, _ = self.coins.runs.look_up(np.array([crossing.coin]))
         clues = [int(node) for node in self.coins.node_of_signal[[left[0], right[0]]] if node >= 0]
         nodes = nodes_of_interest(watched, start, clues)
         scene = Scene(watched[:, nodes], start, starts, nodes, self.coins, self.rule.shared_ratio)

@@ -13,7 +13,7 @@ from isingwatch.rules.kernels import learned_scan as scan
 from isingwatch.rules.kernels.learned_tiles import BLOCK, LANES, SPARE_LANES, Singles, profile_coins
 from isingwatch.rules.workers import Workers
 
-DAMPING = {"any": 6.0, "removed": 6.0, "added": 12.0}
+DAMPING = {"any": 6.0, "removed": 6.0, "added": 20.0}
 """The default rule shrinks a window's score by tosses / (tosses + DAMPING), much as a Beta mixture
 does. Without it, most false alarms are spent on windows too short for any likely change. A new link
 is seldom as strong as the strongest that can vanish, so it needs the short windows least."""
