@@ -1,0 +1,52 @@
+"""Files in every stored format go on opening, whole. They are never written anew."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import monitors
+import numpy as np
+import pytest
+
+import isingwatch as iw
+from isingwatch.monitor.saving import read_state
+
+STORED = Path(__file__).parent / "stored/1"
+SAVED_AT = 600
+
+
+@pytest.mark.parametrize(
+    "kind", ["learned, untidy", "fitted", "known", "several edges", "mei", "change known", "budget"]
+)
+def test_a_saved_monitor_loses_nothing_and_goes_on(kind, tmp_path):
+    path = STORED / f"{kind.replace(',', '').replace(' ', '-')}.state"
+    monitor = iw.Monitor.load(path)
+    assert monitor.rows == SAVED_AT
+    monitor.save(tmp_path / "again")
+    np.testing.assert_equal(read_state(tmp_path / "again"), read_state(path))
+
+    table, _, uninterrupted, _ = monitors.example(kind)
+    expected = [alarm.changes[0].nodes for alarm in uninterrupted if alarm.row >= SAVED_AT]
+    assert [alarm.changes[0].nodes for alarm in monitor.update(table[SAVED_AT:])] == expected
+
+
+def test_the_command_goes_on_from_a_saved_run(tmp_path):
+    shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
+    arguments = ["watch", "table.csv", "--train", "200", "--state", "command.state", "--json"]
+    printed = subprocess.check_output([sys.executable, "-m", "isingwatch", *arguments], cwd=tmp_path)
+    [alarm] = map(json.loads, printed.splitlines())
+    assert alarm["changes"][0]["nodes"] == ["a", "b"]
+    assert iw.Monitor.load(tmp_path / "command.state").rows == 450
+
+
+@pytest.mark.parametrize("name", ["written.json", "fitted.json"])
+def test_a_model_loses_nothing(name, tmp_path):
+    iw.Ising.load(STORED / name).save(tmp_path / name)
+    assert json.loads((tmp_path / name).read_text()) == json.loads((STORED / name).read_text())
+
+
+def test_a_fitted_model_still_watches():
+    alarm = iw.watch(monitors.spins(), STORED / "fitted.json")[0]
+    assert alarm.changes[0].nodes == (2, 3)
