@@ -39,6 +39,30 @@ def bursts(rng, rows):
     return autoregressive(rng, rows, [0.8] * NODES) > 3
 
 
+def held_readings(rng, rows):
+    """Half of the columns are read in every tenth row, and filled forward."""
+    values = rng.standard_normal((rows, NODES))
+    values[:, ::2] = values[np.arange(rows) // 10 * 10, ::2]
+    return values
+
+
+def repeated_rows(rng, rows, chance):
+    return coins(rng, rows, 0.5)[np.cumsum(rng.random(rows) > chance) - 1]
+
+
+def moving_averages(rng, rows):
+    sums = rng.standard_normal((rows + 20, NODES)).cumsum(axis=0)
+    return (sums[20:] - sums[:-20]) / 20
+
+
+def seldom_read(rng, rows):
+    """Half of the columns are slow sensors with a value in every tenth row, and empty between."""
+    values = np.full((rows, NODES), np.nan)
+    values[:, 1::2] = rng.standard_normal((rows, NODES // 2))
+    values[::10, ::2] = autoregressive(rng, len(values[::10]), [0.8] * (NODES // 2))
+    return values
+
+
 def drifting_rates(rng, rows):
     phases = rng.uniform(0, 2 * np.pi, NODES)
     rates = 0.5 + 0.2 * np.sin(np.arange(rows)[:, None] / 300 + phases)
@@ -74,6 +98,11 @@ LAWS = {
     "sticky 0.95": (partial(scenarios.sticky, memory=0.95), {}),
     "mixed memory": (mixed_memory, {}),
     "rare bursts": (bursts, {}),
+    "held readings": (held_readings, {}),
+    "repeated rows 20%": (partial(repeated_rows, chance=0.2), {}),
+    "repeated rows 80%": (partial(repeated_rows, chance=0.8), {}),
+    "moving averages": (moving_averages, {}),
+    "seldom read": (seldom_read, {}),
     "drifting rates": (drifting_rates, {"shifts": False}),
     "daily cycle": (daily_cycle, {"period": 240}),
 }

@@ -39,7 +39,7 @@ def score(heads_before, tosses_before, heads, tosses, ratios, damping):
         evidence = likelihood(heads_before, tosses_before) + likelihood(heads, tosses)
         evidence -= likelihood(heads_before + heads, tosses_before + tosses)
         angle = np.arcsin(np.sqrt(heads / tosses)) - np.arcsin(np.sqrt(heads_before / tosses_before))
-        burst = 2 * np.sin(angle) ** 2 / (1 / tosses + 1 / tosses_before) / (ratios - 1)
+        burst = 2 * np.arctanh(1 / ratios) * np.sin(angle) ** 2 / (1 / tosses + 1 / tosses_before)
         scores = (
             np.where(ratios > 1, np.minimum(evidence / ratios, burst), evidence) * tosses / (tosses + damping)
         )

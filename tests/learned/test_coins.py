@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from isingwatch.coins.factors import fit_factors
 from isingwatch.coins.learned import moves
 from isingwatch.coins.memory import Memory
+from isingwatch.coins.rebounds import strongest_rebounds
 from isingwatch.encoding.bits import pack, spins_from_state, spins_to_state, tally
 from isingwatch.monitor.row_buffer import RowBuffer
 
@@ -56,6 +57,17 @@ def test_dead_zones_are_a_fixed_share_of_the_predictions_size():
         np.fill_diagonal(influence, 0)
         sizes = np.sqrt(((rows @ influence) ** 2).mean(axis=0))
         np.testing.assert_allclose(factors.dead_zones[fold], 0.55 * sizes, rtol=1e-3)
+
+
+@pytest.mark.parametrize("lag", [3, 20, 64, 65, 130])
+def test_a_rebound_is_the_plain_autocorrelation_at_its_lag(lag):
+    rng = np.random.default_rng(lag)
+    noise = rng.standard_normal((1000 + lag, 2))
+    spins = np.sign(noise[lag:] - noise[:-lag] * [1, 0]) * (rng.random((1000, 2)) > 0.1)
+    lags, rebounds = strongest_rebounds(spins.astype(np.int8), np.ones(2))
+    products, mean = spins[lag:, 0] * spins[:-lag, 0], spins[spins[:, 0] != 0, 0].mean()
+    assert lags[0] == lag
+    assert rebounds == pytest.approx([(products[products != 0].mean() - mean**2) / (1 - mean**2), 0])
 
 
 def test_training_rows_are_predicted_no_better_than_later_ones():

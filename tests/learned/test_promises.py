@@ -25,6 +25,15 @@ def test_dependent_rows_give_at_least_the_run_length_asked_for(name):
 
 
 @pytest.mark.parametrize(
+    "name", ["held readings", "repeated rows 20%", "repeated rows 80%", "moving averages", "seldom read"]
+)
+def test_filled_smoothed_and_gappy_rows_keep_the_promise(name):
+    law, _ = false_alarms.LAWS[name]
+    alarms = iw.watch(law(np.random.default_rng(0), 150_000), arl=10_000)
+    assert len(alarms) < 15 + 3 * np.sqrt(15)
+
+
+@pytest.mark.parametrize(
     ("name", "delay", "right"),
     [
         ("added", 135, 0.85),

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from isingwatch.coins.learned import LearnedCoins, Question
 from isingwatch.coins.learned_runs import Family
 from isingwatch.coins.memory import Memory
-from isingwatch.rules import learned
+from isingwatch.rules import learned, learned_profile
 from isingwatch.rules.kernels.learned_tiles import profile_coins
 from isingwatch.rules.workers import Workers
 
@@ -34,7 +34,7 @@ def build(spins, first_start, look_for, damping, period, threshold):
     rule = learned.LearnedRule(coins, baseline, (0, first_start, len(spins)), period, damping, Workers())
     by_family = threshold - np.arange(len(Family)) / 4
     rule.set_thresholds(by_family)
-    profile = learned._profile(rule._job, coins.runs, 0, len(coins.runs))
+    profile = learned_profile.profile(rule._job, coins.runs, 0, len(coins.runs))
     bonuses = (threshold - by_family)[profile.families]
     slow = twin.looks(
         *twin.tosses_of(coins, spins), first_start, profile.ratios, profile.sides, bonuses, damping, period
@@ -116,11 +116,12 @@ def test_the_profile_counts_as_plain_sums_do(spins):
     rule, _ = build(spins, 320, "any", 6.0, 0, 9.0)
     job = rule._job
     heads, tossed = twin.tosses_of(job.coins, spins)
-    found = np.empty((4, heads.shape[1]), np.float32)
+    found = np.empty((5, heads.shape[1]), np.float32)
     profile_coins(job.ups, job.valid, job.coins.runs.table, 0, 0, 320, found)
     excess = heads - tossed * heads.sum(axis=0) / np.maximum(tossed.sum(axis=0), 1)
     spreads = [
         (np.diff(excess.reshape(-1, size, heads.shape[1]).sum(1), axis=0, prepend=0) ** 2).sum(0)
         for size in (16, 64)
     ]
-    np.testing.assert_allclose(found, [heads.sum(axis=0), tossed.sum(axis=0), *spreads], rtol=1e-3, atol=1e-3)
+    plain = [heads.sum(axis=0), tossed.sum(axis=0), *spreads, (excess[1:] * excess[:-1]).sum(axis=0)]
+    np.testing.assert_allclose(found, plain, rtol=1e-3, atol=1e-3)

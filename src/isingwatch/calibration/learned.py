@@ -27,6 +27,8 @@ _CLASSES_PER_FAMILY = 6
 _SAFETY = 1.08
 # It also falls short, by up to this share, for coins that are tossed on few of the rows.
 _SHORTFALL = 0.4
+# And by this factor for long windows, whose grid is too coarse for the clump factor.
+_LONG_LEVEL, _LONG_SHORTFALL = 2, 1.5
 _SHARES = {Family.PAIR: 0.85, Family.RATE: 0.05, Family.PREDICTION: 0.05, Family.SIZE: 0.05}
 # Among rarely firing nodes, the plain pairs keep only the rest of their share.
 _SHARE_FOR_RARE = 0.85
@@ -116,7 +118,8 @@ def _coin_curve(rate: float, toss_share: float, history: int, longest: int, damp
             for tosses, chance in points if deviation and level < 3 else [(mean, 1.0)]:
                 before = max(1, round((history - length) * toss_share))
                 steps = stride / length, look / length
-                _add_window(histogram, rate, before, round(tosses), *steps, damping, chance * skip / stride)
+                weight = chance * skip / stride * (_LONG_SHORTFALL if level >= _LONG_LEVEL else 1)
+                _add_window(histogram, rate, before, round(tosses), *steps, damping, weight)
     return np.cumsum(histogram[::-1])[::-1] * (1 + _SHORTFALL * (1 - toss_share))
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from isingwatch.arrays import Flags, Floats, Integers, Spins, State, Values
+from isingwatch.coins.rebounds import strongest_rebounds
 from isingwatch.compiling import lean_kernel
 from isingwatch.encoding.bits import tally
 
@@ -23,6 +24,7 @@ _ROWS_TO_SCREEN = 4096
 _ROWS_TO_MEASURE = 16384
 _CELLS_AT_ONCE = 2**21
 _RARE_MEAN = 0.7
+_SELDOM = 0.2
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,9 @@ class Memory:
             scores = np.hstack([series(_ROWS_TO_SCREEN, piece).short_lag_scores() for piece in pieces])
             # A memory too faint to show in one column still matters when all columns have it.
             shared = np.any(np.abs(scores.sum(axis=1)) > 4 * np.sqrt(columns))
-            sticky = np.flatnonzero(shared | np.any(np.abs(scores) > 3, axis=0))
+            # A column that is read only now and then has its memory at longer lags than those screened.
+            seldom = rows < _SELDOM * min(len(values), _ROWS_TO_MEASURE)
+            sticky = np.flatnonzero(shared | seldom | np.any(np.abs(scores) > 3, axis=0))
             for start in range(0, len(sticky), stride):
                 which = sticky[start : start + stride]
                 profiles[which], own[which] = series(_ROWS_TO_MEASURE, which).measure()
@@ -61,6 +65,10 @@ class Memory:
     def of_spins(cls, spins: Spins, phases: Integers | None = None) -> "Memory":
         """As `estimate`, but wary of columns that have seldom left their usual state."""
         memory = cls.estimate(spins, spins != 0, phases)
+        lags, rebounds = strongest_rebounds(spins, memory.squared_ratios)
+        places = np.arange(len(lags)), np.searchsorted(_EDGES, lags) - 1
+        measured = memory.profiles[places]
+        memory.profiles[places] = np.where(np.abs(rebounds) > np.abs(measured), rebounds, measured)
         if not memory.profiles.any():
             return memory
         spins, rows = spins[-_ROWS_TO_MEASURE:], memory.rows
@@ -186,7 +194,9 @@ class _Series:
             mean, products = self._correlation(_EDGES[index], _EDGES[index + 1])
             mean = np.where(alive, mean + np.clip(own / self._counts, 0, 0.3) * (1 - mean), 0)
             noise = np.sqrt(squared * np.clip(own, 1, width) / products)
-            faint_in_a_row = np.where(alive & (np.abs(mean) > noise), 0, faint_in_a_row + 1)
+            # Lags at which a column has hardly any pairs of values say nothing of the later ones.
+            telling = (products > _SELDOM * self._counts) | ~alive
+            faint_in_a_row = np.where(telling & alive & (np.abs(mean) > noise), 0, faint_in_a_row + telling)
             # Gaps thin the memory out. Assume that both of a pair have the same gaps, the safe side.
             share = np.minimum(products / (width * self._counts) * (1 + _EDGES[index + 1] / self._counts), 1)
             profiles[:, index] = mean * np.sqrt(width * share)

@@ -14,7 +14,8 @@ from isingwatch.explanation.learned import explain
 from isingwatch.explanation.learned_scene import Scene, nodes_of_interest
 from isingwatch.monitor.row_buffer import RowBuffer
 from isingwatch.monitor.watcher import Context
-from isingwatch.rules.learned import DAMPING, Crossing, LearnedRule, Profile
+from isingwatch.rules.learned import DAMPING, Crossing, LearnedRule
+from isingwatch.rules.learned_profile import Profile
 
 _BASELINE_ROWS_TO_EXPLAIN = 4096
 # How far before its window a change may have begun. Rare events can leave one unseen for long.

@@ -5,12 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from isingwatch.arrays import Floats, Integers, Spins
+from isingwatch.arrays import Floats, Spins
 from isingwatch.coins.learned import LearnedCoins
-from isingwatch.coins.learned_runs import CoinRuns
-from isingwatch.encoding.bits import WORD, Words, pack_into
+from isingwatch.encoding.bits import WORD, pack_into
 from isingwatch.rules.kernels import learned_scan as scan
-from isingwatch.rules.kernels.learned_tiles import BLOCK, LANES, SPARE_LANES, Singles, profile_coins
+from isingwatch.rules.kernels.learned_tiles import LANES, SPARE_LANES, Singles
+from isingwatch.rules.learned_profile import PackedSignals, profile, shared_ratio
 from isingwatch.rules.workers import Workers
 
 DAMPING = {"any": 6.0, "removed": 6.0, "added": 20.0}
@@ -20,7 +20,6 @@ is seldom as strong as the strongest that can vanish, so it needs the short wind
 
 BYTES_PER_COIN = 13
 
-_WORDS_TO_PROFILE = 128
 _COINS_TO_PROFILE_AT_ONCE = 2**15
 _COINS_IN_SAMPLE = 1024
 _FEWEST_COINS_PER_PART = 4096
@@ -38,31 +37,12 @@ class Crossing:
     statistic: float
 
 
-@dataclass(frozen=True)
-class Profile:
-    """What the baseline's rows say of some coins."""
-
-    families: Integers
-    rates: Floats
-    tosses: Floats
-    ratios: Floats
-    sides: Spins
-    spread_ratios: Floats
-    """The variance ratio seen over blocks and over words, as a multiple of what the nodes imply."""
-
-
 @dataclass
-class _Job:
+class _Job(PackedSignals):
     """All that a worker needs: packed bits, and figures for each node. Nothing for each pair."""
 
-    coins: LearnedCoins
-    ups: Words
-    valid: Words
     lead_words: int
-    baseline_stop: int
-    period: int
     damping: float
-    shared_ratio: float = 1.0
     threshold: float = 0.0
     bonuses: Floats = field(default_factory=lambda: np.zeros(0))
 
@@ -99,15 +79,15 @@ class LearnedRule:
         shape = (last - self._row_of_first_bit) // WORD + 1, coins.signal_count + SPARE_LANES
         baseline_stop = origin + len(baseline) - self._row_of_first_bit
         ups, valid = np.zeros(shape, np.uint64), np.zeros(shape, np.uint64)
-        self._job = _Job(coins, ups, valid, lead_words, baseline_stop, period, damping)
+        self._job = _Job(coins, ups, valid, baseline_stop, period, 1.0, lead_words, damping)
         self._workers = workers
         self.rows = origin
         self.append(baseline)
 
         sample, self.family_sizes = coins.runs.sample(_COINS_IN_SAMPLE)
-        self._job.shared_ratio = _shared_ratio(_profile(self._job, sample, 0, len(sample)), self._job)
-        self.sample = _profile(self._job, sample, 0, len(sample))
-        self.sample_rows = min(len(baseline), WORD * min(baseline_stop // WORD, _WORDS_TO_PROFILE)) or 1
+        self._job.shared_ratio = shared_ratio(profile(self._job, sample, 0, len(sample)), self._job)
+        self.sample = profile(self._job, sample, 0, len(sample))
+        self.sample_rows = min(len(baseline), WORD * self._job.profiled_words) or 1
         self._parts = _split(len(coins.runs), workers)
 
     @property
@@ -177,8 +157,8 @@ def _search_part(search: tuple[_Job, int, int, int, float], part: _Part) -> list
         part.counted = np.zeros((2, size), np.float32)
         for start in range(0, size, _COINS_TO_PROFILE_AT_ONCE):
             stop = min(start + _COINS_TO_PROFILE_AT_ONCE, size)
-            profile = _profile(job, job.coins.runs, part.first + start, part.first + stop)
-            part.ratios[start:stop], part.sides[start:stop] = profile.ratios, profile.sides
+            found = profile(job, job.coins.runs, part.first + start, part.first + stop)
+            part.ratios[start:stop], part.sides[start:stop] = found.ratios, found.sides
     best = np.array([until, -np.inf, -1, 0])
     scan.scan_coins(
         scan.Search(
@@ -199,48 +179,3 @@ def _search_part(search: tuple[_Job, int, int, int, float], part: _Part) -> list
     )
     part.counted_words = job.lead_words + since // WORD
     return list(best.tolist())
-
-
-def _profiled_words(job: _Job) -> int:
-    return min(job.baseline_stop // WORD, _WORDS_TO_PROFILE)
-
-
-def _profile(job: _Job, runs: CoinRuns, first: int, stop: int) -> Profile:
-    words = _profiled_words(job)
-    found = np.empty((4, stop - first), np.float32)
-    profile_coins(
-        job.ups, job.valid, runs.table, first, job.baseline_stop // WORD - words, job.baseline_stop, found
-    )
-    left, right, families = runs.look_up(np.arange(first, stop))
-    heads, tosses = found[:2].astype(float)
-    rates = (heads + 0.5) / (tosses + 1)
-    variances = (tosses + 1) * rates * (1 - rates)
-    ratios = job.coins.expected_ratios(left, right, families) * job.shared_ratio
-    spread_ratios = found[2:] / (2 * variances * ratios)
-    if job.period:
-        # Whole words differ by their place in the cycle, which the rule allows for by itself.
-        spread_ratios[1] = 1
-
-    # A product can have memory that its nodes lack. Believe a coin's own spread where it clearly says so.
-    odd = np.flatnonzero(spread_ratios.max(axis=0) > 1.4)
-    blocks = np.minimum([[4 * words], [words]], tosses[odd] / [[BLOCK / 4], [WORD / 4]]) + 1e-9
-    errors = np.sqrt(3 / blocks + 1 / variances[odd])
-    clear = np.cbrt(spread_ratios[:, odd]) > 1 + 1.15 * errors
-    ratios[odd] *= np.where(clear, 1.2 * spread_ratios[:, odd] * (1 + errors), 1).max(axis=0, initial=1)
-
-    sides = job.coins.sides(left, right, families, rates, tosses / ratios)
-    return Profile(families, rates, tosses, ratios, sides, spread_ratios)
-
-
-def _shared_ratio(sample: Profile, job: _Job) -> float:
-    """The factor by which the coins at large vary more than their nodes' memories imply."""
-    busy = sample.tosses * sample.rates * (1 - sample.rates) >= 5
-    if not busy.any():
-        return 1.0
-    # Coins that share nodes err together, so their number overstates what they know.
-    independent = min(int(busy.sum()), job.coins.node_count, 16)
-    errors = np.sqrt(3 / (independent * _profiled_words(job) * np.array([4, 1])))
-    seen = np.minimum(sample.spread_ratios[:, busy], 4 * np.median(sample.spread_ratios[:, busy])).mean(
-        axis=1
-    )
-    return float(np.where(seen > 1.05 + 2.5 * errors, 1.1 * seen, 1).max())

@@ -27,5 +27,6 @@ def window_score(
         # rate of a two-state Markov chain with that ratio, which does not.
         before, after = heads_before / tosses_before, heads / tosses
         gap = math.sqrt(after * (1 - before)) - math.sqrt(before * (1 - after))
-        score = min(score, 2 * gap * gap * tosses * tosses_before / (tosses + tosses_before) / (ratio - 1))
+        cost_of_staying = math.log((ratio + 1) / (ratio - 1))
+        score = min(score, cost_of_staying * gap * gap * tosses * tosses_before / (tosses + tosses_before))
     return score * tosses / (tosses + damping)

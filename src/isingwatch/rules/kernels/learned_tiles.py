@@ -108,18 +108,33 @@ def add_rows(bits: Halves, first: int, rows: int, sign: Any, totals: Singles) ->
         totals[1, lane] += sign * masked_count(bits[half + np.uint64(TOSSES), lane], mask)
 
 
+@inlined
+def _add_echo(heads: Halves, tosses: Halves, previous: Halves, rates: Singles, echoes: Singles) -> None:
+    """For half a word. `previous` carries the heads and tosses of the half before."""
+    one, last = np.uint32(1), np.uint32(31)
+    for lane in range(LANES):
+        old_heads = np.uint32(heads[lane] << one | previous[0, lane] >> last)
+        old_tosses = np.uint32(tosses[lane] << one | previous[1, lane] >> last)
+        previous[0, lane], previous[1, lane] = heads[lane], tosses[lane]
+        mixed = masked_count(tosses[lane], old_heads) + masked_count(heads[lane], old_tosses)
+        neighbours, rate = masked_count(tosses[lane], old_tosses), rates[lane]
+        echoes[lane] += masked_count(heads[lane], old_heads) - rate * (mixed - rate * neighbours)
+
+
 @kernel
 def profile_coins(
     ups: Words, valid: Words, runs: Integers, first_coin: int, first_word: int, stop_row: int, found: Singles
 ) -> None:
-    """For each coin, from `first_word` on: its heads, its tosses, and the spread of its counts.
+    """For each coin, from `first_word` on: its heads, its tosses, two spreads of its counts, and its echo.
 
     The spreads are sums of squared differences between neighbouring blocks, and between neighbouring
     words. Unlike variances, they barely notice a change in the coin that has not yet been found.
+    The echo sums the products of each toss with the one in the row before, both less the coin's rate.
     """
     pieces, bits = np.empty((4, LANES + 1), np.int64), np.empty((4, LANES + SPARE_LANES), np.uint32)
-    totals, work = np.empty((2, LANES), np.float32), np.empty((6, LANES), np.float32)
-    rate, last_block, last_word, this_word, block_spread, word_spread = 0, 1, 2, 3, 4, 5
+    totals, work = np.empty((2, LANES), np.float32), np.empty((7, LANES), np.float32)
+    previous = np.empty((2, LANES), np.uint32)
+    rate, last_block, last_word, this_word, block_spread, word_spread, echo = 0, 1, 2, 3, 4, 5, 6
     zero, one = np.float32(0), np.float32(1)
     run: Any = np.int64(0)
     for offset in range(0, found.shape[1], LANES):
@@ -129,11 +144,14 @@ def profile_coins(
             totals[0, lane] = totals[1, lane] = zero
         add_words(ups, valid, first_word, stop_row // 64, pieces, count, totals)
         for lane in range(LANES):
-            for part in range(6):
+            for part in range(7):
                 work[part, lane] = zero
+            previous[0, lane] = previous[1, lane] = 0
             work[rate, lane] = totals[0, lane] / max(totals[1, lane], one)
         for word in range(first_word, stop_row // 64):
             load_word(ups, valid, word, pieces, count, bits)
+            for side in range(2):
+                _add_echo(bits[HEADS + side], bits[TOSSES + side], previous, work[rate], work[echo])
             for block in range(4):
                 half, mask = np.uint64(block >> 1), np.uint32(0xFFFF << (BLOCK * (block & 1)))
                 for lane in range(LANES):
@@ -150,7 +168,7 @@ def profile_coins(
         for lane in range(lanes):
             found[0, offset + lane], found[1, offset + lane] = totals[0, lane], totals[1, lane]
             found[2, offset + lane] = work[block_spread, lane]
-            found[3, offset + lane] = work[word_spread, lane]
+            found[3, offset + lane], found[4, offset + lane] = work[word_spread, lane], work[echo, lane]
 
 
 @lean_kernel

@@ -1,0 +1,50 @@
+"""Columns that undo each move a fixed number of rows later, as the steps of a moving average do.
+
+That is one negative autocorrelation among many that are zero, so an average over lags hides it.
+"""
+
+import numpy as np
+
+from isingwatch.arrays import Floats, Integers, Spins
+from isingwatch.compiling import kernel, popcount
+from isingwatch.encoding.bits import Words, pack, tally
+
+_LONGEST_LAG = 512
+_ROWS = 4096
+# In standard errors: hundreds of lags are tried.
+_CLEAR = 4.5
+
+
+def strongest_rebounds(spins: Spins, variance_ratios: Floats) -> tuple[Integers, Floats]:
+    """Each column's lag of most negative autocorrelation, and that value, or zero if it could be chance."""
+    spins = spins[-_ROWS:]
+    totals, counts = tally(spins)
+    products, pairs = _lagged_products(*pack(spins), min(_LONGEST_LAG, len(spins) // 3 + 1))
+    pairs, squared_means = np.maximum(pairs, 1), (totals / np.maximum(counts, 1)) ** 2
+    # Dividing by the variance after the test keeps it cautious for a column that seldom moves.
+    covariances = products / pairs - squared_means
+    best, columns = (covariances * np.sqrt(pairs)).argmin(axis=0), np.arange(spins.shape[1])
+    lowest = covariances[best, columns]
+    clear = lowest * np.sqrt(pairs[best, columns] / variance_ratios) < -_CLEAR
+    return best + 1, np.where(clear, np.maximum(lowest / np.maximum(1 - squared_means, 1e-9), -1), 0)
+
+
+@kernel
+def _lagged_products(ups: Words, valid: Words, lags: int) -> tuple[Integers, Integers]:
+    """Lags x columns, from lag 1: the sum of each spin times an earlier one, and the number of such pairs."""
+    products, pairs = np.zeros((lags, ups.shape[1]), np.int64), np.zeros((lags, ups.shape[1]), np.int64)
+    one = np.uint64(1)
+    for index in range(lags):
+        words, shift = (index + 1) // 64, np.uint64((index + 1) % 64)
+        rest = np.uint64(63) - shift
+        for word in range(words, ups.shape[0]):
+            near, far = word - words, max(word - words - 1, 0)
+            exists = np.uint64(0) if near == 0 else ~np.uint64(0)
+            for column in range(ups.shape[1]):
+                old_ups = ups[near, column] << shift | ups[far, column] >> rest >> one
+                old_valid = valid[near, column] << shift | (valid[far, column] & exists) >> rest >> one
+                both = valid[word, column] & old_valid
+                count, unlike = popcount(both), popcount((ups[word, column] ^ old_ups) & both)
+                pairs[index, column] += np.int64(count)
+                products[index, column] += np.int64(count) - 2 * np.int64(unlike)
+    return products, pairs

@@ -1,0 +1,103 @@
+"""What a learned baseline says of each coin: its rate, and by how much its tosses depend on each other."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from isingwatch.arrays import Floats, Integers, Spins
+from isingwatch.coins.learned import LearnedCoins
+from isingwatch.coins.learned_runs import CoinRuns
+from isingwatch.encoding.bits import WORD, Words
+from isingwatch.rules.kernels.learned_tiles import BLOCK, profile_coins
+
+_WORDS_TO_PROFILE = 128
+# In standard errors.
+_CLEAR_LIKENESS, _MARGIN = 4.0, 1.5
+
+
+@dataclass
+class PackedSignals:
+    """The baseline is the bits before `baseline_stop`."""
+
+    coins: LearnedCoins
+    ups: Words
+    valid: Words
+    baseline_stop: int
+    period: int
+    shared_ratio: float
+
+    @property
+    def profiled_words(self) -> int:
+        return min(self.baseline_stop // WORD, _WORDS_TO_PROFILE)
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What the baseline's rows say of some coins."""
+
+    families: Integers
+    rates: Floats
+    tosses: Floats
+    ratios: Floats
+    sides: Spins
+    implied_ratios: Floats
+    """The variance ratios that the nodes' memories and the shared ratio give."""
+    spread_ratios: Floats
+    """The variance ratio seen over blocks and over words, as a multiple of the implied one."""
+    likeness: Floats
+    """The correlation of each toss with the one in the row before."""
+
+
+def profile(signals: PackedSignals, runs: CoinRuns, first: int, stop: int) -> Profile:
+    words, found = signals.profiled_words, np.empty((5, stop - first), np.float32)
+    first_word = signals.baseline_stop // WORD - words
+    profile_coins(signals.ups, signals.valid, runs.table, first, first_word, signals.baseline_stop, found)
+    left, right, families = runs.look_up(np.arange(first, stop))
+    heads, tosses = found[:2].astype(float)
+    rates = (heads + 0.5) / (tosses + 1)
+    variances = (tosses + 1) * rates * (1 - rates)
+    implied = signals.coins.expected_ratios(left, right, families) * signals.shared_ratio
+    ratios, spread_ratios = implied.copy(), found[2:4] / (2 * variances * implied)
+    if signals.period:
+        # Whole words differ by their place in the cycle, which the rule allows for by itself.
+        spread_ratios[1] = 1
+
+    # A product can have memory that its nodes lack. Believe a coin's own spread where it clearly says so.
+    odd = np.flatnonzero(spread_ratios.max(axis=0) > 1.4)
+    blocks = np.minimum([[4 * words], [words]], tosses[odd] / [[BLOCK / 4], [WORD / 4]]) + 1e-9
+    errors = np.sqrt(3 / blocks + 1 / variances[odd])
+    clear = np.cbrt(spread_ratios[:, odd]) > 1 + 1.15 * errors
+    ratios[odd] *= np.where(clear, 1.2 * spread_ratios[:, odd] * (1 + errors), 1).max(axis=0, initial=1)
+
+    # Nodes that switch on the same rows, as held readings do, pass all of their memory to their product.
+    likeness = found[4] / variances
+    held = np.flatnonzero(likeness * np.sqrt(tosses) > _CLEAR_LIKENESS)
+    chain, errors = _chain_ratio(likeness[held], tosses[held])
+    ratios[held] = np.maximum(ratios[held], chain * (1 + _MARGIN * errors))
+
+    sides = signals.coins.sides(left, right, families, rates, tosses / ratios)
+    return Profile(families, rates, tosses, ratios, sides, implied, spread_ratios, likeness)
+
+
+def shared_ratio(sample: Profile, signals: PackedSignals) -> float:
+    """The factor by which the coins at large vary more than their nodes' memories imply."""
+    busy = sample.tosses * sample.rates * (1 - sample.rates) >= 5
+    if not busy.any():
+        return 1.0
+    # Coins that share nodes err together, so their number overstates what they know.
+    independent = min(int(busy.sum()), signals.coins.node_count, 16)
+    errors = np.sqrt(3 / (independent * signals.profiled_words * np.array([4, 1])))
+    spreads = sample.spread_ratios[:, busy]
+    seen = np.minimum(spreads, 4 * np.median(spreads)).mean(axis=1)
+    by_spread = np.where(seen > 1.05 + 2.5 * errors, 1.1 * seen, 1).max()
+
+    chains, errors = _chain_ratio(sample.likeness[busy], sample.tosses[busy])
+    excess, error = np.median(chains / sample.implied_ratios[busy]), np.median(errors)
+    is_clear = excess > 1.03 + 2.5 * error / np.sqrt(independent)
+    return float(max(by_spread, excess * (1 + error) if is_clear else 1))
+
+
+def _chain_ratio(likeness: Floats, tosses: Floats) -> tuple[Floats, Floats]:
+    """The variance ratio of a Markov chain with this correlation between rows, and its relative error."""
+    likeness = np.clip(likeness, -0.5, 0.999)
+    return (1 + likeness) / (1 - likeness), 2 / np.sqrt(tosses * (1 - likeness**2))
