@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from isingwatch.coins.factors import fit_factors
+from isingwatch.coins.lags import share_of_a_chains_memory, strongest_rebounds
 from isingwatch.coins.learned import moves
 from isingwatch.coins.memory import Memory
-from isingwatch.coins.rebounds import strongest_rebounds
 from isingwatch.encoding.bits import pack, spins_from_state, spins_to_state, tally
 from isingwatch.monitor.row_buffer import RowBuffer
 
@@ -68,6 +68,13 @@ def test_a_rebound_is_the_plain_autocorrelation_at_its_lag(lag):
     products, mean = spins[lag:, 0] * spins[:-lag, 0], spins[spins[:, 0] != 0, 0].mean()
     assert lags[0] == lag
     assert rebounds == pytest.approx([(products[products != 0].mean() - mean**2) / (1 - mean**2), 0])
+
+
+def test_a_fixed_hold_has_half_the_memory_of_a_random_one():
+    rng = np.random.default_rng(0)
+    spins = rng.choice([-1, 1], (4096, 40))
+    assert share_of_a_chains_memory(*pack(spins[np.arange(4096) // 8])) == pytest.approx(0.5, abs=0.05)
+    assert share_of_a_chains_memory(*pack(spins[np.cumsum(rng.random(4096) < 1 / 8)])) > 0.93
 
 
 def test_training_rows_are_predicted_no_better_than_later_ones():

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from isingwatch.arrays import Flags, Floats, Integers, Spins, State, Values
-from isingwatch.coins.rebounds import strongest_rebounds
+from isingwatch.coins.lags import strongest_rebounds
 from isingwatch.compiling import lean_kernel
 from isingwatch.encoding.bits import tally
 

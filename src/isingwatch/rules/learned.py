@@ -10,7 +10,7 @@ from isingwatch.coins.learned import LearnedCoins
 from isingwatch.encoding.bits import WORD, pack_into
 from isingwatch.rules.kernels import learned_scan as scan
 from isingwatch.rules.kernels.learned_tiles import LANES, SPARE_LANES, Singles
-from isingwatch.rules.learned_profile import PackedSignals, profile, shared_ratio
+from isingwatch.rules.learned_profile import PackedSignals, learn_what_is_shared, profile
 from isingwatch.rules.workers import Workers
 
 DAMPING = {"any": 6.0, "removed": 6.0, "added": 20.0}
@@ -79,13 +79,13 @@ class LearnedRule:
         shape = (last - self._row_of_first_bit) // WORD + 1, coins.signal_count + SPARE_LANES
         baseline_stop = origin + len(baseline) - self._row_of_first_bit
         ups, valid = np.zeros(shape, np.uint64), np.zeros(shape, np.uint64)
-        self._job = _Job(coins, ups, valid, baseline_stop, period, 1.0, lead_words, damping)
+        self._job = _Job(coins, ups, valid, baseline_stop, period, lead_words, damping)
         self._workers = workers
         self.rows = origin
         self.append(baseline)
 
         sample, self.family_sizes = coins.runs.sample(_COINS_IN_SAMPLE)
-        self._job.shared_ratio = shared_ratio(profile(self._job, sample, 0, len(sample)), self._job)
+        learn_what_is_shared(self._job, sample)
         self.sample = profile(self._job, sample, 0, len(sample))
         self.sample_rows = min(len(baseline), WORD * self._job.profiled_words) or 1
         self._parts = _split(len(coins.runs), workers)

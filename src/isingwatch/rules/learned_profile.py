@@ -1,16 +1,18 @@
 """What a learned baseline says of each coin: its rate, and by how much its tosses depend on each other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from isingwatch.arrays import Floats, Integers, Spins
+from isingwatch.coins.lags import share_of_a_chains_memory
 from isingwatch.coins.learned import LearnedCoins
-from isingwatch.coins.learned_runs import CoinRuns
+from isingwatch.coins.learned_runs import CoinRuns, Family
 from isingwatch.encoding.bits import WORD, Words
 from isingwatch.rules.kernels.learned_tiles import BLOCK, profile_coins
 
 _WORDS_TO_PROFILE = 128
+_FEWEST_COINS_TO_POOL, _MOST_COINS_TO_POOL = 6, 64
 # In standard errors.
 _CLEAR_LIKENESS, _MARGIN = 4.0, 1.5
 
@@ -24,7 +26,9 @@ class PackedSignals:
     valid: Words
     baseline_stop: int
     period: int
-    shared_ratio: float
+    shared_ratio: float = field(default=1.0, kw_only=True)
+    chain_share: float = field(default=1.0, kw_only=True)
+    """How much of a Markov chain's memory goes with a coin's likeness from row to row."""
 
     @property
     def profiled_words(self) -> int:
@@ -72,14 +76,30 @@ def profile(signals: PackedSignals, runs: CoinRuns, first: int, stop: int) -> Pr
     # Nodes that switch on the same rows, as held readings do, pass all of their memory to their product.
     likeness = found[4] / variances
     held = np.flatnonzero(likeness * np.sqrt(tosses) > _CLEAR_LIKENESS)
-    chain, errors = _chain_ratio(likeness[held], tosses[held])
+    chain, errors = _chain_ratio(likeness[held], tosses[held], signals.chain_share)
     ratios[held] = np.maximum(ratios[held], chain * (1 + _MARGIN * errors))
 
     sides = signals.coins.sides(left, right, families, rates, tosses / ratios)
     return Profile(families, rates, tosses, ratios, sides, implied, spread_ratios, likeness)
 
 
-def shared_ratio(sample: Profile, signals: PackedSignals) -> float:
+def learn_what_is_shared(signals: PackedSignals, runs: CoinRuns) -> None:
+    """Set the figures that hold for all coins, from a sample of them."""
+    sample = profile(signals, runs, 0, len(runs))
+    is_held = sample.likeness * np.sqrt(sample.tosses) > _CLEAR_LIKENESS
+    held = np.flatnonzero(is_held & (sample.families == Family.PAIR))
+    if len(held) >= _FEWEST_COINS_TO_POOL:
+        left, right, _ = runs.look_up(held[:: len(held) // _MOST_COINS_TO_POOL + 1])
+        stop = signals.baseline_stop // WORD
+        ups, valid = (bits[stop - signals.profiled_words : stop] for bits in (signals.ups, signals.valid))
+        signals.chain_share = share_of_a_chains_memory(
+            ~(ups.take(left, axis=1) ^ ups.take(right, axis=1)),
+            valid.take(left, axis=1) & valid.take(right, axis=1),
+        )
+    signals.shared_ratio = _shared_ratio(sample, signals)
+
+
+def _shared_ratio(sample: Profile, signals: PackedSignals) -> float:
     """The factor by which the coins at large vary more than their nodes' memories imply."""
     busy = sample.tosses * sample.rates * (1 - sample.rates) >= 5
     if not busy.any():
@@ -91,13 +111,13 @@ def shared_ratio(sample: Profile, signals: PackedSignals) -> float:
     seen = np.minimum(spreads, 4 * np.median(spreads)).mean(axis=1)
     by_spread = np.where(seen > 1.05 + 2.5 * errors, 1.1 * seen, 1).max()
 
-    chains, errors = _chain_ratio(sample.likeness[busy], sample.tosses[busy])
+    chains, errors = _chain_ratio(sample.likeness[busy], sample.tosses[busy], signals.chain_share)
     excess, error = np.median(chains / sample.implied_ratios[busy]), np.median(errors)
     is_clear = excess > 1.03 + 2.5 * error / np.sqrt(independent)
     return float(max(by_spread, excess * (1 + error) if is_clear else 1))
 
 
-def _chain_ratio(likeness: Floats, tosses: Floats) -> tuple[Floats, Floats]:
+def _chain_ratio(likeness: Floats, tosses: Floats, share: float) -> tuple[Floats, Floats]:
     """The variance ratio of a Markov chain with this correlation between rows, and its relative error."""
     likeness = np.clip(likeness, -0.5, 0.999)
-    return (1 + likeness) / (1 - likeness), 2 / np.sqrt(tosses * (1 - likeness**2))
+    return 1 + 2 * share * likeness / (1 - likeness), 2 / np.sqrt(tosses * (1 - likeness**2))

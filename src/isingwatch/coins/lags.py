@@ -1,13 +1,10 @@
-"""Columns that undo each move a fixed number of rows later, as the steps of a moving average do.
-
-That is one negative autocorrelation among many that are zero, so an average over lags hides it.
-"""
+"""Autocorrelations lag by lag, from packed bits, for the shapes that an average over lags would hide."""
 
 import numpy as np
 
 from isingwatch.arrays import Floats, Integers, Spins
 from isingwatch.compiling import kernel, popcount
-from isingwatch.encoding.bits import Words, pack, tally
+from isingwatch.encoding.bits import WORD, Words, pack, tally
 
 _LONGEST_LAG = 512
 _ROWS = 4096
@@ -16,7 +13,10 @@ _CLEAR = 4.5
 
 
 def strongest_rebounds(spins: Spins, variance_ratios: Floats) -> tuple[Integers, Floats]:
-    """Each column's lag of most negative autocorrelation, and that value, or zero if it could be chance."""
+    """Each column's lag of most negative autocorrelation, and that value, or zero if it could be chance.
+
+    The steps of a moving average undo each move a fixed number of rows later.
+    """
     spins = spins[-_ROWS:]
     totals, counts = tally(spins)
     products, pairs = _lagged_products(*pack(spins), min(_LONGEST_LAG, len(spins) // 3 + 1))
@@ -27,6 +27,20 @@ def strongest_rebounds(spins: Spins, variance_ratios: Floats) -> tuple[Integers,
     lowest = covariances[best, columns]
     clear = lowest * np.sqrt(pairs[best, columns] / variance_ratios) < -_CLEAR
     return best + 1, np.where(clear, np.maximum(lowest / np.maximum(1 - squared_means, 1e-9), -1), 0)
+
+
+def share_of_a_chains_memory(heads: Words, tossed: Words) -> float:
+    """These coins' summed autocorrelation, over that of Markov chains that equal them at lag 1.
+
+    It is a half for readings that are held for a fixed number of rows, and never taken to be less.
+    """
+    products, pairs = _lagged_products(heads, tossed, min(_LONGEST_LAG, WORD * len(heads) // 3))
+    tosses = np.maximum(np.bitwise_count(tossed).sum(axis=0), 1)
+    squared_means = (2 * np.bitwise_count(heads & tossed).sum(axis=0) / tosses - 1) ** 2
+    correlations = (products - pairs * squared_means) / (tosses * np.maximum(1 - squared_means, 1e-9))
+    first = np.clip(correlations[0], 0.01, 0.999)
+    pooled = (correlations * (1 - first) / first).mean(axis=1)
+    return float(np.clip(pooled[np.logical_and.accumulate(pooled > 0)].sum(), 0.5, 1))
 
 
 @kernel
