@@ -111,6 +111,18 @@ def test_a_link_is_still_found_under_a_cycle(settings):
     assert alarm.changes[0].nodes == (3, 5)
 
 
+def test_the_cycle_is_not_blamed_for_a_link():
+    named = covered = 0
+    for seed in range(30):
+        values = np.random.default_rng(seed).standard_normal((3500, 8))
+        values[2000:, 3] = 0.7 * values[2000:, 5] + 0.7 * values[2000:, 3]
+        values += np.sin(2 * np.pi * np.arange(3500)[:, None] / 240)
+        [alarm] = iw.watch(values > 0, train=1000, arl=1e6, period=240, first=True)
+        named += alarm.changes[0].nodes == (3, 5)
+        covered += alarm.change_interval[0] <= 2000 <= alarm.change_interval[1]
+    assert min(named, covered) / 30 > 0.9 - 3 * np.sqrt(0.9 * 0.1 / 30)
+
+
 def test_too_few_rows_for_their_memory_make_it_train_longer_and_say_so():
     table = scenarios.sticky(np.random.default_rng(1), 2000, 0.95)
     alarms = iw.watch(table, train=100)

@@ -111,6 +111,15 @@ def test_the_statistic_is_the_best_of_each_levels_last_look(spins, first_start):
 
 
 @given(tables)
+def test_a_coins_tosses_are_the_twins(spins):
+    rule, _ = build(spins, 100, "any", 6.0, 0, 9.0)
+    rule.append(spins[100:])
+    heads, tossed = twin.tosses_of(rule._job.coins, spins)
+    for coin in range(0, heads.shape[1], 3):
+        assert np.array_equal(rule.tosses(coin, 7, 300), [heads[7:300, coin], tossed[7:300, coin]])
+
+
+@given(tables)
 def test_the_profile_counts_as_plain_sums_do(spins):
     spins = spins[:320]
     rule, _ = build(spins, 320, "any", 6.0, 0, 9.0)

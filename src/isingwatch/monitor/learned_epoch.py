@@ -11,6 +11,7 @@ from isingwatch.coins.learned import EITHER_WAY, LearnedCoins, Question, moves
 from isingwatch.coins.learned_runs import Family
 from isingwatch.coins.memory import Memory
 from isingwatch.explanation.learned import explain
+from isingwatch.explanation.learned_cycle import rows_of_like_phase, start_in_cycle
 from isingwatch.explanation.learned_scene import Scene, nodes_of_interest
 from isingwatch.monitor.row_buffer import RowBuffer
 from isingwatch.monitor.watcher import Context
@@ -44,11 +45,13 @@ def watched_spins(context: Context, spins: RowBuffer, start: int, stop: int) -> 
 
 def estimate_memory(context: Context, spins: RowBuffer, start: int, stop: int) -> Memory:
     rows, period = watched_spins(context, spins, start, stop), context.settings.period
-    phases = None
-    if period:
-        groups = max(1, min(period, _PHASE_GROUPS, len(rows) // 20))
-        phases = np.arange(start, stop) % period * groups // period
-    return Memory.of_spins(rows, phases)
+    return Memory.of_spins(rows, _phases(start, stop, period) if period else None)
+
+
+def _phases(start: int, stop: int, period: int) -> Integers:
+    """For each row, its group of neighbouring phases."""
+    groups = max(1, min(period, _PHASE_GROUPS, (stop - start) // 20))
+    return np.arange(start, stop) % period * groups // period
 
 
 def _steadied_rates(sample: Profile) -> Floats:
@@ -122,16 +125,18 @@ class Epoch:
         left, right, family = self.coins.runs.look_up(np.array([crossing.coin]))
         reach = _LEAST_REACH_IF_RARE if family[0] >= Family.BOTH_RARE else _LEAST_REACH
         earliest = max(self._schedule.earliest_change, crossing.start_row - max(3 * length, reach))
-        first = max(self._schedule.origin, earliest - _BASELINE_ROWS_TO_EXPLAIN)
-        rows = np.arange(first, stop)
-        period = self._context.settings.period
+        origin, period = self._schedule.origin, self._context.settings.period
         if period:
-            # Only the same part of earlier cycles is a fair comparison.
-            earliest = max(earliest, crossing.start_row - length // 2)
-            rows = np.arange(self._schedule.origin, stop)
-            rows = rows[(rows - earliest) % period < stop - earliest]
-        start = int(np.searchsorted(rows, crossing.start_row))
-        starts = np.arange(max(int(np.searchsorted(rows, earliest)), 1), len(rows))
+            heads, tossed = self.rule.tosses(crossing.coin, origin, stop)
+            phases, ratio = _phases(origin, stop, period), self.coins.typical_ratio * self.rule.shared_ratio
+            timing = origin + start_in_cycle(heads, tossed, phases, max(earliest - origin, 1), ratio)
+            rows = rows_of_like_phase(origin, int(timing[1]), stop, period)
+            starts = np.searchsorted(rows, timing[1:2])
+            start = int(starts[0])
+        else:
+            rows = np.arange(max(origin, earliest - _BASELINE_ROWS_TO_EXPLAIN), stop)
+            start = int(np.searchsorted(rows, crossing.start_row))
+            starts = np.arange(max(int(np.searchsorted(rows, earliest)), 1), len(rows))
 
         kept = rows - rows[0]
         watched = watched_spins(self._context, self._spins, int(rows[0]), stop)[kept]
@@ -139,13 +144,15 @@ class Epoch:
         nodes = nodes_of_interest(watched, start, clues)
         scene = Scene(watched[:, nodes], start, starts, nodes, self.coins, self.rule.shared_ratio)
         found = explain(scene, self._spins.rows(int(rows[0]), stop)[np.ix_(kept, nodes)], self._context.names)
+        if not period:
+            timing = rows[[found.interval[0], found.start, found.interval[1]]]
         return Alarm(
             row=crossing.row,
-            change_row=int(rows[found.start]),
+            change_row=int(timing[1]),
             statistic=crossing.statistic,
             threshold=self.rule.threshold,
             scope=found.scope,
             changes=found.changes,
             runners_up=found.runners_up,
-            change_interval=(int(rows[found.interval[0]]), int(rows[found.interval[1]])),
+            change_interval=(int(timing[0]), int(timing[2])),
         )

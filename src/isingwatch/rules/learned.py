@@ -5,8 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from isingwatch.arrays import Floats, Spins
+from isingwatch.arrays import Flags, Floats, Spins
 from isingwatch.coins.learned import LearnedCoins
+from isingwatch.coins.learned_runs import Family
 from isingwatch.encoding.bits import WORD, pack_into
 from isingwatch.rules.kernels import learned_scan as scan
 from isingwatch.rules.kernels.learned_tiles import LANES, SPARE_LANES, Singles
@@ -128,6 +129,19 @@ class LearnedRule:
             found = self._search(look - 1, look, levels, highest)
             highest = highest if found is None else found.statistic
         return highest
+
+    def tosses(self, coin: int, start: int, stop: int) -> tuple[Flags, Flags]:
+        """On these rows, whether a coin came up heads, and whether it was tossed."""
+        left, right, family = (int(part[0]) for part in self._job.coins.runs.look_up(np.array([coin])))
+        rows = slice(start - self._row_of_first_bit, stop - self._row_of_first_bit)
+        ups, valid = (
+            np.unpackbits(words.T[[left, right]].copy().view(np.uint8), 1, bitorder="little")[:, rows] > 0
+            for words in (self._job.ups, self._job.valid)
+        )
+        tossed = valid[0] & valid[1]
+        if family >= Family.BOTH_RARE:
+            tossed &= ups[0] | (ups[1] & (family == Family.BOTH_RARE))
+        return (ups[0] == ups[1]) & tossed, tossed
 
     def _search(self, since: int, until: int, levels: int, threshold: float) -> Crossing | None:
         found = self._workers.map(_search_part, (self._job, since, until, levels, threshold), self._parts)
