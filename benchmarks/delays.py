@@ -100,7 +100,7 @@ def main():
     if "five".startswith(wanted):
         print(f"Five changes: {one_alarm_each(options.runs // 5):.0%} get exactly one alarm.")
     if "peers".startswith(wanted):
-        print("The peers' setting: a delay of {:.1f} ± {:.1f}.".format(*peer_setting_delay(options.runs)))
+        print("The peers' setting: a delay of {:.1f} ± {:.1f}.".format(*peer_setting_delay(4 * options.runs)))
 
 
 if __name__ == "__main__":

@@ -77,6 +77,11 @@ def test_a_fixed_hold_has_half_the_memory_of_a_random_one():
     assert share_of_a_chains_memory(*pack(spins[np.cumsum(rng.random(4096) < 1 / 8)])) > 0.93
 
 
+def test_two_columns_that_have_not_moved_yet_keep_their_memory():
+    memory = Memory(np.full((2, 3), 0.5), np.full(2, 6.0), np.full(2, 1e12))
+    assert memory.pair_ratios(np.array([0]), np.array([1]), -np.ones(2)) == pytest.approx([6], rel=1e-3)
+
+
 def test_training_rows_are_predicted_no_better_than_later_ones():
     gaps = []
     for seed in range(40):

@@ -112,13 +112,13 @@ class Memory:
         some = np.flatnonzero(sticky[left] | sticky[right])
         left, right = left[some], right[some]
         if means is not None:
-            fixed_left, fixed_right = means[left] ** 2, means[right] ** 2
+            # A column that has not moved yet may still do so, and its memory then counts.
+            fixed_left, fixed_right = (np.minimum(means[side] ** 2, 1 - 1e-6) for side in (left, right))
             ratios[some] = (
                 (1 - fixed_left) * (1 - fixed_right) * ratios[some]
                 + fixed_left * (1 - fixed_right) * self.own_ratios[right]
                 + fixed_right * (1 - fixed_left) * self.own_ratios[left]
-                + 1e-12
-            ) / (1 - fixed_left * fixed_right + 1e-12)
+            ) / (1 - fixed_left * fixed_right)
         ratios[some] = _upper_bound(ratios[some], np.minimum(self.rows[left], self.rows[right]))
         return ratios
 

@@ -109,7 +109,9 @@ class _Wording:
         weights = np.where(np.triu(self._scene.watched[0]), evidence, -1)
         if node is not None:
             weights[np.ix_(*[np.arange(len(weights)) != node] * 2)] = -1
-        order = np.argsort(-weights.ravel(), kind="stable")[:_MOST_CHANGES]
+        # Where no link has evidence of its own, the one whose correlation moved most stands for the rest.
+        moved = np.abs(self._correlations[1] - self._correlations[0])
+        order = np.lexsort([-moved.ravel(), -weights.ravel()])[:_MOST_CHANGES]
         clear = [index for index in order if weights.flat[index] > _RULED_OUT] or order[:1]
         return [self._link(*divmod(int(index), len(weights))) for index in clear]
 

@@ -13,6 +13,7 @@ from isingwatch.explanation.learned_tables import PairTables
 _MOST_NODES = 500
 _RARE_MEAN = 0.7
 _FALSE_TIES = 0.03
+_CERTAIN = 1e3
 
 
 def nodes_of_interest(spins: Spins, start: int, clues: list[int]) -> Integers:
@@ -108,6 +109,10 @@ class Scene:
             shifts = np.maximum.outer(self.shift_evidence, self.shift_evidence)
             doubt += 2 * np.maximum(np.clip(1.5 * shifts, 3, np.log(self.node_count) + 5) - interaction, 0)
             doubt += np.maximum(shifts - 3 * interaction, 0)
+            # A pair with a node that never moves tells only of the other node's rate.
+            still = np.abs(self.means) == 1
+            alone = np.outer(still, self.watched[1])
+            doubt += _CERTAIN * (alone | alone.T)
         if self.question.look_for != "any":
             old, new = self.before.correlations(), self.after.correlations()
             doubt += 6 * ((np.abs(new) > np.abs(old)) != (self.question.look_for == "added"))
