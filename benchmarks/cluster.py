@@ -1,4 +1,4 @@
-"""What one task costs a worker, and what is sent to it. Prints the figures of docs/scaling.md.
+"""What a tile of pairs costs a worker, and what is sent to it. Prints the figures of docs/scaling.md.
 
 python benchmarks/cluster.py
 """
@@ -6,50 +6,65 @@ python benchmarks/cluster.py
 import pickle
 import time
 
+from distributed import Client, LocalCluster
 from speed import fair
 
 import isingwatch as iw
 from isingwatch.rules.workers import Workers
 
-NODES, TRAIN, ROWS = 3000, 4096, 4096
+NODES, TRAIN, BATCH = 4000, 8192, 4096
+PAIRS = NODES * (NODES - 1) / 2
 
 
 class MeteredWorkers(Workers):
-    """Runs each task here, on copies, as a worker would."""
+    """Runs each task here, on a copy of what would be sent."""
 
     remote = True
 
     def __init__(self):
         super().__init__()
-        self.tasks = self.shared_bytes = self.task_bytes = self.seconds = 0
+        self.searches = []
 
     def map(self, function, shared, pieces):
-        sent, results = pickle.dumps(shared), []
-        self.shared_bytes += len(sent)
-        for piece in pieces:
-            arguments = pickle.loads(sent), pickle.loads(pickle.dumps(piece))
-            start = time.process_time()
-            results.append(function(*arguments))
-            self.seconds += time.process_time() - start
-            self.tasks += 1
-            self.task_bytes += len(pickle.dumps(piece)) + len(pickle.dumps(results[-1]))
+        sent = pickle.dumps(shared)
+        shared, start = pickle.loads(sent), time.process_time()
+        results = [function(shared, piece) for piece in pieces]
+        self.searches.append(
+            (time.process_time() - start, len(sent), len(pieces), len(pickle.dumps(results[0])))
+        )
         return results
+
+
+def watch_in_batches(monitor, table):
+    monitor.update(table[:TRAIN])
+    for start in range(TRAIN, len(table), BATCH):
+        monitor.update(table[start : start + BATCH])
 
 
 def main():
     iw.watch(fair(600, 10))
-    monitor = iw.Monitor(train=TRAIN, arl=1e9)
+    table, monitor = fair(TRAIN + 2 * BATCH, NODES), iw.Monitor(train=TRAIN, arl=1e9)
     workers = monitor._workers = MeteredWorkers()
-    table, start = fair(TRAIN + ROWS, NODES), time.process_time()
-    monitor.update(table)
-    elsewhere = time.process_time() - start - workers.seconds
-    pairs = NODES * (NODES - 1) / 2
-    tasks = workers.tasks
-    print(f"{tasks} tasks of {pairs / tasks:,.0f} pairs, {workers.seconds / tasks:.2f} s each")
-    print(f"Workers: {workers.seconds / pairs / ROWS * 1e9:.3f} ns per pair and row")
-    print(f"Client: {elsewhere / NODES / len(table) * 1e9:.0f} ns per node and row")
-    print(f"Sent to each worker: {workers.shared_bytes / NODES:,.0f} bytes per node")
-    print(f"Sent and returned for each task: {workers.task_bytes / workers.tasks:,.0f} bytes")
+    start = time.process_time()
+    watch_in_batches(monitor, table)
+    (first, *_), (second, sent, tasks, returned) = workers.searches
+    client_seconds = time.process_time() - start - first - second
+    print(f"{tasks} tiles of {PAIRS / tasks:,.0f} pairs, {second / tasks:.2f} s each for {BATCH:,} rows")
+    print(f"Workers: {second / PAIRS / BATCH * 1e9:.2f} ns per pair and row")
+    print(f"And once for each new baseline: {(first - second) / PAIRS * 1e9:.0f} ns per pair")
+    print(f"Client: {client_seconds / table.size * 1e9:.0f} ns per node and row")
+    print(f"Sent to each worker for a batch: {sent / NODES:,.0f} bytes per node, at {len(table):,} rows")
+    print(f"Returned for each tile: {returned} bytes")
+
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
+        Client(cluster) as client,
+    ):
+        iw.watch(fair(600, 100), scheduler=client)
+        for name, scheduler in ("One thread", None), ("Two workers on loopback", client):
+            start = time.perf_counter()
+            watch_in_batches(iw.Monitor(train=TRAIN, arl=1e9, scheduler=scheduler), table)
+            print(f"{name}: {time.perf_counter() - start:.1f} s")
 
 
 if __name__ == "__main__":

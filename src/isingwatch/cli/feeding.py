@@ -12,15 +12,18 @@ from isingwatch.monitor.monitor import Monitor
 from isingwatch.reading.table import Table
 
 _STEP_SECONDS = 0.25
+# Each step sends the history to a cluster, so there they are few and long.
+_REMOTE_STEP_SECONDS = 10.0
 _SHORTEST_STEP = 64
 
 
 class Feeder:
-    def __init__(self, monitor: Monitor, report: Callable[[str], None] | None) -> None:
+    def __init__(self, monitor: Monitor, report: Callable[[str], None] | None, remote: bool) -> None:
         """With `report`, the stream is live: a bad cell is reported and counted as missing."""
         self._monitor = monitor
         self._report = report
         self._step = _SHORTEST_STEP
+        self._step_seconds = _REMOTE_STEP_SECONDS if remote else _STEP_SECONDS
 
     def feed(self, table: Table) -> Iterator[list[Alarm]]:
         """The alarms of each step."""
@@ -33,9 +36,9 @@ class Feeder:
             yield from self._update(part)
             start += len(part)
             seconds = time.monotonic() - began
-            if seconds > 2 * _STEP_SECONDS:
+            if seconds > 2 * self._step_seconds:
                 self._step = max(self._step // 2, _SHORTEST_STEP)
-            elif seconds < _STEP_SECONDS and len(part) == self._step:
+            elif seconds < self._step_seconds and len(part) == self._step:
                 self._step *= 2
 
     def _update(self, table: Table) -> Iterator[list[Alarm]]:

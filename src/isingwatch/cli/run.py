@@ -141,7 +141,7 @@ class _Run:
 
     def _read(self) -> None:
         monitor, visit = self._monitor, self._visit
-        feeder = Feeder(monitor, visit.report)
+        feeder = Feeder(monitor, visit.report, remote=self._request.scheduler is not None)
         done = 0.0
         for table in ordered_tables(visit, monitor.settings):
             first_row = monitor.rows

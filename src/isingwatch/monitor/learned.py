@@ -85,7 +85,7 @@ class LearnedWatcher:
 
     def advance(self, values: Values) -> tuple[int, Alarm | None]:
         row, schedule = self._raw.stop, self._schedule
-        values = values[: min(schedule.next_fit - row, max(_CELLS_PER_SEARCH // values.shape[1], WORD))]
+        values = values[: min(schedule.next_fit - row, max(_CELLS_PER_SEARCH // values.shape[1], _RAW_ROWS))]
         bookmark = self._encoder.bookmark() if len(values) > 1 else None
         spins, attention = self._encoder.encode(values, row)
         crossing = None if self._epoch is None else self._epoch.first_crossing(spins)

@@ -1,6 +1,6 @@
 """The stopping rule for a learned baseline: each window of each coin against all the rows before it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
@@ -89,7 +89,7 @@ class LearnedRule:
         learn_what_is_shared(self._job, sample)
         self.sample = profile(self._job, sample, 0, len(sample))
         self.sample_rows = min(len(baseline), WORD * self._job.profiled_words) or 1
-        self._parts = _split(len(coins.runs), workers)
+        self._parts = workers.keep(_split(len(coins.runs), workers))
 
     @property
     def threshold(self) -> float:
@@ -144,7 +144,11 @@ class LearnedRule:
         return (ups[0] == ups[1]) & tossed, tossed
 
     def _search(self, since: int, until: int, levels: int, threshold: float) -> Crossing | None:
-        found = self._workers.map(_search_part, (self._job, since, until, levels, threshold), self._parts)
+        job = self._job
+        if self._workers.remote:
+            filled = (self.rows - self._row_of_first_bit) // WORD + 1
+            job = replace(job, ups=job.ups[:filled], valid=job.valid[:filled])
+        found = self._workers.map(_search_part, (job, since, until, levels, threshold), self._parts)
         time, statistic, coin, start = min(found, key=lambda best: (best[0], -best[1]))
         if coin < 0:
             return None

@@ -25,6 +25,15 @@ class Workers:
         """Whether the work leaves this process, so that changes to its arguments are lost."""
         return self._client is not None
 
+    def keep(self, pieces: Sequence[Piece]) -> Sequence[Piece]:
+        """Pieces for `map` that stay with the workers, so that what one call works out the next can use.
+
+        A piece whose worker dies is made again as it was first given.
+        """
+        if self._client is None:
+            return pieces
+        return [self._client.submit(_Parcel.open, _Parcel(piece), pure=False) for piece in pieces]
+
     def map(
         self, function: Callable[[Shared, Piece], Result], shared: Shared, pieces: Sequence[Piece]
     ) -> list[Result]:
