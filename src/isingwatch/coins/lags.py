@@ -7,7 +7,7 @@ from isingwatch.compiling import kernel, popcount
 from isingwatch.encoding.bits import WORD, Words, pack, tally
 
 _LONGEST_LAG = 512
-_ROWS = 4096
+_ROWS = 2048
 # In standard errors: hundreds of lags are tried.
 _CLEAR = 4.5
 
@@ -19,7 +19,7 @@ def strongest_rebounds(spins: Spins, variance_ratios: Floats) -> tuple[Integers,
     """
     spins = spins[-_ROWS:]
     totals, counts = tally(spins)
-    products, pairs = _lagged_products(*pack(spins), min(_LONGEST_LAG, len(spins) // 3 + 1))
+    products, pairs = lagged_products(*pack(spins), min(_LONGEST_LAG, len(spins) // 3 + 1))
     pairs, squared_means = np.maximum(pairs, 1), (totals / np.maximum(counts, 1)) ** 2
     # Dividing by the variance after the test keeps it cautious for a column that seldom moves.
     covariances = products / pairs - squared_means
@@ -34,7 +34,7 @@ def share_of_a_chains_memory(heads: Words, tossed: Words) -> float:
 
     It is a half for readings that are held for a fixed number of rows, and never taken to be less.
     """
-    products, pairs = _lagged_products(heads, tossed, min(_LONGEST_LAG, WORD * len(heads) // 3))
+    products, pairs = lagged_products(heads, tossed, min(_LONGEST_LAG, WORD * len(heads) // 3))
     tosses = np.maximum(np.bitwise_count(tossed).sum(axis=0), 1)
     squared_means = (2 * np.bitwise_count(heads & tossed).sum(axis=0) / tosses - 1) ** 2
     correlations = (products - pairs * squared_means) / (tosses * np.maximum(1 - squared_means, 1e-9))
@@ -44,7 +44,7 @@ def share_of_a_chains_memory(heads: Words, tossed: Words) -> float:
 
 
 @kernel
-def _lagged_products(ups: Words, valid: Words, lags: int) -> tuple[Integers, Integers]:
+def lagged_products(ups: Words, valid: Words, lags: int) -> tuple[Integers, Integers]:
     """Lags x columns, from lag 1: the sum of each spin times an earlier one, and the number of such pairs."""
     products, pairs = np.zeros((lags, ups.shape[1]), np.int64), np.zeros((lags, ups.shape[1]), np.int64)
     one = np.uint64(1)

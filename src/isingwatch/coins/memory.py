@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from isingwatch.arrays import Flags, Floats, Integers, Spins, State, Values
-from isingwatch.coins.lags import strongest_rebounds
+from isingwatch.coins.lags import lagged_products, strongest_rebounds
 from isingwatch.compiling import lean_kernel
-from isingwatch.encoding.bits import tally
+from isingwatch.encoding.bits import pack, tally
 
 ROWS_PER_UNIT_OF_MEMORY = 30
 """Training needs this many rows for each unit of variance ratio above 1."""
@@ -64,6 +64,7 @@ class Memory:
     @classmethod
     def of_spins(cls, spins: Spins, phases: Integers | None = None) -> "Memory":
         """As `estimate`, but wary of columns that have seldom left their usual state."""
+        spins = spins[-_ROWS_TO_MEASURE:]
         memory = cls.estimate(spins, spins != 0, phases)
         lags, rebounds = strongest_rebounds(spins, memory.squared_ratios)
         places = np.arange(len(lags)), np.searchsorted(_EDGES, lags) - 1
@@ -71,8 +72,8 @@ class Memory:
         memory.profiles[places] = np.where(np.abs(rebounds) > np.abs(measured), rebounds, measured)
         if not memory.profiles.any():
             return memory
-        spins, rows = spins[-_ROWS_TO_MEASURE:], memory.rows
-        likeness, neighbours = tally(spins[1:] * spins[:-1])
+        rows = memory.rows
+        likeness, neighbours = (sums[0] for sums in lagged_products(*pack(spins), 1))
         flips = (neighbours - likeness) / 2
         excursions = flips * rows / np.maximum(neighbours, 1) / 2
         rare = np.abs(tally(spins)[0]) > _RARE_MEAN * rows

@@ -1,5 +1,6 @@
 """Where independent pieces of work run: in this thread, in a pool of threads, or on a Dask cluster."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -39,7 +40,9 @@ class Workers:
     ) -> list[Result]:
         if self._client is not None:
             # A task, unlike scattered data, is run again if the worker that held its result dies.
-            held = self._client.submit(_Parcel.open, _Parcel(shared), pure=False)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                held = self._client.submit(_Parcel.open, _Parcel(shared), pure=False)
             tasks = [self._client.submit(function, held, piece, pure=False) for piece in pieces]
             return list(self._client.gather(tasks))
         if self.threads == 1 or len(pieces) == 1:
