@@ -52,12 +52,14 @@ def main():
     print(f"Up to 3 edges among 100 nodes: {len(rows) / seconds(monitor.update, rows):,.0f} rows a second")
 
     model = chains(10, 5, 0.8)
-    # The first alarm of a process also loads kernels, so the second is timed.
-    for link in (4, 5), (14, 25):
+    # A median, since the first alarm of a process also loads kernels.
+    slowest = []
+    for link in (4, 5), (14, 25), (9, 30), (24, 45), (34, 35):
         monitor = iw.Monitor(model, arl=1e9)
         monitor.update(model.sample(2000, 1))
-        slowest = max(seconds(monitor.update, row) for row in model.with_coupling(*link, 1.0).sample(100, 2))
-    print(f"The row that alarms, at 50 nodes: {1000 * slowest:.0f} ms")
+        rows = model.with_coupling(*link, 1.0).sample(120, 2)
+        slowest.append(max(seconds(monitor.update, row) for row in rows))
+    print(f"The row that alarms, at 50 nodes: {1000 * np.median(slowest):.0f} ms")
 
 
 if __name__ == "__main__":

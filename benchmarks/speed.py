@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numba
@@ -54,14 +55,14 @@ def learned(nodes):
     return {"train": 1000, "arl": 1e9}
 
 
-def nanoseconds(table, settings, **more):
+def nanoseconds(table, settings):
     """For each pair and row."""
     rows, nodes = table.shape
 
     def work():
         assert not iw.watch(table, **settings(nodes))
 
-    return seconds(work, **more) * 1e9 / (rows * nodes * (nodes - 1) / 2)
+    return seconds(work) * 1e9 / (rows * nodes * (nodes - 1) / 2)
 
 
 @numba.njit
@@ -137,10 +138,12 @@ def going_on(options):
 def threads(options):
     table = fair(100_000, 1000)
     for name, settings in ("Default monitor", learned), ("Exact GLR", exact_glr):
-        one, two = (
-            nanoseconds(table, lambda nodes: settings(nodes) | {"threads": count}, clock=time.perf_counter)  # noqa: B023
-            for count in (1, 2)
-        )
+        # In turns, and the best of five each: other work on the host slows two threads more than one.
+        taken = [
+            seconds(partial(iw.watch, table, threads=count, **settings(1000)), time.perf_counter, 1)
+            for count in (1, 2) * 5
+        ]
+        one, two = min(taken[::2]), min(taken[1::2])
         print(f"| {name}, two threads against one, 1,000 nodes | {one / two:.2f} times |")
 
 

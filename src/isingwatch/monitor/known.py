@@ -14,6 +14,7 @@ from isingwatch.explanation.known import Explainer
 from isingwatch.explanation.known_effects import located, take_in
 from isingwatch.model.ising import Ising
 from isingwatch.monitor.known_setup import set_up
+from isingwatch.monitor.one_thread import one_thread
 from isingwatch.monitor.watcher import Context
 from isingwatch.rules.choosing import choose
 from isingwatch.rules.history import MOST_ROWS_AT_ONCE, History
@@ -85,7 +86,8 @@ class KnownWatcher:
         alarm = None
         if crossed is not None and (learned is None or learned.row + 1 == end):
             self._rewind(end)
-            alarm = self._explain(crossed)
+            with one_thread():
+                alarm = self._explain(crossed)
         elif learned is not None:
             self._rewind(learned.row + 1)
             changes = (located(self._setup.question, self._knowledge, change) for change in learned.changes)

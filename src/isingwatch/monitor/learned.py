@@ -1,12 +1,8 @@
 """Watching with no model: train, watch, and learn again as the baseline grows and after each alarm."""
 
-from contextlib import AbstractContextManager
 from dataclasses import asdict
-from functools import cache
-from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from isingwatch.alarm import Alarm
 from isingwatch.arrays import Flags, Integers, Spins, State, Values
@@ -17,6 +13,7 @@ from isingwatch.encoding.splits import WORDS, Method
 from isingwatch.errors import InputError
 from isingwatch.monitor.learned_epoch import Epoch, Schedule, estimate_memory
 from isingwatch.monitor.limits import require_memory
+from isingwatch.monitor.one_thread import one_thread
 from isingwatch.monitor.row_buffer import RowBuffer
 from isingwatch.monitor.watcher import Context
 from isingwatch.rules.kernels.learned_scan import LONGEST_WINDOW
@@ -99,7 +96,7 @@ class LearnedWatcher:
         if attention:
             self._attend_to_columns()
         if crossing is not None and self._epoch is not None:
-            with _one_thread():
+            with one_thread():
                 alarm = self._epoch.alarm(crossing)
             self._restart(alarm)
         elif self._raw.stop == schedule.next_fit:
@@ -167,7 +164,7 @@ class LearnedWatcher:
         self._richest = np.array(state["richest"], np.int64)
         self._epoch = None
         if state["armed"]:
-            with _one_thread():
+            with one_thread():
                 self._arm()
 
     def _restart(self, alarm: Alarm) -> None:
@@ -206,7 +203,7 @@ class LearnedWatcher:
             schedule.first_start = min(schedule.first_start, now)
             schedule.earliest_change = max(schedule.earliest_change, schedule.origin + 1)
         self._spins.forget_before(schedule.origin)
-        with _one_thread():
+        with one_thread():
             self._encode_anew()
             changed = self._encoder.methods != before
             self._note_new_readings()
@@ -294,14 +291,3 @@ def _refuse_impossible(context: Context, pairs: Integers | None) -> None:
         raise InputError(f"period may be at most {LONGEST_PERIOD:,} rows: average the rows into coarser ones")
     coins = 0 if context.workers.remote else nodes * (nodes + 3) / 2 if pairs is None else len(pairs)
     require_memory(BYTES_PER_COIN * coins + _BYTES_PER_NODE * nodes, nodes)
-
-
-@cache
-def _thread_pools() -> Any:
-    return ThreadpoolController()
-
-
-def _one_thread() -> AbstractContextManager[Any]:
-    """The matrices here are small: more threads would only spin, and could change the rounding."""
-    limit: AbstractContextManager[Any] = _thread_pools().limit(limits=1, user_api="blas")
-    return limit

@@ -157,12 +157,13 @@ class LearnedRule:
 
 def _split(coins: int, workers: Workers) -> list[_Part]:
     if workers.remote:
-        count = max(_FEWEST_TASKS, coins // _COINS_PER_TASK)
+        shares = np.linspace(0, 1, max(_FEWEST_TASKS, coins // _COINS_PER_TASK) + 1)
     else:
-        # Coins differ in cost, so threads get several parts each, and finish together.
         wanted = 1 if workers.threads == 1 else _PARTS_PER_THREAD * workers.threads
         count = max(1, min(wanted, coins // _FEWEST_COINS_PER_PART))
-    edges = [min(coins, -(-coins * part // (count * LANES)) * LANES) for part in range(count + 1)]
+        # Where there are many parts they shrink, so that the threads finish together.
+        shares = 1 - np.linspace(1, 0, count + 1) ** (2 if count > 2 * workers.threads else 1)
+    edges = np.minimum(np.ceil(shares * coins / LANES) * LANES, coins).astype(int).tolist()
     return [_Part(first, stop) for first, stop in pairwise(edges) if stop > first] or [_Part(0, 0)]
 
 
