@@ -72,18 +72,6 @@ def one_alarm_each(runs):
     return np.mean(np.equal(counts, 1))
 
 
-def peer_setting_delay(runs):
-    """Twenty unlinked nodes, and an edge of 0.5 after 500 rows."""
-    model, delays, seed = iw.Ising(20), [], 0
-    while len(delays) < runs:
-        seed += 1
-        rng = np.random.default_rng(seed)
-        table = np.vstack([model.sample(500, rng), model.with_coupling(3, 11, 0.5).sample(2500, rng)])
-        alarms = iw.watch(table, train=500, arl=2000, look_for="added", first=True)
-        delays.append(alarms[0].row - 499 if alarms else 2500)
-    return np.mean(delays), np.std(delays) / np.sqrt(runs)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=500)
@@ -99,8 +87,6 @@ def main():
             print(f"| {name} | {delay:.1f} ± {error:.1f} |", " | ".join(cells), "|", flush=True)
     if "five".startswith(wanted):
         print(f"Five changes: {one_alarm_each(options.runs // 5):.0%} get exactly one alarm.")
-    if "peers".startswith(wanted):
-        print("The peers' setting: a delay of {:.1f} ± {:.1f}.".format(*peer_setting_delay(4 * options.runs)))
 
 
 if __name__ == "__main__":

@@ -5,4 +5,6 @@ from importlib.util import find_spec
 
 def require(module: str, purpose: str) -> None:
     if find_spec(module) is None:
-        raise ModuleNotFoundError(f"{purpose} needs {module}: install isingwatch[plot]", name=module)
+        raise ModuleNotFoundError(
+            f"{purpose} needs {module}: install isingwatch with its 'plot' extra", name=module
+        )
