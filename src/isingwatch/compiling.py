@@ -16,7 +16,7 @@ def kernel(function: Function) -> Function:
 
 
 def lean_kernel(function: Function) -> Function:
-    """A kernel that makes no array. It counts no references, which in hot code take a third of the time."""
+    """A kernel that makes no array. It counts no references, which is costly in hot code."""
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
 
 

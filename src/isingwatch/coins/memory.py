@@ -146,7 +146,7 @@ def _running_sums(values: Values) -> Values:
 
 @lean_kernel
 def _accumulate(sums: Values) -> None:
-    """`cumsum` down the rows, which NumPy does column by column, ten times more slowly."""
+    """`cumsum` down the rows, which NumPy does more slowly."""
     for row in range(1, sums.shape[0]):
         for column in range(sums.shape[1]):
             sums[row, column] += sums[row - 1, column]
@@ -196,7 +196,7 @@ class _Series:
             mean = np.where(alive, mean + np.clip(own / self._counts, 0, 0.3) * (1 - mean), 0)
             noise = np.sqrt(squared * np.clip(own, 1, width) / products)
             # Lags at which a column has hardly any pairs of values say nothing of the later ones.
-            telling = (products > _SELDOM * self._counts) | ~alive
+            telling = products > _SELDOM * self._counts
             faint_in_a_row = np.where(telling & alive & (np.abs(mean) > noise), 0, faint_in_a_row + telling)
             # Gaps thin the memory out. Assume that both of a pair have the same gaps, the safe side.
             share = np.minimum(products / (width * self._counts) * (1 + _EDGES[index + 1] / self._counts), 1)

@@ -28,6 +28,7 @@ _RAW_ROWS = 4096
 _FEWEST_ROWS_AFTER_A_CHANGE = 96
 _BYTES_PER_NODE = 200_000
 _CELLS_PER_SEARCH = 2**25
+_FEWEST_ROWS_PER_SEARCH = 4096
 
 
 class LearnedWatcher:
@@ -82,7 +83,8 @@ class LearnedWatcher:
 
     def advance(self, values: Values) -> tuple[int, Alarm | None]:
         row, schedule = self._raw.stop, self._schedule
-        values = values[: min(schedule.next_fit - row, max(_CELLS_PER_SEARCH // values.shape[1], _RAW_ROWS))]
+        at_once = max(_CELLS_PER_SEARCH // values.shape[1], _FEWEST_ROWS_PER_SEARCH)
+        values = values[: min(schedule.next_fit - row, at_once)]
         bookmark = self._encoder.bookmark() if len(values) > 1 else None
         spins, attention = self._encoder.encode(values, row)
         crossing = None if self._epoch is None else self._epoch.first_crossing(spins)

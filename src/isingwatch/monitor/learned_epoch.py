@@ -10,7 +10,7 @@ from isingwatch.calibration.learned import family_thresholds
 from isingwatch.coins.learned import EITHER_WAY, LearnedCoins, Question, moves
 from isingwatch.coins.learned_runs import Family
 from isingwatch.coins.memory import Memory
-from isingwatch.explanation.learned import explain
+from isingwatch.explanation.learned import Explanation, explain
 from isingwatch.explanation.learned_cycle import rows_of_like_phase, start_in_cycle
 from isingwatch.explanation.learned_scene import Scene, nodes_of_interest
 from isingwatch.monitor.row_buffer import RowBuffer
@@ -125,26 +125,19 @@ class Epoch:
         left, right, family = self.coins.runs.look_up(np.array([crossing.coin]))
         reach = _LEAST_REACH_IF_RARE if family[0] >= Family.BOTH_RARE else _LEAST_REACH
         earliest = max(self._schedule.earliest_change, crossing.start_row - max(3 * length, reach))
+        clues = [int(node) for node in self.coins.node_of_signal[[left[0], right[0]]] if node >= 0]
         origin, period = self._schedule.origin, self._context.settings.period
         if period:
             heads, tossed = self.rule.tosses(crossing.coin, origin, stop)
             phases, ratio = _phases(origin, stop, period), self.coins.typical_ratio * self.rule.shared_ratio
             timing = origin + start_in_cycle(heads, tossed, phases, max(earliest - origin, 1), ratio)
             rows = rows_of_like_phase(origin, int(timing[1]), stop, period)
-            starts = np.searchsorted(rows, timing[1:2])
-            start = int(starts[0])
+            start = int(np.searchsorted(rows, timing[1]))
+            found = self._explain(rows, start, np.array([start]), clues)
         else:
             rows = np.arange(max(origin, earliest - _BASELINE_ROWS_TO_EXPLAIN), stop)
-            start = int(np.searchsorted(rows, crossing.start_row))
             starts = np.arange(max(int(np.searchsorted(rows, earliest)), 1), len(rows))
-
-        kept = rows - rows[0]
-        watched = watched_spins(self._context, self._spins, int(rows[0]), stop)[kept]
-        clues = [int(node) for node in self.coins.node_of_signal[[left[0], right[0]]] if node >= 0]
-        nodes = nodes_of_interest(watched, start, clues)
-        scene = Scene(watched[:, nodes], start, starts, nodes, self.coins, self.rule.shared_ratio)
-        found = explain(scene, self._spins.rows(int(rows[0]), stop)[np.ix_(kept, nodes)], self._context.names)
-        if not period:
+            found = self._explain(rows, int(np.searchsorted(rows, crossing.start_row)), starts, clues)
             timing = rows[[found.interval[0], found.start, found.interval[1]]]
         return Alarm(
             row=crossing.row,
@@ -156,3 +149,11 @@ class Epoch:
             runners_up=found.runners_up,
             change_interval=(int(timing[0]), int(timing[2])),
         )
+
+    def _explain(self, rows: Integers, start: int, starts: Integers, clues: list[int]) -> Explanation:
+        """From these rows alone. `start` and `starts` are positions among them."""
+        first, stop, kept = int(rows[0]), int(rows[-1]) + 1, rows - rows[0]
+        watched = watched_spins(self._context, self._spins, first, stop)[kept]
+        nodes = nodes_of_interest(watched, start, clues)
+        scene = Scene(watched[:, nodes], start, starts, nodes, self.coins, self.rule.shared_ratio)
+        return explain(scene, self._spins.rows(first, stop)[np.ix_(kept, nodes)], self._context.names)

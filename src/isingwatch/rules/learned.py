@@ -7,10 +7,9 @@ import numpy as np
 
 from isingwatch.arrays import Flags, Floats, Spins
 from isingwatch.coins.learned import LearnedCoins
-from isingwatch.coins.learned_runs import Family
 from isingwatch.encoding.bits import WORD, pack_into
 from isingwatch.rules.kernels import learned_scan as scan
-from isingwatch.rules.kernels.learned_tiles import LANES, SPARE_LANES, Singles
+from isingwatch.rules.kernels.learned_tiles import LANES, SPARE_LANES, Singles, coin_words
 from isingwatch.rules.learned_profile import PackedSignals, learn_what_is_shared, profile
 from isingwatch.rules.workers import Workers
 
@@ -132,16 +131,12 @@ class LearnedRule:
 
     def tosses(self, coin: int, start: int, stop: int) -> tuple[Flags, Flags]:
         """On these rows, whether a coin came up heads, and whether it was tossed."""
-        left, right, family = (int(part[0]) for part in self._job.coins.runs.look_up(np.array([coin])))
-        rows = slice(start - self._row_of_first_bit, stop - self._row_of_first_bit)
-        ups, valid = (
-            np.unpackbits(words.T[[left, right]].copy().view(np.uint8), 1, bitorder="little")[:, rows] > 0
-            for words in (self._job.ups, self._job.valid)
+        job, rows = self._job, slice(start - self._row_of_first_bit, stop - self._row_of_first_bit)
+        heads, tossed = (
+            np.unpackbits(words.view(np.uint8), bitorder="little")[rows] > 0
+            for words in coin_words(job.ups, job.valid, *job.coins.runs.look_up(np.array([coin])))
         )
-        tossed = valid[0] & valid[1]
-        if family >= Family.BOTH_RARE:
-            tossed &= ups[0] | (ups[1] & (family == Family.BOTH_RARE))
-        return (ups[0] == ups[1]) & tossed, tossed
+        return heads, tossed
 
     def _search(self, since: int, until: int, levels: int, threshold: float) -> Crossing | None:
         job = self._job

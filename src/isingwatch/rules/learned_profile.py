@@ -9,7 +9,7 @@ from isingwatch.coins.lags import share_of_a_chains_memory
 from isingwatch.coins.learned import LearnedCoins
 from isingwatch.coins.learned_runs import CoinRuns, Family
 from isingwatch.encoding.bits import WORD, Words
-from isingwatch.rules.kernels.learned_tiles import BLOCK, profile_coins
+from isingwatch.rules.kernels.learned_tiles import BLOCK, coin_words, profile_coins
 
 _WORDS_TO_PROFILE = 128
 _FEWEST_COINS_TO_POOL, _MOST_COINS_TO_POOL = 6, 64
@@ -89,13 +89,10 @@ def learn_what_is_shared(signals: PackedSignals, runs: CoinRuns) -> None:
     is_held = sample.likeness * np.sqrt(sample.tosses) > _CLEAR_LIKENESS
     held = np.flatnonzero(is_held & (sample.families == Family.PAIR))
     if len(held) >= _FEWEST_COINS_TO_POOL:
-        left, right, _ = runs.look_up(held[:: len(held) // _MOST_COINS_TO_POOL + 1])
+        pooled = runs.look_up(held[:: len(held) // _MOST_COINS_TO_POOL + 1])
         stop = signals.baseline_stop // WORD
         ups, valid = (bits[stop - signals.profiled_words : stop] for bits in (signals.ups, signals.valid))
-        signals.chain_share = share_of_a_chains_memory(
-            ~(ups.take(left, axis=1) ^ ups.take(right, axis=1)),
-            valid.take(left, axis=1) & valid.take(right, axis=1),
-        )
+        signals.chain_share = share_of_a_chains_memory(*coin_words(ups, valid, *pooled))
     signals.shared_ratio = _shared_ratio(sample, signals)
 
 

@@ -126,9 +126,27 @@ def _start_tile(search: Search, coins: Coins, tile: Tile, offset: int, count: in
 
 
 @inlined
+def _move_earlier(search: Search, tile: Tile, count: int, time: int, goal: int, loaded: int) -> int:
+    """Move the tile's `earlier` counts from `time` to `goal`. Takes and returns the word in its `bits`."""
+    while time != goal and (time | goal) & 63:
+        rows = BLOCK if (time | goal) & BLOCK else 2 * BLOCK
+        sign = 1 if time < goal else -1
+        first = min(time, time + sign * rows)
+        if loaded != first // 64:
+            loaded = first // 64
+            load_word(search.ups, search.valid, search.lead_words + loaded, tile.pieces, count, tile.bits)
+        add_rows(tile.bits, first, rows, np.float32(sign), tile.earlier)
+        time += sign * rows
+    if time != goal:
+        first, last = search.lead_words + time // 64, search.lead_words + goal // 64
+        add_words(search.ups, search.valid, first, last, tile.pieces, count, tile.earlier)
+    return loaded
+
+
+@inlined
 def _fill_rings(search: Search, tile: Tile, count: int, levels: int, until: int) -> None:
     """Walk back through the history, to every start that these levels will need before `until`."""
-    earlier, points, bits, lead = tile.earlier, tile.points, tile.bits, search.lead_words
+    earlier, points = tile.earlier, tile.points
     time = anchor = search.since // 64 * 64
     loaded = -1
     for lane in range(LANES):
@@ -139,21 +157,8 @@ def _fill_rings(search: Search, tile: Tile, count: int, levels: int, until: int)
         stride = BLOCK << level
         newest = min(anchor // stride, (until - 1) // stride - (STARTS // 2 if level else 0))
         for index in range(newest, max(search.since // stride - STARTS, -1), -1):
-            start = index * stride
-            while time != start:
-                if (time | start) & 63 == 0:
-                    first, last = lead + time // 64, lead + start // 64
-                    add_words(search.ups, search.valid, first, last, tile.pieces, count, earlier)
-                    time = start
-                    continue
-                rows = BLOCK if (time | start) & BLOCK else 2 * BLOCK
-                sign = 1 if time < start else -1
-                first = min(time, time + sign * rows)
-                if loaded != first // 64:
-                    loaded = first // 64
-                    load_word(search.ups, search.valid, lead + loaded, tile.pieces, count, bits)
-                add_rows(bits, first, rows, np.float32(sign), earlier)
-                time += sign * rows
+            loaded = _move_earlier(search, tile, count, time, index * stride, loaded)
+            time = index * stride
             record(earlier, time, level, points)
     for level in range(LEVELS):
         # Starts before time 0 do not exist.

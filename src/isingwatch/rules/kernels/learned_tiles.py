@@ -47,20 +47,43 @@ def find_pieces(
     return count, run
 
 
+@inlined
+def _toss(left_ups: Any, left_valid: Any, right_ups: Any, right_valid: Any, family: int) -> tuple[Any, Any]:
+    """A coin's heads and tosses, from a word of each of its signals. Rare coins wait for a rare state."""
+    everything = ~np.uint64(0)
+    tossed_anyway = left_ups if family >= Family.BOTH_RARE else everything
+    tossed_by_right = everything if family == Family.BOTH_RARE else np.uint64(0)
+    tosses = left_valid & right_valid & (tossed_anyway | (right_ups & tossed_by_right))
+    return ~(left_ups ^ right_ups) & tosses, tosses
+
+
+@kernel
+def coin_words(
+    ups: Words, valid: Words, lefts: Integers, rights: Integers, families: Integers
+) -> tuple[Words, Words]:
+    """The heads and the tosses of a few coins, each as words x coins."""
+    shape = len(ups), len(lefts)
+    heads, tosses = np.empty(shape, np.uint64), np.empty(shape, np.uint64)
+    for word in range(len(ups)):
+        for coin in range(len(lefts)):
+            left, right = lefts[coin], rights[coin]
+            heads[word, coin], tosses[word, coin] = _toss(
+                ups[word, left], valid[word, left], ups[word, right], valid[word, right], families[coin]
+            )
+    return heads, tosses
+
+
 @lean_kernel
 def load_word(ups: Words, valid: Words, word: int, pieces: Integers, count: int, bits: Halves) -> None:
-    row, everything = np.uint64(word), ~np.uint64(0)
+    row = np.uint64(word)
     for piece in range(count):
         left, right = np.uint64(pieces[PIECE_LEFT, piece]), np.uint64(pieces[PIECE_RIGHT, piece])
         family, lane = pieces[PIECE_FAMILY, piece], np.uint64(pieces[PIECE_LANE, piece])
         left_ups, left_valid = ups[row, left], valid[row, left]
-        tossed_anyway = left_ups if family >= Family.BOTH_RARE else everything
-        tossed_by_right = everything if family == Family.BOTH_RARE else np.uint64(0)
         length = pieces[PIECE_LANE, piece + 1] - pieces[PIECE_LANE, piece]
         for place in range(np.uint64(length if length < 8 else (length + SPARE_LANES - 1) & -SPARE_LANES)):
-            right_ups = ups[row, right + place]
-            tosses = left_valid & valid[row, right + place] & (tossed_anyway | (right_ups & tossed_by_right))
-            heads = ~(left_ups ^ right_ups) & tosses
+            right_ups, right_valid = ups[row, right + place], valid[row, right + place]
+            heads, tosses = _toss(left_ups, left_valid, right_ups, right_valid, family)
             bits[HEADS, lane + place] = np.uint32(heads)
             bits[HEADS + 1, lane + place] = np.uint32(heads >> np.uint64(32))
             bits[TOSSES, lane + place] = np.uint32(tosses)
@@ -82,19 +105,15 @@ def add_words(
 
     Single precision counts them exactly.
     """
-    sign, everything = np.float32(1 if start < stop else -1), ~np.uint64(0)
+    sign = np.float32(1 if start < stop else -1)
     for piece in range(count):
         left, right = np.uint64(pieces[PIECE_LEFT, piece]), np.uint64(pieces[PIECE_RIGHT, piece])
         family, lane = pieces[PIECE_FAMILY, piece], np.uint64(pieces[PIECE_LANE, piece])
-        tossed_by_right = everything if family == Family.BOTH_RARE else np.uint64(0)
         for row in range(np.uint64(min(start, stop)), np.uint64(max(start, stop))):
             left_ups, left_valid = ups[row, left], valid[row, left]
-            tossed_anyway = left_ups if family >= Family.BOTH_RARE else everything
             for place in range(np.uint64(pieces[PIECE_LANE, piece + 1]) - lane):
-                right_ups = ups[row, right + place]
-                tosses = left_valid & valid[row, right + place]
-                tosses &= tossed_anyway | (right_ups & tossed_by_right)
-                heads = ~(left_ups ^ right_ups) & tosses
+                right_ups, right_valid = ups[row, right + place], valid[row, right + place]
+                heads, tosses = _toss(left_ups, left_valid, right_ups, right_valid, family)
                 totals[0, lane + place] += sign * np.float32(np.int32(popcount(heads)))
                 totals[1, lane + place] += sign * np.float32(np.int32(popcount(tosses)))
 
@@ -180,11 +199,11 @@ def same_phase_counts(
     heads, tosses = 0.0, 0.0
     for back in range(shift, start + 1, shift):
         for word in range((start - back) // 64, (stop - back + 63) // 64):
-            tossed = valid[word, left] & valid[word, right]
-            tossed &= everything << np.uint64(max(start - back - 64 * word, 0))
-            tossed &= everything >> np.uint64(max(64 * word + 64 - stop + back, 0))
-            if family >= Family.BOTH_RARE:
-                tossed &= ups[word, left] | (ups[word, right] if family == Family.BOTH_RARE else np.uint64(0))
-            heads += popcount(tossed & ~(ups[word, left] ^ ups[word, right]))
+            inside = everything << np.uint64(max(start - back - 64 * word, 0))
+            inside &= everything >> np.uint64(max(64 * word + 64 - stop + back, 0))
+            agreed, tossed = _toss(
+                ups[word, left], valid[word, left] & inside, ups[word, right], valid[word, right], family
+            )
+            heads += popcount(agreed)
             tosses += popcount(tossed)
     return heads, tosses
