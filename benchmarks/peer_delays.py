@@ -14,7 +14,7 @@ import isingwatch as iw
 
 TRAIN, ARL = 500, 2000
 MODEL = iw.Ising(20)
-# ADWIN has no calibration. This setting comes near the ARL, as the table shows.
+# ADWIN has no calibration. This setting falls short of the ARL, which favours its delay.
 ADWIN_DELTA = 0.0232
 
 
