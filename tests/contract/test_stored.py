@@ -27,9 +27,15 @@ def test_a_saved_monitor_loses_nothing_and_goes_on(kind, tmp_path):
     monitor.save(tmp_path / "again")
     np.testing.assert_equal(read_state(tmp_path / "again"), read_state(path))
 
-    table, _, uninterrupted, _ = monitors.example(kind)
+    table, make, uninterrupted, _ = monitors.example(kind)
+    later = table[SAVED_AT:]
+    if kind == "several edges":
+        # It looks only for new edges, and the example has no more of them.
+        later = np.vstack([later, monitors.JOINED.with_coupling(5, 8, 1.0).sample(300, 7)])
+        uninterrupted = make().update(np.vstack([table[:SAVED_AT], later]))
     expected = [alarm.changes[0].nodes for alarm in uninterrupted if alarm.row >= SAVED_AT]
-    assert [alarm.changes[0].nodes for alarm in monitor.update(table[SAVED_AT:])] == expected
+    assert expected
+    assert [alarm.changes[0].nodes for alarm in monitor.update(later)] == expected
 
 
 def test_the_command_goes_on_from_a_saved_run(tmp_path):

@@ -31,21 +31,26 @@ def test_a_row_buffer_holds_the_latest_rows(sizes, capacity):
         assert np.array_equal(buffer.rows(0, buffer.stop), everything[: buffer.stop][-capacity:])
 
 
-def test_factor_coins_match_matrix_arithmetic():
+@pytest.mark.parametrize("missing", [0.005, 0.1])
+def test_factor_coins_match_matrix_arithmetic(missing):
     rng = np.random.default_rng(0)
-    spins = (scenarios.added(rng, 1000, False) * (rng.random((1000, 30)) > 0.03)).astype(np.int8)
+    spins = (scenarios.added(rng, 1000, False) * (rng.random((1000, 30)) > missing)).astype(np.int8)
     factors = fit_factors(spins, 0, np.ones(30, bool), 1.0)
     assert factors.weights.shape[1] > 1
+    assert (factors.cells == 30) == (missing < 0.01)
     for row, coins in enumerate(factors.signals(spins, 0)):
-        fold = row // 32 % 2
-        parts = ((spins[row] - factors.means) * (spins[row] != 0))[:, None] * factors.weights[fold].T
+        fold, kept = row // 32 % 2, spins[row].copy()
+        present = [node for node in np.roll(factors.members, -row * 104_729) if kept[node]]
+        if len(present) < factors.cells:
+            assert not coins.any()
+            continue
+        kept[present[: len(present) - factors.cells]] = 0
+        parts = ((kept - factors.means) * (kept != 0))[:, None] * factors.weights[fold].T
         scores = parts.sum(axis=0)
         predictions = (factors.readouts[fold].T * (scores - parts)).sum(axis=1)
-        agrees = np.sign(predictions) * (np.abs(predictions) > factors.dead_zones[fold]) * spins[row]
-        leverage = factors.leverages[fold] @ (spins[row] != 0)
-        large = np.array([[scores[0] ** 2], [scores @ scores]]) / leverage**2 > factors.size_cuts[fold]
-        usual = factors.usual_leverage[fold, 0] <= leverage <= factors.usual_leverage[fold, 1]
-        assert coins.tolist() == (usual * np.append(agrees, 2 * large - 1)).tolist()
+        agrees = np.sign(predictions) * (np.abs(predictions) > factors.dead_zones[fold]) * kept
+        large = np.array([[scores[0] ** 2], [scores @ scores]]) > factors.size_cuts[fold]
+        assert coins.tolist() == np.append(agrees, 2 * large - 1).tolist()
 
 
 def test_dead_zones_are_a_fixed_share_of_the_predictions_size():

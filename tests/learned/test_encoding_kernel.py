@@ -17,6 +17,8 @@ def encode_cell(value, numbers, counts, usual):
         return 0, counts[table.SILENT_FOR] == counts[table.SILENCE_LIMIT]
     cut, low, high, previous = numbers
     cut, step, method = cut + usual, value - previous, counts[table.METHOD]
+    gap = counts[table.SILENT_FOR] + 1
+    usual_gap = low in (0, gap) and not math.isnan(step)
     was_stuck = counts[table.STUCK_FOR] >= counts[table.STUCK_LIMIT]
     attention = counts[table.SILENT_FOR] >= counts[table.SILENCE_LIMIT]
     numbers[table.PREVIOUS], counts[table.SILENT_FOR] = value, 0
@@ -27,14 +29,14 @@ def encode_cell(value, numbers, counts, usual):
     if method == Method.TWO_VALUED:
         foreseen = value in (low, high)
     elif method == Method.STEP:
-        spin = 0 if step == 0 or math.isnan(step) else np.sign(step - cut)
+        spin = np.sign(step - cut) if usual_gap and step else 0
     elif method == Method.INCREMENT:
-        spin = 0 if math.isnan(step) else 1 if step > cut else -1
+        spin = 0 if not usual_gap else 1 if step > cut else -1
     elif method == Method.CONSTANT:
         foreseen = value == low
         spin = (1 if low > 0 else -1) * (1 if foreseen else -1)
     elif method == Method.COUNTER:
-        spin, foreseen = 0, math.isnan(step) or step == low
+        spin, foreseen = 0, math.isnan(step) or step == low or gap > 1
     elif method == Method.WAITING:
         spin = 0
     if not foreseen:

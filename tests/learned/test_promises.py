@@ -16,12 +16,23 @@ def test_independent_rows_give_the_run_length_asked_for(name, train):
     assert 1 - 3 * error < mean < 3
 
 
+def assert_hears_a_copied_column(name):
+    law, settings = false_alarms.LAWS[name]
+    table = law(np.random.default_rng(1), 20_000)
+    table[8000:, 13] = table[8000:, 4]
+    alarms = iw.watch(table, train=2000, arl=100_000, **settings)
+    [row, *_] = [alarm.row for alarm in alarms if alarm.row >= 8000 and 13 in alarm.changes[0].nodes]
+    # Some 40 bursts of a rare state take thousands of rows to come.
+    assert row < 8000 + (10_000 if name == "rare bursts" else 1500)
+
+
 @pytest.mark.parametrize(
     "name", ["sticky 0.8", "sticky 0.95", "mixed memory", "rare bursts", "drifting rates", "daily cycle"]
 )
 def test_dependent_rows_give_at_least_the_run_length_asked_for(name):
     mean, _ = false_alarms.run_length(*false_alarms.LAWS[name], 200, 1000, 30)
     assert mean > 1 - 3 / np.sqrt(30)
+    assert_hears_a_copied_column(name)
 
 
 @pytest.mark.parametrize(
@@ -31,6 +42,7 @@ def test_filled_smoothed_and_gappy_rows_keep_the_promise(name):
     law, _ = false_alarms.LAWS[name]
     alarms = iw.watch(law(np.random.default_rng(0), 150_000), arl=10_000)
     assert len(alarms) < 15 + 3 * np.sqrt(15)
+    assert_hears_a_copied_column(name)
 
 
 @pytest.mark.parametrize(

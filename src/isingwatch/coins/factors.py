@@ -3,6 +3,9 @@
 One coin per node says whether it agrees with what the others predict of it, and a few say whether the
 factors are unusually large. Rows alternate, in blocks, between two folds, and each fold is scored with
 loadings fitted on the other, so that training rows have no advantage over later ones.
+
+A sum over fewer cells has another law, so every row that is scored uses the same number of cells: all of
+them or, in a wide table with scattered gaps, as many as nine rows in ten can give.
 """
 
 from dataclasses import dataclass
@@ -22,6 +25,10 @@ _ROWS_TO_FIT = 4096
 _SIZE_QUANTILES = (0.6, 0.8, 0.92)
 # A prediction nearer to zero than this share of its usual size is mostly noise, and is left out.
 _DEAD_ZONE = 0.55
+# Among fewer nodes it matters which cells a row lacks, and not only how many.
+_FEWEST_NODES_TO_THIN = 16
+_ENOUGH_WHOLE_ROWS = 0.6
+_STEADY_PRESENCE = 0.25
 
 
 @dataclass(frozen=True)
@@ -36,8 +43,10 @@ class Factors:
     dead_zones: Floats
     leverages: Floats
     """Fold x node: each node's share in the factors."""
-    usual_leverage: Floats
-    """Fold x 2: rows with less or more leverage present than this would look changed, and are left out."""
+    members: Integers
+    """The nodes that the factors are made of, shuffled: a row's spare cells are dropped in this order."""
+    cells: int
+    """How many of them each scored row uses."""
     size_cuts: Floats
     """Fold x (first factor, all factors) x quantile."""
     predicted: Integers
@@ -50,15 +59,14 @@ class Factors:
     def signals(self, spins: Spins, first_row: int) -> Spins:
         """The prediction coins, then the size coins, on these rows."""
         coins = np.empty((len(spins), len(self.predicted) + self.size_count), np.int8)
+        thinned = _thin(spins, first_row, self.members, self.cells)
         _score_rows(
-            spins,
+            thinned,
             first_row,
             self.means,
             self.weights,
             self.readouts,
             self.dead_zones,
-            self.leverages,
-            self.usual_leverage,
             self.size_cuts,
             self.predicted,
             coins,
@@ -70,12 +78,17 @@ def fit_factors(spins: Spins, first_row: int, usable: Flags, variance_ratio: flo
     """None where the table is too small for common factors to add anything."""
     first_row += max(0, len(spins) - _ROWS_TO_FIT)
     spins = spins[-_ROWS_TO_FIT:]
-    folds = (first_row + np.arange(len(spins))) // _FOLD_ROWS % 2
-    present = (spins != 0) & usable
     totals, counts = tally(spins)
     means = usable * totals / np.maximum(counts, 1)
-    usable = usable & (np.abs(means) < 1) & (counts > len(spins) / 2)
-    if usable.sum() < _FEWEST_NODES or np.bincount(folds, minlength=2).min() < _FEWEST_ROWS_PER_FOLD:
+    usable = usable & (np.abs(means) < 1) & _steadily_present(spins)
+    if usable.sum() < _FEWEST_NODES:
+        return None
+    members = np.random.default_rng(0).permutation(np.flatnonzero(usable))
+    cells = _cells_to_use(spins[:, members])
+    spins = _thin(spins, first_row, members, cells)
+    present = spins != 0
+    folds = np.where(present.any(axis=1), (first_row + np.arange(len(spins))) // _FOLD_ROWS % 2, 2)
+    if np.bincount(folds, minlength=2)[:2].min() < _FEWEST_ROWS_PER_FOLD:
         return None
     scales = usable / np.sqrt(np.clip(1 - means**2, 0.25, 1))
     by_fold = [spins[folds == fold] - means.astype(np.float32) for fold in (0, 1)]
@@ -97,26 +110,40 @@ def fit_factors(spins: Spins, first_row: int, usable: Flags, variance_ratio: flo
     readouts[:, loose] = np.eye(1, loadings.shape[2])
     leverages = (loadings**2).sum(axis=2) / loadings.shape[2]
 
-    dead_zones, usual, cuts = [], [], []
+    dead_zones, cuts = [], []
     for fold in (0, 1):
         rows = by_fold[fold]
         scores = np.einsum("ij,jk->ik", rows, loadings[fold])
         dead_zones.append(_DEAD_ZONE * _prediction_sizes(rows, scores, loadings[fold], readouts[fold]))
-        leverage = np.einsum("ij,j->i", present[folds == fold], leverages[fold])
-        usual.append(np.quantile(leverage, [0.05, 0.95]) + np.array([-0.04, 0.04]))
         sizes = [scores[:, 0] ** 2, (scores**2).sum(axis=1)][: 1 + (found > 1)]
-        cuts.append(np.quantile(np.array(sizes) / np.maximum(leverage, 1e-9) ** 2, _SIZE_QUANTILES, axis=1).T)
+        cuts.append(np.quantile(sizes, _SIZE_QUANTILES, axis=1).T)
     return Factors(
         means,
         np.ascontiguousarray(loadings.mT * scales, float),
         np.ascontiguousarray(readouts.mT, float),
         np.array(dead_zones, float),
         np.ascontiguousarray(leverages, float),
-        np.array(usual, float),
+        members,
+        cells,
         # Nudged, so that rounding does not decide on which side a much repeated size falls.
         np.array(cuts, float) * (1 + 1e-4) + 1e-9,
         np.flatnonzero(usable & (found > 0)).astype(np.int64),
     )
+
+
+def _steadily_present(spins: Spins) -> Flags:
+    """The nodes that have values on most rows, and about as many in each quarter of them."""
+    quarters = np.array_split(spins[spins.any(axis=1)], 4)
+    shares = np.array([tally(quarter)[1] / max(len(quarter), 1) for quarter in quarters])
+    return np.asarray((shares.mean(axis=0) > 0.5) & (np.ptp(shares, axis=0) < _STEADY_PRESENCE))
+
+
+def _cells_to_use(spins: Spins) -> int:
+    counts, nodes = np.count_nonzero(spins, axis=1), spins.shape[1]
+    counts = counts[counts > 0]
+    if nodes < _FEWEST_NODES_TO_THIN or np.mean(counts == nodes) >= _ENOUGH_WHOLE_ROWS:
+        return nodes
+    return int(np.quantile(counts, 0.1))
 
 
 def _prediction_sizes(rows: Floats, scores: Floats, loadings: Floats, readouts: Floats) -> Floats:
@@ -152,6 +179,30 @@ def _inner_product(left: Floats, right: Floats) -> float:
 
 
 @kernel
+def _thin(spins: Spins, first_row: int, members: Integers, cells: int) -> Spins:
+    """Each row with exactly `cells` of its members' values, or with none if it has fewer."""
+    thinned = np.zeros(spins.shape, np.int8)
+    is_member = np.zeros(spins.shape[1], np.int8)
+    for node in members:
+        is_member[node] = 1
+    for row in range(len(spins)):
+        spare = -cells
+        for node in range(spins.shape[1]):
+            thinned[row, node] = spins[row, node] * is_member[node]
+            spare += thinned[row, node] != 0
+        for node in range(spins.shape[1] if spare < 0 else 0):
+            thinned[row, node] = 0
+        # A large prime, so that neighbouring rows drop different cells.
+        place = (first_row + row) * 104_729
+        while spare > 0:
+            node = members[place % len(members)]
+            spare -= thinned[row, node] != 0
+            thinned[row, node] = 0
+            place += 1
+    return thinned
+
+
+@kernel
 def _score_rows(
     spins: Spins,
     first_row: int,
@@ -159,43 +210,35 @@ def _score_rows(
     weights: Floats,
     readouts: Floats,
     dead_zones: Floats,
-    leverages: Floats,
-    usual_leverage: Floats,
     size_cuts: Floats,
     predicted: Integers,
     coins: Spins,
 ) -> None:
     # A loop and not a matrix product, whose rounding would depend on how the rows are cut into batches.
     factor_count, nodes = weights.shape[1:]
-    scores, centred, there, predictions = (
-        np.empty(factor_count),
-        np.empty(nodes),
-        np.empty(nodes),
-        np.empty(nodes),
-    )
+    scores, centred, predictions = np.empty(factor_count), np.empty(nodes), np.empty(nodes)
     for row in range(spins.shape[0]):
         fold = (first_row + row) // _FOLD_ROWS % 2
+        scored, total = 0, 0.0
         for node in range(nodes):
-            there[node] = spins[row, node] != 0
-            centred[node] = (spins[row, node] - means[node]) * there[node]
+            scored |= spins[row, node] != 0
+            centred[node] = (spins[row, node] - means[node]) * (spins[row, node] != 0)
             predictions[node] = 0
-        leverage, total = _inner_product(there, leverages[fold]), 0.0
         for factor in range(factor_count):
             score = scores[factor] = _inner_product(centred, weights[fold, factor])
             total += score * score
             for node in range(nodes if len(predicted) else 0):
                 others = score - centred[node] * weights[fold, factor, node]
                 predictions[node] += readouts[fold, factor, node] * others
-        usual = np.int64(usual_leverage[fold, 0] <= leverage <= usual_leverage[fold, 1])
         for coin in range(len(predicted)):
             node = predicted[coin]
             prediction, dead_zone = predictions[node], dead_zones[fold, node]
             sign = np.int64(prediction > dead_zone) - np.int64(prediction < -dead_zone)
-            coins[row, coin] = sign * spins[row, node] * usual
+            coins[row, coin] = sign * spins[row, node]
         coin = len(predicted)
         for measure in range(size_cuts.shape[1]):
             size = total if measure else scores[0] * scores[0]
             for level in range(size_cuts.shape[2]):
-                large = size > size_cuts[fold, measure, level] * leverage * leverage
-                coins[row, coin] = (2 * np.int64(large) - 1) * usual
+                large = size > size_cuts[fold, measure, level]
+                coins[row, coin] = (2 * np.int64(large) - 1) * scored
                 coin += 1

@@ -18,6 +18,7 @@ from isingwatch.encoding.splits import (
     keeps_its_direction,
     most_even_cut,
     refuse_shared_codes,
+    ticks_evenly,
 )
 from isingwatch.errors import InputError
 from isingwatch.settings import Settings
@@ -157,21 +158,24 @@ class Encoder:
         if period and not keeps_its_direction(quantities):
             # A slow cycle is not wandering.
             levels = quantities - cycle_of(quantities, first_row + rows, period)[(first_row + rows) % period]
-        method = self._method_for(column, levels[recent])
+        gaps = np.diff(rows)
+        spacing = int(np.bincount(gaps).argmax()) if len(gaps) else 1
+        is_clock = ticks_evenly(np.diff(quantities)[recent[1:]] / gaps[recent[1:]])
+        method = self._method_for(column, levels[recent], is_clock)
         if method in (Method.STEP, Method.INCREMENT, Method.COUNTER):
-            rows, quantities, recent = rows[1:], np.diff(quantities), recent[1:]
+            usual = gaps == spacing
+            rows, quantities, recent = rows[1:][usual], np.diff(quantities)[usual], recent[1:][usual]
         self._cycle[:, column] = 0
         if method == Method.COUNTER:
-            return Split(method, low=float(np.median(quantities[recent])))
+            return Split(method, low=float(np.median(quantities)))
         if period and method != Method.SIGN:
             # Rows from before the last change count too: the cycle outlives it.
             self._cycle[:, column] = cycle_of(quantities, first_row + rows, period)
             quantities = quantities - self._cycle[(first_row + rows) % period, column]
-        if method in (Method.STEP, Method.SIGN):
-            return Split(method)
-        return Split(method, most_even_cut(quantities[recent]))
+        cut = 0.0 if method in (Method.STEP, Method.SIGN) else most_even_cut(quantities[recent])
+        return Split(method, cut, spacing if method in (Method.STEP, Method.INCREMENT) else 0)
 
-    def _method_for(self, column: int, present: Floats) -> Method:
+    def _method_for(self, column: int, present: Floats, is_clock: bool) -> Method:
         encode = self._settings.encode
         if column in self._by_column:
             return self._by_column[column]
@@ -179,7 +183,7 @@ class Encoder:
         enough = min(self._settings.training_rows, self._counts[table.TRAINED_ON, column])
         # A column that has wandered once will again, however still it is now.
         settled = old == Method.STEP or (old in _NUMERIC and len(present) < enough)
-        method = old if settled else choose_method(present)
+        method = old if settled else choose_method(present, is_clock)
         if isinstance(encode, str) and encode != "auto" and method != Method.COUNTER:
             return BY_NAME[encode]
         if method == Method.MEDIAN and not self._settings.shifts and has_many_levels(present):

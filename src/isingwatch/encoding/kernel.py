@@ -26,10 +26,12 @@ def encode_rows(
         for column in range(values.shape[1]):
             value, method, low = values[row, column], counts[METHOD, column], numbers[LOW, column]
             step, cut = value - numbers[PREVIOUS, column], numbers[CUT, column] + cycle[phase, column]
+            # A step over more rows than usual has another law. `low` is the usual number, if it is known.
+            in_step = (low == 0) | (low == counts[SILENT_FOR, column] + 1)
             by_level = (method == Method.TWO_VALUED) | (method == Method.MEDIAN) | (method == Method.SIGN)
             spin = by_level * (2 * (value > cut) - 1)
-            spin += ((method == Method.STEP) & (step != 0)) * (int(step > cut) - int(step < cut))
-            spin += (method == Method.INCREMENT) * (int(step > cut) - int(step <= cut))
+            spin += ((method == Method.STEP) & in_step & (step != 0)) * (int(step > cut) - int(step < cut))
+            spin += ((method == Method.INCREMENT) & in_step) * (int(step > cut) - int(step <= cut))
             spin += (method == Method.CONSTANT) * (2 * ((value != low) != (low > 0)) - 1)
             spins[row, column] = spin * (value == value)
         for column in range(values.shape[1]):
@@ -38,7 +40,7 @@ def encode_rows(
             foreseen = (method == Method.TWO_VALUED) & known
             foreseen |= (method == Method.CONSTANT) & (value == low)
             off_beat = abs(value - numbers[PREVIOUS, column] - low) > 1e-3 * abs(low)
-            foreseen |= (method == Method.COUNTER) & (not off_beat)
+            foreseen |= (method == Method.COUNTER) & ((not off_beat) | (counts[SILENT_FOR, column] > 0))
             tiring = (value == value) & (not foreseen)
             counts[PATIENCE, column] -= tiring
             attention |= tiring & (counts[PATIENCE, column] == 0)

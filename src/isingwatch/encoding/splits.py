@@ -43,7 +43,10 @@ WORDS = {
 
 @dataclass(frozen=True)
 class Split:
-    """Up is above `cut`. `low` and `high` are the only values (or, for a counter, steps) expected."""
+    """Up is above `cut`. `low` and `high` are the only values (or, for a counter, steps) expected.
+
+    For a column that is read by its steps, `low` is the usual number of rows from one value to the next.
+    """
 
     method: Method
     cut: float = 0.0
@@ -51,16 +54,18 @@ class Split:
     high: float = 0.0
 
 
-def choose_method(present: Floats) -> Method:
+def choose_method(present: Floats, is_clock: bool) -> Method:
     """For the values, in order and with gaps closed, of a column that has more than two."""
-    steps = np.diff(present)
     if not has_many_levels(present):
         return Method.MEDIAN
     if keeps_its_direction(present):
-        typical = np.median(steps)
-        regular = np.mean(np.abs(steps - typical) <= 1e-3 * abs(typical))
-        return Method.COUNTER if typical != 0 and regular >= 0.98 else Method.INCREMENT
+        return Method.COUNTER if is_clock else Method.INCREMENT
     return Method.STEP if _wanders(present) else Method.MEDIAN
+
+
+def ticks_evenly(steps: Floats) -> bool:
+    typical = np.median(steps) if len(steps) else 0
+    return bool(typical != 0 and np.mean(np.abs(steps - typical) <= 1e-3 * abs(typical)) >= 0.98)
 
 
 def has_many_levels(present: Floats) -> bool:

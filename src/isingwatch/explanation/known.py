@@ -11,6 +11,7 @@ from isingwatch.arrays import Floats, Integers
 from isingwatch.coins.knowledge import Knowledge
 from isingwatch.coins.known import ALONE, divergence, toss_counts, tosses
 from isingwatch.explanation.known_effects import located, take_in
+from isingwatch.explanation.learned_tables import link_kind
 from isingwatch.explanation.start import start_interval
 from isingwatch.model.graph import Pair, ordered
 from isingwatch.rules.choosing import choose
@@ -99,7 +100,7 @@ class Explainer:
             others |= {(node, ALONE) for node in nearby}
         candidates = [pair, *sorted(others - {pair})]
         scores = self._scores(np.array(candidates))
-        close = np.flatnonzero(scores >= scores[0] - _RIVAL_NATS)
+        close = np.flatnonzero((scores >= scores[0] - _RIVAL_NATS) & (scores > 0))
         rivals = [candidates[index] for index in close[np.argsort(-scores[close], kind="stable")] if index]
         # A path's coin moves with each of its edges, and the edge is the simpler story.
         components = self._knowledge.components
@@ -139,7 +140,7 @@ class Explainer:
         heads = [members[0] for members in knowledge.model.component_positions][:_MOST_NEARBY]
         for family in (list(knowledge.model.edges), list(combinations(heads, 2))):
             pairs = np.array([pair for pair in family if pair not in found], np.int64).reshape(-1, 2)
-            pairs = pairs[~np.isnan(knowledge.biases(pairs))]
+            pairs = pairs[~np.isnan(knowledge.biases(pairs)) & (sum(toss_counts(self._window, pairs)) > 0)]
             scores = np.nan_to_num(self._scores(pairs))
             # Each score is about half a chi-square, and a little more in a short window.
             if len(pairs) > 3 and scores.sum() > 0.6 * len(pairs) + 2.7 * math.sqrt(len(pairs)) + 3:
@@ -175,19 +176,27 @@ class Explainer:
         both = self._window[:, list(pair)]
         both = both[both.all(axis=1)]
         later_means = both.mean(axis=0).tolist() if len(both) else means
-        change = Change(
-            (model.nodes[first], model.nodes[second]),
-            self._kind(edge, bias, ups, downs),
-            _correlation(bias, *means),
-            _correlation(rate, *later_means),
-        )
+        before, after = _correlation(bias, *means), _correlation(rate, *later_means)
+        # A rule that looks for one outcome stops on rows that overshoot it, and they are few.
+        if self._expects_removal(edge) and before * after < 0:
+            after = 0.0
+        kind = self._kind(edge, (before, after), bias, ups, downs)
+        change = Change((model.nodes[first], model.nodes[second]), kind, before, after)
         return located(question, self._knowledge, change)
 
-    def _kind(self, edge: Pair, bias: float, ups: float, downs: float) -> Kind:
-        question = self._question
+    def _expects_removal(self, edge: Pair) -> bool:
+        """Whether the rule knows that this pair's correlation can only fall to nothing."""
+        if self._question.after is None:
+            return self._bank.vanished is not None and bool((self._bank.vanished == 0.5).all())
+        return edge in self._knowledge.free_bridges and edge not in self._question.after.edges
+
+    def _kind(self, edge: Pair, figures: tuple[float, float], bias: float, ups: float, downs: float) -> Kind:
+        """By the correlations or, where other paths and fields have a part in those, by the coupling."""
+        question, old = self._question, self._knowledge.model.edges.get(edge, 0.0)
+        if edge in self._knowledge.free_bridges or self._expects_removal(edge):
+            return link_kind(*figures, 0, 1.5 / math.sqrt(max(ups + downs, 1)))
         if question.after is None and self._bank.vanished is not None:
-            return "weakened" if _is_far_from_fair(bias, ups, downs, self._bank.vanished) else "removed"
-        old = self._knowledge.model.edges.get(edge, 0.0)
+            return "removed"
         if old == 0:
             return "added"
         if question.after is not None:
@@ -197,12 +206,8 @@ class Explainer:
             old = old if isinstance(old, float) else math.atanh(2 * bias - 1)
             new = old + (math.log((ups + 0.5) / (downs + 0.5)) - math.log(bias / (1 - bias))) / 2
             error = math.sqrt(1 / (ups + 0.5) + 1 / (downs + 0.5)) / 2
-        old, new = (float(np.mean(value or 0.0)) for value in (old, new))
-        # An alarm comes soonest on rows that overstate the change, so a flip must be plain to be named.
-        is_flip = new * old < 0 and abs(new) > max(0.6 * abs(old), 1.5 * error)
-        if abs(new) <= 2.5 * error and not is_flip and (abs(new) < abs(old) or new * old < 0):
-            return "removed"
-        return "flipped" if new * old < 0 else "strengthened" if abs(new) > abs(old) else "weakened"
+        old, new = (math.tanh(np.mean(value or 0.0)) for value in (old, new))
+        return link_kind(old, new, 0, error)
 
     def _interval(self, pairs: list[Pair]) -> tuple[int, int]:
         rule, rows = self._bank.rule, self._rows
@@ -216,11 +221,6 @@ class Explainer:
         first, last = start_interval(likelihoods)
         offset, start = self._history.rows - len(rows), self._evidence.start
         return min(offset + first, start), max(offset + last, start)
-
-
-def _is_far_from_fair(bias: float, ups: float, downs: float, vanished: Floats) -> bool:
-    """Whether a bridge has plainly kept part of its strength."""
-    return bool((vanished == 0.5).all()) and np.sign(bias - 0.5) * (ups - downs) > 3 * math.sqrt(ups + downs)
 
 
 def _correlation(agreement: float, first_mean: float, second_mean: float) -> float:
@@ -239,5 +239,9 @@ def _scope(changes: list[Change]) -> tuple[Scope, list[Change]]:
         return ("network" if len(changes) > 3 else "edge" if len(changes[0].nodes) == 2 else "node"), []
     if len(links) < len(changes):
         return "node", []
-    before, after = np.abs([(link.before, link.after) for link in links]).mean(axis=0).tolist()
-    return "node", [Change((node,), Counter(link.kind for link in links).most_common(1)[0][0], before, after)]
+    kind = Counter(link.kind for link in links).most_common(1)[0][0]
+    # Signs are taken so that each link counts as positive on the side where it is there.
+    sides = np.array([(link.before, link.after) for link in links])
+    before, after = (sides * np.sign(sides[:, [int(kind == "added")]])).mean(axis=0).tolist()
+    errors = [math.inf if kind == absent else 0 for absent in ("added", "removed")]
+    return "node", [Change((node,), link_kind(before, after, *errors), before, after)]

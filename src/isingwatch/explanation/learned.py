@@ -110,7 +110,7 @@ class _Wording:
         if node is not None:
             weights[np.ix_(*[np.arange(len(weights)) != node] * 2)] = -1
         # Where no link has evidence of its own, the one whose correlation moved most stands for the rest.
-        moved = np.abs(self._correlations[1] - self._correlations[0])
+        moved = np.abs(self._correlations[1] - self._correlations[0]) * (weights >= 0)
         order = np.lexsort([-moved.ravel(), -weights.ravel()])[:_MOST_CHANGES]
         clear = [index for index in order if weights.flat[index] > _RULED_OUT] or order[:1]
         return [self._link(*divmod(int(index), len(weights))) for index in clear]

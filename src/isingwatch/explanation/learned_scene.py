@@ -14,6 +14,7 @@ _MOST_NODES = 500
 _RARE_MEAN = 0.7
 _FALSE_TIES = 0.03
 _CERTAIN = 1e3
+_LIKE_PRESENCE = 0.7
 
 
 def nodes_of_interest(spins: Spins, start: int, clues: list[int]) -> Integers:
@@ -63,14 +64,24 @@ class Scene:
     def watched(self) -> tuple[Flags, Flags]:
         """The pairs, and the nodes' rates, that an alarm may name."""
         size, pairs = len(self.nodes), self.question.pairs
+        # What is missing on either side has not been seen to change.
+        seen = np.minimum(self.before.rows, self.after.rows) > 0
         if pairs is None:
-            return ~np.eye(size, dtype=np.bool_), np.full(size, self.question.shifts)
+            return seen & ~np.eye(size, dtype=np.bool_), seen.diagonal() & self.question.shifts
         # The last position collects nodes outside the scene, and the one before it the -1 of a lone node.
         positions = np.full(self.node_count + 1, size + 1)
         positions[self.nodes], positions[-1] = np.arange(size), size
         listed = np.zeros((size + 2, size + 2), np.bool_)
         listed[positions[pairs[:, 0]], positions[pairs[:, 1]]] = True
-        return (listed | listed.T)[:size, :size], listed[:size, size]
+        return (listed | listed.T)[:size, :size] & seen, listed[:size, size] & seen.diagonal()
+
+    @cached_property
+    def steady(self) -> Flags:
+        """The nodes with a like share of values on both sides. A sum over others would move by their gaps."""
+        shares = np.array(
+            [side.rows.diagonal() / max(side.rows.max(), 1) for side in (self.before, self.after)]
+        )
+        return np.asarray(shares.min(axis=0) >= _LIKE_PRESENCE * shares.max(axis=0))
 
     @cached_property
     def shift_evidence(self) -> Floats:
@@ -130,12 +141,12 @@ class Scene:
         bar = 3.0
         while bar < 6 and scores.size * math.erfc(bar / math.sqrt(2)) > _FALSE_TIES * np.sum(scores > bar):
             bar += 0.25
-        return np.asarray(old * (scores > bar))
+        return np.asarray(old * (scores > bar) * np.outer(self.steady, self.steady))
 
     @cached_property
     def centred(self) -> Floats:
-        present = self.spins != 0
-        return np.asarray((self.spins - self.means) * present if self.question.shifts else self.spins * 1.0)
+        counted = (self.spins != 0) & self.steady
+        return np.asarray((self.spins - self.means * self.question.shifts) * counted)
 
     @cached_property
     def main_axis(self) -> Floats:

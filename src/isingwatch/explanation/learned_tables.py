@@ -7,6 +7,8 @@ import numpy as np
 from isingwatch.alarm import Kind
 from isingwatch.arrays import Flags, Floats, Spins
 
+_LARGEST_NOTHING = 0.35
+
 
 @dataclass(frozen=True)
 class PairTables:
@@ -60,14 +62,18 @@ class PairTables:
 
 
 def link_kind(before: float, after: float, error_before: float, error_after: float) -> Kind:
-    """From two correlations and their standard errors."""
-    was_linked = abs(before) > 3 * error_before
+    """From two correlations and their standard errors. The word always fits the two figures."""
     # The alarm came because the new rows looked extreme, so they overstate the change.
-    is_linked = abs(after) > (3 if before * after < 0 else 2) * error_after
-    if not was_linked:
-        return "added" if abs(after) > abs(before) else "removed"
-    if before * after > 0 and abs(after) > abs(before):
-        return "strengthened"
-    if is_linked:
-        return "weakened" if before * after > 0 else "flipped"
-    return "removed" if before * after < 0 or abs(after) < 0.6 * abs(before) else "weakened"
+    doubt_after = (3 if before * after < 0 else 2) * error_after
+    if is_negligible(before, after) and abs(before) <= 3 * error_before:
+        return "added"
+    if is_negligible(after, before) and abs(after) <= doubt_after:
+        return "removed"
+    if before * after < 0:
+        return "flipped"
+    return "strengthened" if abs(after) > abs(before) else "weakened"
+
+
+def is_negligible(correlation: float, beside: float) -> bool:
+    """Whether a reader would accept it as the figure of no link at all."""
+    return abs(correlation) <= min(abs(beside) / 2, _LARGEST_NOTHING)
