@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint lowest
 
 demo: .venv/installed
 	$(BIN)/isingwatch demo
@@ -13,6 +13,14 @@ lint: .venv/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The main job, on the lowest version of each dependency that pyproject.toml allows.
+lowest:
+	$(PYTHON) -m venv --clear .venv/lowest
+	sed -nE '/^dependencies/,/^]/s/ *"([^>]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml > .venv/lowest/bounds.txt
+	.venv/lowest/bin/pip install --quiet --no-compile --requirement .venv/lowest/bounds.txt .
+	.venv/lowest/bin/python tests/main_job.py
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 
 import isingwatch as iw
-from isingwatch.calibration.active import simulate_delay
+from isingwatch.budget.search import Search
 from isingwatch.model import coverage
-from isingwatch.rules.active import Search
+from isingwatch.study.search_delay import simulate_delay
 
 COUPLING = 0.8
 CHAINS = iw.Ising(32, {(node - 1, node): COUPLING for node in range(32) if node % 8})

@@ -10,7 +10,7 @@ from distributed import Client, LocalCluster
 from speed import fair
 
 import isingwatch as iw
-from isingwatch.rules.workers import Workers
+from isingwatch.core.workers import Workers
 
 NODES, TRAIN, BATCH = 4000, 8192, 4096
 PAIRS = NODES * (NODES - 1) / 2

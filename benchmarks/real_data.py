@@ -12,10 +12,10 @@ import pandas as pd
 from peers import Adwin, Grid, all_alarms, products
 
 import isingwatch as iw
-from isingwatch.encoding.encoder import fit_encoding
+from isingwatch.core.settings import DEFAULT_ARL, Settings
+from isingwatch.learned.columns.encoder import fit_encoding
 from isingwatch.reading.files import pieces
 from isingwatch.reading.intake import Intake
-from isingwatch.settings import DEFAULT_ARL, Settings
 
 CUT_ROW, ROWS_AFTER_CUT = 700, 2000
 MOST_ROWS_LISTED = 70

@@ -20,9 +20,9 @@ import numpy as np
 import peers
 
 import isingwatch as iw
-from isingwatch.calibration import learned as calibration
-from isingwatch.compiling import popcount
-from isingwatch.encoding.bits import pack
+from isingwatch.core.bits import pack
+from isingwatch.core.compiling import popcount
+from isingwatch.learned.signs.scan import thresholds as calibration
 
 COMMAND = [sys.executable, "-m", "isingwatch"]
 

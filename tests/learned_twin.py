@@ -3,17 +3,17 @@
 import numpy as np
 from scipy.special import xlogy
 
-from isingwatch.coins.learned_runs import Family
+from isingwatch.learned.signs.features.runs import Toss
 
 
 def tosses_of(coins, spins):
     """Rows x coins: heads, and whether there was a toss."""
-    signals = np.hstack(coins.signals(spins, 0))
-    left, right, family = coins.runs.look_up(np.arange(len(coins.runs)))
+    signals = np.hstack(coins.signals.of(spins, 0))
+    left, right, toss, _ = coins.runs.look_up(np.arange(len(coins.runs)))
     first, second = signals[:, left], signals[:, right]
     tossed = (first != 0) & (second != 0)
-    tossed &= (family != Family.ONE_RARE) | (first > 0)
-    tossed &= (family != Family.BOTH_RARE) | (first > 0) | (second > 0)
+    tossed &= (toss != Toss.IF_LEFT_UP) | (first > 0)
+    tossed &= (toss != Toss.IF_EITHER_UP) | (first > 0) | (second > 0)
     return (first == second) & tossed, tossed
 
 

@@ -6,7 +6,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import isingwatch as iw
-from isingwatch.explanation.learned_tables import link_kind
+from isingwatch.stats.naming import link_kind
 
 
 def assert_fits(kind, before, after):

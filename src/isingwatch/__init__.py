@@ -4,31 +4,31 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from isingwatch.alarm import Alarm, Change
-    from isingwatch.errors import InputError
+    from isingwatch.api.fitting import fit
+    from isingwatch.api.watching import Alarms, watch
+    from isingwatch.core.alarm import Alarm, Change
+    from isingwatch.core.errors import InputError
     from isingwatch.model.ising import Ising
-    from isingwatch.monitor.calibrating import calibrate
-    from isingwatch.monitor.fitting import fit
     from isingwatch.monitor.monitor import Monitor
-    from isingwatch.monitor.planning import plan
-    from isingwatch.monitor.run_lengths import simulate_run_lengths
     from isingwatch.reading.files import read
-    from isingwatch.report.result import Alarms, watch
+    from isingwatch.study.calibrating import calibrate
+    from isingwatch.study.planning import plan
+    from isingwatch.study.run_lengths import simulate_run_lengths
 
 # Names load on first use, so that `isingwatch --help` does not wait for NumPy and Numba.
 _HOMES = {
-    "Alarm": "alarm",
-    "Alarms": "report.result",
-    "Change": "alarm",
-    "InputError": "errors",
+    "Alarm": "core.alarm",
+    "Alarms": "api.watching",
+    "Change": "core.alarm",
+    "InputError": "core.errors",
     "Ising": "model.ising",
     "Monitor": "monitor.monitor",
-    "calibrate": "monitor.calibrating",
-    "fit": "monitor.fitting",
-    "plan": "monitor.planning",
+    "calibrate": "study.calibrating",
+    "fit": "api.fitting",
+    "plan": "study.planning",
     "read": "reading.files",
-    "simulate_run_lengths": "monitor.run_lengths",
-    "watch": "report.result",
+    "simulate_run_lengths": "study.run_lengths",
+    "watch": "api.watching",
 }
 
 __all__ = [

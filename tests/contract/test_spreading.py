@@ -29,7 +29,9 @@ def table():
 @pytest.fixture(scope="module")
 def client():
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
@@ -79,3 +81,17 @@ def test_the_command_takes_a_schedulers_address(table, client, tmp_path):
     )
     assert local.count(b"\n") == 2
     assert spread == local
+
+
+@pytest.mark.parametrize(("ending", "status"), [("terminated", 143), ("scheduler lost", 3)])
+def test_a_cluster_without_workers_says_so_and_ends_in_one_line(table, ending, status, tmp_path):
+    np.save(tmp_path / "table.npy", table)
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+        arguments = ["watch", tmp_path / "table.npy", "--scheduler", cluster.scheduler_address]
+        process = subprocess.Popen(
+            [sys.executable, "-m", "isingwatch", *arguments], stderr=subprocess.PIPE, text=True
+        )
+        assert any("has no workers" in line for line in process.stderr)
+        process.terminate() if ending == "terminated" else cluster.close()
+        rest = process.communicate(timeout=60)[1]
+    assert (process.returncode, len(rest.splitlines())) == (status, 1), rest

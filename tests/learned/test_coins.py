@@ -4,12 +4,12 @@ import scenarios
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isingwatch.coins.factors import fit_factors
-from isingwatch.coins.lags import share_of_a_chains_memory, strongest_rebounds
-from isingwatch.coins.learned import moves
-from isingwatch.coins.memory import Memory
-from isingwatch.encoding.bits import pack, spins_from_state, spins_to_state, tally
-from isingwatch.monitor.row_buffer import RowBuffer
+from isingwatch.core.bits import pack, spins_from_state, spins_to_state, tally
+from isingwatch.learned.row_buffer import RowBuffer
+from isingwatch.learned.signs.features.factors import fit_factors
+from isingwatch.learned.signs.features.lags import share_of_a_chains_memory, strongest_rebounds
+from isingwatch.learned.signs.features.memory import Memory
+from isingwatch.learned.signs.features.signals import moves
 
 
 @given(st.integers(0, 200), st.integers(1, 70))

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import isingwatch as iw
-from isingwatch.encoding.encoder import fit_encoding
-from isingwatch.settings import Settings
+from isingwatch.core.settings import Settings
+from isingwatch.learned.columns.encoder import fit_encoding
 
 QUIET = {"train": 400, "arl": 1e6}
 

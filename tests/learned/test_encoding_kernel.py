@@ -6,8 +6,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isingwatch.encoding import kernel as table
-from isingwatch.encoding.splits import Method
+from isingwatch.learned.columns import kernel as table
+from isingwatch.learned.columns.splits import Method
 
 
 def encode_cell(value, numbers, counts, usual):

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isingwatch.coins.learned import LearnedCoins, Question
-from isingwatch.coins.learned_runs import Family
-from isingwatch.coins.memory import Memory
-from isingwatch.rules import learned, learned_profile
-from isingwatch.rules.kernels.learned_tiles import profile_coins
-from isingwatch.rules.workers import Workers
+from isingwatch.core.workers import Workers
+from isingwatch.learned.signs.features.coins import LearnedCoins, Sought
+from isingwatch.learned.signs.features.memory import Memory
+from isingwatch.learned.signs.scan import profile as learned_profile
+from isingwatch.learned.signs.scan import rule as learned
+from isingwatch.learned.signs.scan.tiles import profile_coins
 
 
 def draw_spins(seed, rows, nodes, missing, memory, rare):
@@ -30,12 +30,12 @@ def draw_spins(seed, rows, nodes, missing, memory, rare):
 def build(spins, first_start, look_for, damping, period, threshold):
     baseline = spins[:first_start]
     usable = np.ones(spins.shape[1], bool)
-    coins = LearnedCoins(baseline, 0, Question(look_for, True, None), Memory.of_spins(baseline), usable)
+    coins = LearnedCoins(baseline, 0, Sought(look_for, True, None), Memory.of_spins(baseline), usable)
     rule = learned.LearnedRule(coins, baseline, (0, first_start, len(spins)), period, damping, Workers())
-    by_family = threshold - np.arange(len(Family)) / 4
+    by_family = threshold - np.arange(len(coins.families)) / 4
     rule.set_thresholds(by_family)
     profile = learned_profile.profile(rule._job, coins.runs, 0, len(coins.runs))
-    bonuses = (threshold - by_family)[profile.families]
+    bonuses = (threshold - by_family)[profile.coins.family]
     slow = twin.looks(
         *twin.tosses_of(coins, spins), first_start, profile.ratios, profile.sides, bonuses, damping, period
     )

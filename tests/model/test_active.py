@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import isingwatch as iw
-from isingwatch.coins.candidates import NEW_CORRELATIONS, rooted_forest
-from isingwatch.rules.kernels.readers import Stakes, reading_gains, step_towards
+from isingwatch.budget.candidates import NEW_CORRELATIONS, rooted_forest
+from isingwatch.budget.readers import Stakes, reading_gains, step_towards
 
 CHAINS = iw.Ising(32, {(node - 1, node): 0.8 for node in range(32) if node % 8})
 SMALL = iw.Ising(8, {(0, 3): 0.9, (1, 3): -0.6, (2, 3): 0.7, (2, 4): 1.1, (5, 6): -0.8})

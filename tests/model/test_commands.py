@@ -24,6 +24,11 @@ def run(line, *more):
     return result.stdout
 
 
+def assert_refused(line, reason):
+    result = CliRunner().invoke(app, line.split())
+    assert (result.exit_code, reason in result.output) == (2, True), result.output
+
+
 def test_simulate_changes_the_law_at_the_rows_given():
     iw.Ising(["d", "c", "b", "a"], {("a", "d"): -30}).save("other.json")
     changes = "--change 300:other.json --change 100:c,d=30 --change 200:c=-30 --change 200:b,a=0"
@@ -57,8 +62,7 @@ def test_simulate_is_seeded_and_agrees_with_sample():
     ],
 )
 def test_simulate_refuses_before_it_writes(options, reason, tmp_path):
-    with pytest.raises(iw.InputError, match=reason):
-        run(f"simulate model.json -o table.csv {options}")
+    assert_refused(f"simulate model.json -o table.csv {options}", reason)
     assert [path.name for path in tmp_path.iterdir()] == ["model.json"]
 
 
@@ -82,8 +86,7 @@ def test_fit_then_watch(structure):
     assert list(fitted.couplings) == [("a", "b")]
     [line] = run("watch new.csv --model fitted.json --json").splitlines()
     assert json.loads(line)["changes"][0]["nodes"] == ["a", "b"]
-    with pytest.raises(iw.InputError, match="overwrite"):
-        run("fit old.csv -o old.csv")
+    assert_refused("fit old.csv -o old.csv", "overwrite")
 
 
 def test_plan_prints_a_table_or_json():

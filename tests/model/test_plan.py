@@ -11,7 +11,7 @@ CHAINS = iw.Ising(list("abcdefgh"), dict.fromkeys(map(tuple, ["ab", "bc", "cd", 
 
 @pytest.fixture(autouse=True)
 def short_simulations(monkeypatch):
-    monkeypatch.setattr("isingwatch.monitor.planning._RUNS", 80)
+    monkeypatch.setattr("isingwatch.study.planning._RUNS", 80)
 
 
 def test_it_names_the_nodes_and_paths():

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 import isingwatch as iw
-from isingwatch.coins.known import Coins
-from isingwatch.rules.history import History
-from isingwatch.rules.recursions import CusumRule, MeiRule
-from isingwatch.rules.windows import Score, WindowRule
-from isingwatch.rules.workers import Workers
+from isingwatch.core.workers import Workers
+from isingwatch.known.features.coins import Coins
+from isingwatch.known.scan.history import History
+from isingwatch.known.scan.recursions import CusumRule, MeiRule
+from isingwatch.known.scan.windows import Score, WindowRule
 
 GOLDEN = json.loads((Path(__file__).parents[1] / "golden.json").read_text())
 CASES = {case["id"]: case for case in GOLDEN["cases"]}

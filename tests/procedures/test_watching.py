@@ -138,7 +138,7 @@ def test_a_cluster_gives_the_same_alarms():
     model = iw.Ising(300)
     table = table_of((model, 1500), (model.with_coupling(7, 280, 0.6), 500), missing=0.01)
     with distributed.Client(
-        n_workers=1, threads_per_worker=1, dashboard_address=None, host="127.0.0.1"
+        n_workers=1, threads_per_worker=1, dashboard_address="127.0.0.1:0", host="127.0.0.1"
     ) as client:
         with distributed.get_task_stream(client) as stream:
             alarms = iw.watch(table, model, arl=1e7, scheduler=client)

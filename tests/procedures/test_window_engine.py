@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from procedures import twins
 
-from isingwatch.coins.known import Coins
-from isingwatch.rules.history import History
-from isingwatch.rules.kernels.packed import LONGEST_WINDOW
-from isingwatch.rules.windows import Score, WindowRule
-from isingwatch.rules.workers import Workers
+from isingwatch.core.workers import Workers
+from isingwatch.known.features.coins import Coins
+from isingwatch.known.scan.history import History
+from isingwatch.known.scan.kernels.packed import LONGEST_WINDOW
+from isingwatch.known.scan.windows import Score, WindowRule
 
 SCORES = [
     Score("glr"),

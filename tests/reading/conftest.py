@@ -8,10 +8,10 @@ import pytest
 
 import isingwatch as iw
 from isingwatch.cli.main import main
+from isingwatch.core.settings import Settings
 from isingwatch.reading.dates import label
 from isingwatch.reading.files import pieces
 from isingwatch.reading.intake import Intake
-from isingwatch.settings import Settings
 
 
 @pytest.fixture(scope="session")

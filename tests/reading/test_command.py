@@ -10,15 +10,25 @@ import pytest
 import isingwatch as iw
 from isingwatch.cli import terminal
 from isingwatch.cli.watch import watch
+from isingwatch.core.settings import Settings
 from isingwatch.reading.layout import Layout
 from isingwatch.report.alarm_words import describe_alarm
-from isingwatch.settings import Settings
 
 
 def test_every_setting_is_an_option_with_the_same_default():
     options = inspect.signature(watch).parameters
     for field in (*fields(Settings), *fields(Layout)):
         assert options[field.name].default in (field.default, None), field.name
+
+
+@pytest.mark.parametrize("door", [iw.watch, iw.Monitor])
+def test_every_setting_is_an_argument_with_the_same_default(door):
+    arguments = inspect.signature(door).parameters
+    for field in fields(Settings):
+        assert (arguments[field.name].default, arguments[field.name].annotation) == (
+            field.default,
+            field.type,
+        )
 
 
 def test_help_loads_nothing_heavy():

@@ -11,12 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from isingwatch.errors import InputError
+from isingwatch.core.errors import InputError
+from isingwatch.core.settings import Settings
 from isingwatch.monitor.saving import read_state, write_state
 from isingwatch.reading.dates import label
 from isingwatch.reading.intake import Intake
 from isingwatch.reading.times import KEPT_ROWS, TimeLabels
-from isingwatch.settings import Settings
 
 NAN = np.nan
 COLUMNS = {"a": [1.5, None, 3.0], "b": [True, False, None]}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_equal
 
-from isingwatch.errors import InputError
+from isingwatch.core.errors import InputError
 from isingwatch.monitor.saving import read_state, write_state
 
 STATE = {

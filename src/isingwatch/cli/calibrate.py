@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from isingwatch.cli.options import option
-from isingwatch.settings import DEFAULT_ARL, LOOK_FOR, REPRESENTATIVES, RULES
+from isingwatch.core.settings import DEFAULT_ARL, LOOK_FOR, REPRESENTATIVES, RULES
 
 
 def calibrate(
@@ -37,7 +37,7 @@ def calibrate(
     from json import dumps
 
     from isingwatch.model.ising import Ising
-    from isingwatch.monitor import calibrating
+    from isingwatch.study import calibrating
 
     result = calibrating.calibrate(
         Ising(int(model)) if model.isdecimal() and not Path(model).exists() else model,

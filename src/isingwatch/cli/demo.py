@@ -12,7 +12,7 @@ from isingwatch.cli.terminal import printable, say
 from isingwatch.report.alarm_words import describe_alarm
 
 if TYPE_CHECKING:
-    from isingwatch.alarm import Alarm
+    from isingwatch.core.alarm import Alarm
 
 ROWS, TRAIN, ARL = 6000, 1000, 1_000_000
 GROUPS = (
@@ -49,10 +49,11 @@ def demo(
     seed: Annotated[int, typer.Option(help="The seed of the simulation.", metavar="N", min=0)] = 0,
 ) -> None:
     """Watch a simulated sensor network, and print the truth beside the alarms."""
-    from isingwatch import compiling
-    from isingwatch.report.result import check_destination, watch
+    from isingwatch.api.watching import watch
+    from isingwatch.core import compiling
+    from isingwatch.core.files import check_outputs
 
-    check_destination(report)
+    check_outputs({"--report": report}, [])
     compiling.on_first_compile(lambda: say("Compiling. Only the first run has to wait for this."))
     print(
         f"A simulated plant has {sum(map(len, GROUPS))} sensors, read once a minute for {ROWS:,} minutes. "

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from isingwatch.alarm import Alarm
-from isingwatch.errors import InputError
+from isingwatch.core.alarm import Alarm
+from isingwatch.core.errors import InputError
 from isingwatch.monitor.monitor import Monitor
 from isingwatch.reading.table import Table
 

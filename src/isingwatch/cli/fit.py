@@ -7,7 +7,7 @@ import typer
 
 from isingwatch.cli.options import Down, Encode, Ignore, Time, Up, encodings, option, split, with_layout
 from isingwatch.cli.terminal import say
-from isingwatch.errors import InputError
+from isingwatch.core.files import check_outputs
 
 _LINKS_SHOWN = 5
 
@@ -33,12 +33,11 @@ def fit(
     """Fit a model to a table, to watch with later or to look at."""
     import json
 
+    from isingwatch.api import fitting
     from isingwatch.model.parameters import weakest_magnitude
-    from isingwatch.monitor import fitting
     from isingwatch.reading.files import Source
 
-    if output is not None and output.resolve() == Path(file).resolve():
-        raise InputError(f"the model would overwrite the table {file}: give another --output")
+    check_outputs({"--output": output}, [file])
     model = fitting.fit(
         Source(file, layout),
         structure=structure,

@@ -2,17 +2,17 @@
 
 import io
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
-from isingwatch.cli.terminal import say
-from isingwatch.errors import InputError
-
-COMMANDS = ("watch", "demo", "fit", "simulate", "calibrate", "plan")
-BAD_INPUT = 2
+from isingwatch.cli.calibrate import calibrate
+from isingwatch.cli.demo import demo
+from isingwatch.cli.failures import failing_in_one_line
+from isingwatch.cli.fit import fit
+from isingwatch.cli.plan import plan
+from isingwatch.cli.simulate import simulate
+from isingwatch.cli.watch import watch
 
 # Plain help, because loading Rich would take most of the time that `--help` is allowed.
 app = typer.Typer(
@@ -38,20 +38,12 @@ def _overview(
     """Raise an alarm as soon as the network of dependencies between many signals changes."""
 
 
-for _name in COMMANDS:
-    if find_spec(f"isingwatch.cli.{_name}"):
-        app.command(_name)(getattr(import_module(f"isingwatch.cli.{_name}"), _name))
+for _command in (watch, demo, fit, simulate, calibrate, plan):
+    app.command(_command.__name__)(failing_in_one_line(_command))
 
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # An alarm must not be lost because the terminal cannot show a column's name.
         sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        app(prog_name="isingwatch")
-    except InputError as error:
-        say(f"isingwatch: {error}")
-        sys.exit(BAD_INPUT)
-    except OSError as error:
-        say(f"isingwatch: {error.filename or 'cannot write the output'}: {error.strerror or error}")
-        sys.exit(BAD_INPUT)
+    app(prog_name="isingwatch")

@@ -3,8 +3,8 @@
 import time
 from collections import deque
 
-from isingwatch.alarm import Note
 from isingwatch.cli.terminal import Progress, say
+from isingwatch.core.alarm import Note
 from isingwatch.monitor.monitor import Monitor
 from isingwatch.reading.visit import Visit
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from isingwatch.errors import InputError
-from isingwatch.settings import ENCODINGS
+from isingwatch.core.errors import InputError
+from isingwatch.core.settings import ENCODINGS
 
 if TYPE_CHECKING:
     from isingwatch.reading.layout import Layout

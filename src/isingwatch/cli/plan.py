@@ -7,7 +7,7 @@ import typer
 
 from isingwatch.cli.options import option
 from isingwatch.cli.terminal import printable
-from isingwatch.settings import DEFAULT_ARL, LOOK_FOR
+from isingwatch.core.settings import DEFAULT_ARL, LOOK_FOR
 
 
 def plan(
@@ -28,7 +28,7 @@ def plan(
     """Say which nodes to instrument, and what reading only those costs in delay."""
     from json import dumps
 
-    from isingwatch.monitor import planning
+    from isingwatch.study import planning
 
     result = planning.plan(
         model, look_for=look_for, arl=arl, change=change, budget=budget, walk=walk, seed=seed, effort=effort

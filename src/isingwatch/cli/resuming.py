@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from filelock import FileLock, Timeout
 
-from isingwatch.arrays import State
-from isingwatch.errors import InputError
-from isingwatch.monitor.monitor import Monitor
+from isingwatch.core.arrays import Json
+from isingwatch.core.errors import InputError
+from isingwatch.core.settings import Settings
+from isingwatch.monitor.monitor import Monitor, MonitorState
 from isingwatch.monitor.saving import read_state, write_state
 from isingwatch.reading.bookmark import Bookmark
 from isingwatch.reading.visit import Visit
-from isingwatch.settings import Settings
 
 _KEY = "command"
 _SHAPING = ("transpose", "names", "descriptive", "long", "events", "bin", "merge", "sheet")
@@ -24,10 +24,14 @@ _SHAPING = ("transpose", "names", "descriptive", "long", "events", "bin", "merge
 _MOST_TIME_SAVING = 0.1
 
 
+def lock_of(path: Path) -> Path:
+    return Path(f"{path.resolve()}.lock")
+
+
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """The system frees the lock when the process ends, however it ends."""
-    lock = FileLock(f"{path.resolve()}.lock")
+    lock = FileLock(lock_of(path))
     try:
         lock.acquire(blocking=False)
     except Timeout:
@@ -55,7 +59,7 @@ class StateFile:
             visit.bookmark = None if visit.is_pipe else Bookmark(visit.name)
             return fresh
         state = read_state(self._path)
-        monitor = Monitor.from_state(state, **options)
+        monitor = Monitor.from_state(cast(MonitorState, state), **options)
         own = state.get(_KEY, {})
         self._refuse_differences(_choices(monitor) | own.get("layout", self._layout()), _choices(fresh))
         if not visit.is_pipe:
@@ -69,11 +73,11 @@ class StateFile:
         self.statistics_bytes = own.get("statistics_bytes", 0)
         return monitor
 
-    def _layout(self) -> State:
-        layout: State = json.loads(json.dumps(asdict(self._visit.layout)))
+    def _layout(self) -> Json:
+        layout: Json = json.loads(json.dumps(asdict(self._visit.layout)))
         return {name: layout[name] for name in _SHAPING}
 
-    def _refuse_differences(self, saved: State, now: State) -> None:
+    def _refuse_differences(self, saved: Json, now: Json) -> None:
         for name, value in (now | self._layout()).items():
             if saved[name] != value:
                 option = "--" + name.replace("_", "-")
@@ -100,13 +104,13 @@ class StateFile:
             "checksum": bookmark and bookmark.checksum(monitor.rows),
             "statistics_bytes": self.statistics_bytes,
         }
-        write_state(self._path, monitor.state() | {_KEY: own})
+        write_state(self._path, {**monitor.state(), _KEY: own})
         self._saved_rows = monitor.rows
         now = time.monotonic()
         self._due = now + max(self._seconds, (now - started) / _MOST_TIME_SAVING)
 
 
-def _choices(monitor: Monitor) -> State:
+def _choices(monitor: Monitor) -> Json:
     settings = monitor.settings
     choices = {field.name: getattr(settings, field.name) for field in fields(Settings)}
     # A default is the same choice whether or not it was spelled out.

@@ -10,23 +10,24 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from isingwatch import compiling
-from isingwatch.alarm import Alarm
 from isingwatch.cli.feeding import Feeder
 from isingwatch.cli.narration import Narrator
-from isingwatch.cli.resuming import StateFile, locked
+from isingwatch.cli.resuming import StateFile, lock_of, locked
 from isingwatch.cli.terminal import Progress, printable
-from isingwatch.errors import InputError
+from isingwatch.core import compiling
+from isingwatch.core.alarm import Alarm
+from isingwatch.core.cluster import Cluster
+from isingwatch.core.errors import InputError
+from isingwatch.core.files import check_outputs
+from isingwatch.core.settings import Settings
 from isingwatch.monitor.monitor import Monitor
 from isingwatch.reading.files import check_exists, ordered_tables
 from isingwatch.reading.layout import Layout
 from isingwatch.reading.visit import Visit
 from isingwatch.report.alarm_words import describe_alarm
-from isingwatch.settings import Settings
 
 ALARMED = 1
 _SIGNALLED = 128
-_BROKEN_PIPE = 141
 
 
 @dataclass(frozen=True)
@@ -53,26 +54,13 @@ def run(request: Request) -> int:
     with ExitStack() as stack:
         if request.state:
             stack.enter_context(locked(request.state))
-        try:
-            return _Run(request, stack).to_end()
-        except BrokenPipeError:
-            # Nothing is saved: the alarm that could not be printed must come again.
-            sys.stdout = sys.stderr
-            return _BROKEN_PIPE
+        return _Run(request, stack).to_end()
 
 
 def _check_outputs(request: Request) -> None:
-    """Before the work, not after it."""
-    taken = {Path(path).resolve() for path in (request.file, request.model, request.after) if path}
-    for name in ("state", "report", "statistics"):
-        path: Path | None = getattr(request, name)
-        if path is None:
-            continue
-        if path.resolve() in taken:
-            raise InputError(f"--{name} {path} would overwrite a file that this run uses")
-        if path.is_dir() or not path.resolve().parent.is_dir():
-            raise InputError(f"--{name} {path} must be a file in a folder that exists")
-        taken.add(path.resolve())
+    outputs = {"--state": request.state, "--report": request.report, "--statistics": request.statistics}
+    lock = request.state and lock_of(request.state)
+    check_outputs(outputs | {"the lock of --state,": lock}, [request.file, request.model, request.after])
 
 
 class _Run:
@@ -92,7 +80,7 @@ class _Run:
         )
         options: dict[str, Any] = {
             "threads": request.threads,
-            "scheduler": request.scheduler,
+            "scheduler": request.scheduler and Cluster(request.scheduler, self._narrator.say, visit.stopping),
             "trace": request.statistics is not None,
             "record": request.report is not None,
         }
@@ -129,6 +117,10 @@ class _Run:
             if monitor.watching:
                 self._save()
             raise
+        except InterruptedError as error:
+            # The monitor is in mid-batch, so the last save stands.
+            self._narrator.say(f"isingwatch: {error}.")
+            return _SIGNALLED + self._signal
         if not (self._state or self._signal):
             monitor.finish()
         self._narrator.catch_up(monitor, now=True)

@@ -4,7 +4,8 @@ import csv
 import gzip
 import io
 import sys
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,10 +13,11 @@ import typer
 
 from isingwatch.cli.options import option, split
 from isingwatch.cli.terminal import Progress
-from isingwatch.errors import InputError
+from isingwatch.core.errors import InputError
+from isingwatch.core.files import check_outputs, replacing
 
 if TYPE_CHECKING:
-    from isingwatch.arrays import Spins
+    from isingwatch.core.arrays import Spins
     from isingwatch.model.ising import Ising
 
 _CELLS_AT_ONCE = 2**22
@@ -40,6 +42,7 @@ def simulate(
 
     if rows < 1 or seed < 0:
         raise InputError("--rows must be at least 1, and --seed at least 0")
+    check_outputs({"--output": output}, [model, *(text.partition(":")[2] for text in change or [])])
     regimes = _regimes(Ising.load(model), change or [], rows)
     for regime in regimes.values():
         # A model that cannot be sampled is refused before the output is touched.
@@ -90,12 +93,17 @@ def _changed(model: "Ising", what: str) -> "Ising":
     return model.with_coupling(nodes[0], nodes[1], value) if value else model.without_edge(*nodes)
 
 
-def _opened(output: Path | None) -> AbstractContextManager[Any]:
+@contextmanager
+def _opened(output: Path | None) -> Iterator[Any]:
     if output is None:
-        return nullcontext(sys.stdout.buffer)
+        yield sys.stdout.buffer
+        return
     if not output.name.lower().endswith((".csv", ".csv.gz")):
         raise InputError(f"the table is written as CSV, so name it .csv or .csv.gz, not {output.name}")
-    return gzip.open(output, "wb", compresslevel=1) if output.suffix.lower() == ".gz" else output.open("wb")
+    with replacing(output, "the table") as file:
+        packed = output.suffix.lower() == ".gz"
+        with gzip.GzipFile(output.name, "wb", 1, file) if packed else nullcontext(file) as stream:
+            yield stream
 
 
 def _header(model: "Ising") -> bytes:

@@ -17,7 +17,7 @@ from isingwatch.cli.options import (
     split,
     with_layout,
 )
-from isingwatch.settings import (
+from isingwatch.core.settings import (
     DEFAULT_ARL,
     DEFAULT_TRAIN,
     LOOK_FOR,

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from isingwatch.arrays import Spins, State
+from isingwatch.core.arrays import Json, Spins
 
 MOST_ROWS_KEPT = 16_384
 
@@ -17,7 +17,7 @@ class Baseline:
     """How many rows the fit saw."""
     spins: Spins = field(repr=False)
     """The last of them, at most `MOST_ROWS_KEPT`."""
-    encoding: State = field(repr=False)
+    encoding: Json = field(repr=False)
     """How the columns became spins: JSON values that mean nothing to this layer."""
 
     def __post_init__(self) -> None:

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isingwatch.arrays import Flags, Floats, Integers, Spins
-from isingwatch.compiling import kernel
-from isingwatch.errors import InputError
+from isingwatch.core.arrays import Flags, Floats, Integers, Spins
+from isingwatch.core.compiling import kernel
+from isingwatch.core.errors import InputError
 from isingwatch.model.graph import ordered
 from isingwatch.model.parts import Part
 

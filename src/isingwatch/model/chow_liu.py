@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.special import xlogy
 
-from isingwatch.arrays import Floats, Spins
+from isingwatch.core.arrays import Floats, Spins
 from isingwatch.model import graph
 from isingwatch.model.pruning import Parameters, edge_penalty, memory_ratios, tilted_nodes
 

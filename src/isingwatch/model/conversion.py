@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from isingwatch.alarm import Node
-from isingwatch.errors import InputError
+from isingwatch.core.alarm import Node
+from isingwatch.core.errors import InputError
 from isingwatch.model.parameters import Coupling, checked_nodes
 
 Couplings = dict[tuple[Node, Node], Coupling]

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from isingwatch.arrays import Floats, Integers, Spins
+from isingwatch.core.arrays import Floats, Integers, Spins
 from isingwatch.model import graph
 
 MOST_TREEWIDTH = 16

@@ -7,7 +7,7 @@ without fields needs neither for its nodes' rates, nor for their agreement with 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from isingwatch.arrays import Floats, Integers
+from isingwatch.core.arrays import Floats, Integers
 from isingwatch.model.ising import Ising
 from isingwatch.model.parts import parts_of
 

@@ -2,17 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from importlib import import_module
 from os import PathLike
 from types import MappingProxyType
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from isingwatch.alarm import Node
-from isingwatch.arrays import Floats, Spins, State
-from isingwatch.errors import InputError
+from isingwatch.core.alarm import Node
+from isingwatch.core.arrays import Floats, Json, Spins
+from isingwatch.core.errors import InputError
 from isingwatch.model import graph, storage
 from isingwatch.model.baseline import Baseline
 from isingwatch.model.parameters import Coupling, checked_coupling, checked_nodes, checked_number
@@ -160,11 +159,13 @@ class Ising:
 
     def plot(self) -> Any:
         """Draw the network, and return the Matplotlib figure."""
-        return import_module("isingwatch.report.figures").plot_model(self)
+        from isingwatch.report.figures import plot_model
+
+        return plot_model(self)
 
     # Other forms.
 
-    def to_dict(self) -> State:
+    def to_dict(self) -> Json:
         return storage.encode(self._nodes, self._named_edges, self._fields, self._baseline)
 
     @classmethod
@@ -264,3 +265,14 @@ class Ising:
             fields = dict(zip(self._nodes, values, strict=True))
         found = {self.index(node): checked_number(b, f"the field of {node!r}") for node, b in fields.items()}
         return {self._nodes[position]: found[position] for position in sorted(found) if found[position]}
+
+
+ModelSource: TypeAlias = Ising | str | PathLike[str]
+
+
+def as_model(given: ModelSource) -> Ising:
+    if isinstance(given, str | PathLike):
+        return Ising.load(given)
+    if not isinstance(given, Ising):
+        raise InputError(f"a model is an Ising or the path of a model file, not {type(given).__name__}")
+    return given

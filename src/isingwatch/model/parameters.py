@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from isingwatch.alarm import Node
-from isingwatch.errors import InputError
+from isingwatch.core.alarm import Node
+from isingwatch.core.errors import InputError
 
 Coupling: TypeAlias = float | tuple[float, float] | None
 """Known, known to lie in `(low, high)`, or unknown."""

@@ -5,8 +5,8 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from isingwatch.arrays import Integers
-from isingwatch.errors import InputError
+from isingwatch.core.arrays import Integers
+from isingwatch.core.errors import InputError
 from isingwatch.model import graph
 from isingwatch.model.elimination import MOST_TREEWIDTH, EliminatedLaw, Scopes, elimination_scopes
 from isingwatch.model.ising import Ising

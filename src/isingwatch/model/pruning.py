@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import xlogy
 
-from isingwatch.arrays import Flags, Floats, Spins
+from isingwatch.core.arrays import Flags, Floats, Spins
 from isingwatch.model import graph
 
 Parameters: TypeAlias = tuple[dict[graph.Pair, float], Floats]

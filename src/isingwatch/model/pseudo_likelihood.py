@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import minimize
 
-from isingwatch.arrays import Flags, Floats, Spins, Values
+from isingwatch.core.arrays import Flags, Floats, Spins, Values
 from isingwatch.model import graph
 from isingwatch.model.pruning import Parameters, edge_penalty, memory_ratios, tilted_nodes
 

@@ -4,8 +4,8 @@ from numbers import Integral
 
 import numpy as np
 
-from isingwatch.arrays import Spins
-from isingwatch.errors import InputError
+from isingwatch.core.arrays import Spins
+from isingwatch.core.errors import InputError
 from isingwatch.model.ising import Ising
 from isingwatch.model.parts import parts_of
 

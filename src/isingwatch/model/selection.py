@@ -8,8 +8,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from isingwatch.arrays import Floats
-from isingwatch.errors import InputError
+from isingwatch.core.arrays import Floats
+from isingwatch.core.errors import InputError
 from isingwatch.model import graph
 from isingwatch.model.inference import mean_products
 from isingwatch.model.ising import Ising

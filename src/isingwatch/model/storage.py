@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from isingwatch.alarm import Node
-from isingwatch.arrays import Flags, State
-from isingwatch.errors import InputError
+from isingwatch.core.alarm import Node
+from isingwatch.core.arrays import Flags, Json
+from isingwatch.core.errors import InputError
+from isingwatch.core.files import replacing
 from isingwatch.model.baseline import Baseline
 from isingwatch.model.parameters import Coupling, checked_nodes
 
@@ -26,8 +27,8 @@ def encode(
     couplings: Mapping[tuple[Node, Node], Coupling],
     fields: Mapping[Node, float],
     baseline: Baseline | None,
-) -> State:
-    content: State = {
+) -> Json:
+    content: Json = {
         "version": VERSION,
         "nodes": list(nodes),
         "couplings": [
@@ -74,7 +75,7 @@ def decode_parameters(content: Any) -> tuple[tuple[Node, ...], dict[Any, Any], A
     return nodes, couplings, fields
 
 
-def decode_baseline(content: State, parameters: State) -> Baseline | None:
+def decode_baseline(content: Json, parameters: Json) -> Baseline | None:
     """`parameters` is the encoded form of the model that `content` describes, without its baseline."""
     stored = content.get("baseline")
     if stored is None:
@@ -102,14 +103,12 @@ def read(path: str | PathLike[str]) -> Any:
         raise InputError(f"{path} is not a model in JSON: {error}") from error
 
 
-def write(content: State, path: str | PathLike[str]) -> None:
-    try:
-        Path(path).write_text(to_text(content), encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"cannot write the model {path}: {error.strerror}") from error
+def write(content: Json, path: str | PathLike[str]) -> None:
+    with replacing(path, "the model") as file:
+        file.write(to_text(content).encode())
 
 
-def to_text(content: State) -> str:
+def to_text(content: Json) -> str:
     """JSON with one coupling on each line, to be easy to edit and to compare."""
     texts = {key: json.dumps(value, ensure_ascii=False) for key, value in content.items()}
     if content["couplings"]:
@@ -118,7 +117,7 @@ def to_text(content: State) -> str:
     return "{\n" + ",\n".join(f'  "{key}": {text}' for key, text in texts.items()) + "\n}\n"
 
 
-def _fingerprint(parameters: State) -> str:
+def _fingerprint(parameters: Json) -> str:
     return hashlib.sha256(json.dumps([parameters[key] for key in KEYS[1:4]]).encode()).hexdigest()
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from isingwatch.arrays import Floats, Integers, Spins
+from isingwatch.core.arrays import Floats, Integers, Spins
 from isingwatch.model import graph
 
 

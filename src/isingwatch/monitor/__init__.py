@@ -1,1 +1,1 @@
-"""Drives the layers below: state, alarms, relearning and saving."""
+"""The monitor: its state, notes and saving, and the choice of a watcher."""

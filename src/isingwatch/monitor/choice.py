@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from isingwatch.alarm import Node
-from isingwatch.errors import InputError
-from isingwatch.monitor.watcher import Context, Watcher
-from isingwatch.settings import Settings
+from isingwatch.core.alarm import Node
+from isingwatch.core.arrays import Integers, Spins
+from isingwatch.core.errors import InputError
+from isingwatch.core.settings import Settings
+from isingwatch.core.watcher import Context, Watcher
 
 if TYPE_CHECKING:
     from isingwatch.model.ising import Ising
@@ -58,7 +59,7 @@ def columns_needed(model: "Ising | None", settings: Settings, after: "Ising | No
             raise InputError(f"{name} is for a learned baseline: give no model, or a fitted one")
     if settings.budget is not None:
         return model.nodes
-    from isingwatch.monitor.known import needed_nodes
+    from isingwatch.known.watcher import needed_nodes
 
     return needed_nodes(model, settings, after)
 
@@ -66,17 +67,23 @@ def columns_needed(model: "Ising | None", settings: Settings, after: "Ising | No
 def make_watcher(context: Context, model: "Ising | None", after: "Ising | None") -> Watcher:
     # Each kind has kernels of its own, which need not be loaded for the others.
     if model is None or learns_baseline(model, context.settings, after):
-        from isingwatch.monitor.learned import LearnedWatcher
+        from isingwatch.learned.watcher import LearnedWatcher
 
         if model is None or model.baseline is None:
             return LearnedWatcher(context)
         return LearnedWatcher(context, baseline=model.baseline.spins, encoding=model.baseline.encoding)
     if context.settings.budget is not None:
-        from isingwatch.monitor.budget import BudgetWatcher
+        from isingwatch.budget.watcher import BudgetWatcher
 
         if after is not None:
             raise InputError("give budget or after, not both")
         return BudgetWatcher(context, model)
-    from isingwatch.monitor.known import KnownWatcher
+    from isingwatch.known.watcher import KnownWatcher
 
-    return KnownWatcher(context, model, after)
+    return KnownWatcher(context, model, after, _learner)
+
+
+def _learner(context: Context, pairs: Integers, baseline: Spins | None, first_row: int) -> Watcher:
+    from isingwatch.learned.watcher import LearnedWatcher
+
+    return LearnedWatcher(context, pairs=pairs, baseline=baseline, first_row=first_row)

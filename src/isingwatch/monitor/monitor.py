@@ -1,37 +1,48 @@
 """The monitor: rows go in, alarms come out."""
 
 import copy
-import difflib
 import math
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from os import PathLike
-from typing import Any
+from typing import Any, TypedDict, cast
 
 import numpy as np
 
-from isingwatch.alarm import Alarm, Node, Note
-from isingwatch.arrays import Floats, Spins, State
-from isingwatch.errors import InputError
-from isingwatch.model.ising import Ising
+from isingwatch.core.alarm import Alarm, Node, Note
+from isingwatch.core.arrays import Floats, Json, Saved, Spins
+from isingwatch.core.errors import InputError
+from isingwatch.core.settings import Settings
+from isingwatch.core.watcher import Context, Watcher
+from isingwatch.core.workers import Workers
+from isingwatch.model.ising import Ising, ModelSource, as_model
 from isingwatch.monitor.choice import columns_needed, learns_baseline, make_watcher, with_settings_of_fit
 from isingwatch.monitor.record import Record
 from isingwatch.monitor.saving import read_state, write_state
-from isingwatch.monitor.watcher import Context, Watcher
-from isingwatch.reading.intake import Intake
-from isingwatch.reading.times import TimeLabels
-from isingwatch.rules.workers import Workers
-from isingwatch.settings import Settings
+from isingwatch.reading.intake import Intake, IntakeState
+from isingwatch.reading.times import TimeLabels, TimesState
 
 _MOST_NOTES = 1000
 _LABELLED_ROWS_AT_ONCE = 4096
 
 
+class MonitorState(TypedDict):
+    settings: Json
+    model: Json | None
+    after: Json | None
+    rows: int
+    stopped: bool
+    notes: list[list[Any]]
+    intake: IntakeState
+    times: TimesState
+    watcher: Saved | None
+
+
 class Monitor:
     """Watches a stream of rows, and raises an alarm when the dependencies between its columns change.
 
-    With no `model`, it learns from the first `train` rows. `settings` are the fields of `Settings`.
+    With no `model`, it learns from the first `train` rows. docs/reference.md explains each option.
     `threads` and `scheduler` (a Dask address or client) spread the work, and never change an alarm.
     `trace` keeps the statistic at every row, and `record` what a report needs.
 
@@ -44,17 +55,40 @@ class Monitor:
 
     def __init__(
         self,
-        model: Ising | str | PathLike[str] | None = None,
+        model: ModelSource | None = None,
         *,
-        after: Ising | str | PathLike[str] | None = None,
+        after: ModelSource | None = None,
+        train: int | None = None,
+        arl: float | None = None,
+        threshold: float | None = None,
+        look_for: str = "any",
+        rule: str | None = None,
+        first: bool = False,
+        shifts: bool = True,
+        period: int | None = None,
+        time: Node | None = None,
+        ignore: Sequence[Node] = (),
+        up: Sequence[float | str] = (),
+        down: Sequence[float | str] = (),
+        encode: str | Mapping[Node, str] = "auto",
+        clamp: float | None = None,
+        window: int | None = None,
+        delay_budget: float | None = None,
+        max_edges: int | None = None,
+        exact_edges: int | None = None,
+        representatives: str | None = None,
+        budget: int | None = None,
+        walk: bool = False,
+        seed: int = 0,
         threads: int = 1,
         scheduler: Any = None,
         trace: bool = False,
         record: bool = False,
-        **settings: Any,
     ) -> None:
-        self.model, self.after = _model_from(model), _model_from(after)
-        self.settings = _settings_from(with_settings_of_fit(settings, self.model))
+        given = locals()
+        settings = {field.name: given[field.name] for field in fields(Settings)}
+        self.model, self.after = (None if source is None else as_model(source) for source in (model, after))
+        self.settings = Settings(**with_settings_of_fit(settings, self.model))
         self.rows = 0
         """How many rows it has read."""
         self.stopped = False
@@ -166,7 +200,7 @@ class Monitor:
     @property
     def wanted(self) -> tuple[Node, ...]:
         """With a `budget`: the nodes to read for the next row."""
-        from isingwatch.monitor.budget import BudgetWatcher
+        from isingwatch.budget.watcher import BudgetWatcher
 
         if not isinstance(self._watcher, BudgetWatcher):
             raise InputError("only a monitor with a budget chooses which nodes to read")
@@ -184,7 +218,7 @@ class Monitor:
         row = dict.fromkeys(self.names or (), math.nan) | {name: values[name] for name in wanted}
         return self.update(row if time is None else {self.settings.time or "time": time} | row)
 
-    def state(self) -> State:
+    def state(self) -> MonitorState:
         settings = {field.name: getattr(self.settings, field.name) for field in fields(Settings)}
         if not isinstance(self.settings.encode, str):
             settings["encode"] = [list(item) for item in self.settings.encode.items()]
@@ -203,13 +237,13 @@ class Monitor:
         }
 
     @classmethod
-    def from_state(cls, state: State, **running: Any) -> "Monitor":
+    def from_state(cls, state: MonitorState, **running: Any) -> "Monitor":
         """`running` is any of `threads`, `scheduler`, `trace` and `record`, which are not saved."""
         settings = dict(state["settings"])
         if isinstance(settings["encode"], list):
             settings["encode"] = dict(settings["encode"])
         model, after = (
-            None if state[key] is None else Ising.from_dict(state[key]) for key in ("model", "after")
+            None if saved is None else Ising.from_dict(saved) for saved in (state["model"], state["after"])
         )
         monitor = cls(model, after=after, **running, **settings)
         monitor.rows, monitor.stopped = state["rows"], state["stopped"]
@@ -229,7 +263,7 @@ class Monitor:
 
     @classmethod
     def load(cls, path: str | PathLike[str], *, threads: int = 1, scheduler: Any = None) -> "Monitor":
-        return cls.from_state(read_state(path), threads=threads, scheduler=scheduler)
+        return cls.from_state(cast(MonitorState, read_state(path)), threads=threads, scheduler=scheduler)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self.state(), self._workers.threads, self._statistics, self.record)
@@ -258,24 +292,9 @@ class Monitor:
         return min(rows, _LABELLED_ROWS_AT_ONCE) if labelled else rows
 
 
-def _settings_from(given: dict[str, Any]) -> Settings:
-    known = [field.name for field in fields(Settings)]
-    for name in given:
-        if name not in known:
-            hint = "".join(f"; did you mean {near}?" for near in difflib.get_close_matches(name, known, 1))
-            raise TypeError(f"there is no setting called {name}{hint}")
-    return Settings(**given)
-
-
-def _model_from(given: Ising | str | PathLike[str] | None) -> Ising | None:
-    if given is None or isinstance(given, Ising):
-        return given
-    if isinstance(given, str | PathLike):
-        return Ising.load(given)
-    raise InputError(f"a model is an Ising or the path of a model file, not {type(given).__name__}")
-
-
-def _unpickle(state: State, threads: int, statistics: list[float] | None, record: Record | None) -> Monitor:
+def _unpickle(
+    state: MonitorState, threads: int, statistics: list[float] | None, record: Record | None
+) -> Monitor:
     monitor = Monitor.from_state(state, threads=threads)
     monitor._statistics, monitor.record = statistics, record
     return monitor

@@ -5,7 +5,7 @@ from itertools import groupby
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from isingwatch.alarm import Alarm
+from isingwatch.core.alarm import Alarm
 from isingwatch.monitor.record_excerpt import Excerpt, short_label
 
 if TYPE_CHECKING:

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from isingwatch.alarm import Alarm
-from isingwatch.arrays import Integers, Spins, State
-from isingwatch.encoding.bits import spins_from_state, spins_to_state
+from isingwatch.core.alarm import Alarm
+from isingwatch.core.arrays import Integers, Spins
+from isingwatch.core.bits import PackedSpins, spins_from_state, spins_to_state
 
 if TYPE_CHECKING:
     from isingwatch.monitor.monitor import Monitor
@@ -40,7 +40,7 @@ class Excerpt:
         shifted = any(change.kind == "shifted" for change in alarm.changes[:1])
         self.wanted_until = monitor.rows + (0 if shifted else after)
         self._label_step = (self.wanted_until - self.start) // _LABELS + 1
-        self._pieces: list[State] = []
+        self._pieces: list[PackedSpins] = []
         self._append(monitor, spins)
 
     def follow(self, monitor: "Monitor", next_alarm: Alarm | None) -> None:

@@ -9,14 +9,14 @@ import io
 import json
 import os
 import re
-import shutil
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from isingwatch.arrays import State
-from isingwatch.errors import InputError
+from isingwatch.core.arrays import Json, Saved
+from isingwatch.core.errors import InputError
+from isingwatch.core.files import replacing
 
 VERSION = 1
 _SIGNATURE = re.compile(rb"isingwatch state (\d{1,9})\n")
@@ -24,9 +24,8 @@ _DIGEST_BYTES = hashlib.sha256().digest_size
 _ARRAY = "\0array"
 
 
-def write_state(path: str | os.PathLike[str], state: State) -> None:
+def write_state(path: str | os.PathLike[str], state: Saved) -> None:
     """Replace the file in one step: a crash at any moment leaves either the old state or the new."""
-    target = Path(path).resolve()
     arrays: list[Any] = []
 
     def plain(value: Any) -> Any:
@@ -38,41 +37,18 @@ def write_state(path: str | os.PathLike[str], state: State) -> None:
         raise TypeError(f"a state cannot hold {type(value).__name__}")
 
     tree = json.dumps(state, default=plain).encode()
-    # One fixed name, so that the leftovers of killed runs do not pile up.
-    draft = target.with_name(f"{target.name}.tmp")
-    try:
-        with draft.open("w+b") as file:
-            digest_at = file.write(b"isingwatch state %d\n" % VERSION)
-            file.write(bytes(_DIGEST_BYTES) + tree + b"\n")
-            for array in arrays:
-                np.save(file, array, allow_pickle=False)
-            file.seek(digest_at + _DIGEST_BYTES)
-            digest = hashlib.file_digest(file, "sha256").digest()
-            file.seek(digest_at)
-            file.write(digest)
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-        _sync_folder(target.parent)
-    except OSError as error:
-        if draft.is_file():
-            draft.unlink()
-        raise InputError(f"cannot save the state to {path}: {error.strerror or error}") from error
+    with replacing(path, "the state") as file:
+        digest_at = file.write(b"isingwatch state %d\n" % VERSION)
+        file.write(bytes(_DIGEST_BYTES) + tree + b"\n")
+        for array in arrays:
+            np.save(file, array, allow_pickle=False)
+        file.seek(digest_at + _DIGEST_BYTES)
+        digest = hashlib.file_digest(cast(io.BufferedRandom, file), "sha256").digest()
+        file.seek(digest_at)
+        file.write(digest)
 
 
-def _sync_folder(folder: Path) -> None:
-    """Make the renaming survive a power cut too. Windows cannot open a folder."""
-    if os.name == "posix":
-        handle = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(handle)
-        finally:
-            os.close(handle)
-
-
-def read_state(path: str | os.PathLike[str]) -> State:
+def read_state(path: str | os.PathLike[str]) -> Json:
     try:
         with Path(path).open("rb") as file:
             return _read(file, str(path))
@@ -80,7 +56,7 @@ def read_state(path: str | os.PathLike[str]) -> State:
         raise InputError(f"cannot read the state {path}: {error.strerror or error}") from error
 
 
-def _read(file: io.BufferedReader, name: str) -> State:
+def _read(file: io.BufferedReader, name: str) -> Json:
     signature = _SIGNATURE.fullmatch(file.readline(32))
     if not signature:
         raise InputError(f"{name} is damaged, or is not a state that isingwatch saved")
@@ -99,5 +75,5 @@ def _read(file: io.BufferedReader, name: str) -> State:
         # The parser meets the arrays in the order in which they were written.
         return np.load(file, allow_pickle=False) if _ARRAY in entry else entry
 
-    state: State = json.loads(file.readline(), object_hook=revive)
+    state: Json = json.loads(file.readline(), object_hook=revive)
     return state

@@ -4,11 +4,10 @@ import warnings
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 
-from isingwatch.errors import InputError
+from isingwatch.core.errors import InputError
 from isingwatch.reading.cells import listed, quoted
 from isingwatch.reading.frames import as_table
 from isingwatch.reading.header import find_grid
@@ -68,7 +67,10 @@ def workbook_tables(visit: Visit) -> Iterator[Table]:
             yield from _sheet_tables(_choose_sheet(book, visit), visit)
         finally:
             book.close()
-    except (BadZipFile, KeyError, SyntaxError) as error:
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        # Damage surfaces as almost any error of the zip, XML and cell parsers.
         raise _unreadable(visit, "an Excel workbook", error) from None
 
 

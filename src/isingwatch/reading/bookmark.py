@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from isingwatch.errors import InputError
+from isingwatch.core.errors import InputError
 from isingwatch.reading.cells import meaning
 from isingwatch.reading.dates import label
 from isingwatch.reading.table import NUMERIC, Table

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from isingwatch.alarm import Node
+from isingwatch.core.alarm import Node
 
 Meaning: TypeAlias = float | str
 """A number, NaN for missing, or a word in lower case."""

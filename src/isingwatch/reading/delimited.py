@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from isingwatch.errors import InputError
+from isingwatch.core.errors import InputError
 from isingwatch.reading.bookmark import Bookmark
 from isingwatch.reading.cells import MISSING
 from isingwatch.reading.header import Grid, find_grid

@@ -9,8 +9,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from isingwatch.arrays import Floats
-from isingwatch.errors import InputError
+from isingwatch.core.arrays import Floats
+from isingwatch.core.errors import InputError
 from isingwatch.reading.cells import identifier, meaning, quoted
 from isingwatch.reading.clock import DAY_FIRST, MONTH_FIRST, date_orders, interpret, proven_day_first
 from isingwatch.reading.limits import MOST_WORDS, PIECE_ROWS, check_width
@@ -150,7 +150,17 @@ def in_time_order(entries: Iterable[Column], inspect: Callable[[float, float], N
             inspect(earliest, latest)
             spool.write(part.tobytes())
         spool.seek(0)
-        yield from _replay(spool) if ordered else _sorted(_replay(spool))
+        if ordered:
+            yield from _replay(spool)
+            return
+        import duckdb
+        import pyarrow
+
+        try:
+            yield from _sorted(_replay(spool))
+        except (duckdb.Error, pyarrow.ArrowException, OSError) as error:
+            cause = str(error).splitlines()[0]
+            raise InputError(f"cannot sort the lines by time in {tempfile.gettempdir()}: {cause}") from error
 
 
 def _replay(spool: IO[bytes]) -> Iterator[Column]:

@@ -9,7 +9,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from isingwatch.errors import InputError
+from isingwatch.core.errors import InputError
+from isingwatch.core.settings import Settings
 from isingwatch.reading.binary import numpy_tables, parquet_tables, workbook_tables
 from isingwatch.reading.clock import proven_day_first, runs_backwards
 from isingwatch.reading.frames import as_table
@@ -20,7 +21,6 @@ from isingwatch.reading.table import Table
 from isingwatch.reading.text import text_tables
 from isingwatch.reading.transposed import transposed_tables
 from isingwatch.reading.visit import Visit
-from isingwatch.settings import Settings
 
 _BINARY_READERS: dict[str, Callable[[Visit], Iterator[Table]]] = {
     ".parquet": parquet_tables,

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from isingwatch.alarm import Node
-from isingwatch.errors import InputError
+from isingwatch.core.alarm import Node
+from isingwatch.core.errors import InputError
 from isingwatch.reading.cells import distinct, quoted
 from isingwatch.reading.table import NUMERIC, Column, Table
 
@@ -169,6 +169,12 @@ def _from_frame(data: Any) -> Table:
             whole = series.null_count() == 0 and kind != narwhals.Decimal
             return np.asarray((series if whole else series.cast(narwhals.Float64)).to_numpy())
         if kind == narwhals.Date or (kind == narwhals.Datetime and kind.time_zone is None):
+            return np.asarray(series.to_numpy())
+        if kind == narwhals.Datetime:
+            # Python's own times stop at microseconds, and Arrow needs pandas for finer ones.
+            microseconds = series.dt.timestamp("us")
+            return _objects(microseconds.cast(narwhals.Datetime("us", kind.time_zone)).to_list())
+        if kind == narwhals.Duration:
             return np.asarray(series.to_numpy())
         return _objects(series.to_list())
 

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from isingwatch.alarm import Node
+from isingwatch.core.alarm import Node
 from isingwatch.reading.cells import TRUTH, distinct, identifier, meaning
 from isingwatch.reading.dates import is_moment
 from isingwatch.reading.limits import check_width

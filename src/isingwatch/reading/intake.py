@@ -2,20 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
-from isingwatch.alarm import Node
-from isingwatch.arrays import Flags, State, Values
-from isingwatch.errors import InputError
+from isingwatch.core.alarm import Node
+from isingwatch.core.arrays import Flags, Json, Values
+from isingwatch.core.errors import InputError
+from isingwatch.core.settings import Settings
 from isingwatch.reading.cells import is_missing, listed, quoted
 from isingwatch.reading.clock import Clock, date_orders
 from isingwatch.reading.frames import as_table
 from isingwatch.reading.roles import INDEX, Roles, assign_roles, time_column
-from isingwatch.reading.signals import TextColumn, Words, code_values, recode
+from isingwatch.reading.signals import TextColumn, Vocabulary, code_values, recode
 from isingwatch.reading.table import HEADER, NUMERIC, Column, Faults, Table
-from isingwatch.settings import Settings
 
 _MOST_STRANGERS = 1000
 
@@ -26,6 +26,15 @@ class Batch(NamedTuple):
     times: Column | None
     intake: "Intake"
     """The intake after these rows."""
+
+
+class IntakeState(TypedDict):
+    rows: int
+    has_numbers: Flags
+    strangers: list[str]
+    roles: Json | None
+    clock: Json | None
+    words: list[Any]
 
 
 class Intake:
@@ -48,7 +57,7 @@ class Intake:
         self._rows = 0
         self._roles: Roles | None = None
         self._clock: Clock | None = None
-        self._words: dict[int, Words] = {}
+        self._words: dict[int, Vocabulary] = {}
         self._has_numbers: Flags = np.zeros(0, bool)
         self._strangers: tuple[str, ...] = ()
         """Columns that came too late to be watched, so that a live stream speaks of each only once."""
@@ -207,22 +216,23 @@ class Intake:
             readings.setdefault(" and ".join(parts), []).append(roles.columns[position])
         return lines + [f"Text is read with {how}: {listed(group)}." for how, group in readings.items()]
 
-    def state(self) -> State:
-        state = {
+    def state(self) -> IntakeState:
+        return {
             "rows": self._rows,
             "has_numbers": self._has_numbers.copy(),
-            "strangers": self._strangers,
-            "roles": self._roles and asdict(self._roles),
-            "clock": self._clock and asdict(self._clock),
-            "words": [[position, list(words.items())] for position, words in sorted(self._words.items())],
+            "strangers": list(self._strangers),
+            "roles": _nested(list, asdict(self._roles)) if self._roles else None,
+            "clock": _nested(list, asdict(self._clock)) if self._clock else None,
+            "words": _nested(
+                list, [(position, tuple(words.items())) for position, words in sorted(self._words.items())]
+            ),
         }
-        return {name: _nested(list, value) for name, value in state.items()}
 
-    def restored(self, state: State) -> "Intake":
+    def restored(self, state: IntakeState) -> "Intake":
         intake = Intake(self._settings, self._needed, self._all_nodes, keep_counts=self._keep_counts)
         intake._rows = state["rows"]
-        intake._roles = state["roles"] and Roles(**_nested(tuple, state["roles"]))
-        intake._clock = state["clock"] and Clock(**_nested(tuple, state["clock"]))
+        intake._roles = Roles(**_nested(tuple, state["roles"])) if state["roles"] else None
+        intake._clock = Clock(**_nested(tuple, state["clock"])) if state["clock"] else None
         intake._words = {position: dict(words) for position, words in _nested(tuple, state["words"])}
         intake._has_numbers = np.array(state["has_numbers"], bool)
         intake._strangers = tuple(state["strangers"])

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from isingwatch.alarm import Node
-from isingwatch.errors import InputError
+from isingwatch.core.alarm import Node
+from isingwatch.core.errors import InputError
 
 _SECONDS = {"": 1, "us": 1e-6, "ms": 1e-3, "s": 1, "min": 60, "h": 3600, "d": 86400}
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}

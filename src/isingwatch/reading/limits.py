@@ -1,6 +1,6 @@
 """The largest inputs that are read. docs/input.md states them."""
 
-from isingwatch.errors import InputError
+from isingwatch.core.errors import InputError
 
 MOST_COLUMNS = 100_000
 LONGEST_LINE = 10_000_000

@@ -14,9 +14,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from isingwatch.errors import InputError
+from isingwatch.core.errors import InputError
+from isingwatch.core.files import STANDARD_INPUT
 from isingwatch.reading.limits import LONGEST_LINE, PIECE_BYTES
-from isingwatch.reading.visit import STANDARD_INPUT, Visit
+from isingwatch.reading.visit import Visit
 
 DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _HEARTBEAT_SECONDS = 0.1

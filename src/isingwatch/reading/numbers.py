@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from isingwatch.errors import InputError
+from isingwatch.core.errors import InputError
 from isingwatch.reading.cells import meaning, quoted
 from isingwatch.reading.table import Column
 

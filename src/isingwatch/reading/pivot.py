@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from isingwatch.arrays import Floats
-from isingwatch.errors import InputError
+from isingwatch.core.arrays import Floats
+from isingwatch.core.errors import InputError
 from isingwatch.reading.cells import quoted
 from isingwatch.reading.dates import label
 from isingwatch.reading.entries import ENTRY, Entries, in_time_order

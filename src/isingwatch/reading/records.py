@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from isingwatch.errors import InputError
+from isingwatch.core.errors import InputError
 from isingwatch.reading.bookmark import Bookmark
 from isingwatch.reading.frames import from_records
 from isingwatch.reading.limits import check_width, piece_rows

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from isingwatch.alarm import Node
-from isingwatch.errors import InputError
+from isingwatch.core.alarm import Node
+from isingwatch.core.errors import InputError
+from isingwatch.core.settings import Settings
 from isingwatch.reading.cells import identifier, is_missing, listed, quoted
 from isingwatch.reading.dates import is_moment, label
 from isingwatch.reading.table import NUMERIC, Column, Table
-from isingwatch.settings import Settings
 
 INDEX = -1
 """The position that stands for a table's index."""

@@ -6,14 +6,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from isingwatch.alarm import Node
-from isingwatch.arrays import Floats, Values
-from isingwatch.errors import InputError
+from isingwatch.core.alarm import Node
+from isingwatch.core.arrays import Floats, Values
+from isingwatch.core.errors import InputError
+from isingwatch.core.settings import Settings
 from isingwatch.reading.cells import TRUTH, Meaning, is_missing, listed, meaning, quoted
 from isingwatch.reading.table import NUMERIC, Column, Faults
-from isingwatch.settings import Settings
 
-Words: TypeAlias = Mapping[str, tuple[float, int]]
+Vocabulary: TypeAlias = Mapping[str, tuple[float, int]]
 """A text column's words, each with its value and the row where it first stood."""
 
 _OPENING_ROWS = 10
@@ -50,7 +50,7 @@ def recode(cells: Values, codes: Mapping[Meaning, float]) -> Floats:
 class TextColumn:
     """Reads one column cell by cell. It holds numbers or two words, whichever it shows first."""
 
-    def __init__(self, name: Node, words: Words, has_numbers: bool, faults: Faults) -> None:
+    def __init__(self, name: Node, words: Vocabulary, has_numbers: bool, faults: Faults) -> None:
         self._name = quoted(name)
         self.words = dict(words)
         self.has_numbers = has_numbers

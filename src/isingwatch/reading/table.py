@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from isingwatch.alarm import Node
-from isingwatch.arrays import Integers
-from isingwatch.errors import InputError
+from isingwatch.core.alarm import Node
+from isingwatch.core.arrays import Integers
+from isingwatch.core.errors import InputError
 
 Column: TypeAlias = NDArray[Any]
 NUMERIC = "biuf"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 
-from isingwatch.errors import InputError
+from isingwatch.core.errors import InputError
 from isingwatch.reading.cells import TRUTH, is_word
 from isingwatch.reading.delimited import delimited_tables
 from isingwatch.reading.limits import PIECE_BYTES, SAMPLE_LINES

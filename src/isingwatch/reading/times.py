@@ -1,12 +1,16 @@
 """The time labels of recent rows, from which alarms take theirs."""
 
 from collections import deque
-from typing import Any
+from typing import Any, TypedDict
 
-from isingwatch.arrays import State
 from isingwatch.reading.dates import label
 
 KEPT_ROWS = 70_000
+
+
+class TimesState(TypedDict):
+    first_row: int
+    labels: list[str | int | float | None]
 
 
 class TimeLabels:
@@ -39,7 +43,7 @@ class TimeLabels:
                     return label(run[row - start])
         return None
 
-    def state(self) -> State:
+    def state(self) -> TimesState:
         first = max(self._end - KEPT_ROWS, self._runs[0][0]) if self._runs else 0
         labels: list[Any] = [None] * (self._end - first)
         for start, run in self._runs:
@@ -47,7 +51,7 @@ class TimeLabels:
             labels[start + skipped - first : start + len(run) - first] = map(label, run[skipped:])
         return {"first_row": first, "labels": labels}
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: TimesState) -> None:
         self._runs.clear()
         self._end = 0
         self.extend(state["first_row"], state["labels"])

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from isingwatch.alarm import Node
-from isingwatch.errors import InputError
+from isingwatch.core.alarm import Node
+from isingwatch.core.errors import InputError
 from isingwatch.reading.cells import TRUTH, distinct, identifier, is_word, listed, meaning, quoted
 from isingwatch.reading.limits import MOST_TRANSPOSED_CELLS, check_width, piece_rows
 from isingwatch.reading.roles import is_row_number, locate

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from isingwatch.errors import InputError
+from isingwatch.core.errors import InputError
+from isingwatch.core.files import STANDARD_INPUT
+from isingwatch.core.settings import DEFAULT_TRAIN
 from isingwatch.reading.bookmark import Bookmark
 from isingwatch.reading.layout import Layout
-from isingwatch.settings import DEFAULT_TRAIN
-
-STANDARD_INPUT = "-"
 
 
 @dataclass

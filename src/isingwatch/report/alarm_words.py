@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from isingwatch.alarm import Alarm, Change, Node
+from isingwatch.core.alarm import Alarm, Change, Node
 
 _MOST_LISTED = 4
 _VERBS = {

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from isingwatch.alarm import Alarm
-from isingwatch.errors import InputError
+from isingwatch.core.alarm import Alarm
+from isingwatch.core.errors import InputError
 from isingwatch.monitor.choice import learns_baseline
 from isingwatch.monitor.monitor import Monitor
 from isingwatch.monitor.record import Record
@@ -14,7 +14,7 @@ from isingwatch.report.stretches import Stretches
 
 
 @dataclass(frozen=True)
-class Scene:
+class Picture:
     stretches: Stretches
     network: Network
     labels: dict[int, Any]
@@ -50,7 +50,7 @@ class Contents:
         if run:
             yield run
 
-    def scene(self, index: int) -> Scene | None:
+    def scene(self, index: int) -> Picture | None:
         """None for an alarm so old that its rows have been let go."""
         alarm, monitor = self.alarms[index], self.monitor
         excerpt = self.record.excerpts.get(alarm.row)
@@ -58,6 +58,6 @@ class Contents:
             return None
         stretches = Stretches(excerpt, monitor.names or ())
         if monitor.model is None or learns_baseline(monitor.model, monitor.settings, monitor.after):
-            return Scene(stretches, measured_network(alarm, stretches), excerpt.labels, False)
+            return Picture(stretches, measured_network(alarm, stretches), excerpt.labels, False)
         network = modelled_network(alarm, monitor.model, self.alarms[:index])
-        return Scene(stretches, network, excerpt.labels, True)
+        return Picture(stretches, network, excerpt.labels, True)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from isingwatch.alarm import Node
-from isingwatch.arrays import Floats
+from isingwatch.core.alarm import Node
+from isingwatch.core.arrays import Floats
+from isingwatch.core.extras import require
 from isingwatch.model.ising import Ising
-from isingwatch.report.extras import require
 from isingwatch.report.network import strength
 
 # The page's colours, which colour-blind readers can tell apart.

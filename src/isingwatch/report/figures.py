@@ -9,7 +9,7 @@ from isingwatch.report.drawing import BLUE, GREY, draw_model, new_figure
 from isingwatch.report.summary import count
 
 if TYPE_CHECKING:
-    from isingwatch.monitor.plan_result import Option, Plan
+    from isingwatch.study.plan_result import Option, Plan
 
 
 def plot_model(model: Ising) -> Any:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from isingwatch.alarm import Alarm
-from isingwatch.arrays import Floats
+from isingwatch.core.alarm import Alarm
+from isingwatch.core.arrays import Floats
 from isingwatch.report.stretches import Pairs, Stretches
 
 _LEAST_MEASURED = 0.25

@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from isingwatch.alarm import Alarm, Change, Node
-from isingwatch.arrays import Floats
+from isingwatch.core.alarm import Alarm, Change, Node
+from isingwatch.core.arrays import Floats
 from isingwatch.model.ising import Ising
 from isingwatch.model.parameters import Coupling
 from isingwatch.report.stretches import Stretches

@@ -8,15 +8,15 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from importlib.resources import files
 from os import PathLike
-from pathlib import Path
 from string import Template
 from typing import Any
 
-from isingwatch.alarm import Alarm, Note
+from isingwatch.core.alarm import Alarm, Note
+from isingwatch.core.files import replacing
 from isingwatch.monitor.monitor import Monitor
 from isingwatch.report import summary
 from isingwatch.report.alarm_words import describe_change
-from isingwatch.report.contents import Contents, Scene
+from isingwatch.report.contents import Contents, Picture
 from isingwatch.report.matrix import clustered_matrix
 from isingwatch.report.network import MOST_NODES
 from isingwatch.report.sensitivity import sensitivity
@@ -39,7 +39,8 @@ def write_report(
 ) -> None:
     """`monitor` was made with `record=True`, and raised `alarms`. It may go on afterwards."""
     page = render(Contents(monitor, alarms), "isingwatch report" + (f": {title}" if title else ""), notes)
-    Path(path).write_text(page, encoding="utf-8", errors="backslashreplace", newline="")
+    with replacing(path, "the report") as file:
+        file.write(page.encode(errors="backslashreplace"))
 
 
 def render(contents: Contents, title: str, notes: Sequence[Note]) -> str:
@@ -148,7 +149,7 @@ def _entry(alarm: Alarm, index: int) -> dict[str, Any]:
     }
 
 
-def _pictures(alarm: Alarm, scene: Scene, matrix_size: int, used: dict[Any, int]) -> dict[str, Any]:
+def _pictures(alarm: Alarm, scene: Picture, matrix_size: int, used: dict[Any, int]) -> dict[str, Any]:
     """`used` numbers the names in matrices, so that each is written once."""
     stretches = scene.stretches
     matrix = None

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from isingwatch.alarm import Alarm
+from isingwatch.core.alarm import Alarm
 from isingwatch.monitor.monitor import Monitor
 from isingwatch.report import summary
 from isingwatch.report.contents import Contents

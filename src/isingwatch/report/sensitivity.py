@@ -7,20 +7,22 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from isingwatch.coins.memory import Memory
-from isingwatch.errors import InputError
+from isingwatch.core.errors import InputError
+from isingwatch.core.settings import Settings
+from isingwatch.learned.signs.features.memory import Memory
+from isingwatch.learned.signs.scan.rule import damping_for
+from isingwatch.learned.signs.scan.sweep import LONGEST_BASELINE
 from isingwatch.model.ising import Ising
 from isingwatch.monitor.choice import learns_baseline
-from isingwatch.monitor.learned import LONGEST_BASELINE
 from isingwatch.monitor.monitor import Monitor
-from isingwatch.settings import Settings
+from isingwatch.stats.pair_tables import RARE
+from isingwatch.stats.two_sample import coin_evidence
 
 if TYPE_CHECKING:
-    from isingwatch.monitor.calibrating import Calibration
+    from isingwatch.study.calibrating import Calibration
 
 _SAMPLE_ROWS, _SAMPLE_NODES = 2048, 64
 _NINE_IN_TEN = 1.28
-_RARE = 0.15
 _LARGEST_CHANGE = 2.0
 _CORRELATIONS = np.arange(1, 96) / 100
 
@@ -86,9 +88,8 @@ def _evidence(settings: Settings, rate: float, correlation: float, before: float
     laws = [_coins(settings, rate, 0), _coins(settings, rate, correlation)]
     scores = []
     for old, new in zip(*(laws[::-1] if settings.look_for == "removed" else laws), strict=True):
-        counts = np.array([old, new]) * [[before], [after]]
-        expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
-        scores.append(float((counts * np.log(counts / expected)).sum()))
+        counts = old[0] * before, sum(old) * before, new[0] * after, sum(new) * after
+        scores.append(float(coin_evidence(*counts, damping=damping_for(settings))))
     return max(scores)
 
 
@@ -98,13 +99,13 @@ def _coins(settings: Settings, rate: float, correlation: float) -> list[tuple[fl
     both, neither = rate - apart, 1 - rate - apart
     if not settings.shifts:
         return [(both * neither, apart * apart)]
-    return [(both + neither, 2 * apart)] + [(both, 2 * apart)] * (rate < _RARE)
+    return [(both + neither, 2 * apart)] + [(both, 2 * apart)] * (rate < RARE)
 
 
 def _with_a_model(monitor: Monitor, model: Ising, watched: int) -> str:
     """From the rule's own calibration. Raises `InputError` where the model leaves the coins to be learned."""
-    from isingwatch.monitor.calibrating import calibrate
-    from isingwatch.rules.question import TYPICAL_CHANGE
+    from isingwatch.known.question import TYPICAL_CHANGE
+    from isingwatch.study.calibrating import calibrate
 
     def at(change: float) -> "Calibration":
         return calibrate(model, after=monitor.after, change=change, **vars(monitor.settings))

@@ -1,16 +1,15 @@
 """The rows before and after a change, and what they say of each pair."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from isingwatch.alarm import Change, Node
-from isingwatch.arrays import Flags, Floats, Spins
-from isingwatch.explanation.learned_tables import PairTables
+from isingwatch.core.alarm import Change, Node
+from isingwatch.core.arrays import Flags, Floats, Spins
 from isingwatch.monitor.record_excerpt import Excerpt
+from isingwatch.stats.pair_tables import PairTables
 
 _MOST_ROWS = 1500
 _FEWEST_ROWS = 8
@@ -117,9 +116,7 @@ class Stretches:
 
 
 def _correlation(pair: Spins) -> float | None:
-    pair = pair[pair.all(axis=1)]
-    count, (first, second) = len(pair), pair.sum(axis=0).tolist()
-    spread = (count**2 - first**2) * (count**2 - second**2)
-    if count < 3 * _FEWEST_ROWS or not spread:
+    tables = PairTables.of(pair)
+    if tables.rows[0, 1] < 3 * _FEWEST_ROWS or not tables.both_vary[0, 1]:
         return None
-    return round(float(count * int(pair.prod(axis=1).sum()) - first * second) / math.sqrt(spread), 2)
+    return round(float(tables.correlations()[0, 1]), 2)

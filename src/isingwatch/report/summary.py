@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from isingwatch.alarm import Alarm, Node
+from isingwatch.core.alarm import Alarm, Node
+from isingwatch.core.words import list_names
 from isingwatch.monitor.monitor import Monitor
 from isingwatch.report.alarm_words import describe_change
-from isingwatch.words import list_names
 
 
 def count(number: int, noun: str) -> str:

@@ -1,0 +1,1 @@
+"""Active sampling: reading only a few nodes in each row."""

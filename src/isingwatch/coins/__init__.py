@@ -1,1 +1,0 @@
-"""Which coins to watch, and what is known of their bias."""

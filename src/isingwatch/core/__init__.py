@@ -1,0 +1,1 @@
+"""What every layer shares: alarms, settings, errors, compiling and workers."""

@@ -1,0 +1,86 @@
+"""Running pieces of work on a Dask cluster."""
+
+import logging
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from isingwatch.core.errors import InputError
+
+_LOG = logging.getLogger("isingwatch")
+_SECONDS_TO_CONNECT = 10
+_SECONDS_BETWEEN_CHECKS = 1
+
+
+class Cluster:
+    """While there is no worker it waits, since one may come, and gives up only once `stopping` says so."""
+
+    def __init__(
+        self,
+        scheduler: Any,
+        say: Callable[[str], None] = _LOG.warning,
+        stopping: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """`scheduler` is an address or a client."""
+        self._client = _connect(scheduler) if isinstance(scheduler, str) else scheduler
+        self._say, self._stopping = say, stopping
+
+    def hold(self, content: Any) -> Any:
+        """A task, unlike scattered data, is run again if the worker that held its result dies."""
+        with self._connected(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self._client.submit(_Parcel.open, _Parcel(content), pure=False)
+
+    def map(self, function: Callable[[Any, Any], Any], shared: Any, pieces: Sequence[Any]) -> list[Any]:
+        from distributed import wait
+
+        held, said = self.hold(shared), False
+        with self._connected():
+            tasks = [self._client.submit(function, held, piece, pure=False) for piece in pieces]
+            while True:
+                with suppress(TimeoutError), self._client.as_current():
+                    wait(tasks, _SECONDS_BETWEEN_CHECKS)
+                    return list(self._client.gather(tasks))
+                if self._client.nthreads():
+                    continue
+                if self._stopping():
+                    raise InterruptedError("stopped while the cluster had no workers")
+                if not said:
+                    self._say("The cluster has no workers. Waiting for one.")
+                said = True
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            lost = isinstance(error, CancelledError | OSError) and not isinstance(error, InterruptedError)
+            if lost or self._client.status != "running":
+                raise ConnectionError("the connection to the Dask scheduler was lost") from error
+            raise
+
+
+class _Parcel:
+    """Hides its content from Dask, which would otherwise search it for tasks."""
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+    def open(self) -> Any:
+        return self.content
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+        from distributed.comm import get_address_host_port
+    except ImportError as error:
+        raise InputError("a scheduler needs Dask: install isingwatch with its 'cluster' extra") from error
+    try:
+        # A client given an address that it cannot parse hangs as it is thrown away.
+        get_address_host_port(address)
+        return Client(address, set_as_default=False, timeout=_SECONDS_TO_CONNECT)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {address}: {error}") from error

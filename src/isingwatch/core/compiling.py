@@ -1,0 +1,57 @@
+"""How every compiled loop is built."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numba.extending import intrinsic
+
+from isingwatch.core.kernel_cache import attach_cache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use and cache on disk. Kernels release the interpreter, so threads can share work."""
+    return _cached(function)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that makes no array. It counts no references, which is costly in hot code."""
+    return _cached(function, _nrt=False)
+
+
+def _cached(function: Function, **options: Any) -> Function:
+    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    attach_cache(dispatcher, function)
+    return cast(Function, dispatcher)
+
+
+def inlined(function: Function) -> Function:
+    """A part of a lean kernel, so short that calling it would cost more than its work. For kernels only."""
+    wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(forceinline=True, error_model="numpy", _nrt=False, **wrappers)(function))
+
+
+def _count_bits(context: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return word(word), emit
+
+
+popcount: Callable[[Any], Any] = intrinsic(_count_bits)
+"""The number of set bits, in the type of its argument. For kernels only."""
+
+
+def on_first_compile(callback: Callable[[], None]) -> None:
+    """Call `callback` once, if and when a kernel has to be compiled because the cache lacks it."""
+    pending = [callback]
+
+    def on_start(self: Any, details: Any) -> None:
+        if pending:
+            pending.pop()()
+
+    methods = {"on_start": on_start, "on_end": lambda self, details: None}
+    event.register("numba:compile", type("FirstCompile", (event.Listener,), methods)())

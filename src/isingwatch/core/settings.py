@@ -1,0 +1,113 @@
+"""Everything a user can choose. Settings are frozen, and kept apart from a monitor's running state."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+from isingwatch.core.alarm import Node
+from isingwatch.core.errors import InputError
+
+DEFAULT_ARL = 10_000
+DEFAULT_TRAIN = 500
+FEWEST_TRAINING_ROWS = 10
+
+LOOK_FOR = ("any", "added", "removed")
+RULES = ("glr", "mixture", "beta", "cusum", "sprt", "run", "window", "mei", "least-favourable")
+REPRESENTATIVES = ("centres", "centre-to-leaf", "fewest")
+ENCODINGS = ("auto", "median", "step", "increment", "sign")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The options of `watch` and `Monitor`; docs/reference.md explains each."""
+
+    # What to look for, and how often to cry wolf.
+    train: int | None = None
+    arl: float | None = None
+    threshold: float | None = None
+    look_for: str = "any"
+    rule: str | None = None
+    first: bool = False
+    shifts: bool = True
+    period: int | None = None
+
+    # How to read the table.
+    time: Node | None = None
+    ignore: Sequence[Node] = ()
+    up: Sequence[float | str] = ()
+    down: Sequence[float | str] = ()
+    encode: str | Mapping[Node, str] = "auto"
+
+    # Procedures that use a model.
+    clamp: float | None = None
+    window: int | None = None
+    delay_budget: float | None = None
+    max_edges: int | None = None
+    exact_edges: int | None = None
+    representatives: str | None = None
+    budget: int | None = None
+    walk: bool = False
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        self._require_choice("look_for", self.look_for, LOOK_FOR)
+        if self.rule is not None:
+            self._require_choice("rule", self.rule, RULES)
+        if self.representatives is not None:
+            self._require_choice("representatives", self.representatives, REPRESENTATIVES)
+        for encoding in [self.encode] if isinstance(self.encode, str) else self.encode.values():
+            self._require_choice("encode", encoding, ENCODINGS)
+        self._require_whole("train", FEWEST_TRAINING_ROWS)
+        self._require_whole("seed", 0)
+        for name in ("period", "budget"):
+            self._require_whole(name, 2)
+        for name in ("window", "max_edges", "exact_edges"):
+            self._require_whole(name, 1)
+        self._require_above("arl", 1)
+        for name in ("threshold", "delay_budget"):
+            self._require_above(name, 0)
+        if self.clamp != 0:
+            self._require_above("clamp", 0)
+        self._require_one_at_most("arl", "threshold", "delay_budget")
+        self._require_one_at_most("max_edges", "exact_edges")
+        if bool(len(self.up)) != bool(len(self.down)):
+            raise InputError("up and down go together: give the codes that mean each")
+        for name in ("ignore", "up", "down"):
+            value = getattr(self, name)
+            object.__setattr__(self, name, (value,) if isinstance(value, str) else tuple(value))
+
+    @property
+    def target_arl(self) -> float:
+        return DEFAULT_ARL if self.arl is None else self.arl
+
+    @property
+    def training_rows(self) -> int:
+        return DEFAULT_TRAIN if self.train is None else self.train
+
+    @staticmethod
+    def _require_choice(name: str, value: Any, choices: Sequence[str]) -> None:
+        if value not in choices:
+            raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+    def _require_whole(self, name: str, least: int) -> None:
+        value = getattr(self, name)
+        if value is None:
+            return
+        if not (isinstance(value, Integral) and int(value) >= least):
+            raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+        object.__setattr__(self, name, int(value))
+
+    def _require_above(self, name: str, bound: float) -> None:
+        value = getattr(self, name)
+        if value is None:
+            return
+        if not (isinstance(value, Real) and bound < float(value) < math.inf):
+            raise InputError(f"{name} must be a finite number above {bound}, not {value!r}")
+        object.__setattr__(self, name, float(value))
+
+    def _require_one_at_most(self, *names: str) -> None:
+        given = [name for name in names if getattr(self, name) is not None]
+        if len(given) > 1:
+            raise InputError(f"give {' or '.join(given)}, not both")

@@ -1,0 +1,50 @@
+"""What a monitor needs from each way of watching."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from isingwatch.core.alarm import Alarm, Node
+from isingwatch.core.arrays import Saved, Spins, Values
+from isingwatch.core.settings import Settings
+from isingwatch.core.workers import Workers
+
+
+@dataclass(frozen=True)
+class Context:
+    """What every watcher is built from."""
+
+    settings: Settings
+    names: Sequence[Node]
+    """The columns of the values that it will be fed."""
+    workers: Workers
+    note: Callable[[int, str], None]
+    """Tells the user something about a row."""
+
+
+class Watcher(Protocol):
+    """Results never depend on how the rows are cut into calls, nor on a `state` and `restore` between."""
+
+    @property
+    def rows_before_watching(self) -> int:
+        """How many rows the first training took, or is now expected to take. Zero if there is none."""
+
+    def check(self, values: Values) -> None:
+        """Raise `InputError` if any of these next rows would be refused, and change nothing."""
+
+    def advance(self, values: Values) -> tuple[int, Alarm | None]:
+        """Read at least one row, stopping after an alarm. Return how many were read, and that alarm."""
+
+    def evidence(self) -> tuple[float, float] | None:
+        """The statistic after the last row read, and its threshold. None while training."""
+
+    def recent_spins(self, start: int, stop: int) -> Spins:
+        """Rows `start:stop` as they were encoded, less any leading ones that are no longer held."""
+
+    def describe(self) -> list[str]:
+        """Sentences that tell the user how the columns are read and what is watched."""
+
+    def state(self) -> Saved: ...
+
+    def restore(self, state: Any) -> None:
+        """From what its own `state` gave."""

@@ -1,1 +1,0 @@
-"""Columns turned into +1, -1 or missing, and packed into bits."""

@@ -1,1 +1,0 @@
-"""From a crossing and the rows around it to what changed."""

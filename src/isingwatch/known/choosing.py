@@ -1,0 +1,282 @@
+"""From a question, and what is still known, to the procedure that answers it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from isingwatch.core.arrays import Floats, Integers
+from isingwatch.core.errors import InputError
+from isingwatch.known.features.coins import ALONE, Coins, pairs_within, tilted
+from isingwatch.known.features.knowledge import Knowledge
+from isingwatch.known.question import CUSUM_RULES, FAIR_RULES, Question
+from isingwatch.known.scan.forests import ForestRule
+from isingwatch.known.scan.joint import JointRule
+from isingwatch.known.scan.procedure import Bank, Procedure
+from isingwatch.known.scan.recursions import CusumRule, MeiRule
+from isingwatch.known.scan.windows import Score, WindowRule
+from isingwatch.model import graph
+from isingwatch.model.inference import is_tractable
+from isingwatch.model.ising import Ising
+from isingwatch.model.parameters import Coupling, weakest_magnitude
+from isingwatch.model.selection import Path, ends
+
+_LOOSE_COUPLING = 0.5
+"""Across trees whose couplings are weaker than this, two pairs hardly ever raise one false alarm."""
+
+
+def first_procedure(question: Question) -> Procedure:
+    """The procedure for the model as given. One that would not be what was asked for is refused."""
+    if question.after is not None:
+        return Procedure([_known_change(question, question.after)])
+    procedure = choose(question, Knowledge(question.model))
+    model = question.model
+    if not procedure.shares:
+        raise InputError("every two nodes of the model are linked already, so no edge can be added")
+    if len(procedure.learned) and question.rule in (*CUSUM_RULES, "mei", *FAIR_RULES):
+        if question.look_for != "any" or not procedure.banks:
+            first, second = (model.nodes[question.columns[column]] for column in procedure.learned[0])
+            wanted = "bounds on" if question.rule in ("mei", "least-favourable") else "exact weights for"
+            raise InputError(
+                f"rule={question.rule!r} needs {wanted} the link of {first!r} and {second!r}, or a model "
+                "that can be solved exactly; leave the rule out to have its rate learned from train rows"
+            )
+    elif question.look_for == "added" and not procedure.banks and not model.is_known:
+        raise InputError(
+            "looking for an added edge needs two components with no fields, or a number for every "
+            "coupling; with look_for='any', what the model leaves unknown is learned"
+        )
+    return procedure
+
+
+def choose(question: Question, knowledge: Knowledge) -> Procedure:
+    if question.look_for == "removed":
+        return _removed(question, knowledge, question.paths or list(knowledge.model.edges))
+    if question.look_for == "added":
+        return _added(question, knowledge)
+    return _any(question, knowledge)
+
+
+def listed_coins(question: Question) -> int:
+    """About how many coins will be listed one by one, for the memory that they need."""
+    groups = Knowledge(question.model).fair_groups[question.columns]
+    within = int((np.unique(groups, return_counts=True)[1] ** 2).sum()) // 2
+    if question.look_for == "removed" or question.after is not None:
+        return len(question.model.edges)
+    if question.new_edges or question.rule in CUSUM_RULES:
+        return len(groups) ** 2
+    return 0 if question.look_for == "added" and groups.min() >= 0 and groups.max() > 0 else within
+
+
+def _added(question: Question, knowledge: Knowledge) -> Procedure:
+    groups = knowledge.fair_groups[question.columns]
+    fair = Coins.of(groups)
+    if fair.across and knowledge.symmetric.all():
+        return Procedure([_adding_bank(question, knowledge, fair, "pairs between components")])
+    pairs = pairs_within(groups)
+    nodes = np.array(question.columns)[pairs]
+    size = len(knowledge.model.nodes)
+    linked = [first * size + second for first, second in knowledge.model.edges]
+    unlinked = ~np.isin(nodes[:, 0] * size + nodes[:, 1], linked)
+    pairs, biases = pairs[unlinked], knowledge.biases(nodes[unlinked])
+    # After alarms, a rule that is only for fair coins leaves the rest to be learned.
+    known = ~np.isnan(biases) & (question.rule not in FAIR_RULES) & (not question.new_edges)
+    coins = Coins.of(groups, pairs[known], biases[known])
+    banks = [_adding_bank(question, knowledge, coins, "unlinked pairs")] if len(coins) else []
+    return Procedure(banks, pairs[~known])
+
+
+def _any(question: Question, knowledge: Knowledge) -> Procedure:
+    groups = knowledge.fair_groups
+    nodes = np.column_stack([np.arange(len(groups)), np.full(len(groups), ALONE)])
+    pairs = np.concatenate([pairs_within(groups), nodes])
+    biases = knowledge.biases(pairs)
+    known = ~np.isnan(biases)
+    subject = "pairs and nodes"
+    banks = []
+    if question.new_edges or question.rule in FAIR_RULES:
+        # These suit only fair coins. The other coins get a rule of their own.
+        own = known & (pairs[:, 1] == ALONE) & (biases == 0.5) & (not question.new_edges)
+        if len(fair := Coins.of(groups, pairs[own], biases[own])):
+            banks.append(_adding_bank(question, knowledge, fair, f"fair {subject if own.any() else 'pairs'}"))
+        if (rest := known & ~own).any():
+            coins = Coins.listed(len(groups), pairs[rest], biases[rest])
+            banks.append(_bank("beta", WindowRule(Score("beta"), coins), f"other {subject}", knowledge))
+    elif len(coins := Coins.of(groups, pairs[known], biases[known])):
+        banks.append(_adding_bank(question, knowledge, coins, subject))
+    # Bounded bridges are guarded from the first row, while their rates are still being learned.
+    edges = knowledge.model.edges
+    bounded = [edge for edge in sorted(knowledge.free_bridges) if isinstance(edges[edge], tuple)]
+    banks += _bridge_banks(question, knowledge, [edge for edge in bounded if weakest_magnitude(edges[edge])])
+    return Procedure(banks, pairs[~known])
+
+
+def _adding_bank(question: Question, knowledge: Knowledge, coins: Coins, subject: str) -> Bank:
+    settings, name = question.settings, question.rule or "beta"
+    if name in CUSUM_RULES:
+        listed = coins.spelled_out()
+        both = Coins.listed(coins.columns, np.tile(listed.pairs, (2, 1)), np.tile(listed.biases, 2))
+        targets = tilted(both.biases, np.repeat([1.0, -1.0], len(listed)) * (settings.clamp or 0.0))
+        return _bank(name, CusumRule(both, targets, name != "sprt"), f"directions of {subject}", knowledge)
+    edges = min(question.new_edges or 1, int(coins.groups.max()))
+    if edges > 1:
+        forests = ForestRule(question.score, coins, edges, exactly=settings.exact_edges is not None)
+        how_many = f"{'exactly' if forests.exactly else 'up to'} {edges} at once"
+        return _bank(name, forests, f"{subject}, {how_many},", knowledge)
+    return _bank(name, WindowRule(question.score, coins), subject, knowledge)
+
+
+def _bank(name: str, rule: WindowRule | ForestRule | CusumRule, subject: str, knowledge: Knowledge) -> Bank:
+    model, coins = knowledge.model, rule.coins
+    is_fair = bool((coins.biases == 0.5).all())
+    if model.is_known and not knowledge.adrift and is_tractable(model):
+        strongest = max(map(weakest_magnitude, [0.0, *model.edges.values(), *model.fields.values()]))
+        loose = is_fair and model.is_forest and strongest < _LOOSE_COUPLING
+        return Bank(name, rule, subject, model, is_exact=True, is_independent=loose)
+    # Links only make fair coins alarm together, so unlinked nodes are the worst case.
+    return Bank(name, rule, subject, Ising(model.nodes) if is_fair else None, False, is_independent=is_fair)
+
+
+def _removed(question: Question, knowledge: Knowledge, paths: Sequence[Path]) -> Procedure:
+    edges, rule = knowledge.model.edges, question.rule
+    on_bridges = [path for path in paths if knowledge.free_bridges.issuperset(_steps(path))]
+    remarks: tuple[str, ...] = ()
+    if question.paths is not None or rule in ("mei", "least-favourable"):
+        if on_cycles := len(question.model.edges) - len(question.model.bridges()):
+            remarks = (f"{on_cycles:,} edges lie on cycles, and this procedure does not watch them.",)
+        if question.paths is None:
+            paths = sorted(Knowledge(question.model).free_bridges)
+        # A path whose only edge was dropped is gone. One that was cut somewhere is learned anew.
+        paths = [path for path in paths if len(path) > 2 or path in edges]
+    known = [path for path in on_bridges if all(isinstance(edges[step], float) for step in _steps(path))]
+    bounded = [path for path in on_bridges if all(weakest_magnitude(edges[step]) for step in _steps(path))]
+    if rule in ("mei", "least-favourable"):
+        known = []
+    bounded = sorted(set(bounded) - set(known), key=ends) if rule in (None, "mei", "least-favourable") else []
+
+    biases = {path: _weakest_bias(knowledge, path) for path in known}
+    vanished = dict.fromkeys(known, 0.5)
+    if question.paths is None and rule not in ("mei", "least-favourable"):
+        others = [path for path in paths if path not in knowledge.free_bridges]
+        for path, bias in zip(
+            others, knowledge.biases(np.array(others, np.int64).reshape(-1, 2)), strict=True
+        ):
+            if isinstance(coupling := edges[ends(path)], float) and not np.isnan(bias):
+                biases[path], vanished[path] = bias, float(tilted(bias, -coupling))
+
+    banks = _bridge_banks(question, knowledge, bounded, beside_cusum=bool(biases))
+    if biases:
+        exact = sorted(biases, key=ends)
+        coins = Coins.listed(len(question.columns), _pairs(question, exact), [biases[path] for path in exact])
+        banks.insert(
+            0, _removal_bank(question, knowledge, exact, coins, np.array([vanished[p] for p in exact]))
+        )
+    watched = {*biases, *bounded}
+    return Procedure(banks, _pairs(question, [path for path in paths if path not in watched]), remarks)
+
+
+def _removal_bank(
+    question: Question, knowledge: Knowledge, paths: list[Path], coins: Coins, vanished: Floats
+) -> Bank:
+    name = question.rule or "cusum"
+    rule = (
+        CusumRule(coins, vanished, name != "sprt")
+        if name in CUSUM_RULES
+        else WindowRule(question.score, coins)
+    )
+    bank = _bank(name, rule, "edges" if question.paths is None else "paths", knowledge)
+    steps = [step for path in paths for step in _steps(path)]
+    if knowledge.free_bridges.issuperset(steps):
+        bank = replace(bank, law=_weakest_law(knowledge, steps), is_exact=True)
+        bank = replace(bank, is_independent=len(set(steps)) == len(steps))
+    return replace(bank, vanished=vanished)
+
+
+def _bridge_banks(
+    question: Question, knowledge: Knowledge, paths: Sequence[Path], beside_cusum: bool = False
+) -> list[Bank]:
+    """The bank, if there are paths for one, that needs only signs and bounds."""
+    if not paths:
+        return []
+    edges = knowledge.model.edges
+    biases = [_weakest_bias(knowledge, path) for path in paths]
+    coins = Coins.listed(len(question.columns), _pairs(question, paths), biases)
+    fair = np.full(len(paths), 0.5)
+    # Mei's threshold is in rows, so it cannot share one that is given in nats.
+    in_nats = question.look_for == "any" or (beside_cusum and question.settings.threshold is not None)
+    rule: CusumRule | MeiRule = CusumRule(coins, fair)
+    name = "least-favourable"
+    if question.rule != name and not in_nats:
+        strongest = [
+            math.prod(math.tanh(np.abs(edges[step] or 0.0).max()) for step in _steps(path)) for path in paths
+        ]
+        name, rule = "mei", MeiRule(coins, np.arctanh(np.minimum(strongest, 1 - 1e-15)))
+    steps = [step for path in paths for step in _steps(path)]
+    is_exact = all(isinstance(edges[step], float) for step in steps)
+    subject = "edges" if question.paths is None else "paths"
+    law = _weakest_law(knowledge, steps)
+    return [Bank(name, rule, subject, law, is_exact, len(set(steps)) == len(steps), fair)]
+
+
+def _known_change(question: Question, after: Ising) -> Bank:
+    before, name = question.model, question.rule or "cusum"
+    changes: dict[graph.Pair, float] = {}
+    for edge in sorted({*before.edges, *after.edges}):
+        old, new = before.edges.get(edge, 0.0), after.edges.get(edge, 0.0)
+        if old != new:
+            if not all(isinstance(value, float) or weakest_magnitude(value) for value in (old, new)) or (
+                old and new and not (isinstance(old, float) and isinstance(new, float))
+            ):
+                first, second = (before.nodes[node] for node in edge)
+                raise InputError(f"after needs the size of the change between {first!r} and {second!r}")
+            changes[edge] = _weakest(new) - _weakest(old)
+    for position, node in enumerate(before.nodes):
+        if change := after.fields.get(node, 0.0) - before.fields.get(node, 0.0):
+            changes[position, ALONE] = change
+    if not changes:
+        raise InputError("after is the same as the model, so there is no change to look for")
+
+    knowledge, pairs = Knowledge(before), np.array(list(changes))
+    biases, sizes = knowledge.biases(pairs), np.array(list(changes.values()))
+    is_exact = not np.isnan(biases).any()
+    if len(changes) == 1 and (edge := next(iter(changes))) in knowledge.free_bridges:
+        biases[0] = _weakest_bias(knowledge, edge)
+    if np.isnan(biases).any():
+        before.require_known("the likelihood ratio of a known change")
+    coins = Coins.listed(len(before.nodes), pairs, np.nan_to_num(biases, nan=0.5))
+    if len(changes) == 1 and not np.isnan(biases[0]):
+        rule = CusumRule(coins, tilted(coins.biases, sizes), name != "sprt")
+        return Bank(name, rule, "changed parameter", None, is_exact, is_independent=True)
+    before.require_known("the likelihood ratio of several changes")
+    after.require_known("the likelihood ratio of several changes")
+    return Bank(
+        name, JointRule(before, after, coins, sizes, name != "sprt"), "changed parameters", before, True
+    )
+
+
+def _steps(path: Path) -> list[graph.Pair]:
+    return [graph.ordered(*step) for step in pairwise(path)]
+
+
+def _pairs(question: Question, paths: Sequence[Path]) -> Integers:
+    nodes = np.array([ends(path) for path in paths], np.int64).reshape(-1, 2)
+    return np.searchsorted(question.columns, nodes).astype(np.int64)
+
+
+def _weakest(coupling: Coupling) -> float:
+    """The allowed coupling that is nearest to zero."""
+    return math.copysign(weakest_magnitude(coupling), np.sum(coupling or 0.0))
+
+
+def _weakest_bias(knowledge: Knowledge, path: Path) -> float:
+    return (1 + math.prod(math.tanh(_weakest(knowledge.model.edges[step])) for step in _steps(path))) / 2
+
+
+def _weakest_law(knowledge: Knowledge, bridges: Sequence[graph.Pair]) -> Ising:
+    """Bridges are independent of all else, so these alone stand for the model."""
+    model = knowledge.model
+    return Ising(
+        model.nodes, {(model.nodes[a], model.nodes[b]): _weakest(model.edges[a, b]) for a, b in bridges}
+    )

@@ -1,0 +1,1 @@
+"""From a crossing to what changed."""

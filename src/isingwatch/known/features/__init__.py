@@ -1,0 +1,1 @@
+"""Coins, and what a model says of their bias."""

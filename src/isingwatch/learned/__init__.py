@@ -1,0 +1,1 @@
+"""The default monitor, which learns what is normal from the rows."""

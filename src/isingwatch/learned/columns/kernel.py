@@ -1,0 +1,61 @@
+"""The compiled loop that applies each column's split and keeps an eye on its health."""
+
+from isingwatch.core.arrays import Floats, Integers, Spins
+from isingwatch.core.compiling import lean_kernel
+from isingwatch.learned.columns.splits import Method
+
+# Rows of the table of numbers that describes the columns. They are part of the saved formats.
+CUT, LOW, HIGH, PREVIOUS = range(4)
+# Rows of the table of counts.
+METHOD, TRAINED_ON, PATIENCE, SILENT_FOR, SILENCE_LIMIT, STUCK_FOR, STUCK_LIMIT = range(7)
+
+
+@lean_kernel
+def encode_rows(
+    values: Floats, first_row: int, numbers: Floats, counts: Integers, cycle: Floats, spins: Spins
+) -> int:
+    """Fill `spins`, stopping after a row on which a column needs attention.
+
+    Return the number of rows done, negated if the last of them needs attention. A column's patience
+    runs down with each value that its split did not foresee, or with every value while it is young.
+    """
+    for row in range(values.shape[0]):
+        phase = (first_row + row) % cycle.shape[0]
+        attention = 0
+        # Three loops of plain arithmetic, so that each vectorises: on coin tosses, branches are slow.
+        for column in range(values.shape[1]):
+            value, method, low = values[row, column], counts[METHOD, column], numbers[LOW, column]
+            step, cut = value - numbers[PREVIOUS, column], numbers[CUT, column] + cycle[phase, column]
+            # A step over more rows than usual has another law. `low` is the usual number, if it is known.
+            in_step = (low == 0) | (low == counts[SILENT_FOR, column] + 1)
+            by_level = (method == Method.TWO_VALUED) | (method == Method.MEDIAN) | (method == Method.SIGN)
+            spin = by_level * (2 * (value > cut) - 1)
+            spin += ((method == Method.STEP) & in_step & (step != 0)) * (int(step > cut) - int(step < cut))
+            spin += ((method == Method.INCREMENT) & in_step) * (int(step > cut) - int(step <= cut))
+            spin += (method == Method.CONSTANT) * (2 * ((value != low) != (low > 0)) - 1)
+            spins[row, column] = spin * (value == value)
+        for column in range(values.shape[1]):
+            value, method, low = values[row, column], counts[METHOD, column], numbers[LOW, column]
+            known = (value == low) | (value == numbers[HIGH, column])
+            foreseen = (method == Method.TWO_VALUED) & known
+            foreseen |= (method == Method.CONSTANT) & (value == low)
+            off_beat = abs(value - numbers[PREVIOUS, column] - low) > 1e-3 * abs(low)
+            foreseen |= (method == Method.COUNTER) & ((not off_beat) | (counts[SILENT_FOR, column] > 0))
+            tiring = (value == value) & (not foreseen)
+            counts[PATIENCE, column] -= tiring
+            attention |= tiring & (counts[PATIENCE, column] == 0)
+        for column in range(values.shape[1]):
+            value, previous = values[row, column], numbers[PREVIOUS, column]
+            silent, silence_limit = counts[SILENT_FOR, column], counts[SILENCE_LIMIT, column]
+            stuck, stuck_limit = counts[STUCK_FOR, column], counts[STUCK_LIMIT, column]
+            missing = value != value
+            now_stuck = stuck * missing + (stuck + 1) * (value == previous)
+            attention |= (now_stuck >= stuck_limit) != (stuck >= stuck_limit)
+            attention |= (missing & (silent + 1 == silence_limit)) | (
+                (not missing) & (silent >= silence_limit)
+            )
+            counts[STUCK_FOR, column], counts[SILENT_FOR, column] = now_stuck, (silent + 1) * missing
+            numbers[PREVIOUS, column] = previous if missing else value
+        if attention:
+            return -(row + 1)
+    return len(values)

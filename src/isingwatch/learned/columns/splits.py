@@ -1,0 +1,136 @@
+"""Choosing, from a column's training values, how to turn it into +1 and -1."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from isingwatch.core.arrays import Floats, Integers, Values
+from isingwatch.core.errors import InputError
+
+_FEWEST_LEVELS_TO_WANDER = 6
+_MOST_CODES = 10
+_MOST_PHASES = 96
+_VALUES_PER_PHASE = 30
+
+
+class Method(IntEnum):
+    """The numbers are part of the saved formats."""
+
+    WAITING = 0
+    CONSTANT = 1
+    TWO_VALUED = 2
+    MEDIAN = 3
+    STEP = 4
+    INCREMENT = 5
+    COUNTER = 6
+    SIGN = 7
+
+
+BY_NAME = {"median": Method.MEDIAN, "step": Method.STEP, "increment": Method.INCREMENT, "sign": Method.SIGN}
+
+WORDS = {
+    Method.TWO_VALUED: "two-valued, used as they are",
+    Method.MEDIAN: "split at the training median",
+    Method.STEP: "read by the sign of each step (a zero step is missing)",
+    Method.INCREMENT: "running totals, read by the size of each step",
+    Method.SIGN: "read as up where above zero",
+    Method.CONSTANT: "constant in training, watched for any other value",
+    Method.COUNTER: "row numbers or clocks, not watched",
+    Method.WAITING: "too few values so far, trained once they arrive",
+}
+
+
+@dataclass(frozen=True)
+class Split:
+    """Up is above `cut`. `low` and `high` are the only values (or, for a counter, steps) expected.
+
+    For a column that is read by its steps, `low` is the usual number of rows from one value to the next.
+    """
+
+    method: Method
+    cut: float = 0.0
+    low: float = 0.0
+    high: float = 0.0
+
+
+def choose_method(present: Floats, is_clock: bool) -> Method:
+    """For the values, in order and with gaps closed, of a column that has more than two."""
+    if not has_many_levels(present):
+        return Method.MEDIAN
+    if keeps_its_direction(present):
+        return Method.COUNTER if is_clock else Method.INCREMENT
+    return Method.STEP if _wanders(present) else Method.MEDIAN
+
+
+def ticks_evenly(steps: Floats) -> bool:
+    typical = np.median(steps) if len(steps) else 0
+    return bool(typical != 0 and np.mean(np.abs(steps - typical) <= 1e-3 * abs(typical)) >= 0.98)
+
+
+def has_many_levels(present: Floats) -> bool:
+    return len(np.unique(present)) >= _FEWEST_LEVELS_TO_WANDER
+
+
+def keeps_its_direction(present: Floats) -> bool:
+    """As a running total does, though it may be reset now and then."""
+    steps = np.diff(present)
+    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    return bool(min(rises, falls) <= 0.02 * max(rises, falls))
+
+
+def _wanders(present: Floats) -> bool:
+    # Ranks, so that neither outliers nor a jump such as a stock split decide.
+    ordered = np.sort(present)
+    ranks = (np.searchsorted(ordered, present) + np.searchsorted(ordered, present, "right")).astype(float)
+    ranks -= ranks.mean()
+    count, variance = len(ranks), ranks.var()
+
+    def likeness(lag: int) -> float:
+        return float(1 - np.mean((ranks[lag:] - ranks[:-lag]) ** 2) / (2 * variance))
+
+    # A random walk has count * (1 - likeness) near 5, and under 25 all but once in a thousand.
+    if likeness(1) > min(0.93, max(0.6, 1 - 25 / count)):
+        return True
+    # Drift under heavy noise: rows far apart are still alike.
+    far = range(max(2, count // 20), max(3, count // 10), max(1, count // 100))
+    return bool(np.mean([likeness(lag) for lag in far]) > max(0.12, 3 / np.sqrt(count)))
+
+
+def most_even_cut(quantities: Floats) -> float:
+    """The cut between two neighbouring values that leaves the two sides nearest in size."""
+    levels, counts = np.unique(quantities, return_counts=True)
+    if len(levels) < 2:
+        return float(levels[0]) if len(levels) else 0.0
+    best = np.abs(2 * np.cumsum(counts)[:-1] - len(quantities)).argmin()
+    return float(levels[best] / 2 + levels[best + 1] / 2)
+
+
+def cycle_of(quantities: Floats, rows: Integers, period: int) -> Floats:
+    """The typical value at each phase of the period, smoothed so that it does not learn the noise."""
+    bins = max(1, min(period, _MOST_PHASES, len(quantities) // _VALUES_PER_PHASE))
+    phases = rows % period
+    groups = phases * bins // period
+    members = [groups == group for group in np.unique(groups)]
+    centres = [phases[member].mean() for member in members]
+    medians = [np.median(quantities[member]) for member in members]
+    return np.asarray(np.interp(np.arange(period), centres, medians, period=period))
+
+
+def refuse_shared_codes(values: Values) -> None:
+    """A table of a few whole numbers, such as 1 for yea and 6 for nay, holds codes and not quantities."""
+    present = values[values == values]
+    if len(present) == 0 or np.ptp(present.astype(float)) > 1000 or np.any(present % 1 != 0):
+        return
+    codes, counts = np.unique(present, return_counts=True)
+    if not 3 <= len(codes) <= _MOST_CODES:
+        return
+    levels = sum((values == code).any(axis=0) for code in codes)
+    if 10 * np.count_nonzero(np.asarray(levels) > 2) < values.shape[1]:
+        return
+    counts_of_events = list(codes[:3]) == [0, 1, 2] and (3 in codes or counts[0] > 0.8 * len(present))
+    if not counts_of_events:
+        raise InputError(
+            f"the columns share the codes {', '.join(f'{code:g}' for code in codes)}: say which mean up and "
+            "which down (--up, --down), or, if they are quantities, ask for a median split (--encode median)"
+        )

@@ -1,0 +1,36 @@
+"""The latest rows of a stream, by their row numbers."""
+
+from typing import Any
+
+import numpy as np
+
+from isingwatch.core.arrays import Values
+
+
+class RowBuffer:
+    """Holds rows `start:stop`: at most `capacity` of them."""
+
+    def __init__(self, columns: int, dtype: Any, capacity: int, start: int) -> None:
+        self.start = self.stop = start
+        self._capacity = capacity
+        # Spare room makes moving the kept rows rare. Pages that are never written take no memory.
+        self._cells: Values = np.empty((capacity + capacity // 4, columns), dtype)
+        self._row_of_first_cell = start
+
+    def append(self, rows: Values) -> None:
+        old_stop, self.stop = self.stop, self.stop + len(rows)
+        self.start = max(self.start, self.stop - self._capacity)
+        if self.stop - self._row_of_first_cell > len(self._cells):
+            kept = self.rows(self.start, max(old_stop, self.start))
+            self._cells[: len(kept)] = kept
+            self._row_of_first_cell = self.start
+        first = max(old_stop, self.start)
+        self.rows(first, self.stop)[:] = rows[first - old_stop :]
+
+    def forget_before(self, row: int) -> None:
+        self.start = max(self.start, row)
+
+    def rows(self, start: int, stop: int) -> Values:
+        """A view, less any leading rows that are no longer held."""
+        first = max(start, self.start)
+        return self._cells[first - self._row_of_first_cell : max(stop, first) - self._row_of_first_cell]

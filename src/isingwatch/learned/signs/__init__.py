@@ -1,0 +1,1 @@
+"""Watching two-valued columns, on packed bits."""

@@ -1,0 +1,1 @@
+"""From the coin that crossed to what changed, and when."""

@@ -1,0 +1,1 @@
+"""The coins, in families, and what their nodes remember."""

@@ -1,0 +1,1 @@
+"""The search for a window of a coin that reaches its threshold."""

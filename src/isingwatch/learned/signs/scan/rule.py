@@ -1,0 +1,202 @@
+"""The stopping rule for a learned baseline: each window of each coin against all the rows before it."""
+
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+import numpy as np
+
+from isingwatch.core.arrays import Flags, Floats, Spins
+from isingwatch.core.bits import WORD, pack_into
+from isingwatch.core.settings import Settings
+from isingwatch.core.workers import Workers
+from isingwatch.learned.signs.features.coins import LearnedCoins
+from isingwatch.learned.signs.scan import sweep as scan
+from isingwatch.learned.signs.scan.profile import PackedSignals, learn_what_is_shared, profile
+from isingwatch.learned.signs.scan.tiles import LANES, SPARE_LANES, Singles, coin_words
+
+_DAMPING = {"any": 6.0, "removed": 6.0, "added": 20.0}
+"""The default rule shrinks a window's score by tosses / (tosses + damping), much as a Beta mixture
+does. Without it, most false alarms are spent on windows too short for any likely change. A new link
+is seldom as strong as the strongest that can vanish, so it needs the short windows least."""
+
+BYTES_PER_COIN = 13
+
+_COINS_TO_PROFILE_AT_ONCE = 2**15
+_COINS_IN_SAMPLE = 1024
+_FEWEST_COINS_PER_PART = 4096
+_PARTS_PER_THREAD = 8
+_COINS_PER_TASK = 2**21
+_FEWEST_TASKS = 8
+_ALL_LEVELS = 2**scan.LEVELS - 1
+
+
+def damping_for(settings: Settings) -> float:
+    return 0.0 if settings.rule == "glr" else _DAMPING[settings.look_for]
+
+
+@dataclass(frozen=True)
+class Crossing:
+    row: int
+    start_row: int
+    coin: int
+    statistic: float
+
+
+@dataclass
+class _Shipment(PackedSignals):
+    """All that a worker needs: packed bits, and figures for each node. Nothing for each pair."""
+
+    lead_words: int
+    damping: float
+    threshold: float = 0.0
+    bonuses: Floats = field(default_factory=lambda: np.zeros(0))
+
+
+@dataclass
+class _Part:
+    """A range of coins, and what has been worked out about them. It can always be worked out again."""
+
+    first: int
+    stop: int
+    ratios: Singles | None = None
+    sides: Spins | None = None
+    counted: Singles | None = None
+    counted_words: int = 0
+    tile: scan.Scratch | None = None
+
+
+class LearnedRule:
+    """Holds the packed history from row `origin` on. No window starts before `first_start`."""
+
+    def __init__(
+        self,
+        coins: LearnedCoins,
+        baseline: Spins,
+        rows: tuple[int, int, int],
+        period: int,
+        damping: float,
+        workers: Workers,
+    ) -> None:
+        """`rows` is the origin, the first start, and the row up to which the history may grow."""
+        origin, self.first_start, last = rows
+        lead_words = -((origin - self.first_start) // WORD)
+        self._row_of_first_bit = self.first_start - WORD * lead_words
+        shape = (last - self._row_of_first_bit) // WORD + 1, coins.signals.count + SPARE_LANES
+        baseline_stop = origin + len(baseline) - self._row_of_first_bit
+        ups, valid = np.zeros(shape, np.uint64), np.zeros(shape, np.uint64)
+        self._job = _Shipment(coins, ups, valid, baseline_stop, period, lead_words, damping)
+        self._workers = workers
+        self.coins, self.damping = coins, damping
+        self.rows = origin
+        self.append(baseline)
+
+        sample, self.sample_weights = coins.runs.sample(_COINS_IN_SAMPLE)
+        learn_what_is_shared(self._job, sample)
+        self.sample = profile(self._job, sample, 0, len(sample))
+        self.sample_rows = min(len(baseline), WORD * self._job.profiled_words) or 1
+        self._parts = workers.keep(_split(len(coins.runs), workers))
+
+    @property
+    def threshold(self) -> float:
+        return self._job.threshold
+
+    @property
+    def shared_ratio(self) -> float:
+        return self._job.shared_ratio
+
+    def set_thresholds(self, by_family: Floats) -> None:
+        """Users see one threshold, the highest. Families with a lower one get the difference as a bonus."""
+        self._job.threshold = float(by_family.max())
+        self._job.bonuses = self._job.threshold - by_family
+
+    def append(self, spins: Spins) -> None:
+        column, job = 0, self._job
+        for group in job.coins.signals.of(spins, self.rows):
+            pack_into(job.ups, job.valid, group, self.rows - self._row_of_first_bit, column)
+            column += group.shape[1]
+        self.rows += len(spins)
+
+    def look_is_due(self, since_row: int, until_row: int) -> bool:
+        looks = (until_row - self.first_start) // scan.LOOK
+        return looks > max((since_row - self.first_start) // scan.LOOK, 0)
+
+    def first_crossing(self, since_row: int) -> Crossing | None:
+        """Among the windows that end with a row from `since_row` on."""
+        since, until = max(since_row - self.first_start, 0), self.rows - self.first_start
+        return self._search(since, until - until % scan.LOOK, _ALL_LEVELS, self._job.threshold)
+
+    def statistic(self) -> float:
+        """The highest score among the windows that each level looked at last."""
+        now, highest = max(self.rows - self.first_start, 0), 0.0
+        looks = [now - now % scan.look_stride(level) for level in range(scan.LEVELS)]
+        for look in sorted(set(looks) - {0}, reverse=True):
+            levels = sum(1 << level for level, latest in enumerate(looks) if latest == look)
+            found = self._search(look - 1, look, levels, highest)
+            highest = highest if found is None else found.statistic
+        return highest
+
+    def tosses(self, coin: int, start: int, stop: int) -> tuple[Flags, Flags]:
+        """On these rows, whether a coin came up heads, and whether it was tossed."""
+        job, rows = self._job, slice(start - self._row_of_first_bit, stop - self._row_of_first_bit)
+        left, right, toss, _ = job.coins.runs.look_up(np.array([coin]))
+        heads, tossed = (
+            np.unpackbits(words.view(np.uint8), bitorder="little")[rows] > 0
+            for words in coin_words(job.ups, job.valid, left, right, toss)
+        )
+        return heads, tossed
+
+    def _search(self, since: int, until: int, levels: int, threshold: float) -> Crossing | None:
+        job = self._job
+        if self._workers.remote:
+            filled = (self.rows - self._row_of_first_bit) // WORD + 1
+            job = replace(job, ups=job.ups[:filled], valid=job.valid[:filled])
+        found = self._workers.map(_search_part, (job, since, until, levels, threshold), self._parts)
+        time, statistic, coin, start = min(found, key=lambda best: (best[0], -best[1]))
+        if coin < 0:
+            return None
+        return Crossing(self.first_start + int(time) - 1, self.first_start + int(start), int(coin), statistic)
+
+
+def _split(coins: int, workers: Workers) -> list[_Part]:
+    if workers.remote:
+        shares = np.linspace(0, 1, max(_FEWEST_TASKS, coins // _COINS_PER_TASK) + 1)
+    else:
+        wanted = 1 if workers.threads == 1 else _PARTS_PER_THREAD * workers.threads
+        count = max(1, min(wanted, coins // _FEWEST_COINS_PER_PART))
+        # Where there are many parts they shrink, so that the threads finish together.
+        shares = 1 - np.linspace(1, 0, count + 1) ** (2 if count > 2 * workers.threads else 1)
+    edges = np.minimum(np.ceil(shares * coins / LANES) * LANES, coins).astype(int).tolist()
+    return [_Part(first, stop) for first, stop in pairwise(edges) if stop > first] or [_Part(0, 0)]
+
+
+def _search_part(search: tuple[_Shipment, int, int, int, float], part: _Part) -> list[float]:
+    job, since, until, levels, threshold = search
+    size = part.stop - part.first
+    if part.ratios is None or part.sides is None or part.counted is None or part.tile is None:
+        part.tile = scan.new_scratch()
+        part.ratios, part.sides = np.empty(size, np.float32), np.empty(size, np.int8)
+        part.counted = np.zeros((2, size), np.float32)
+        for start in range(0, size, _COINS_TO_PROFILE_AT_ONCE):
+            stop = min(start + _COINS_TO_PROFILE_AT_ONCE, size)
+            found = profile(job, job.coins.runs, part.first + start, part.first + stop)
+            part.ratios[start:stop], part.sides[start:stop] = found.ratios, found.sides
+    best = np.array([until, -np.inf, -1, 0])
+    scan.scan_coins(
+        scan.Sweep(
+            job.ups,
+            job.valid,
+            job.coins.runs.table,
+            job.lead_words,
+            since,
+            levels,
+            job.period,
+            threshold,
+            job.damping,
+            job.bonuses,
+        ),
+        scan.CoinRange(part.first, part.ratios, part.sides, part.counted, part.counted_words),
+        part.tile,
+        best,
+    )
+    part.counted_words = job.lead_words + since // WORD
+    return list(best.tolist())

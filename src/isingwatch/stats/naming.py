@@ -1,0 +1,23 @@
+"""What to call a change in a correlation."""
+
+from isingwatch.core.alarm import Kind
+
+_LARGEST_NOTHING = 0.35
+
+
+def link_kind(before: float, after: float, error_before: float, error_after: float) -> Kind:
+    """From two correlations and their standard errors. The word always fits the two figures."""
+    # The alarm came because the new rows looked extreme, so they overstate the change.
+    doubt_after = (3 if before * after < 0 else 2) * error_after
+    if is_negligible(before, after) and abs(before) <= 3 * error_before:
+        return "added"
+    if is_negligible(after, before) and abs(after) <= doubt_after:
+        return "removed"
+    if before * after < 0:
+        return "flipped"
+    return "strengthened" if abs(after) > abs(before) else "weakened"
+
+
+def is_negligible(correlation: float, beside: float) -> bool:
+    """Whether a reader would accept it as the figure of no link at all."""
+    return abs(correlation) <= min(abs(beside) / 2, _LARGEST_NOTHING)
