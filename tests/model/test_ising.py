@@ -71,6 +71,8 @@ def test_a_model_cannot_be_altered():
         ((2, {(0, 1): "0.5"}), "finite number"),
         ((2, {(0, 1): (1, 0.5)}), r"\(low, high\)"),
         ((2, {(0, 1): (1, 2, 3)}), r"\(low, high\)"),
+        ((2, {(0, 1): (np.inf, None)}), "lower bound .* finite number"),
+        ((2, {(0, 1): np.inf}), "finite number"),
         ((2, None, [0.1]), "one number for each node"),
         ((2, None, {0: float("inf")}), "finite number"),
     ],
@@ -94,6 +96,13 @@ def test_round_trips(model, tmp_path):
     model.save(tmp_path / "model.json")
     assert Ising.load(tmp_path / "model.json") == model
     assert pickle.loads(pickle.dumps(model)) == copy.deepcopy(model) == model
+
+
+def test_a_bound_may_have_an_open_end():
+    model = Ising(4, {(0, 1): (0.3, None), (1, 2): (-np.inf, -0.3), (2, 3): (None, np.inf)})
+    assert list(model.couplings.values()) == [(0.3, np.inf), (-np.inf, -0.3), None]
+    assert model.to_dict()["couplings"][:2] == [[0, 1, [0.3, None]], [1, 2, [None, -0.3]]]
+    assert Ising.from_dict(model.to_dict()) == Ising.from_networkx(model.to_networkx()) == model
 
 
 def test_networkx_and_matrices():

@@ -55,15 +55,29 @@ def test_a_triangle_of_new_edges_counts_as_two_and_long_windows_are_exact():
     assert {change.nodes for change in alarm.changes} != {(0, 1), (1, 2), (0, 2)}
 
 
-@given(seed=st.integers(0, 1000), missing=st.sampled_from([0, 0.3]), weakest=st.sampled_from([0.2, 0.7, 1.1]))
-def test_mei(seed, missing, weakest):
+@given(
+    seed=st.integers(0, 1000),
+    missing=st.sampled_from([0, 0.3]),
+    weakest=st.sampled_from([0.2, 0.7, 1.1]),
+    strongest=st.sampled_from([1.1, 40.0, np.inf]),
+)
+def test_mei(seed, missing, weakest, strongest):
     rng = np.random.default_rng(seed)
     rows = np.vstack([iw.Ising(2, {(0, 1): -weakest}).sample(70, rng), iw.Ising(2).sample(70, rng)])
     spins, table = with_gaps(rng, rows, missing)
     against = spins[:, 0] * spins[:, 1]
-    expected = [twins.mei_statistic(against[: row + 1], weakest, 1.1) for row in range(len(spins))]
+    expected = [twins.mei_statistic(against[: row + 1], weakest, strongest) for row in range(len(spins))]
     expected = np.where(np.isinf(expected), np.nan, expected)
-    assert_alarms_as(expected, table, iw.Ising(2, {(0, 1): (-1.1, -weakest)}), rule="mei")
+    assert_alarms_as(expected, table, iw.Ising(2, {(0, 1): (-strongest, -weakest)}), rule="mei")
+
+
+def test_a_path_has_an_upper_bound_if_any_of_its_edges_has():
+    spins = iw.Ising(3, {(0, 1): 0.9}).sample(60, 0)
+    for upper in 1.5, np.inf:
+        model = iw.Ising(3, {(0, 1): (0.8, None), (1, 2): (0.8, upper)})
+        weakest, against = np.arctanh(np.tanh(0.8) ** 2), -spins[:, 0] * spins[:, 2]
+        expected = [twins.mei_statistic(against[: row + 1], weakest, upper) for row in range(60)]
+        assert_alarms_as(expected, spins, model, representatives="fewest")
 
 
 def chance_of(model, row):

@@ -48,7 +48,8 @@ def window_statistic(spins, pairs, biases, name, clamp=0.0, window=65_536):
 
 def mei_statistic(against, weakest, strongest):
     ups, downs = counts_back(against)
-    steps = [(ups - downs) * theta / math.log(math.cosh(theta)) for theta in (weakest, strongest)]
+    gains = [1 if theta == math.inf else theta / math.log(math.cosh(theta)) for theta in (weakest, strongest)]
+    steps = [(ups - downs) * gain for gain in gains]
     return (ups + downs + np.minimum(*steps))[ups + downs > 0].max(initial=-math.inf)
 
 

@@ -21,7 +21,7 @@ from isingwatch.model import graph
 from isingwatch.model.inference import is_tractable
 from isingwatch.model.ising import Ising
 from isingwatch.model.parameters import Coupling, weakest_magnitude
-from isingwatch.model.selection import Path, ends
+from isingwatch.model.selection import Path, ends, strongest_coupling
 
 _LOOSE_COUPLING = 0.5
 """Across trees whose couplings are weaker than this, two pairs hardly ever raise one false alarm."""
@@ -209,10 +209,8 @@ def _bridge_banks(
     rule: CusumRule | MeiRule = CusumRule(coins, fair)
     name = "least-favourable"
     if question.rule != name and not in_nats:
-        strongest = [
-            math.prod(math.tanh(np.abs(edges[step] or 0.0).max()) for step in _steps(path)) for path in paths
-        ]
-        name, rule = "mei", MeiRule(coins, np.arctanh(np.minimum(strongest, 1 - 1e-15)))
+        strongest = np.array([strongest_coupling(knowledge.model, path) for path in paths])
+        name, rule = "mei", MeiRule(coins, strongest)
     steps = [step for path in paths for step in _steps(path)]
     is_exact = all(isinstance(edges[step], float) for step in steps)
     subject = "edges" if question.paths is None else "paths"

@@ -21,7 +21,8 @@ class Ising:
     """The law of +1/-1 nodes with `P(x)` proportional to `exp(sum b_i x_i + sum theta_rs x_r x_s)`.
 
     `nodes` is a list of names, or a count for the names 0, 1, ... A coupling is a number (known), a
-    `(low, high)` pair (bounds known) or None (only the edge is known); a coupling of 0 is no edge.
+    `(low, high)` pair (bounds known; None or infinity leaves an end open) or None (only the edge is
+    known); a coupling of 0 is no edge.
     A model never changes: `with_coupling` and its kin return a new one.
 
     >>> model = Ising(["a", "b", "c"], {("b", "a"): 0.8})

@@ -12,7 +12,7 @@ from isingwatch.core.alarm import Node
 from isingwatch.core.errors import InputError
 
 Coupling: TypeAlias = float | tuple[float, float] | None
-"""Known, known to lie in `(low, high)`, or unknown."""
+"""Known, known to lie in `(low, high)`, or unknown. One of the two bounds may be infinite."""
 
 MOST_NODES = 1_000_000
 
@@ -40,10 +40,13 @@ def checked_coupling(value: Any, first: Node, second: Node) -> Coupling:
         return checked_number(value, what)
     if np.ndim(np.asarray(value, dtype=object)) != 1 or len(value) != 2:
         raise InputError(f"{what} must be a number, a (low, high) pair or None, not {value!r}")
-    low, high = (checked_number(bound, f"each bound on {what}") for bound in value)
+    low, high = (
+        open_end if _is_open(bound, open_end) else checked_number(bound, f"the {side} bound on {what}")
+        for bound, side, open_end in zip(value, ("lower", "upper"), (-math.inf, math.inf), strict=True)
+    )
     if low > high:
         raise InputError(f"the bounds on {what} must be (low, high), not ({low:g}, {high:g})")
-    return low, high
+    return None if math.isinf(low) and math.isinf(high) else (low, high)
 
 
 def checked_number(value: Any, what: str) -> float:
@@ -59,6 +62,15 @@ def weakest_magnitude(coupling: Coupling) -> float:
     if isinstance(coupling, tuple):
         return max(coupling[0], -coupling[1], 0.0)
     return abs(coupling)
+
+
+def strongest_magnitude(coupling: Coupling) -> float:
+    """The greatest absolute value that the coupling can have."""
+    return math.inf if coupling is None else float(np.abs(coupling).max())
+
+
+def _is_open(bound: Any, open_end: float) -> bool:
+    return bound is None or (isinstance(bound, Real) and bound == open_end)
 
 
 def _checked_name(node: Any) -> Node:

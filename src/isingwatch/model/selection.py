@@ -13,7 +13,7 @@ from isingwatch.core.errors import InputError
 from isingwatch.model import graph
 from isingwatch.model.inference import mean_products
 from isingwatch.model.ising import Ising
-from isingwatch.model.parameters import weakest_magnitude
+from isingwatch.model.parameters import strongest_magnitude, weakest_magnitude
 from isingwatch.model.parts import parts_of
 
 Path: TypeAlias = tuple[int, ...]
@@ -22,6 +22,7 @@ Path: TypeAlias = tuple[int, ...]
 Length: TypeAlias = Callable[[int, int], float]
 
 _TIE = 1e-12
+_NEARLY_ONE = 1 - 1e-9
 
 
 def centres(model: Ising) -> list[int]:
@@ -109,6 +110,14 @@ def path_strength(model: Ising, path: Sequence[int]) -> float:
     return math.prod(
         math.tanh(weakest_magnitude(model.edges[graph.ordered(*step)])) for step in pairwise(path)
     )
+
+
+def strongest_coupling(model: Ising, path: Sequence[int]) -> float:
+    """The greatest coupling that a path of bridges can act as. Infinite if no edge of it has a bound."""
+    couplings = [strongest_magnitude(model.edges[graph.ordered(*step)]) for step in pairwise(path)]
+    strength = math.prod(map(math.tanh, couplings))
+    # Where tanh rounds to 1 its inverse is lost, and no path is stronger than its weakest edge.
+    return math.atanh(strength) if strength < _NEARLY_ONE else min(couplings)
 
 
 def ends(path: Path) -> graph.Pair:

@@ -4,6 +4,7 @@ import base64
 import copy
 import hashlib
 import json
+import math
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -31,10 +32,7 @@ def encode(
     content: Json = {
         "version": VERSION,
         "nodes": list(nodes),
-        "couplings": [
-            [*pair, list(coupling) if isinstance(coupling, tuple) else coupling]
-            for pair, coupling in couplings.items()
-        ],
+        "couplings": [[*pair, _encoded(coupling)] for pair, coupling in couplings.items()],
         "fields": {str(node): field for node, field in fields.items()},
     }
     if baseline is not None:
@@ -115,6 +113,13 @@ def to_text(content: Json) -> str:
         lines = (f"    {json.dumps(entry, ensure_ascii=False)}" for entry in content["couplings"])
         texts["couplings"] = "[\n" + ",\n".join(lines) + "\n  ]"
     return "{\n" + ",\n".join(f'  "{key}": {text}' for key, text in texts.items()) + "\n}\n"
+
+
+def _encoded(coupling: Coupling) -> Any:
+    """JSON has no infinity, so an open end is null."""
+    if isinstance(coupling, tuple):
+        return [bound if math.isfinite(bound) else None for bound in coupling]
+    return coupling
 
 
 def _fingerprint(parameters: Json) -> str:

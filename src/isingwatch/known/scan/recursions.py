@@ -15,6 +15,8 @@ from isingwatch.known.scan.kernels.packed import LONGEST_WINDOW, SHORT_WORD
 from isingwatch.known.scan.kernels.recursions import cusum_rows, mei_best, mei_rows
 from isingwatch.known.scan.rule import Evidence
 
+_STEEP = 20.0
+
 
 @dataclass(frozen=True)
 class CusumRule:
@@ -76,6 +78,7 @@ class MeiRule:
 
     coins: Coins
     strongest: Floats
+    """Infinite where a coupling has no upper bound."""
 
     @cached_property
     def weakest(self) -> Floats:
@@ -88,7 +91,9 @@ class MeiRule:
     @cached_property
     def gains(self) -> Floats:
         couplings = np.column_stack([self.weakest, np.maximum(self.strongest, self.weakest)])
-        return np.asarray(couplings / log_cosh(couplings))
+        # A gain falls towards 1. Past this, ln cosh is the coupling less ln 2, and would overflow.
+        plain, steep = np.minimum(couplings, _STEEP), np.maximum(couplings, _STEEP)
+        return np.where(couplings < _STEEP, plain / log_cosh(plain), 1 / (1 - math.log(2) / steep))
 
     @property
     def targets(self) -> Floats:
