@@ -56,3 +56,18 @@ def test_a_model_loses_nothing(name, tmp_path):
 def test_a_fitted_model_still_watches():
     alarm = iw.watch(monitors.spins(), STORED / "fitted.json")[0]
     assert alarm.changes[0].nodes == (2, 3)
+
+
+@pytest.mark.parametrize("name", ["added", "added-structure-only", "added-after-an-alarm"])
+def test_a_monitor_that_left_out_the_pairs_inside_components_takes_them_up(name, tmp_path):
+    saved, monitor = read_state(STORED / f"{name}.state"), iw.Monitor.load(STORED / f"{name}.state")
+    now = monitor.state()["watcher"]
+    assert now["detectors"][0] == saved["watcher"]["detectors"][0]
+    assert now["thresholds"][0] >= saved["watcher"]["thresholds"][0]
+    truth = monitors.JOINED if "alarm" in name else monitors.FOREST
+    later = np.vstack([truth.sample(200, 3), truth.with_coupling(3, 5, -1.0).sample(300, 4)])
+    assert not monitor.update(later[:205])
+    monitor.save(tmp_path / "again")
+    [alarm] = monitor.update(later[205:])
+    assert alarm.changes[0].nodes == (3, 5)
+    assert iw.Monitor.load(tmp_path / "again").update(later[205:]) == [alarm]

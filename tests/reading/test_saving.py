@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_equal
 
 from isingwatch.core.errors import InputError
-from isingwatch.monitor.saving import read_state, write_state
+from isingwatch.monitor.saving import VERSION, read_state, write_state
 
 STATE = {
     "rows": 2**70,
@@ -38,8 +38,8 @@ def test_every_cut_and_every_flipped_byte_is_refused(path):
 
 
 def test_a_newer_format_is_named(path):
-    path.write_bytes(path.read_bytes().replace(b"state 1", b"state 2", 1))
-    with pytest.raises(InputError, match="newer state format 2"):
+    path.write_bytes(path.read_bytes().replace(b"state %d" % VERSION, b"state 99", 1))
+    with pytest.raises(InputError, match="newer state format 99"):
         read_state(path)
 
 

@@ -11,6 +11,7 @@ from isingwatch.core.arrays import Floats
 from isingwatch.core.errors import InputError
 from isingwatch.core.extras import require
 from isingwatch.core.files import check_outputs
+from isingwatch.core.settings import Representatives, ScoreFunction
 from isingwatch.model.ising import ModelSource
 from isingwatch.monitor.monitor import Monitor
 
@@ -104,7 +105,7 @@ def watch(
     arl: float | None = None,
     threshold: float | None = None,
     look_for: str = "any",
-    rule: str | None = None,
+    rule: str | ScoreFunction | None = None,
     first: bool = False,
     shifts: bool = True,
     period: int | None = None,
@@ -118,7 +119,7 @@ def watch(
     delay_budget: float | None = None,
     max_edges: int | None = None,
     exact_edges: int | None = None,
-    representatives: str | None = None,
+    representatives: Representatives | None = None,
     budget: int | None = None,
     walk: bool = False,
     seed: int = 0,

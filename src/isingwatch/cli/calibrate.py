@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from isingwatch.cli.options import option
-from isingwatch.core.settings import DEFAULT_ARL, LOOK_FOR, REPRESENTATIVES, RULES
+from isingwatch.cli.options import Represented, option, representatives_of
+from isingwatch.core.settings import DEFAULT_ARL, LOOK_FOR, RULES
 
 
 def calibrate(
@@ -28,9 +28,7 @@ def calibrate(
     window: Annotated[int | None, option("The longest window, or the fixed one.", "ROWS")] = None,
     max_edges: Annotated[int | None, option("Up to this many edges appear at once.", "N")] = None,
     exact_edges: Annotated[int | None, option("Exactly this many edges appear at once.", "N")] = None,
-    representatives: Annotated[
-        str | None, option(f"Read only some nodes: {', '.join(REPRESENTATIVES)}.", "METHOD")
-    ] = None,
+    representatives: Represented = None,
     json: Annotated[bool, option("Print the result as JSON.", None, "--json")] = False,
 ) -> None:
     """Give the threshold for an ARL, the ARL achieved and guaranteed, and the expected delay."""
@@ -52,6 +50,6 @@ def calibrate(
         window=window,
         max_edges=max_edges,
         exact_edges=exact_edges,
-        representatives=representatives,
+        representatives=representatives_of(representatives),
     )
     print(dumps(result.to_dict()) if json else result)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from isingwatch.core.errors import InputError
-from isingwatch.core.settings import ENCODINGS
+from isingwatch.core.settings import ENCODINGS, REPRESENTATIVES
 
 if TYPE_CHECKING:
     from isingwatch.reading.layout import Layout
@@ -30,6 +30,12 @@ def encodings(given: list[str] | None) -> str | dict[str, str]:
     return items[0]
 
 
+def representatives_of(given: list[str] | None) -> str | list[str] | None:
+    """A lone word is a method, as one node could stand for nothing."""
+    items = split(given)
+    return None if given is None else items[0] if len(items) == 1 and ":" not in items[0] else items
+
+
 def option(help: str, metavar: str | None = None, *names: str) -> Any:
     return typer.Option(*names, help=help, metavar=metavar, show_default=False)
 
@@ -41,6 +47,12 @@ Encode = Annotated[
     list[str] | None, option(f"How numbers become +1/-1: {', '.join(ENCODINGS)}; or COLUMN=HOW.", "HOW")
 ]
 Down = Annotated[list[str] | None, option("The codes that mean down.", "CODES")]
+Represented = Annotated[
+    list[str] | None,
+    option(
+        f"With a model: read only {', '.join(REPRESENTATIVES)}, the nodes A,B or the pairs A:B,C:D.", "WHICH"
+    ),
+]
 
 
 def _layout(

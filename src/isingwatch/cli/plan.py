@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from isingwatch.cli.options import option
+from isingwatch.cli.options import Represented, option, representatives_of
 from isingwatch.cli.terminal import printable
 from isingwatch.core.settings import DEFAULT_ARL, LOOK_FOR
 
@@ -17,6 +17,7 @@ def plan(
         float | None, option(f"Mean rows between false alarms, at least. Default {DEFAULT_ARL}.", "ROWS")
     ] = None,
     change: Annotated[float, option("The coupling of a new edge to plan for. Default 0.5.", "SIZE")] = 0.5,
+    representatives: Represented = None,
     budget: Annotated[int | None, option("Also compare reading this many nodes in each row.", "N")] = None,
     walk: Annotated[
         bool, option("With --budget: a reader moves only to a neighbour.", None, "--walk")
@@ -31,6 +32,14 @@ def plan(
     from isingwatch.study import planning
 
     result = planning.plan(
-        model, look_for=look_for, arl=arl, change=change, budget=budget, walk=walk, seed=seed, effort=effort
+        model,
+        look_for=look_for,
+        arl=arl,
+        change=change,
+        representatives=representatives_of(representatives),
+        budget=budget,
+        walk=walk,
+        seed=seed,
+        effort=effort,
     )
     print(dumps(result.to_dict()) if json else "\n".join(map(printable, result.lines())))

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from isingwatch.core.arrays import Json
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import Settings
+from isingwatch.model.representatives import reading_of
 from isingwatch.monitor.monitor import Monitor, MonitorState
 from isingwatch.monitor.saving import read_state, write_state
 from isingwatch.reading.bookmark import Bookmark
@@ -83,7 +84,7 @@ class StateFile:
                 option = "--" + name.replace("_", "-")
                 change = (
                     "differs"
-                    if name in ("model", "after")
+                    if name in ("model", "after", "representatives")
                     else f"was {_shown(saved[name])}, not {_shown(value)}"
                 )
                 raise InputError(
@@ -116,6 +117,9 @@ def _choices(monitor: Monitor) -> Json:
     # A default is the same choice whether or not it was spelled out.
     choices |= {"train": settings.training_rows, "arl": settings.target_arl}
     choices |= {name: sorted(map(str, choices[name])) for name in ("ignore", "up", "down")}
+    if monitor.model is not None and settings.representatives is not None:
+        # A method, and nodes in any order or spelling, are the same choice if they read the same.
+        choices["representatives"] = reading_of(monitor.model, settings.representatives)
     return choices | {"model": monitor.model, "after": monitor.after}
 
 

@@ -9,11 +9,13 @@ from isingwatch.cli.options import (
     Down,
     Encode,
     Ignore,
+    Represented,
     Time,
     Up,
     encodings,
     grouped,
     option,
+    representatives_of,
     split,
     with_layout,
 )
@@ -21,7 +23,6 @@ from isingwatch.core.settings import (
     DEFAULT_ARL,
     DEFAULT_TRAIN,
     LOOK_FOR,
-    REPRESENTATIVES,
     RULES,
     Settings,
 )
@@ -56,9 +57,7 @@ def _settings(
         int | None, option("With a model: up to this many edges appear at once.", "N")
     ] = None,
     exact_edges: Annotated[int | None, option("With a model: exactly this many appear at once.", "N")] = None,
-    representatives: Annotated[
-        str | None, option(f"With a model: read only these nodes: {', '.join(REPRESENTATIVES)}.", "WHICH")
-    ] = None,
+    representatives: Represented = None,
     budget: Annotated[int | None, option("With a model: read only this many nodes in each row.", "N")] = None,
     walk: Annotated[
         bool, option("With --budget: a reader moves only to a neighbour.", None, "--walk")
@@ -70,6 +69,7 @@ def _settings(
         "up": split(up),
         "down": split(down),
         "encode": encodings(encode),
+        "representatives": representatives_of(representatives),
     }
     given: dict[str, Any] = locals() | lists
     del given["lists"]

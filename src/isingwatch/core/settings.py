@@ -1,10 +1,10 @@
 """Everything a user can choose. Settings are frozen, and kept apart from a monitor's running state."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeAlias
 
 from isingwatch.core.alarm import Node
 from isingwatch.core.errors import InputError
@@ -18,6 +18,11 @@ RULES = ("glr", "mixture", "beta", "cusum", "sprt", "run", "window", "mei", "lea
 REPRESENTATIVES = ("centres", "centre-to-leaf", "fewest")
 ENCODINGS = ("auto", "median", "step", "increment", "sign")
 
+ScoreFunction: TypeAlias = Callable[[Any, Any, Any], Any]
+"""A user's own rule: from arrays of heads, tosses and bias, to each window's score in nats."""
+Representatives: TypeAlias = str | Sequence[Node] | Sequence[Sequence[Node]]
+"""One of `REPRESENTATIVES`, or the user's own nodes, or pairs of them."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -28,7 +33,7 @@ class Settings:
     arl: float | None = None
     threshold: float | None = None
     look_for: str = "any"
-    rule: str | None = None
+    rule: str | ScoreFunction | None = None
     first: bool = False
     shifts: bool = True
     period: int | None = None
@@ -46,17 +51,19 @@ class Settings:
     delay_budget: float | None = None
     max_edges: int | None = None
     exact_edges: int | None = None
-    representatives: str | None = None
+    representatives: Representatives | None = None
     budget: int | None = None
     walk: bool = False
     seed: int = 0
 
     def __post_init__(self) -> None:
         self._require_choice("look_for", self.look_for, LOOK_FOR)
-        if self.rule is not None:
+        if self.rule is not None and not callable(self.rule):
             self._require_choice("rule", self.rule, RULES)
-        if self.representatives is not None:
+        if isinstance(self.representatives, str):
             self._require_choice("representatives", self.representatives, REPRESENTATIVES)
+        elif self.representatives is not None:
+            object.__setattr__(self, "representatives", _frozen_nodes(self.representatives))
         for encoding in [self.encode] if isinstance(self.encode, str) else self.encode.values():
             self._require_choice("encode", encoding, ENCODINGS)
         self._require_whole("train", FEWEST_TRAINING_ROWS)
@@ -111,3 +118,12 @@ class Settings:
         given = [name for name in names if getattr(self, name) is not None]
         if len(given) > 1:
             raise InputError(f"give {' or '.join(given)}, not both")
+
+
+def _frozen_nodes(given: Any, depth: int = 0) -> Any:
+    """Nodes or pairs as tuples of plain names, which can be hashed and saved."""
+    if depth and isinstance(given, str | Integral) and not isinstance(given, bool):
+        return str(given) if isinstance(given, str) else int(given)
+    if depth == 2 or not isinstance(given, Iterable):
+        raise InputError(f"representatives must be a list of nodes, or of pairs of nodes, not of {given!r}")
+    return tuple(_frozen_nodes(item, depth + 1) for item in given)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -21,10 +20,17 @@ from isingwatch.model import graph
 from isingwatch.model.inference import is_tractable
 from isingwatch.model.ising import Ising
 from isingwatch.model.parameters import Coupling, weakest_magnitude
-from isingwatch.model.selection import Path, ends, strongest_coupling
+from isingwatch.model.selection import Path, ends, steps, strongest_coupling
 
 _LOOSE_COUPLING = 0.5
 """Across trees whose couplings are weaker than this, two pairs hardly ever raise one false alarm."""
+
+_INNER_SHARE = 0.04
+"""The false alarms of the pairs inside components, for each one of the pairs between them. This adds about as
+many nats to the threshold between components, and the pairs inside pay only its logarithm."""
+
+MOST_INNER_PAIRS = 10_000_000
+"""Pairs between components cost no memory, and those inside do. Past this they are left out."""
 
 
 def first_procedure(question: Question) -> Procedure:
@@ -36,7 +42,7 @@ def first_procedure(question: Question) -> Procedure:
     if not procedure.shares:
         raise InputError("every two nodes of the model are linked already, so no edge can be added")
     if len(procedure.learned) and question.rule in (*CUSUM_RULES, "mei", *FAIR_RULES):
-        if question.look_for != "any" or not procedure.banks:
+        if (question.look_for != "any" and procedure.learned_share == 1) or not procedure.banks:
             first, second = (model.nodes[question.columns[column]] for column in procedure.learned[0])
             wanted = "bounds on" if question.rule in ("mei", "least-favourable") else "exact weights for"
             raise InputError(
@@ -53,39 +59,79 @@ def first_procedure(question: Question) -> Procedure:
 
 def choose(question: Question, knowledge: Knowledge) -> Procedure:
     if question.look_for == "removed":
-        return _removed(question, knowledge, question.paths or list(knowledge.model.edges))
-    if question.look_for == "added":
-        return _added(question, knowledge)
-    return _any(question, knowledge)
+        procedure = _removed(question, knowledge, question.paths or list(knowledge.model.edges))
+    else:
+        procedure = (_added if question.look_for == "added" else _any)(question, knowledge)
+    return replace(procedure, remarks=(*procedure.remarks, *question.unseen))
 
 
 def listed_coins(question: Question) -> int:
     """About how many coins will be listed one by one, for the memory that they need."""
     groups = Knowledge(question.model).fair_groups[question.columns]
-    within = int((np.unique(groups, return_counts=True)[1] ** 2).sum()) // 2
     if question.look_for == "removed" or question.after is not None:
         return len(question.model.edges)
     if question.new_edges or question.rule in CUSUM_RULES:
         return len(groups) ** 2
-    return 0 if question.look_for == "added" and groups.min() >= 0 and groups.max() > 0 else within
+    if question.look_for == "added" and groups.min() >= 0 and groups.max() > 0:
+        return 0 if _why_only_between(question, groups) else _count_within(groups)
+    return _count_within(groups)
 
 
 def _added(question: Question, knowledge: Knowledge) -> Procedure:
     groups = knowledge.fair_groups[question.columns]
     fair = Coins.of(groups)
     if fair.across and knowledge.symmetric.all():
-        return Procedure([_adding_bank(question, knowledge, fair, "pairs between components")])
-    pairs = pairs_within(groups)
-    nodes = np.array(question.columns)[pairs]
-    size = len(knowledge.model.nodes)
-    linked = [first * size + second for first, second in knowledge.model.edges]
-    unlinked = ~np.isin(nodes[:, 0] * size + nodes[:, 1], linked)
-    pairs, biases = pairs[unlinked], knowledge.biases(nodes[unlinked])
+        return _added_among_components(question, knowledge, fair)
+    pairs, biases = _unlinked_within(question, knowledge, groups)
     # After alarms, a rule that is only for fair coins leaves the rest to be learned.
     known = ~np.isnan(biases) & (question.rule not in FAIR_RULES) & (not question.new_edges)
     coins = Coins.of(groups, pairs[known], biases[known])
     banks = [_adding_bank(question, knowledge, coins, "unlinked pairs")] if len(coins) else []
     return Procedure(banks, pairs[~known])
+
+
+def _added_among_components(question: Question, knowledge: Knowledge, fair: Coins) -> Procedure:
+    """The rule that was asked for between components, and a small share for the non-edges inside them."""
+    banks = [_adding_bank(question, knowledge, fair, "pairs between components")]
+    if reason := _why_only_between(question, fair.groups):
+        count = _count_within(knowledge.components) - len(knowledge.model.edges)
+        remark = f"A new edge inside a component ({count:,} possible) is not looked for, {reason}."
+        return Procedure(banks, remarks=(remark,) * bool(count))
+    pairs, biases = _unlinked_within(question, knowledge, fair.groups)
+    known = ~np.isnan(biases)
+    share = _INNER_SHARE / (1 + bool(known.any() and not known.all()))
+    if known.any():
+        rule = WindowRule(Score("beta"), Coins.listed(fair.columns, pairs[known], biases[known]))
+        # With no law to simulate, its threshold comes by formula: on the safe side, and at once.
+        banks.append(Bank("beta", rule, "unlinked pairs inside components", None, False, share=share))
+    return Procedure(banks, pairs[~known], learned_share=share)
+
+
+def _why_only_between(question: Question, groups: Integers) -> str | None:
+    """Why the question is that of a forest that stays one, if it is."""
+    if question.settings.representatives is not None:
+        return "as only representatives are read"
+    if question.new_edges or question.rule in FAIR_RULES:
+        return "as this rule needs fair coins"
+    if question.settings.threshold is not None:
+        return "as a threshold sets one rule alone: give arl instead"
+    if _count_within(groups) > MOST_INNER_PAIRS:
+        return f"as components with over {MOST_INNER_PAIRS:,} pairs would take too much memory"
+    return None
+
+
+def _count_within(groups: Integers) -> int:
+    return (int((np.unique(groups, return_counts=True)[1] ** 2).sum()) - len(groups)) // 2
+
+
+def _unlinked_within(question: Question, knowledge: Knowledge, groups: Integers) -> tuple[Integers, Floats]:
+    """The pairs of columns in one group that are not edges, and their biases."""
+    pairs = pairs_within(groups)
+    nodes = np.array(question.columns)[pairs]
+    size = len(knowledge.model.nodes)
+    linked = [first * size + second for first, second in knowledge.model.edges]
+    unlinked = ~np.isin(nodes[:, 0] * size + nodes[:, 1], linked)
+    return pairs[unlinked], knowledge.biases(nodes[unlinked])
 
 
 def _any(question: Question, knowledge: Knowledge) -> Procedure:
@@ -141,7 +187,7 @@ def _bank(name: str, rule: WindowRule | ForestRule | CusumRule, subject: str, kn
 
 def _removed(question: Question, knowledge: Knowledge, paths: Sequence[Path]) -> Procedure:
     edges, rule = knowledge.model.edges, question.rule
-    on_bridges = [path for path in paths if knowledge.free_bridges.issuperset(_steps(path))]
+    on_bridges = [path for path in paths if knowledge.free_bridges.issuperset(steps(path))]
     remarks: tuple[str, ...] = ()
     if question.paths is not None or rule in ("mei", "least-favourable"):
         if on_cycles := len(question.model.edges) - len(question.model.bridges()):
@@ -150,8 +196,8 @@ def _removed(question: Question, knowledge: Knowledge, paths: Sequence[Path]) ->
             paths = sorted(Knowledge(question.model).free_bridges)
         # A path whose only edge was dropped is gone. One that was cut somewhere is learned anew.
         paths = [path for path in paths if len(path) > 2 or path in edges]
-    known = [path for path in on_bridges if all(isinstance(edges[step], float) for step in _steps(path))]
-    bounded = [path for path in on_bridges if all(weakest_magnitude(edges[step]) for step in _steps(path))]
+    known = [path for path in on_bridges if all(isinstance(edges[step], float) for step in steps(path))]
+    bounded = [path for path in on_bridges if all(weakest_magnitude(edges[step]) for step in steps(path))]
     if rule in ("mei", "least-favourable"):
         known = []
     bounded = sorted(set(bounded) - set(known), key=ends) if rule in (None, "mei", "least-favourable") else []
@@ -187,10 +233,10 @@ def _removal_bank(
         else WindowRule(question.score, coins)
     )
     bank = _bank(name, rule, "edges" if question.paths is None else "paths", knowledge)
-    steps = [step for path in paths for step in _steps(path)]
-    if knowledge.free_bridges.issuperset(steps):
-        bank = replace(bank, law=_weakest_law(knowledge, steps), is_exact=True)
-        bank = replace(bank, is_independent=len(set(steps)) == len(steps))
+    covered = [step for path in paths for step in steps(path)]
+    if knowledge.free_bridges.issuperset(covered):
+        bank = replace(bank, law=_weakest_law(knowledge, covered), is_exact=True)
+        bank = replace(bank, is_independent=len(set(covered)) == len(covered))
     return replace(bank, vanished=vanished)
 
 
@@ -211,11 +257,11 @@ def _bridge_banks(
     if question.rule != name and not in_nats:
         strongest = np.array([strongest_coupling(knowledge.model, path) for path in paths])
         name, rule = "mei", MeiRule(coins, strongest)
-    steps = [step for path in paths for step in _steps(path)]
-    is_exact = all(isinstance(edges[step], float) for step in steps)
+    covered = [step for path in paths for step in steps(path)]
+    is_exact = all(isinstance(edges[step], float) for step in covered)
     subject = "edges" if question.paths is None else "paths"
-    law = _weakest_law(knowledge, steps)
-    return [Bank(name, rule, subject, law, is_exact, len(set(steps)) == len(steps), fair)]
+    law = _weakest_law(knowledge, covered)
+    return [Bank(name, rule, subject, law, is_exact, len(set(covered)) == len(covered), fair)]
 
 
 def _known_change(question: Question, after: Ising) -> Bank:
@@ -254,10 +300,6 @@ def _known_change(question: Question, after: Ising) -> Bank:
     )
 
 
-def _steps(path: Path) -> list[graph.Pair]:
-    return [graph.ordered(*step) for step in pairwise(path)]
-
-
 def _pairs(question: Question, paths: Sequence[Path]) -> Integers:
     nodes = np.array([ends(path) for path in paths], np.int64).reshape(-1, 2)
     return np.searchsorted(question.columns, nodes).astype(np.int64)
@@ -269,7 +311,7 @@ def _weakest(coupling: Coupling) -> float:
 
 
 def _weakest_bias(knowledge: Knowledge, path: Path) -> float:
-    return (1 + math.prod(math.tanh(_weakest(knowledge.model.edges[step])) for step in _steps(path))) / 2
+    return (1 + math.prod(math.tanh(_weakest(knowledge.model.edges[step])) for step in steps(path))) / 2
 
 
 def _weakest_law(knowledge: Knowledge, bridges: Sequence[graph.Pair]) -> Ising:

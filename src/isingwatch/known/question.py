@@ -6,12 +6,14 @@ from functools import cached_property
 
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import Settings
+from isingwatch.core.words import list_names
 from isingwatch.known.features.coins import divergence, tilted
 from isingwatch.known.scan.kernels.packed import LONGEST_WINDOW
 from isingwatch.known.scan.windows import Score
-from isingwatch.model import selection
 from isingwatch.model.ising import Ising
 from isingwatch.model.parameters import weakest_magnitude
+from isingwatch.model.representatives import Reading, reading_of
+from isingwatch.model.selection import Path
 
 CUSUM_RULES = ("cusum", "least-favourable", "sprt")
 FAIR_RULES = ("run", "window")
@@ -57,8 +59,8 @@ class Question:
         settings = self.settings
         if settings.look_for != "any" or self.after is not None:
             return settings.look_for
-        if settings.representatives is not None:
-            return "added" if settings.representatives == "centres" else "removed"
+        if self.reading is not None:
+            return self.reading.sees
         if self.rule in (*CUSUM_RULES, "mei"):
             return "added" if settings.clamp else "removed"
         return "any"
@@ -68,19 +70,33 @@ class Question:
         return self.settings.max_edges or self.settings.exact_edges
 
     @cached_property
-    def paths(self) -> list[selection.Path] | None:
-        if self.settings.representatives in (None, "centres"):
-            return None
-        return selection.covering_paths(self.model, str(self.settings.representatives))
+    def reading(self) -> Reading | None:
+        """None where every node is read."""
+        given = self.settings.representatives
+        return None if given is None else reading_of(self.model, given)
+
+    @property
+    def paths(self) -> list[Path] | None:
+        return None if self.reading is None else self.reading.paths
 
     @cached_property
     def columns(self) -> list[int]:
         """The positions of the nodes that are read."""
-        if self.paths is not None:
-            return sorted({node for path in self.paths for node in selection.ends(path)})
-        if self.settings.representatives == "centres":
-            return sorted(selection.centres(self.model))
-        return list(range(len(self.model.nodes)))
+        return list(range(len(self.model.nodes))) if self.reading is None else self.reading.nodes
+
+    @cached_property
+    def unseen(self) -> tuple[str, ...]:
+        """A remark, if the user's own representatives leave part of the model out."""
+        if self.reading is None:
+            return ()
+        names = self.model.nodes
+        if self.reading.paths is None:
+            left = [str(names[members[0]]) for members in self.reading.unseen_components(self.model)]
+            remark = "No representative is in the component of {}, so a new edge there is not seen."
+        else:
+            left = [f"{names[a]} - {names[b]}" for a, b in self.reading.unseen_bridges(self.model)]
+            remark = "No pair of representatives covers {}, so its vanishing is not seen."
+        return (remark.format(list_names(left)),) if left else ()
 
     @cached_property
     def score(self) -> Score:
@@ -109,12 +125,12 @@ class Question:
             raise InputError(f"rule={rule!r} takes no clamp")
         if self.new_edges and (rule != "glr" or self.look_for == "removed"):
             raise InputError("max_edges and exact_edges look for added edges with rule='glr'")
-        if settings.representatives is not None:
-            sees = "added" if settings.representatives == "centres" else "removed"
-            if self.look_for != sees:
-                raise InputError(
-                    f"representatives={settings.representatives!r} can look only for {sees} edges"
-                )
+        if self.reading is not None and self.look_for != self.reading.sees:
+            kind, other = ("single nodes", "pairs") if self.paths is None else ("pairs", "single nodes")
+            raise InputError(
+                f"representatives that are {kind} can look only for {self.reading.sees} edges: "
+                f"for {self.look_for} ones, give {other}"
+            )
         if rule in (*FAIR_RULES, "mei") and self.look_for == ("added" if rule == "mei" else "removed"):
             raise InputError(f"rule={rule!r} cannot look for {self.look_for} edges")
         if rule in CUSUM_RULES and self.after is None and (self.look_for == "added") != bool(settings.clamp):
@@ -150,9 +166,14 @@ class Question:
         components = len(model.component_positions)
         if self.look_for == "removed":
             self._check_edges(needs)
-        elif components == 1 and (self.new_edges or (needs and self.look_for == "added")):
+            return
+        if components == 1 and (self.new_edges or (needs and self.look_for == "added")):
             raise InputError(f"{needs} two components for an edge to join, and the model is connected")
-        elif (settings.exact_edges or 0) >= components:
+        if self.reading is not None:
+            components -= len(self.reading.unseen_components(model))
+            if components == 1:
+                raise InputError(f"{needs} to lie in two components at least, for an edge to join")
+        if (settings.exact_edges or 0) >= components:
             raise InputError(
                 f"{settings.exact_edges} new edges among {components} components would close a cycle: "
                 f"exact_edges can be at most {components - 1}"

@@ -46,10 +46,10 @@ class Setup:
 
     def counts_on_links(self, bank: Bank) -> bool:
         """Whether its first threshold is lower because its coins, when all are observed, alarm together."""
-        is_joint = isinstance(bank.rule, JointRule)
-        return not (bank.is_independent or is_joint or self.given_threshold(bank.scale))
+        by_formula = bank.is_independent or bank.law is None
+        return not (by_formula or isinstance(bank.rule, JointRule) or self.given_threshold(bank.scale))
 
-    def safe_threshold(self, bank: Bank, shares: int) -> float:
+    def safe_threshold(self, bank: Bank, procedure: Procedure) -> float:
         """By formula alone: it needs no time to simulate after an alarm, and holds with missing cells."""
         if given := self.given_threshold(bank.scale):
             return given
@@ -58,11 +58,11 @@ class Setup:
             (self.first_threshold(i) for i, old in enumerate(banks) if old.scale == bank.scale), None
         )
         # These two only ever lose coins, and their formulas are far too cautious.
-        loses_coins = bank.scale in ("forest", "mei") and shares <= self.procedure.shares
+        loses_coins = bank.scale in ("forest", "mei") and procedure.shares <= self.procedure.shares
         if earlier and loses_coins and not self.counts_on_links(bank):
             return earlier
         try:
-            arl = self.question.settings.target_arl * shares
+            arl = procedure.arl_of(bank, self.question.settings.target_arl)
             threshold = level_for_arl(bank, self.question.columns, arl, quickly=True).threshold
             check_threshold(bank, threshold)
         except InputError:
@@ -91,6 +91,5 @@ def _set_up(question: Question) -> Setup:
 @lru_cache(maxsize=64)
 def first_level(question: Question, index: int) -> Level:
     procedure = _set_up(question).procedure
-    return level_for_arl(
-        procedure.banks[index], question.columns, question.settings.target_arl * procedure.shares
-    )
+    bank = procedure.banks[index]
+    return level_for_arl(bank, question.columns, procedure.arl_of(bank, question.settings.target_arl))

@@ -8,12 +8,13 @@ import numpy as np
 
 from isingwatch.core.alarm import Alarm, Node
 from isingwatch.core.arrays import Flags, Integers, Saved, Spins, Values
+from isingwatch.core.errors import InputError
 from isingwatch.core.one_thread import one_thread
 from isingwatch.core.settings import Settings
 from isingwatch.core.watcher import Context, Watcher
 from isingwatch.core.words import list_names
 from isingwatch.known.choosing import choose
-from isingwatch.known.explain.effects import located, take_in
+from isingwatch.known.explain.effects import retold, take_in
 from isingwatch.known.explain.explainer import Explainer
 from isingwatch.known.features.knowledge import Knowledge, KnowledgeState
 from isingwatch.known.scan.history import MOST_ROWS_AT_ONCE, History, HistoryState
@@ -46,6 +47,7 @@ class KnownState(TypedDict):
     thresholds: list[float]
     detectors: list[Saved]
     learned: Saved | None
+    learned_from: int
     trained_rows: int
     needs_whole_rows: bool
 
@@ -59,13 +61,13 @@ class KnownWatcher:
         self._knowledge = Knowledge(model)
         self._silent = np.zeros(len(context.names), np.bool_)
         procedure = self._setup.procedure
-        self._start(procedure, [self._setup.first_threshold(index) for index in range(len(procedure.banks))])
-        is_sampled = model.is_known and len(procedure.learned) > 0
-        baseline = model.sample(SAMPLED_ROWS, context.settings.seed) if is_sampled else None
-        self._learned = self._learner(None if baseline is None else baseline[:, self._setup.question.columns])
+        self._needs_whole_rows = any(map(self._setup.counts_on_links, procedure.banks))
+        self._start(procedure, self._thresholds_now(procedure))
+        baseline = self._sampled_baseline()
+        self._is_sampled = baseline is not None
+        self._learned, self._learned_from = self._learner(baseline), 0
         self._training = None if procedure.banks else self._learned
         self._trained_rows = 0
-        self._needs_whole_rows = any(map(self._setup.counts_on_links, procedure.banks))
 
     @property
     def rows_before_watching(self) -> int:
@@ -103,8 +105,7 @@ class KnownWatcher:
                 alarm = self._explain(crossed)
         elif learned is not None:
             self._rewind(learned.row + 1)
-            changes = (located(self._setup.question, self._knowledge, change) for change in learned.changes)
-            alarm = replace(learned, changes=tuple(changes))
+            alarm = retold(self._setup.question, self._knowledge, learned)
             self._go_on(alarm, take_in(self._setup.question, self._knowledge, alarm.changes), relearns=False)
         if history.rows // _SILENT_ROWS > first_row // _SILENT_ROWS:
             self._note_silence(first_row)
@@ -132,9 +133,13 @@ class KnownWatcher:
         ]
         if count := len(self._procedure.learned):
             source = f"the first {self._context.settings.training_rows:,} rows, and watched only after them"
-            if self._origin or self._knowledge.model.is_known:
-                source = "the rows since the last change" if self._origin else "rows sampled from it"
-            lines.append(f"{count:,} rates that the model does not give are learned from {source}.")
+            if self._learned_from or self._is_sampled:
+                source = "the rows since the last change" if self._learned_from else "rows sampled from it"
+            # Only the pairs inside components have less than a full share.
+            what = (
+                "rates" if self._procedure.learned_share == 1 else "rates of unlinked pairs inside components"
+            )
+            lines.append(f"{count:,} {what} that the model does not give are learned from {source}.")
         return [*lines, *self._procedure.remarks]
 
     def state(self) -> KnownState:
@@ -147,6 +152,7 @@ class KnownWatcher:
             "thresholds": list(self._thresholds),
             "detectors": [detector.state() for detector in self._detectors],
             "learned": None if self._learned is None else self._learned.state(),
+            "learned_from": self._learned_from,
             "trained_rows": self._trained_rows,
             "needs_whole_rows": self._needs_whole_rows,
         }
@@ -161,15 +167,32 @@ class KnownWatcher:
             self._leave_known_change()
             self._knowledge = Knowledge.from_state(state["knowledge"])
             procedure = choose(self._setup.question, self._knowledge)
-        self._start(procedure, state["thresholds"])
-        for detector, saved in zip(self._detectors, state["detectors"], strict=True):
+        # A state may be from before some coins were watched. Those begin now, and all get thresholds anew.
+        lacks_learner = state["learned"] is None and len(procedure.learned) > 0
+        is_whole = len(state["detectors"]) == len(procedure.banks) and not lacks_learner
+        self._start(procedure, state["thresholds"] if is_whole else self._thresholds_now(procedure))
+        for detector, saved in zip(self._detectors, state["detectors"], strict=False):
             detector.restore(saved)
-        self._origin = state["origin"]
+        self._origin, self._learned_from = state["origin"], state["learned_from"]
         if self._origin:
-            self._learned = self._learner(self._history.spins(0, 0))
             self._training, self._trained_rows = None, state["trained_rows"]
-        if self._learned is not None:
+        if lacks_learner and self._history.rows:
+            self._learned_from = self._history.rows
+            self._learned = self._learner(self._history.spins(self._origin, self._history.rows))
+        elif self._learned_from:
+            self._learned = self._learner(self._history.spins(0, 0))
+        if self._learned is not None and not lacks_learner:
             self._learned.restore(state["learned"])
+
+    def _thresholds_now(self, procedure: Procedure) -> list[float]:
+        """The first thresholds while they still hold, and otherwise safe ones."""
+        setup = self._setup
+        return [
+            setup.first_threshold(index)
+            if procedure is setup.procedure and (self._needs_whole_rows or not setup.counts_on_links(bank))
+            else setup.safe_threshold(bank, procedure)
+            for index, bank in enumerate(procedure.banks)
+        ]
 
     def _start(self, procedure: Procedure, thresholds: list[float]) -> None:
         self._procedure, self._thresholds, self._origin = procedure, thresholds, self._history.rows
@@ -184,7 +207,7 @@ class KnownWatcher:
         for index, bank in enumerate(self._procedure.banks):
             if not self._setup.counts_on_links(bank):
                 continue
-            threshold = self._setup.safe_threshold(bank, self._procedure.shares)
+            threshold = self._setup.safe_threshold(bank, self._procedure)
             if threshold <= self._thresholds[index]:
                 continue
             detector: Detector = bank.rule.start(self._history, threshold, self._context.workers)
@@ -197,15 +220,28 @@ class KnownWatcher:
                 f"Cells are missing, so the threshold rises to {threshold:.1f} {bank.unit} to keep the ARL.",
             )
 
+    def _sampled_baseline(self) -> Spins | None:
+        model, procedure = self._knowledge.model, self._procedure
+        if not (model.is_known and len(procedure.learned)):
+            return None
+        try:
+            return model.sample(SAMPLED_ROWS, self._context.settings.seed)[:, self._setup.question.columns]
+        except InputError:
+            # A model that cannot even be sampled must not hold up the coins that need none of its weights.
+            if procedure.banks:
+                return None
+            raise
+
     def _learner(self, baseline: Spins | None) -> Watcher | None:
         if not len(self._procedure.learned):
             return None
         question, threshold = self._setup.question, self._setup.given_threshold("window")
         settings = Settings(
             train=self._context.settings.train,
-            arl=None if threshold else question.settings.target_arl * self._procedure.shares,
+            arl=None if threshold else self._procedure.arl_of(None, question.settings.target_arl),
             threshold=threshold,
-            look_for=question.look_for,
+            # A new edge can move a pair that is linked through others either way.
+            look_for="removed" if question.look_for == "removed" else "any",
             rule="glr" if question.rule == "glr" else None,
         )
         context = replace(self._context, settings=settings)
@@ -243,11 +279,11 @@ class KnownWatcher:
         self._leave_known_change()
         old, procedure = self._procedure, choose(self._setup.question, knowledge)
         self._knowledge = knowledge
-        self._start(
-            procedure, [self._setup.safe_threshold(bank, procedure.shares) for bank in procedure.banks]
-        )
-        if relearns or procedure.shares != old.shares or not np.array_equal(procedure.learned, old.learned):
+        self._start(procedure, self._thresholds_now(procedure))
+        same_share = procedure.arl_of(None, 1) == old.arl_of(None, 1)
+        if relearns or not same_share or not np.array_equal(procedure.learned, old.learned):
             self._learned = self._learner(self._history.spins(alarm.change_interval[1], alarm.row + 1))
+        self._learned_from = self._history.rows
         if not procedure.shares:
             self._context.note(alarm.row, f"No edge is left that could be {self._setup.question.look_for}.")
 

@@ -45,7 +45,7 @@ def centres(model: Ising) -> list[int]:
 def worst_correlations(model: Ising) -> Floats:
     """Each node's least absolute correlation with any node of its component; 0 where none is assured."""
     worst = np.zeros(len(model.nodes))
-    solvable = {part.members[0] for part in parts_of(model) if part.is_known and part.is_tractable}
+    solvable = _solvable(model)
     for component in model.component_positions:
         members = np.array(component)
         if graph.is_tree(model.neighbours, component):
@@ -54,6 +54,29 @@ def worst_correlations(model: Ising) -> Floats:
             pairs = np.stack(np.meshgrid(members, members), axis=-1)
             worst[members] = np.abs(mean_products(model, pairs)).reshape(len(members), -1).min(axis=1)
     return worst
+
+
+def best_correlations(model: Ising, read: Sequence[int]) -> Floats:
+    """Each node's greatest absolute correlation with one that is read; 0 where none is assured."""
+    best = np.zeros(len(model.nodes))
+    solvable = _solvable(model)
+    for source in read:
+        parents = graph.breadth_first(model.neighbours, source)
+        members = list(parents)
+        found = {source: 1.0}
+        if graph.is_tree(model.neighbours, members):
+            for node in members[1:]:
+                found[node] = found[parents[node]] * path_strength(model, (parents[node], node))
+        elif min(members) in solvable:
+            products = mean_products(model, [(source, node) for node in members])
+            found = dict(zip(members, np.abs(products), strict=True))
+        np.maximum.at(best, list(found), list(found.values()))
+    return best
+
+
+def _solvable(model: Ising) -> set[int]:
+    """The first node of each component with cycles whose correlations can be had."""
+    return {part.members[0] for part in parts_of(model) if part.is_known and part.is_tractable}
 
 
 def eccentricities(
@@ -107,14 +130,12 @@ def covering_paths(model: Ising, method: str) -> list[Path]:
 
 def path_strength(model: Ising, path: Sequence[int]) -> float:
     """The least absolute correlation that the ends of a path of bridges can have."""
-    return math.prod(
-        math.tanh(weakest_magnitude(model.edges[graph.ordered(*step)])) for step in pairwise(path)
-    )
+    return math.prod(math.tanh(weakest_magnitude(model.edges[step])) for step in steps(path))
 
 
 def strongest_coupling(model: Ising, path: Sequence[int]) -> float:
     """The greatest coupling that a path of bridges can act as. Infinite if no edge of it has a bound."""
-    couplings = [strongest_magnitude(model.edges[graph.ordered(*step)]) for step in pairwise(path)]
+    couplings = [strongest_magnitude(model.edges[step]) for step in steps(path)]
     strength = math.prod(map(math.tanh, couplings))
     # Where tanh rounds to 1 its inverse is lost, and no path is stronger than its weakest edge.
     return math.atanh(strength) if strength < _NEARLY_ONE else min(couplings)
@@ -122,6 +143,14 @@ def strongest_coupling(model: Ising, path: Sequence[int]) -> float:
 
 def ends(path: Path) -> graph.Pair:
     return path[0], path[-1]
+
+
+def steps(path: Sequence[int]) -> list[graph.Pair]:
+    return [graph.ordered(*step) for step in pairwise(path)]
+
+
+def bridge_neighbours(model: Ising) -> graph.Neighbours:
+    return graph.neighbours_of(len(model.nodes), graph.bridges(model.neighbours))
 
 
 def _length(model: Ising, first: int, second: int) -> float:
@@ -136,5 +165,5 @@ def _middle(neighbours: graph.Neighbours, component: Sequence[int]) -> int:
 
 def _bridge_forest(model: Ising) -> tuple[graph.Neighbours, list[tuple[int, ...]]]:
     """The model without its edges that lie on cycles, and the trees of two or more nodes that are left."""
-    neighbours = graph.neighbours_of(len(model.nodes), graph.bridges(model.neighbours))
+    neighbours = bridge_neighbours(model)
     return neighbours, [tree for tree in graph.components(neighbours) if len(tree) > 1]

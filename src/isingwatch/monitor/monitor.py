@@ -13,7 +13,7 @@ import numpy as np
 from isingwatch.core.alarm import Alarm, Node, Note
 from isingwatch.core.arrays import Floats, Json, Saved, Spins
 from isingwatch.core.errors import InputError
-from isingwatch.core.settings import Settings
+from isingwatch.core.settings import Representatives, ScoreFunction, Settings
 from isingwatch.core.watcher import Context, Watcher
 from isingwatch.core.workers import Workers
 from isingwatch.model.ising import Ising, ModelSource, as_model
@@ -62,7 +62,7 @@ class Monitor:
         arl: float | None = None,
         threshold: float | None = None,
         look_for: str = "any",
-        rule: str | None = None,
+        rule: str | ScoreFunction | None = None,
         first: bool = False,
         shifts: bool = True,
         period: int | None = None,
@@ -76,7 +76,7 @@ class Monitor:
         delay_budget: float | None = None,
         max_edges: int | None = None,
         exact_edges: int | None = None,
-        representatives: str | None = None,
+        representatives: Representatives | None = None,
         budget: int | None = None,
         walk: bool = False,
         seed: int = 0,

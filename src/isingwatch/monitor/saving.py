@@ -17,8 +17,9 @@ import numpy as np
 from isingwatch.core.arrays import Json, Saved
 from isingwatch.core.errors import InputError
 from isingwatch.core.files import replacing
+from isingwatch.monitor.migration import migrated
 
-VERSION = 1
+VERSION = 2
 _SIGNATURE = re.compile(rb"isingwatch state (\d{1,9})\n")
 _DIGEST_BYTES = hashlib.sha256().digest_size
 _ARRAY = "\0array"
@@ -67,7 +68,7 @@ def _read(file: io.BufferedReader, name: str) -> Json:
         )
     expected = file.read(_DIGEST_BYTES)
     start = file.tell()
-    if int(signature[1]) != VERSION or hashlib.file_digest(file, "sha256").digest() != expected:
+    if int(signature[1]) < 1 or hashlib.file_digest(file, "sha256").digest() != expected:
         raise InputError(f"{name} is damaged: its checksum does not match")
     file.seek(start)
 
@@ -75,5 +76,4 @@ def _read(file: io.BufferedReader, name: str) -> Json:
         # The parser meets the arrays in the order in which they were written.
         return np.load(file, allow_pickle=False) if _ARRAY in entry else entry
 
-    state: Json = json.loads(file.readline(), object_hook=revive)
-    return state
+    return migrated(json.loads(file.readline(), object_hook=revive), int(signature[1]))

@@ -95,9 +95,13 @@ def calibrate(
     ]
     if len(procedure.learned) and setup.given_threshold("window"):
         raise InputError("a threshold has no known ARL for the pairs that must be learned: give arl instead")
-    learned_rate = bool(len(procedure.learned)) / (chosen.target_arl * procedure.shares)
+    learned_rate = bool(len(procedure.learned)) / procedure.arl_of(None, chosen.target_arl)
     arl = _together([level.arl for level in levels], learned_rate)
     bank, level = procedure.banks[0], levels[0]
+    # A bank with a small share is set by formula, and however cautious that is, it hardly moves the whole.
+    is_bound = any(
+        at.is_lower_bound for each, at in zip(procedure.banks, levels, strict=True) if each.share == 1
+    )
     if after is not None:
         what = "the known change comes"
     elif bank.vanished is not None:
@@ -110,7 +114,7 @@ def calibrate(
         threshold=setup.first_threshold(0),
         unit=bank.unit,
         arl=arl,
-        lower_bound=len(procedure.learned) > 0 or any(each.is_lower_bound for each in levels),
+        lower_bound=len(procedure.learned) > 0 or is_bound,
         standard_error=arl * level.error if level.error else 0.0,
         guaranteed_arl=_together(
             [

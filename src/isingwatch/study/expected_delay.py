@@ -13,15 +13,28 @@ from isingwatch.known.scan.kernels.packed import LONGEST_WINDOW
 from isingwatch.known.scan.procedure import Bank, Rule
 from isingwatch.known.scan.recursions import CusumRule, MeiRule
 from isingwatch.known.scan.windows import WindowRule
+from isingwatch.known.setup import Setup
 from isingwatch.known.thresholds.rates import cusum_moments
 from isingwatch.known.thresholds.simulation import row_supply, run_until_alarm, work_of_run
+from isingwatch.model.graph import Pair
 
 _WORK = 0.3e6
 _MOST_BATCHES = 40
 
 
-def expected_delay(bank: Bank, columns: Sequence[int], threshold: float, change: float) -> float:
-    """For the slowest watched edge to vanish, the known change, or one watched pair to move by `change`.
+def path_delay(setup: Setup, ends: Pair) -> float | None:
+    """For the watched path with these ends to be cut. None if its bias is left to be learned."""
+    columns = setup.question.columns
+    for index, bank in enumerate(setup.procedure.banks):
+        for coin in np.flatnonzero((np.array(columns)[bank.rule.coins.pairs] == ends).all(axis=1)):
+            return expected_delay(bank, columns, setup.first_threshold(index), 0.0, cut=int(coin))
+    return None
+
+
+def expected_delay(
+    bank: Bank, columns: Sequence[int], threshold: float, change: float, cut: int | None = None
+) -> float:
+    """For an edge to vanish (coin `cut`, or the slowest), the known change, or a pair to move by `change`.
 
     Only the changed coin is counted, except by the rules that add coins up; others can only make it quicker.
     """
@@ -32,7 +45,8 @@ def expected_delay(bank: Bank, columns: Sequence[int], threshold: float, change:
     biases = np.append(coins.biases, [0.5] if coins.across else [])
     if bank.vanished is not None:
         drifts = divergence(bank.vanished, biases)
-        coin = int((rule.gains[:, 1] - rule.gains[:, 0] if isinstance(rule, MeiRule) else drifts).argmin())
+        speeds = rule.gains[:, 1] - rule.gains[:, 0] if isinstance(rule, MeiRule) else drifts
+        coin = int(speeds.argmin()) if cut is None else cut
         moved = float(bank.vanished[coin])
     elif isinstance(rule, CusumRule) and len(coins) == 1:
         coin, moved = 0, float(rule.targets[0])

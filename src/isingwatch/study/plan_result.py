@@ -1,6 +1,9 @@
 """What `plan` returns: ways of observing a network, and what each costs."""
 
+import csv
+import io
 import math
+import shlex
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
@@ -123,11 +126,21 @@ def _cells(option: Option) -> tuple[str, str, str, str]:
     return name, f"{option.readings:,}", delay, " - ".join(map(str, option.hardest or ()))
 
 
+def _spelled(value: Any) -> str:
+    """As the command line takes it."""
+    if not isinstance(value, tuple):
+        return str(value)
+    line = io.StringIO()
+    items = [":".join(map(str, item)) if isinstance(item, tuple) else item for item in value]
+    csv.writer(line, lineterminator="").writerow(items)
+    return shlex.quote(line.getvalue())
+
+
 def _advice(option: Option) -> list[str]:
     if option.observation == "full":
         return []
     flags = " ".join(
-        f"--{name.replace('_', '-')}" + ("" if value is True else f" {value}")
+        f"--{name.replace('_', '-')}" + ("" if value is True else f" {_spelled(value)}")
         for name, value in (option.settings or {}).items()
     )
     lines = [f"{option.method}: {f'watch with {flags}' if flags else 'for comparison only'}"]

@@ -6,17 +6,19 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from isingwatch.budget.watcher import budget_search
 from isingwatch.core.alarm import Node
 from isingwatch.core.errors import InputError
-from isingwatch.core.settings import Settings
-from isingwatch.known.question import TYPICAL_CHANGE
+from isingwatch.core.settings import Representatives, Settings
+from isingwatch.known.question import TYPICAL_CHANGE, Question
+from isingwatch.known.setup import set_up
 from isingwatch.model import coverage, graph, selection
+from isingwatch.model.inference import is_tractable
 from isingwatch.model.ising import Ising, ModelSource, as_model
 from isingwatch.model.parameters import checked_number, weakest_magnitude
+from isingwatch.model.representatives import reading_of
 from isingwatch.study.calibrating import calibrate
+from isingwatch.study.expected_delay import path_delay
 from isingwatch.study.plan_result import Option, Plan
 from isingwatch.study.search_delay import SimulatedDelay, simulate_delay
 
@@ -31,6 +33,7 @@ def plan(
     look_for: str = "any",
     arl: float | None = None,
     change: float = TYPICAL_CHANGE,
+    representatives: Representatives | None = None,
     budget: int | None = None,
     walk: bool = False,
     seed: int = 0,
@@ -39,6 +42,7 @@ def plan(
     """Compare reading a few fixed nodes with reading all, and, given a `budget`, with choosing as one goes.
 
     `change` is the coupling of the new edge to plan for. Bounded couplings count at their weakest.
+    Your own `representatives`, nodes or pairs, come first, as the option "given".
     `effort` scales the work allowed for each simulated delay, of which a large model needs more.
     """
     model = as_model(model)
@@ -58,6 +62,8 @@ def plan(
     # A plan is advice, not a promise, so a fitted model's couplings can be taken as they are.
     planner = _Planner(Ising(model.nodes, model.couplings), settings, change, effort * _WORK)
     options: list[Option] = []
+    if representatives is not None:
+        options += planner.for_given(Settings(look_for=look_for, representatives=representatives))
     if look_for != "removed" and len(model.component_positions) > 1:
         options += planner.for_added()
     if look_for != "added" and model.bridges():
@@ -79,42 +85,68 @@ class _Planner:
         if settings.budget is not None:
             budget_search(model, settings)
 
+    def for_given(self, asked: Settings) -> Iterator[Option]:
+        # This refuses whatever a monitor would. A method is among the options anyway.
+        question, given = Question(self._model, asked), asked.representatives
+        if isinstance(given, tuple):
+            yield self._with_nodes(given) if question.paths is None else self._with_pairs(given)
+
     def for_added(self) -> Iterator[Option]:
-        centres = selection.centres(self._model)
-        fixed = self._option("added", "fixed", "centres", centres, {"representatives": "centres"})
-        strengths = np.sort(selection.worst_correlations(self._model)[centres])
-        correlation = math.tanh(self._change) * strengths[0] * strengths[1]
-        if correlation > 0:
-            fixed = replace(fixed, delay=self._calibrated(fixed, math.atanh(min(correlation, 1 - 1e-12))))
-            if self._weakest is not None:
-                fixed = replace(fixed, hardest=self._names(coverage.least_seen_pair(self._weakest, centres)))
-        yield fixed
+        yield self._with_nodes("centres")
         if self._settings.budget is not None:
-            yield from self._on_budget("added", centres)
+            yield from self._on_budget("added", selection.centres(self._model))
         full = self._option("added", "full", "full", self._everything, {})
         yield replace(full, delay=self._calibrated(full, self._change))
 
     def for_removed(self) -> Iterator[Option]:
         bridges = graph.bridges(self._model.neighbours)
-        assured = all(self._strength(bridge) for bridge in bridges)
-        for method in ("fewest", "centre-to-leaf"):
-            paths = selection.covering_paths(self._model, method)
-            nodes = sorted({node for path in paths for node in selection.ends(path)})
-            option = self._option("removed", "fixed", method, nodes, {"representatives": method})
-            option = replace(option, paths=tuple(map(self._names, paths)))
-            if assured:
-                weakest = min(paths, key=self._strength)
-                option = replace(option, hardest=self._names(weakest[:2]), delay=self._calibrated(option))
-            yield option
+        yield from map(self._with_pairs, ("fewest", "centre-to-leaf"))
         if self._settings.budget is not None:
             leaves = [node for node in self._everything if len(self._model.neighbours[node]) == 1]
             yield from self._on_budget("removed", leaves)
         full = self._option("removed", "full", "full", self._everything, {})
-        if assured:
+        if all(map(self._strength, bridges)):
             # With cycles, full observation watches more edges than the bridges.
             hardest = self._names(min(bridges, key=self._strength)) if self._model.is_forest else None
             full = replace(full, hardest=hardest, delay=self._calibrated(full))
         yield full
+
+    def _with_nodes(self, given: Representatives) -> Option:
+        model, reading = self._model, reading_of(self._model, given)
+        option = self._fixed("added", given, reading.nodes)
+        if self._weakest is not None and is_tractable(self._weakest):
+            option = replace(
+                option, hardest=self._names(coverage.least_seen_pair(self._weakest, reading.nodes))
+            )
+        if reading.unseen_components(model):
+            return replace(option, delay=math.inf)
+        seen = selection.best_correlations(model, reading.nodes)
+        first, second, *_ = sorted(seen[list(component)].min() for component in model.component_positions)
+        correlation = min(math.tanh(self._change) * first * second, 1 - 1e-12)
+        return replace(
+            option, delay=self._calibrated(option, math.atanh(correlation)) if correlation else None
+        )
+
+    def _with_pairs(self, given: Representatives) -> Option:
+        reading = reading_of(self._model, given)
+        paths = reading.paths or []
+        option = replace(self._fixed("removed", given, reading.nodes), paths=tuple(map(self._names, paths)))
+        if unseen := reading.unseen_bridges(self._model):
+            return replace(option, hardest=self._names(unseen[0]), delay=math.inf)
+        if not all(map(self._strength, paths)):
+            return option
+        # An edge is seen as well as the strongest path across it allows.
+        best_path = {
+            step: path for path in sorted(paths, key=self._strength) for step in selection.steps(path)
+        }
+        hardest = min(best_path, key=lambda edge: self._strength(best_path[edge]))
+        setup = set_up(self._model, Settings(arl=self._settings.arl, **option.settings or {}), None)
+        delay = path_delay(setup, selection.ends(best_path[hardest]))
+        return replace(option, hardest=self._names(hardest), delay=delay)
+
+    def _fixed(self, look_for: str, given: Representatives, nodes: Sequence[int]) -> Option:
+        method = given if isinstance(given, str) else "given"
+        return self._option(look_for, "fixed", method, nodes, {"representatives": given})
 
     def _on_budget(self, kind: str, fewest: Sequence[int]) -> Iterator[Option]:
         """The budget spent on fixed nodes, if it buys more than the `fewest`, and spent actively."""

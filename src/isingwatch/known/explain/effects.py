@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import pairwise
 
-from isingwatch.core.alarm import Change
+from isingwatch.core.alarm import Alarm, Change
 from isingwatch.known.features.knowledge import Knowledge
 from isingwatch.known.question import Question
+from isingwatch.model import selection
 from isingwatch.model.graph import Pair, ordered
 from isingwatch.model.parameters import Coupling
-from isingwatch.model.selection import ends
 
 
 def located(question: Question, knowledge: Knowledge, change: Change) -> Change:
@@ -21,8 +20,20 @@ def located(question: Question, knowledge: Knowledge, change: Change) -> Change:
     if question.paths is None:
         components = model.components()
         return replace(change, components=tuple(components[knowledge.components[node]] for node in edge))
-    path = next((path for path in question.paths if ends(path) == edge), None)
+    path = next((path for path in question.paths if selection.ends(path) == edge), None)
     return change if path is None else replace(change, path=tuple(model.nodes[node] for node in path))
+
+
+def retold(question: Question, knowledge: Knowledge, alarm: Alarm) -> Alarm:
+    """The alarm of a learner, which knows nothing of the model, in the model's terms."""
+
+    def retell(change: Change) -> Change:
+        # It was given only pairs that are not edges. Where one falls to nothing, a lost edge is as likely.
+        is_new = question.look_for == "added" and len(change.nodes) == 2 and change.kind != "removed"
+        return located(question, knowledge, replace(change, kind="added") if is_new else change)
+
+    changes, runners_up = (tuple(map(retell, found)) for found in (alarm.changes, alarm.runners_up))
+    return replace(alarm, changes=changes, runners_up=runners_up)
 
 
 def take_in(question: Question, knowledge: Knowledge, changes: Iterable[Change]) -> Knowledge:
@@ -36,7 +47,7 @@ def take_in(question: Question, knowledge: Knowledge, changes: Iterable[Change])
     adrift = []
     for change in changes:
         nodes = [model.index(node) for node in change.path or change.nodes]
-        steps = [ordered(*step) for step in pairwise(nodes)]
+        steps = selection.steps(nodes)
         if change.kind == "shifted":
             adrift += nodes
         elif len(nodes) == 1:

@@ -95,6 +95,10 @@ class Explainer:
             nearby = list(dict.fromkeys(nearby + [n for node in nearby for n in model.neighbours[node]]))
             nearby = nearby[:_MOST_NEARBY]
         others = {ordered(a, b) for a in nearby for b in nearby if a != b}
+        components = self._knowledge.components
+        is_inner = pair[1] != ALONE and pair not in model.edges and components[pair[0]] == components[pair[1]]
+        if look_for == "added" and is_inner and (edge := self._edge_behind(pair, others)):
+            return [edge]
         if look_for != "any":
             others = {other for other in others if (other in model.edges) == (look_for == "removed")}
         elif pair[1] == ALONE:
@@ -104,12 +108,17 @@ class Explainer:
         close = np.flatnonzero((scores >= scores[0] - _RIVAL_NATS) & (scores > 0))
         rivals = [candidates[index] for index in close[np.argsort(-scores[close], kind="stable")] if index]
         # A path's coin moves with each of its edges, and the edge is the simpler story.
-        components = self._knowledge.components
-        if look_for == "any" and pair not in model.edges and components[pair[0]] == components[pair[1]]:
+        if look_for == "any" and is_inner:
             edge = next((rival for rival in rivals if rival in model.edges), None)
-            if edge is not None and pair[1] != ALONE:
+            if edge is not None:
                 return [edge, pair, *(rival for rival in rivals if rival != edge)][: _MOST_RUNNERS_UP + 1]
         return [pair, *rivals[:_MOST_RUNNERS_UP]]
+
+    def _edge_behind(self, pair: Pair, nearby: set[Pair]) -> Pair | None:
+        """An edge that explains the window far better. It was not looked for, but the truth is still best."""
+        candidates = [pair, *sorted(nearby.intersection(self._knowledge.model.edges))]
+        scores = np.nan_to_num(self._scores(np.array(candidates)))
+        return candidates[scores.argmax()] if scores.max() > scores[0] + _RIVAL_NATS else None
 
     def _also_changed(self, knowledge: Knowledge, found: list[Pair]) -> Pair | None:
         """A coin that moved in the same window, though nothing found so far would move it."""

@@ -43,6 +43,8 @@ class Bank:
     """Whether the coins so seldom alarm together that their false-alarm rates add."""
     vanished: Floats | None = None
     """For edges and paths watched for removal: each coin's bias once that has happened."""
+    share: float = 1.0
+    """Its part of the false alarms, out of the procedure's `shares`."""
 
     @property
     def unit(self) -> str:
@@ -65,8 +67,13 @@ class Procedure:
     """The coins whose bias the model does not give."""
     remarks: tuple[str, ...] = ()
     """What the user might expect to be watched, and is not."""
+    learned_share: float = 1.0
 
     @property
-    def shares(self) -> int:
-        """How many ways the false-alarm budget is split."""
-        return len(self.banks) + bool(len(self.learned))
+    def shares(self) -> float:
+        """What the parts of the false alarms add up to. Zero if nothing is watched."""
+        return sum(bank.share for bank in self.banks) + self.learned_share * bool(len(self.learned))
+
+    def arl_of(self, bank: Bank | None, arl: float) -> float:
+        """What a bank, or with None the learned coins, must keep for the whole to keep `arl`."""
+        return arl * self.shares / (self.learned_share if bank is None else bank.share)

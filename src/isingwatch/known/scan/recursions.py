@@ -93,7 +93,8 @@ class MeiRule:
         couplings = np.column_stack([self.weakest, np.maximum(self.strongest, self.weakest)])
         # A gain falls towards 1. Past this, ln cosh is the coupling less ln 2, and would overflow.
         plain, steep = np.minimum(couplings, _STEEP), np.maximum(couplings, _STEEP)
-        return np.where(couplings < _STEEP, plain / log_cosh(plain), 1 / (1 - math.log(2) / steep))
+        gains: Floats = np.where(couplings < _STEEP, plain / log_cosh(plain), 1 / (1 - math.log(2) / steep))
+        return gains
 
     @property
     def targets(self) -> Floats:
