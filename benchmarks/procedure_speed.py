@@ -1,12 +1,15 @@
-"""CPU time with known models: calibration, the several-edge rule, and going on after an alarm.
+"""CPU time with known models: calibration, several edges, going on after an alarm, and a user's score.
 
-python benchmarks/procedure_speed.py
+python benchmarks/procedure_speed.py [built-in] [own-score]
 """
 
+import sys
 import time
+from functools import partial
 
 import numpy as np
 from procedure_cases import chains, with_every_coupling
+from procedure_scores import glr, jeffreys, powers_of_two
 
 import isingwatch as iw
 
@@ -38,7 +41,7 @@ def questions(side):
     }
 
 
-def main():
+def built_in():
     # Small questions of each kind come first, so that compilation is not timed.
     for model, settings in questions(2).values():
         iw.watch(np.ones((300, 4)), model, arl=100, **settings)
@@ -62,5 +65,35 @@ def main():
     print(f"The row that alarms, at 50 nodes: {1000 * np.median(slowest):.0f} ms")
 
 
+def own_score():
+    """Each figure is CPU time as a multiple of that of `rule="glr"`, on 50 nodes."""
+    rng = np.random.default_rng(0)
+    models = {
+        "unlinked": iw.Ising(50),
+        "10 chains": chains(10, 5, 0.8),
+        "a random tree": iw.Ising(
+            50, {(int(rng.integers(n)), n): rng.uniform(0.2, 1.2) for n in range(1, 50)}
+        ),
+    }
+    for rule in "glr", glr:
+        iw.watch(np.ones((300, 4)), chains(2, 2, 0.8), rule=rule, arl=1000)
+    print("| Model | Score | Calibrating and watching | Watching again | A row at a time |")
+    for name, model in models.items():
+        table = model.sample(200_000, 1)
+
+        def costs(rule, model=model, table=table):
+            make = partial(iw.Monitor, model, rule=rule, arl=1e7)
+            first, *again = (seconds(lambda: make().update(table)) for _ in range(4))
+            return np.array([first, min(again), seconds(list, map(make().update, table[:20_000]))])
+
+        base = costs("glr")
+        for score in glr, jeffreys, powers_of_two:
+            # A new function each time, so that nothing is remembered of the score.
+            ratios = " | ".join(f"{ratio:.1f}" for ratio in costs(partial(score)) / base)
+            print(f"| {name} | {score.__name__} | {ratios} |", flush=True)
+
+
 if __name__ == "__main__":
-    main()
+    parts = {"built-in": built_in, "own-score": own_score}
+    for part in sys.argv[1:] or parts:
+        parts[part]()

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+from procedure_scores import jeffreys
 
 import isingwatch as iw
 
@@ -11,6 +12,9 @@ EDGES = {(0, 1): 0.9, (1, 2): -0.8, (3, 4): 0.8, (4, 5): 1.0, (6, 7): 0.9}
 FOREST = iw.Ising(9, EDGES)
 JOINED = FOREST.with_coupling(2, 3, 1.0)
 BOUNDED = iw.Ising(9, {edge: (0.6, 1.2) if weight > 0 else (-1.2, -0.6) for edge, weight in EDGES.items()})
+OPEN_ENDED = iw.Ising(
+    9, {edge: (0.6, None) if weight > 0 else (None, -0.6) for edge, weight in EDGES.items()}
+)
 LOOPY = iw.Ising(9, {**EDGES, (0, 2): -0.3}, {0: 0.2, 4: -0.3})
 
 
@@ -47,6 +51,13 @@ KINDS = {
     "mixture": lambda: (spins(), FOREST, {"look_for": "added", "rule": "mixture"}),
     "run": lambda: (spins(), FOREST, {"look_for": "added", "rule": "run"}),
     "window": lambda: (spins(), FOREST, {"look_for": "added", "rule": "window", "window": 60}),
+    "added, structure only": lambda: (
+        spins(),
+        iw.Ising(9, dict.fromkeys(EDGES)),
+        {"look_for": "added", "train": 200},
+    ),
+    "own score": lambda: (spins(), FOREST, {"rule": jeffreys}),
+    "own pairs": lambda: (spins(), OPEN_ENDED, {"representatives": [(0, 2), (3, 4), (3, 5), (6, 7)]}),
     "several edges": lambda: (spins(), FOREST, {"look_for": "added", "max_edges": 2}),
     "centres": lambda: (spins(), FOREST, {"look_for": "added", "representatives": "centres"}),
     "cusum": lambda: (spins(), FOREST, {"look_for": "removed"}),

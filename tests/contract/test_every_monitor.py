@@ -53,7 +53,8 @@ def test_resuming_at_any_row_equals_running_on(kind, carry, tmp_path):
     for start, stop in pairwise(awkward_rows(alarms, len(table))):
         if carry == "file":
             monitor.save(tmp_path / "state")
-            monitor = iw.Monitor.load(tmp_path / "state")
+            rule = monitor.settings.rule
+            monitor = iw.Monitor.load(tmp_path / "state", rule=rule if callable(rule) else None)
         else:
             monitor = pickle.loads(pickle.dumps(monitor)) if carry == "pickle" else copy.deepcopy(monitor)
         found += monitor.update(rows(table, start, stop))

@@ -13,6 +13,7 @@ from isingwatch.known.features.knowledge import Knowledge
 from isingwatch.known.question import CUSUM_RULES, FAIR_RULES, Question
 from isingwatch.known.scan.forests import ForestRule
 from isingwatch.known.scan.joint import JointRule
+from isingwatch.known.scan.own_rule import window_rule
 from isingwatch.known.scan.procedure import Bank, Procedure
 from isingwatch.known.scan.recursions import CusumRule, MeiRule
 from isingwatch.known.scan.windows import Score, WindowRule
@@ -171,7 +172,7 @@ def _adding_bank(question: Question, knowledge: Knowledge, coins: Coins, subject
         forests = ForestRule(question.score, coins, edges, exactly=settings.exact_edges is not None)
         how_many = f"{'exactly' if forests.exactly else 'up to'} {edges} at once"
         return _bank(name, forests, f"{subject}, {how_many},", knowledge)
-    return _bank(name, WindowRule(question.score, coins), subject, knowledge)
+    return _bank(name, window_rule(question.score, coins), subject, knowledge)
 
 
 def _bank(name: str, rule: WindowRule | ForestRule | CusumRule, subject: str, knowledge: Knowledge) -> Bank:
@@ -230,7 +231,7 @@ def _removal_bank(
     rule = (
         CusumRule(coins, vanished, name != "sprt")
         if name in CUSUM_RULES
-        else WindowRule(question.score, coins)
+        else window_rule(question.score, coins)
     )
     bank = _bank(name, rule, "edges" if question.paths is None else "paths", knowledge)
     covered = [step for path in paths for step in steps(path)]

@@ -9,6 +9,7 @@ from isingwatch.core.settings import Settings
 from isingwatch.core.words import list_names
 from isingwatch.known.features.coins import divergence, tilted
 from isingwatch.known.scan.kernels.packed import LONGEST_WINDOW
+from isingwatch.known.scan.own_score import OwnScore
 from isingwatch.known.scan.windows import Score
 from isingwatch.model.ising import Ising
 from isingwatch.model.parameters import weakest_magnitude
@@ -46,7 +47,7 @@ class Question:
         """The rule that was named, or that the other settings imply."""
         settings = self.settings
         if settings.rule is not None:
-            return settings.rule
+            return settings.rule if isinstance(settings.rule, str) else "own"
         if settings.delay_budget is not None:
             return "mei"
         if settings.clamp is not None or self.new_edges:
@@ -107,9 +108,9 @@ class Question:
             nats = settings.threshold or math.log(settings.target_arl * len(self.columns) ** 2 / 2 + 1)
             drift = float(divergence(tilted(0.5, settings.clamp or TYPICAL_CHANGE), 0.5))
             return Score(name, window=min(math.ceil(nats / max(drift, 1e-9)), LONGEST_WINDOW))
-        return Score(
-            name, (settings.clamp or 0.0) if name == "glr" else 0.0, settings.window or LONGEST_WINDOW
-        )
+        clamp = (settings.clamp or 0.0) if name == "glr" else 0.0
+        function = settings.rule if isinstance(settings.rule, OwnScore) else None
+        return Score(name, clamp, settings.window or LONGEST_WINDOW, function)
 
     def _check_settings(self) -> None:
         settings, rule = self.settings, self.rule
@@ -121,7 +122,7 @@ class Question:
             raise InputError(f"rule={rule!r} takes no window")
         if (settings.window or 0) > LONGEST_WINDOW:
             raise InputError(f"window can be at most {LONGEST_WINDOW:,} rows, not {settings.window:,}")
-        if settings.clamp and rule in ("beta", "mixture", "run", "mei"):
+        if settings.clamp and rule in ("beta", "mixture", "run", "mei", "own"):
             raise InputError(f"rule={rule!r} takes no clamp")
         if self.new_edges and (rule != "glr" or self.look_for == "removed"):
             raise InputError("max_edges and exact_edges look for added edges with rule='glr'")

@@ -11,6 +11,7 @@ from isingwatch.known.question import Question
 from isingwatch.known.scan.history import History
 from isingwatch.known.scan.joint import JointRule
 from isingwatch.known.scan.kernels.packed import LONGEST_WINDOW
+from isingwatch.known.scan.own_score import OwnScore
 from isingwatch.known.scan.procedure import Bank, Procedure
 from isingwatch.known.scan.recursions import MeiRule
 from isingwatch.known.thresholds.levels import Level, check_threshold, level_for_arl
@@ -78,6 +79,8 @@ def set_up(model: Ising, settings: Settings, after: Ising | None) -> Setup:
     plain = replace(
         settings, first=False, time=None, ignore=(), up=(), down=(), encode="auto", seed=0, train=None
     )
+    if callable(settings.rule):
+        plain = replace(plain, rule=OwnScore(settings.rule))
     return _set_up(Question(model, plain, after))
 
 

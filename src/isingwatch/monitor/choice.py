@@ -18,11 +18,8 @@ _LEARNED_RULES = (None, "beta", "glr")
 
 def _settings_that_need_a_model(settings: Settings, after: "Ising | None") -> list[str]:
     given = [name for name in _MODEL_SETTINGS if getattr(settings, name) is not None]
-    return (
-        given
-        + ["after"] * (after is not None)
-        + [f"rule {settings.rule!r}"] * (settings.rule not in _LEARNED_RULES)
-    )
+    rule = "a rule of your own" if callable(settings.rule) else f"rule {settings.rule!r}"
+    return given + ["after"] * (after is not None) + [rule] * (settings.rule not in _LEARNED_RULES)
 
 
 def with_settings_of_fit(given: dict[str, Any], model: "Ising | None") -> dict[str, Any]:

@@ -19,6 +19,7 @@ from isingwatch.core.workers import Workers
 from isingwatch.model.ising import Ising, ModelSource, as_model
 from isingwatch.monitor.choice import columns_needed, learns_baseline, make_watcher, with_settings_of_fit
 from isingwatch.monitor.record import Record
+from isingwatch.monitor.saved_settings import restored_settings, saved_settings
 from isingwatch.monitor.saving import read_state, write_state
 from isingwatch.reading.intake import Intake, IntakeState
 from isingwatch.reading.times import TimeLabels, TimesState
@@ -219,13 +220,8 @@ class Monitor:
         return self.update(row if time is None else {self.settings.time or "time": time} | row)
 
     def state(self) -> MonitorState:
-        settings = {field.name: getattr(self.settings, field.name) for field in fields(Settings)}
-        if not isinstance(self.settings.encode, str):
-            settings["encode"] = [list(item) for item in self.settings.encode.items()]
         return {
-            "settings": {
-                name: list(value) if isinstance(value, tuple) else value for name, value in settings.items()
-            },
+            "settings": saved_settings(self.settings),
             "model": None if self.model is None else self.model.to_dict(),
             "after": None if self.after is None else self.after.to_dict(),
             "rows": self.rows,
@@ -237,11 +233,9 @@ class Monitor:
         }
 
     @classmethod
-    def from_state(cls, state: MonitorState, **running: Any) -> "Monitor":
+    def from_state(cls, state: MonitorState, rule: ScoreFunction | None = None, **running: Any) -> "Monitor":
         """`running` is any of `threads`, `scheduler`, `trace` and `record`, which are not saved."""
-        settings = dict(state["settings"])
-        if isinstance(settings["encode"], list):
-            settings["encode"] = dict(settings["encode"])
+        settings = restored_settings(state["settings"], rule)
         model, after = (
             None if saved is None else Ising.from_dict(saved) for saved in (state["model"], state["after"])
         )
@@ -262,11 +256,22 @@ class Monitor:
         write_state(path, self.state())
 
     @classmethod
-    def load(cls, path: str | PathLike[str], *, threads: int = 1, scheduler: Any = None) -> "Monitor":
-        return cls.from_state(cast(MonitorState, read_state(path)), threads=threads, scheduler=scheduler)
+    def load(
+        cls,
+        path: str | PathLike[str],
+        *,
+        rule: ScoreFunction | None = None,
+        threads: int = 1,
+        scheduler: Any = None,
+    ) -> "Monitor":
+        """A state holds no code, so a monitor with a score of your own needs it again as `rule`."""
+        return cls.from_state(
+            cast(MonitorState, read_state(path)), rule, threads=threads, scheduler=scheduler
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self.state(), self._workers.threads, self._statistics, self.record)
+        rule = self.settings.rule if callable(self.settings.rule) else None
+        return _unpickle, (self.state(), rule, self._workers.threads, self._statistics, self.record)
 
     def __copy__(self) -> "Monitor":
         return copy.deepcopy(self)
@@ -293,8 +298,12 @@ class Monitor:
 
 
 def _unpickle(
-    state: MonitorState, threads: int, statistics: list[float] | None, record: Record | None
+    state: MonitorState,
+    rule: ScoreFunction | None,
+    threads: int,
+    statistics: list[float] | None,
+    record: Record | None,
 ) -> Monitor:
-    monitor = Monitor.from_state(state, threads=threads)
+    monitor = Monitor.from_state(state, rule, threads=threads)
     monitor._statistics, monitor.record = statistics, record
     return monitor

@@ -10,6 +10,7 @@ from isingwatch.known.features.coins import ALONE, Coins, divergence, tilted
 from isingwatch.known.scan.forests import ForestRule
 from isingwatch.known.scan.joint import JointRule
 from isingwatch.known.scan.kernels.packed import LONGEST_WINDOW
+from isingwatch.known.scan.own_rule import window_rule
 from isingwatch.known.scan.procedure import Bank, Rule
 from isingwatch.known.scan.recursions import CusumRule, MeiRule
 from isingwatch.known.scan.windows import WindowRule
@@ -56,7 +57,8 @@ def expected_delay(
         coin = int(np.where(facing, np.abs(biases - 0.5), np.inf).argmin())
         moved = float(tilted(biases[coin], change))
     bias = float(biases[coin])
-    length = threshold / max(float(divergence(moved, bias)), 1e-12)
+    nats = rule.nats(threshold) if isinstance(rule, WindowRule) else threshold
+    length = nats / max(float(divergence(moved, bias)), 1e-12)
 
     if isinstance(rule, CusumRule) and rule.resets:
         return cusum_moments(bias, float(rule.targets[coin]), moved, threshold)[0]
@@ -80,7 +82,7 @@ def expected_delay(
     if isinstance(rule, MeiRule):
         alone, length = MeiRule(Coins.listed(2, [(0, 1)], [bias]), rule.strongest[coin : coin + 1]), threshold
     elif isinstance(rule, WindowRule):
-        alone = WindowRule(rule.score, Coins.listed(2, [(0, ALONE)], [bias]))
+        alone = window_rule(rule.score, Coins.listed(2, [(0, ALONE)], [bias]))
     else:
         alone = CusumRule(Coins.listed(2, [(0, ALONE)], [bias]), rule.targets[coin : coin + 1], resets=False)
     return _simulate(

@@ -20,6 +20,7 @@ RULE_TITLES = {
     "mixture": "the uniform mixture",
     "window": "a fixed window",
     "run": "the run rule",
+    "own": "your own score",
     "cusum": "CuSum",
     "least-favourable": "the least-favourable CuSum",
     "sprt": "the open-ended SPRT",

@@ -14,6 +14,7 @@ from isingwatch.known.scan.kernels import scores
 from isingwatch.known.scan.kernels.packed import LANES, LONGEST_WINDOW, SHORT_WORD, ShortWords
 from isingwatch.known.scan.kernels.screen import BAND, COUNTED, DUE, FAIR_KIND, FIRST, SECOND, UNTIL, screen
 from isingwatch.known.scan.kernels.settle import NO_ROW, best_window, settle
+from isingwatch.known.scan.own_score import OwnScore
 from isingwatch.known.scan.rule import Evidence, Remembering
 
 BETA_PRIOR = 4.0
@@ -28,11 +29,13 @@ _NO_SUSPECTS = np.empty((0, UNTIL + 1))
 
 @dataclass(frozen=True)
 class Score:
-    """How a window is scored. `name` is one of glr, mixture, beta, window and run."""
+    """How a window is scored. `name` is one of glr, mixture, beta, window, run and own."""
 
     name: str
     clamp: float = 0.0
     window: int = LONGEST_WINDOW
+    function: OwnScore | None = None
+    """The user's own. The kernels then compute the GLR, to find the windows that it must be asked about."""
 
     @cached_property
     def shape(self) -> Floats:
@@ -59,11 +62,17 @@ class Bands:
 
     threshold: float
     tops: Floats
+    levels: Floats
+    """For each kind of coin and band, what the kernels' score must reach."""
     lines: Floats
     chords: Floats
     """Lines as in `lines`, but one for each octave of lengths."""
     plans: tuple[tuple[int, int, int, int], ...]
     """For each band: its number, its longest window, rows per block, and rows cleared ahead."""
+
+    @property
+    def boundary(self) -> tuple[Floats, Floats, Floats, Floats]:
+        return self.levels, self.lines, self.chords, self.tops
 
 
 class WindowRule:
@@ -83,19 +92,30 @@ class WindowRule:
             self._bands[threshold] = self._draw_bands(threshold)
         return self._bands[threshold]
 
+    def nats(self, threshold: float) -> float:
+        """A typical level of the kernels' score at this threshold."""
+        return threshold
+
+    def _levels(self, threshold: float, tops: Floats) -> Floats:
+        return np.full((len(self._extremes), len(tops)), threshold)
+
     def _draw_bands(self, threshold: float) -> Bands:
         shape, longest = self.score.shape, float(self.score.window)
-        nats = threshold
+        nats = typical = self.nats(threshold)
         if self.score.name == "run":
             longest, nats = min(longest, math.floor(threshold) + 1.0), threshold * math.log(2)
-        shortest = max(scores.shortest_alarm(shape, 0.5, True, threshold, longest), 4.0)
+        shortest = max(scores.shortest_alarm(shape, 0.5, True, typical, longest), 4.0)
         first_top = longest if threshold <= 0 else min(max(5 * shortest, shape[scores.SHORTEST]), longest)
         tops = np.geomspace(first_top, longest, 1 + math.ceil(math.log(longest / first_top, _WIDEST_BAND)))
         tops = np.rint(tops).astype(np.float64)
         octaves = longest / 2.0 ** np.arange(max(int(math.log2(longest)) - 3, 0), -1, -1)
         lines, chords = (np.empty((len(self._extremes), len(knots), 4)) for knots in (tops, octaves))
-        scores.fill_lines(shape, self._extremes, threshold, tops, lines)
-        scores.fill_lines(shape, self._extremes, threshold, octaves, chords)
+        levels = self._levels(threshold, tops)
+        # An octave may lie across two bands.
+        below, above = np.searchsorted(tops, [0, *octaves[:-1]], "right"), np.searchsorted(tops, octaves)
+        octave_levels = np.ascontiguousarray(np.minimum(levels[:, below], levels[:, above]))
+        scores.fill_lines(shape, self._extremes, levels, tops, lines)
+        scores.fill_lines(shape, self._extremes, octave_levels, octaves, chords)
 
         # These choices affect speed alone. A line keeps about three quarters of the threshold's nats. Blocks
         # may use up all but 8 of them, and blocks with the rows ahead all but 5: flags are about that rare.
@@ -108,7 +128,7 @@ class WindowRule:
             block = 2 ** int(math.log2(min(max(limit * share, 4), 256)))
             horizon = max(int(limit * max(1 - 5 / kept, 0.3) - block / 2), 1)
             plans.append((band, int(top), block, horizon))
-        return Bands(threshold, tops, lines, chords, tuple(plans))
+        return Bands(threshold, tops, levels, lines, chords, tuple(plans))
 
 
 @dataclass(frozen=True)
@@ -136,25 +156,13 @@ def _screen_tile(job: _Job, tile: Tile) -> Floats:
 
 
 def _settle_tile(job: _Job, tile: Tile) -> Floats:
-    """The tile's coins that alarm first or, if none does, those that may soon."""
+    """The tile's coins that are not cleared, settled up to the first of them that alarms."""
     suspects = _screen_tile(job, tile)
     if not len(suspects):
         return suspects
     origin, _, _, stop = job.rows
-    bands = job.bands
-    end, _ = settle(
-        job.ups,
-        job.valid,
-        origin,
-        stop,
-        suspects,
-        job.shape,
-        bands.threshold,
-        bands.lines,
-        bands.chords,
-        bands.tops,
-    )
-    left: Floats = suspects[suspects[:, DUE] <= np.minimum(suspects[:, UNTIL], end)]
+    settle(job.ups, job.valid, origin, stop, suspects, job.shape, *job.bands.boundary)
+    left: Floats = suspects[suspects[:, DUE] <= suspects[:, UNTIL]]
     return left
 
 
@@ -184,28 +192,23 @@ class WindowDetector(Remembering):
             self._base = base
         if stale := [plan for plan in bands.plans if self._cleared[plan[0]] < stop]:
             self._screen(start, stale)
-        end, next_due = settle(
-            history.ups,
-            history.valid,
-            max(self._origin - base, 0),
-            stop - base,
-            self._suspects,
-            self._rule.score.shape,
-            bands.threshold,
-            bands.lines,
-            bands.chords,
-            bands.tops,
-        )
-        if end == NO_ROW:
-            self._quiet_until = min(*self._cleared, base + next_due - 1)
-            return None
-        self._end = base + end
-        self._alarming = self._suspects[self._suspects[:, DUE] == end]
-        return self._end - 1
+        suspects, shape = self._suspects, self._rule.score.shape
+        while True:
+            end, next_due = settle(
+                history.ups, history.valid, self._oldest, stop - base, suspects, shape, *bands.boundary
+            )
+            if end == NO_ROW:
+                self._quiet_until = min(*self._cleared, base + next_due - 1)
+                return None
+            due = suspects[:, DUE] == end
+            if self._confirms(suspects[due], end):
+                self._end, self._alarming = base + end, suspects[due]
+                return self._end - 1
+            suspects[due, DUE] += 1
 
     def evidence(self) -> Evidence | None:
         if self._alarming is not None:
-            return self._best(self._alarming, self._bands.threshold)
+            return self._best(self._alarming, self._bands)
         if self._end == self._origin:
             return None
         # The screen needs a level to test for. Begin at the last statistic, and go down to no level at all.
@@ -221,7 +224,22 @@ class WindowDetector(Remembering):
         job = self._job(self._end - 1, bands, [(band, top, block, 0) for band, top, block, _ in bands.plans])
         find = _settle_tile if level else _screen_tile
         suspects = np.concatenate([find(job, tile) for tile in self._rule.tiles])
-        return self._best(suspects, float(level) or -math.inf)
+        return self._best(suspects, bands)
+
+    @property
+    def _oldest(self) -> int:
+        """The origin, as the kernels count rows."""
+        return max(self._origin - self._history.first_word * SHORT_WORD, 0)
+
+    def _confirms(self, suspects: Floats, end: int) -> bool:
+        """Whether reaching the kernels' level at `end` is an alarm."""
+        return True
+
+    def _best_window(self, coins: Floats, end: int, bands: Bands) -> tuple[float, int, int]:
+        history, least = self._history, bands.threshold or -math.inf
+        return best_window(
+            history.ups, history.valid, self._oldest, end, coins, self._rule.score.shape, least
+        )
 
     def _screen(self, start: int, plans: list[tuple[int, int, int, int]]) -> None:
         job = self._job(start, self._bands, plans)
@@ -240,26 +258,18 @@ class WindowDetector(Remembering):
     def _job(self, start: int, bands: Bands, plans: list[tuple[int, int, int, int]]) -> _Job:
         history = self._history
         base = history.first_word * SHORT_WORD
-        rows = (max(self._origin - base, 0), history.complete_from - base, start - base, self._end - base)
+        rows = (self._oldest, history.complete_from - base, start - base, self._end - base)
         rule = self._rule
         return _Job(history.ups, history.valid, rows, rule.coins.groups, rule.score.shape, bands, plans)
 
-    def _best(self, suspects: Floats, least: float) -> Evidence | None:
+    def _best(self, suspects: Floats, bands: Bands) -> Evidence | None:
         history = self._history
         base = history.first_word * SHORT_WORD
         order = np.unique(
             suspects[:, FIRST] * (history.columns + 1) + suspects[:, SECOND], return_index=True
         )[1]
         coins = suspects[order]
-        statistic, start, index = best_window(
-            history.ups,
-            history.valid,
-            max(self._origin - base, 0),
-            self._end - base,
-            coins,
-            self._rule.score.shape,
-            least,
-        )
+        statistic, start, index = self._best_window(coins, self._end - base, bands)
         if index < 0:
             return None
         first, second = int(coins[index, FIRST]), int(coins[index, SECOND])

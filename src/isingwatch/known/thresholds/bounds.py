@@ -7,6 +7,7 @@ import numpy as np
 from isingwatch.known.features.coins import divergence, tilted
 from isingwatch.known.scan.forests import ForestRule
 from isingwatch.known.scan.joint import JointRule
+from isingwatch.known.scan.own_rule import OwnRule
 from isingwatch.known.scan.procedure import Rule
 from isingwatch.known.scan.recursions import CusumRule, MeiRule, log_cosh
 from isingwatch.known.scan.windows import WindowRule
@@ -25,6 +26,8 @@ def _log_bound(rule: Rule, threshold: float) -> float:
         return float(-np.logaddexp.reduce(-threshold * log_cosh(rule.weakest)))
     if isinstance(rule, ForestRule):
         return _forest_bound(rule, threshold)
+    if isinstance(rule, OwnRule):
+        threshold = rule.least_nats(threshold)
     name, window = rule.score.name, rule.score.window
     if name in ("mixture", "beta"):
         return threshold - log_coins

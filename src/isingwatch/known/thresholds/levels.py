@@ -8,6 +8,7 @@ from isingwatch.core.errors import InputError
 from isingwatch.known.scan.forests import ForestRule
 from isingwatch.known.scan.joint import JointRule
 from isingwatch.known.scan.kernels.packed import LONGEST_WINDOW
+from isingwatch.known.scan.own_rule import OwnRule
 from isingwatch.known.scan.procedure import Bank
 from isingwatch.known.scan.recursions import CusumRule, MeiRule
 from isingwatch.known.scan.windows import WindowRule
@@ -19,6 +20,9 @@ MOST_SIMULATED_COINS = 12_000
 
 _FORMULA_ALLOWANCE = 1.3
 """The formula for windows was made for fair coins, and can be this far under the rate of biased ones."""
+
+_OWN_ALLOWANCE = 1.6
+"""The same for a user's score, whose boundary is known only at some lengths."""
 
 _FOREST_ALLOWANCE = 2.2
 """Simulation finds between 0.6 and 1.8 times the rate of the formula for several edges."""
@@ -107,7 +111,7 @@ def check_threshold(bank: Bank, threshold: float) -> None:
 
 def _formula_suffices(bank: Bank, arl: float) -> bool:
     rule = bank.rule
-    if not (bank.is_independent and isinstance(rule, WindowRule | CusumRule)):
+    if not (bank.is_independent and has_steps(rule)):
         return False
     if isinstance(rule, CusumRule) or (bank.name == "run" and len(rule.coins) == 1):
         return True
@@ -120,15 +124,18 @@ def _can_simulate(bank: Bank, quickly: bool) -> bool:
         return True
     if isinstance(bank.rule, ForestRule) and _FEWEST_FOREST_RUNS * work_of_run(bank.rule, 200) > _WORK:
         return False
+    # Runs are drawn from a pool of rows, whose own small bias would show in such long windows.
+    if isinstance(bank.rule, OwnRule) and bank.rule.survey.is_far_sighted:
+        return False
     return bank.law is not None and not quickly and len(bank.rule.coins) <= MOST_SIMULATED_COINS
 
 
 def _allowance(bank: Bank, arl: float) -> float:
     if isinstance(bank.rule, ForestRule):
         return _FOREST_ALLOWANCE
-    return (
-        _FORMULA_ALLOWANCE if isinstance(bank.rule, WindowRule) and not _formula_suffices(bank, arl) else 1.0
-    )
+    if not isinstance(bank.rule, WindowRule) or _formula_suffices(bank, arl):
+        return 1.0
+    return _OWN_ALLOWANCE if isinstance(bank.rule, OwnRule) else _FORMULA_ALLOWANCE
 
 
 def _by_formula(bank: Bank, hazard: Formula, arl: float, threshold: float) -> Level:
@@ -160,6 +167,11 @@ def _solve(bank: Bank, hazard: Formula, factor: float, arl: float, guess: float)
     if bank.name == "run":
         return float(math.ceil(high))
     rule = bank.rule
+    if isinstance(rule, OwnRule) and hazard(high).rate == 0:
+        raise InputError(
+            f"no threshold gives this rule an ARL of {arl:,.0f}: its highest score, {max(low, 0):.3g} nats "
+            "at most, comes more often than that by chance"
+        )
     if isinstance(rule, WindowRule) and hazard(high).rate == 0:
         raise InputError(
             f"a window of {rule.score.window} rows is too short for an ARL of {arl:,.0f}: even its most "

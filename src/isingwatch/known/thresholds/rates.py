@@ -8,8 +8,10 @@ import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers
 from isingwatch.known.features.coins import divergence
+from isingwatch.known.scan.contour import Contour
 from isingwatch.known.scan.forests import ForestRule
-from isingwatch.known.scan.kernels.scores import score
+from isingwatch.known.scan.kernels.scores import BENT, NEVER, score
+from isingwatch.known.scan.own_rule import OwnRule
 from isingwatch.known.scan.procedure import Rule
 from isingwatch.known.scan.recursions import CusumRule, MeiRule, log_cosh
 from isingwatch.known.scan.windows import WindowRule
@@ -19,6 +21,8 @@ _LENGTHS = 2 ** (np.arange(17 * STEPS_PER_OCTAVE) / STEPS_PER_OCTAVE)
 _MOST_KINDS = 48
 _FOREST_SAMPLES = 14_000
 _MOST_CUSUM_STATES = 2e6
+_STEEPEST = 0.25
+"""The formula needs a smooth boundary. Around a jump, nats rise only as this power of the length."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,7 @@ def formula(rule: Rule) -> Formula:
 
 def has_steps(rule: Rule) -> bool:
     """Whether the formula is close, and jumps where the true rate does."""
-    return isinstance(rule, WindowRule | CusumRule)
+    return rule.survey.is_smooth if isinstance(rule, OwnRule) else isinstance(rule, WindowRule | CusumRule)
 
 
 def cusum_moments(bias: float, target: float, true_bias: float, threshold: float) -> tuple[float, float]:
@@ -98,20 +102,50 @@ def cusum_moments(bias: float, target: float, true_bias: float, threshold: float
 
 def _window_formula(rule: WindowRule) -> Formula:
     coins = rule.coins
-    # A coin and its mirror image alarm alike.
-    chosen, counts, nearest = _sample_of_kinds(np.minimum(coins.biases, 1 - coins.biases))
+    # Under a built-in score, a coin and its mirror image alarm alike.
+    keys = coins.biases if isinstance(rule, OwnRule) else np.minimum(coins.biases, 1 - coins.biases)
+    chosen, counts, nearest = _sample_of_kinds(keys)
     biases = np.append(coins.biases[chosen], 0.5)
     counts = np.append(counts, coins.across)
 
     def hazard(threshold: float) -> Hazard:
         rates = np.zeros((len(biases), len(_LENGTHS)))
-        for bias, count, row in zip(biases, counts, rates, strict=True):
-            if count:
-                window_rates(rule.score.shape, bias, threshold, row)
+        used = np.flatnonzero(counts)
+        contour = rule.survey.contour(biases[used], threshold) if isinstance(rule, OwnRule) else None
+        for place, kind in enumerate(used):
+            if contour is None:
+                window_rates(rule.score.shape, biases[kind], threshold, rates[kind])
+            else:
+                _add_own_rates(rule, contour, place, biases[kind], rates[kind])
         each = rates.sum(axis=1)
         return Hazard(_LENGTHS - 1, counts @ rates, np.append(each[nearest], each[-1]))
 
     return hazard
+
+
+def _add_own_rates(rule: WindowRule, contour: Contour, place: int, bias: float, rates: Floats) -> None:
+    """Those of the GLR, bent to the contour of a user's score."""
+    least, logs = contour.nats[place], np.log(contour.lengths)
+    if (level := least.min()) >= NEVER:
+        return
+    if level < 1:
+        # Such windows alarm almost as soon as they are full, which no formula for rare events covers.
+        length = contour.lengths[(least < 1).any(axis=0).argmax()]
+        rates[int(STEPS_PER_OCTAVE * math.log2(length))] += 1 / length
+        least, level = np.maximum(least, 1), 1.0
+    nats = np.empty_like(least)
+    for side, chance in enumerate((bias, 1 - bias)):
+        if has_steps(rule) and contour.is_plain(place, side):
+            # Windows too short to alarm get a level just out of their reach.
+            alarms, utmost = least[side] < NEVER, -contour.lengths * math.log(chance)
+            nats[side] = np.where(
+                alarms, least[side], np.maximum(least[side, alarms.argmax()], utmost + 1e-3)
+            )
+        else:
+            # A smooth boundary under the true one has more false alarms, so it errs on the safe side.
+            nats[side] = (least[side] * np.exp(_STEEPEST * np.abs(logs[:, None] - logs))).min(axis=1)
+    shape = np.concatenate([[BENT], rule.score.shape[1:], logs, (np.minimum(nats, 1e9) - level).ravel()])
+    window_rates(shape, bias, level, rates)
 
 
 def _run_formula(rule: WindowRule) -> Formula:

@@ -18,6 +18,7 @@ from isingwatch.known.scan.forests import ForestRule
 from isingwatch.known.scan.history import MOST_ROWS_AT_ONCE, History
 from isingwatch.known.scan.joint import JointRule
 from isingwatch.known.scan.kernels.scores import boundary
+from isingwatch.known.scan.own_rule import OwnDetector, OwnRule
 from isingwatch.known.scan.procedure import Rule
 from isingwatch.known.scan.recursions import CusumRule, MeiRule
 from isingwatch.known.scan.rule import Detector
@@ -30,7 +31,8 @@ _POOL_ROWS = 16_384
 _TILTS = np.array([0.12, 0.18, 0.25, 0.35, 0.5, 0.7, 1.0, 1.5, 2.5, 4.0])
 _WEAKEST_DRIFT = 0.006
 _FEWEST_RUNS = 24
-_SETTLING_WORK = 1.2
+_SETTLING_WORK, _ASKING_WORK = 1.2, 100
+_NEGLECTED_SHARE = 0.03
 _LOCAL = Workers()
 
 
@@ -149,13 +151,16 @@ class Simulator:
 
     def _run(self, threshold: float, proposal: _Proposal) -> tuple[float, int]:
         rule = self._rule
-        is_fixed = isinstance(rule, WindowRule) and rule.score.name == "window"
+        # A user's score may be as particular about the length as a fixed window.
+        is_fixed = isinstance(rule, WindowRule) and rule.score.name in ("window", "own")
         past = 8 + round(proposal.length * (1.5 if is_fixed else 0.5))
         size = 8 + round(1.3 * proposal.length)
         batches = [lambda: np.concatenate([self._draw(past), proposal.draw(size)])]
         rows, detector, alarmed = run_until_alarm(
-            rule, threshold, batches + [lambda: proposal.draw(size)] * 3
+            rule, threshold, batches + [lambda: proposal.draw(size)] * (8 if isinstance(rule, OwnRule) else 3)
         )
+        if isinstance(detector, OwnDetector):
+            self._work -= _ASKING_WORK * detector.rows_in_doubt
         evidence = detector.evidence() if alarmed and len(rows) > past else None
         return (0.0 if evidence is None else proposal.weigh(rows, evidence.start)), len(rows)
 
@@ -205,7 +210,8 @@ class Simulator:
             scores = ups * np.log(rates / coins.biases) + downs * np.log((1 - rates) / (1 - coins.biases))
             likelihoods = np.exp(scores - scores.max())
             # Each coin that came near its threshold had to be settled.
-            self._work -= _SETTLING_WORK * int((scores > threshold / 2).sum()) * isinstance(rule, WindowRule)
+            if isinstance(rule, WindowRule):
+                self._work -= _SETTLING_WORK * int((scores > rule.nats(threshold) / 2).sum())
             ratio = summed_ratios(
                 np.ascontiguousarray(tosses(rows, pair)), bias, targets[:, None].copy(), weights
             )
@@ -276,6 +282,8 @@ def _is_precise(values: list[float], error: float) -> bool:
 def _window_targets(rule: WindowRule, bias: float, threshold: float) -> tuple[Floats, Floats, Floats]:
     """Biases that make a coin alarm in windows of every likely length, their weights, and those lengths."""
     score = rule.score
+    if isinstance(rule, OwnRule):
+        return _own_targets(rule, bias, threshold)
     if score.name == "run":
         return np.array([0.03, 0.97]), np.full(2, 0.5), np.full(2, 1.5 * threshold)
     if score.name == "window":
@@ -287,6 +295,24 @@ def _window_targets(rule: WindowRule, bias: float, threshold: float) -> tuple[Fl
     useful = drifts >= min(max(_WEAKEST_DRIFT, threshold / score.window / 2), 0.15)
     weights = np.sqrt(np.minimum(drifts[useful], 0.2))
     return targets[useful], weights / weights.sum(), np.minimum((threshold + 2) / drifts[useful], 8192)
+
+
+def _own_targets(rule: OwnRule, bias: float, threshold: float) -> tuple[Floats, Floats, Floats]:
+    """The rate of heads on the boundary, at the likeliest length of each side and octave."""
+    contour = rule.contour_near(bias, threshold)
+    rates, octaves = contour.rough_rates()[0], np.ceil(np.log2(contour.lengths))
+    # The longest windows are the costliest to simulate, and a tilt for shorter ones reaches them too.
+    rates[:, rates.sum(axis=0)[::-1].cumsum()[::-1] < _NEGLECTED_SHARE * rates.sum()] = 0
+    found = []
+    for side, chance in enumerate((bias, 1 - bias)):
+        for octave in np.unique(octaves):
+            within = rates[side] * (octaves == octave)
+            length, count = contour.lengths[within.argmax()], contour.counts[0, side, within.argmax()]
+            rate = (count + chance / 2) / (length + 0.5)
+            found.append((1 - rate if side else rate, math.sqrt(within.sum()), length))
+    targets, weights, lengths = np.array(found).T
+    useful = weights >= 0.05 * weights.max()
+    return targets[useful], weights[useful] / weights[useful].sum(), lengths[useful]
 
 
 def _log_rooted_forests(ends: Integers, weights: Floats, vertices: int, edges: int) -> float:

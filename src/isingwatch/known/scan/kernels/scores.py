@@ -12,7 +12,9 @@ from isingwatch.known.scan.kernels.packed import LONGEST_WINDOW
 
 # A `shape` is an array of these. Lengths count the coin's observed tosses.
 FAMILY, CLAMP, PRIOR_FLOOR, PRIOR_WEIGHT, SHORTEST, LONGEST = range(6)
-GLR, MIXTURE, RUN = range(3)
+GLR, MIXTURE, RUN, BENT = range(4)
+"""BENT is the GLR less an amount that depends on the length. Its shape goes on with three lists of one size:
+logarithms of lengths, and the amounts for a rise and for a fall. It is for the false-alarm formula only."""
 
 PRIOR_STEPS = 64
 """The prior is centred on the bias rounded to this grid, so that coins of like bias can share a screen."""
@@ -41,7 +43,21 @@ def score(shape: Floats, bias: float, ups: float, downs: float) -> float:
             return float(max(rise, fall))
     best = ups * math.log(ups / length) if ups > 0 else 0.0
     best += downs * math.log(downs / length) if downs > 0 else 0.0
+    if shape[FAMILY] == BENT:
+        best -= _bend(shape[LONGEST + 1 :], ups < bias * length, math.log(max(length, 1.0)))
     return best - null
+
+
+@kernel
+def _bend(table: Floats, falling: bool, log_length: float) -> float:
+    size = len(table) // 3
+    low, high = 0, size - 1
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if table[middle] <= log_length else (low, middle)
+    share = min((log_length - table[low]) / max(table[high] - table[low], 1e-9), 1.0)
+    amounts = size * (1 + falling)
+    return float((1 - share) * table[amounts + low] + share * table[amounts + high])
 
 
 @kernel
@@ -92,8 +108,8 @@ def boundary(shape: Floats, bias: float, rising: bool, threshold: float, length:
 
 
 @kernel
-def fill_lines(shape: Floats, extremes: Floats, threshold: float, tops: Floats, lines: Floats) -> None:
-    """For each kind of coin, band of lengths and direction: a slope and a limit.
+def fill_lines(shape: Floats, extremes: Floats, levels: Floats, tops: Floats, lines: Floats) -> None:
+    """For each kind of coin, band of lengths and direction: a slope and a limit, for `levels[kind, band]`.
 
     Every alarm in the band has `along - slope * against >= limit`, as a chord lies inside a convex set.
     A rise is easiest for the kind's lowest bias, `extremes[kind, 0]`, and a fall for its highest.
@@ -101,10 +117,14 @@ def fill_lines(shape: Floats, extremes: Floats, threshold: float, tops: Floats, 
     for kind in range(len(extremes)):
         for side in range(2):
             bias, rising = extremes[kind, side], side == 0
-            short = shortest_alarm(shape, bias, rising, threshold, tops[-1] + 1)
-            short_count = short
+            short = short_count = 0.0
             for band in range(len(tops)):
-                long = tops[band]
+                long, threshold = tops[band], levels[kind, band]
+                if band == 0 or threshold != levels[kind, band - 1]:
+                    short = short_count = shortest_alarm(shape, bias, rising, threshold, tops[-1] + 1)
+                    if band and tops[band - 1] > short:
+                        short = tops[band - 1]
+                        short_count = boundary(shape, bias, rising, threshold, short)
                 slope, limit = 1.0, NEVER
                 if long > short:
                     count = boundary(shape, bias, rising, threshold, long)

@@ -5,7 +5,7 @@ Each walks back from the end of a window, and jumps over as many starts as its m
 
 import math
 
-from isingwatch.core.arrays import Floats
+from isingwatch.core.arrays import Floats, Integers
 from isingwatch.core.compiling import kernel
 from isingwatch.known.scan.kernels.packed import LONGEST_WINDOW, ShortWords, count_tosses
 from isingwatch.known.scan.kernels.scores import LONGEST, SHORTEST, safe_tosses, score
@@ -33,7 +33,7 @@ def settle(
     stop: int,
     suspects: Floats,
     shape: Floats,
-    threshold: float,
+    levels: Floats,
     lines: Floats,
     chords: Floats,
     tops: Floats,
@@ -51,7 +51,7 @@ def settle(
                 up, down = int(suspects[index, SPARE_UPS]) - up, int(suspects[index, SPARE_DOWNS]) - down
                 if min(up, down) < 0:
                     up, down = _spare(
-                        ups, valid, origin, end, suspects[index], shape, threshold, lines, chords, tops
+                        ups, valid, origin, end, suspects[index], shape, levels, lines, chords, tops
                     )
                 suspects[index, COUNTED], suspects[index, SPARE_UPS], suspects[index, SPARE_DOWNS] = (
                     end,
@@ -77,7 +77,7 @@ def _spare(
     end: int,
     suspect: Floats,
     shape: Floats,
-    threshold: float,
+    levels: Floats,
     lines: Floats,
     chords: Floats,
     tops: Floats,
@@ -85,7 +85,7 @@ def _spare(
     """How many more ups, and downs, cannot make the coin alarm in its band; -1 if it alarms at `end`."""
     first, second = int(suspect[FIRST]), int(suspect[SECOND])
     kind, band, bias = int(suspect[KIND]), int(suspect[BAND]), suspect[BIAS]
-    oldest = max(origin, end - LONGEST_WINDOW)
+    oldest, threshold = max(origin, end - LONGEST_WINDOW), levels[kind, band]
     shortest = int(max(shape[SHORTEST], tops[band - 1] + 1 if band else 1))
     chord_count, reach = chords.shape[1], tops[-1]
     while chord_count > 1 and reach >= 2 * tops[band]:
@@ -165,3 +165,46 @@ def best_window(
             start, up, down = start - jump, up + more_up, down + more_down
             jump = 1 if bound >= best > -math.inf else jump + 1 + jump // 2
     return best, best_start, best_index
+
+
+@kernel
+def windows_reaching(
+    ups: ShortWords,
+    valid: ShortWords,
+    rows: tuple[int, int],
+    coins: Floats,
+    done: int,
+    shape: Floats,
+    levels: Floats,
+    tops: Floats,
+    found: Integers,
+) -> tuple[int, int]:
+    """List the windows that reach their band's level, as rows of coin, start, ups and tosses.
+
+    Goes on from coin `done` while `found` has room. Returns the coins done, and the rows filled.
+    """
+    origin, end = rows
+    oldest, count = max(origin, end - LONGEST_WINDOW), 0
+    while done < len(coins) and count + end - oldest <= len(found):
+        first, second, kind = int(coins[done, FIRST]), int(coins[done, SECOND]), int(coins[done, KIND])
+        start, up, down, band, jump = end, 0, 0, 0, 1
+        while start > oldest and up + down < tops[-1]:
+            earlier = max(start - jump, oldest)
+            more_up, more_down = count_tosses(ups, valid, first, second, earlier, start)
+            start, up, down = earlier, up + more_up, down + more_down
+            if more_up + more_down == 0:
+                continue
+            band += up + down > tops[band]
+            if score(shape, coins[done, BIAS], float(up), float(down)) >= levels[kind, band]:
+                found[count, 0], found[count, 1], found[count, 2], found[count, 3] = (
+                    done,
+                    start,
+                    up,
+                    up + down,
+                )
+                count, jump = count + 1, 1
+            else:
+                safe = safe_tosses(shape, coins[done, BIAS], up, down, levels[kind, band])
+                jump = 1 + min(safe, int(tops[band]) - up - down)
+        done += 1
+    return done, count
