@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import isingwatch as iw
-from isingwatch.budget.search import Search
+from isingwatch.budget.forest_search import ForestSearch
 from isingwatch.model import coverage
 from isingwatch.study.search_delay import simulate_delay
 
@@ -91,7 +91,7 @@ def false_alarms():
 
 def budget_delay(look_for, budget, edge, only=None):
     found = simulate_delay(
-        lambda seed: Search(CHAINS, look_for, budget, seed=seed),
+        lambda seed: ForestSearch(CHAINS, look_for, budget, seed=seed),
         math.log(ARL),
         toggled(edge),
         edge,

@@ -13,7 +13,7 @@ import numpy as np
 from procedure_cases import chains, with_every_coupling
 
 import isingwatch as iw
-from isingwatch.known.features.coins import divergence
+from isingwatch.model.coins import divergence
 
 ARLS = [1e3, 1e5, 1e7, 1e9]
 COLOURS = ["#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]

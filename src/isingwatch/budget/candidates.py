@@ -75,13 +75,16 @@ def candidates(forest: Forest, look_for: str) -> Candidates:
     return Candidates(pairs, pair_prior, edges * edge_prior)
 
 
-def _pairs_across(trees: Integers) -> Integers:
-    count = (len(trees) ** 2 - int(np.sum(np.bincount(trees) ** 2))) // 2
+def check_pair_count(count: int) -> None:
     if count > MOST_PAIRS:
         raise InputError(
             f"a budget can search at most {MOST_PAIRS:,} pairs for a new edge, and this model has "
             f"{count:,}: look for removed edges only, or watch representatives"
         )
+
+
+def _pairs_across(trees: Integers) -> Integers:
+    check_pair_count((len(trees) ** 2 - int(np.sum(np.bincount(trees) ** 2))) // 2)
     # Going out from all but the largest tree keeps the work in step with the number of pairs.
     largest = trees == np.bincount(trees).argmax()
     others = np.flatnonzero(~largest)[:, None]

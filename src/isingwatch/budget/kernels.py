@@ -1,4 +1,4 @@
-"""The statistic of active sampling: a Shiryaev-Roberts sum over candidate changes.
+"""The statistic of a search in a forest: a Shiryaev-Roberts sum over candidate changes.
 
 With an edge of correlation t, the values that were read are `1 + t m n` times as likely as without it,
 where m and n are the means of its two ends, each given only what was read on its own side.
@@ -65,11 +65,7 @@ def search(
     total = 0.0
     for row in range(len(spins)):
         slot = (first_row + row) % len(asked)
-        for node in range(len(forest.order)):
-            readers.answering[node] = min(1.0, max(_LEAST_ANSWERING, readers.answering[node] * _RETRY))
-        for reader, node in enumerate(readers.nodes):
-            asked[slot, reader], answers[slot, reader] = node, spins[row, node]
-            readers.answering[node] = (readers.answering[node] + abs(spins[row, node])) / 2
+        take_readings(spins[row], readers, asked[slot], answers[slot])
         infer_means(forest, asked[slot], answers[slot], means)
         total, most, first, second = weigh(forest, candidates, means, goal.cap, odds, stakes)
         clear = most >= goal.share * total
@@ -86,6 +82,15 @@ def search(
 
 
 @kernel
+def take_readings(row: Spins, readers: Readers, asked: Integers, answers: Spins) -> None:
+    for node in range(len(row)):
+        readers.answering[node] = min(1.0, max(_LEAST_ANSWERING, readers.answering[node] * _RETRY))
+    for reader, node in enumerate(readers.nodes):
+        asked[reader], answers[reader] = node, row[node]
+        readers.answering[node] = (readers.answering[node] + abs(row[node])) / 2
+
+
+@kernel
 def weigh(
     forest: Forest, candidates: Candidates, means: Floats, cap: float, odds: Odds, stakes: Stakes
 ) -> tuple[float, float, int, int]:
@@ -98,7 +103,7 @@ def weigh(
         mass = stake = 0.0
         for size in range(len(NEW_CORRELATIONS)):
             correlation = NEW_CORRELATIONS[size]
-            value = _aged(odds.pairs[pair, size], cap) * (1 + correlation * product)
+            value = aged(odds.pairs[pair, size], 1.0, cap) * (1 + correlation * product)
             odds.pairs[pair, size] = value
             mass += value
             stake += value * correlation**2
@@ -110,7 +115,7 @@ def weigh(
         if candidates.edge_priors[node] > 0:
             correlation = forest.assured[node]
             product = means[BELOW, node] * means[BEYOND, node]
-            odds.edges[node] = _aged(odds.edges[node], cap) / (1 + correlation * product)
+            odds.edges[node] = aged(odds.edges[node], 1.0, cap) / (1 + correlation * product)
             mass = candidates.edge_priors[node] * odds.edges[node]
             stakes.edges[node] = mass * correlation**2
             total += mass
@@ -157,8 +162,8 @@ def end_products(forest: Forest, asked: Integers, answers: Spins, first: int, se
 
 
 @kernel
-def _aged(odds: float, cap: float) -> float:
-    return max(odds, min(odds + 1, cap))
+def aged(odds: float, step: float, cap: float) -> float:
+    return max(odds, min(odds + step, cap))
 
 
 @kernel

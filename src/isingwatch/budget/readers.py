@@ -7,13 +7,16 @@ chances do. Readers are placed one at a time, each where it adds most to the sum
 of probability times information.
 """
 
+import heapq
 from typing import NamedTuple
 
 import numpy as np
 
-from isingwatch.budget.candidates import Forest
+from isingwatch.budget.candidates import Forest, rooted_forest
 from isingwatch.core.arrays import Floats, Integers
 from isingwatch.core.compiling import kernel
+from isingwatch.core.errors import InputError
+from isingwatch.model.ising import Ising
 
 _MOST_SEEN = 0.999
 _STALE = 0.1
@@ -37,7 +40,26 @@ class Readers(NamedTuple):
     """For each node, a factor very near 1 that breaks ties."""
     walk: bool
     tracks: Forest
-    """The edges along which readers walk."""
+    """The edges along which readers walk: where there are cycles, a spanning forest."""
+
+
+def new_readers(
+    model: Ising, look_for: str, budget: int, walk: bool, seed: int, adds_inside: bool
+) -> Readers:
+    """`adds_inside` is whether a new edge is looked for inside a component too."""
+    nodes, tracks = len(model.nodes), rooted_forest(model)
+    budget = min(budget, nodes)
+    starts = _walkers(tracks, look_for, budget, adds_inside) if walk else np.arange(budget)
+    return Readers(starts, np.ones(nodes), 1 + 1e-6 * np.random.default_rng(seed).random(nodes), walk, tracks)
+
+
+@kernel
+def room_in_trees(readers: Readers) -> Integers:
+    """How many readers each tree can have. One that walks can never leave its own."""
+    room = np.full(len(readers.answering), 0 if readers.walk else len(readers.nodes))
+    for node in readers.nodes:
+        room[readers.tracks.trees[node]] += 1
+    return room
 
 
 @kernel
@@ -45,10 +67,7 @@ def place_readers(forest: Forest, stakes: Stakes, readers: Readers) -> None:
     nodes, budget = len(forest.order), len(readers.nodes)
     if budget == nodes:
         return
-    # A reader that walks can never leave its tree.
-    room = np.zeros(nodes, np.int64)
-    for node in readers.nodes:
-        room[readers.tracks.trees[node]] += 1
+    room = room_in_trees(readers)
     chosen = np.zeros(nodes, np.int64)
     work = np.zeros((8, nodes))
     read, gains = work[0], work[1]
@@ -60,7 +79,7 @@ def place_readers(forest: Forest, stakes: Stakes, readers: Readers) -> None:
         reading_gains(forest, stakes, work)
         best, best_gain = 0, -np.inf
         for node in range(nodes):
-            if not chosen[node] and (room[readers.tracks.trees[node]] or not readers.walk):
+            if not chosen[node] and room[readers.tracks.trees[node]]:
                 gain = gains[node] / (1 - read[node]) * readers.answering[node] * readers.tastes[node]
                 if gain > best_gain:
                     best, best_gain = node, gain
@@ -158,3 +177,31 @@ def _seen_through(correlation: float) -> float:
     # An edge passes on the square of its correlation, as information. Counting only the cube of that
     # keeps the readers from settling on the middles of trees, and leaving the leaves for last.
     return min(correlation**6, _MOST_SEEN)
+
+
+def _walkers(tracks: Forest, look_for: str, budget: int, adds_inside: bool) -> Integers:
+    """Where walking readers start. Each tree gets those it needs, and the rest go by size."""
+    sizes = np.bincount(tracks.trees)
+    for_added = np.full(len(sizes), int(look_for != "removed" and len(sizes) > 1))
+    counts = np.maximum(for_added, 2 * (sizes > 2) * adds_inside if look_for == "added" else 2 * (sizes > 1))
+    if counts.sum() > budget:
+        hint = ", or look for added edges only" if 0 < for_added.sum() <= budget and not adds_inside else ""
+        raise InputError(
+            "a reader that walks stays in its component, and it takes one in each to see an edge join two, "
+            f"and two to see a change inside: give a budget of at least {counts.sum()}{hint}"
+        )
+    crowding = [
+        ((count + 1) / size, tree) for tree, (count, size) in enumerate(zip(counts, sizes, strict=True))
+    ]
+    heapq.heapify(crowding)
+    for _ in range(budget - counts.sum()):
+        tree = crowding[0][1]
+        counts[tree] += 1
+        heapq.heapreplace(crowding, ((counts[tree] + 1) / sizes[tree], tree))
+    members = np.split(tracks.order, np.cumsum(sizes)[:-1])
+    return np.concatenate(
+        [
+            nodes[(2 * np.arange(count) + 1) * len(nodes) // max(2 * count, 1)]
+            for nodes, count in zip(members, counts, strict=True)
+        ]
+    )

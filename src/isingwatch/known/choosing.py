@@ -8,7 +8,7 @@ import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers
 from isingwatch.core.errors import InputError
-from isingwatch.known.features.coins import ALONE, Coins, pairs_within, tilted
+from isingwatch.known.features.coins import Coins, pairs_within
 from isingwatch.known.features.knowledge import Knowledge
 from isingwatch.known.question import CUSUM_RULES, FAIR_RULES, Question
 from isingwatch.known.scan.forests import ForestRule
@@ -18,6 +18,7 @@ from isingwatch.known.scan.procedure import Bank, Procedure
 from isingwatch.known.scan.recursions import CusumRule, MeiRule
 from isingwatch.known.scan.windows import Score, WindowRule
 from isingwatch.model import graph
+from isingwatch.model.coins import ALONE, tilted
 from isingwatch.model.inference import is_tractable
 from isingwatch.model.ising import Ising
 from isingwatch.model.parameters import Coupling, weakest_magnitude

@@ -7,10 +7,10 @@ from functools import cached_property
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import Settings
 from isingwatch.core.words import list_names
-from isingwatch.known.features.coins import divergence, tilted
 from isingwatch.known.scan.kernels.packed import LONGEST_WINDOW
 from isingwatch.known.scan.own_score import OwnScore
 from isingwatch.known.scan.windows import Score
+from isingwatch.model.coins import divergence, tilted
 from isingwatch.model.ising import Ising
 from isingwatch.model.parameters import weakest_magnitude
 from isingwatch.model.representatives import Reading, reading_of

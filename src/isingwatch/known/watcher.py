@@ -22,13 +22,11 @@ from isingwatch.known.scan.procedure import RULE_TITLES, Procedure
 from isingwatch.known.scan.rule import Detector
 from isingwatch.known.setup import set_up
 from isingwatch.model.ising import Ising
+from isingwatch.model.sampling import SAMPLED_ROWS
 from isingwatch.reading.two_valued import TwoValued, TwoValuedState
 
 Learner: TypeAlias = Callable[[Context, Integers, Spins | None, int], Watcher]
 """Makes a watcher of some pairs that learns their rates, given any rows from just before its first row."""
-
-SAMPLED_ROWS = 32_768
-"""The baseline of a known model that is too densely linked to be solved."""
 
 _FEWEST_ROWS_AT_ONCE = 1024
 _SILENT_ROWS = 1024

@@ -9,6 +9,9 @@ from isingwatch.core.errors import InputError
 from isingwatch.model.ising import Ising
 from isingwatch.model.parts import parts_of
 
+SAMPLED_ROWS = 32_768
+"""How many rows stand for a known model that is too densely linked to be solved."""
+
 
 def sample(model: Ising, rows: int, seed: int | np.random.Generator | None) -> Spins:
     if not isinstance(rows, Integral) or rows < 0:

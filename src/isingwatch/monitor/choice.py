@@ -51,9 +51,12 @@ def columns_needed(model: "Ising | None", settings: Settings, after: "Ising | No
         return None
     if learns_baseline(model, settings, after):
         return model.nodes
+    is_fitted = model.baseline is not None
     for name, unset in ("period", None), ("shifts", True), ("encode", "auto"):
-        if getattr(settings, name) != unset:
-            raise InputError(f"{name} is for a learned baseline: give no model, or a fitted one")
+        # A fitted model brings its own period.
+        if getattr(settings, name) != unset and not (is_fitted and name == "period"):
+            advice = "this procedure learns none" if is_fitted else "give no model, or a fitted one"
+            raise InputError(f"{name} is for a learned baseline: {advice}")
     if settings.budget is not None:
         return model.nodes
     from isingwatch.known.watcher import needed_nodes
@@ -74,7 +77,13 @@ def make_watcher(context: Context, model: "Ising | None", after: "Ising | None")
 
         if after is not None:
             raise InputError("give budget or after, not both")
-        return BudgetWatcher(context, model)
+        if model.baseline is None:
+            return BudgetWatcher(context, model)
+        from isingwatch.monitor.fitted_columns import FittedColumns
+
+        return BudgetWatcher(
+            context, model, FittedColumns(context.names, context.settings, model.baseline.encoding)
+        )
     from isingwatch.known.watcher import KnownWatcher
 
     return KnownWatcher(context, model, after, _learner)

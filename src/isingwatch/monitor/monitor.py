@@ -17,7 +17,7 @@ from isingwatch.core.settings import Representatives, ScoreFunction, Settings
 from isingwatch.core.watcher import Context, Watcher
 from isingwatch.core.workers import Workers
 from isingwatch.model.ising import Ising, ModelSource, as_model
-from isingwatch.monitor.choice import columns_needed, learns_baseline, make_watcher, with_settings_of_fit
+from isingwatch.monitor.choice import columns_needed, make_watcher, with_settings_of_fit
 from isingwatch.monitor.record import Record
 from isingwatch.monitor.saved_settings import restored_settings, saved_settings
 from isingwatch.monitor.saving import read_state, write_state
@@ -100,8 +100,8 @@ class Monitor:
         self._workers = Workers(threads, scheduler)
         needed = columns_needed(self.model, self.settings, self.after)
         nodes = None if self.model is None else self.model.nodes
-        learns = learns_baseline(self.model, self.settings, self.after)
-        self._intake = Intake(self.settings, needed, nodes, keep_counts=learns)
+        is_given = self.model is not None and self.model.baseline is None
+        self._intake = Intake(self.settings, needed, nodes, keep_counts=not is_given)
         self._times = TimeLabels()
         self._needed = None if needed is None else tuple(needed)
         self._watcher = None if needed is None else self._make_watcher(needed)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from isingwatch.core.arrays import Spins
-from isingwatch.known.features.coins import ALONE, Coins, divergence, tilted
+from isingwatch.known.features.coins import Coins
 from isingwatch.known.scan.forests import ForestRule
 from isingwatch.known.scan.joint import JointRule
 from isingwatch.known.scan.kernels.packed import LONGEST_WINDOW
@@ -17,6 +17,7 @@ from isingwatch.known.scan.windows import WindowRule
 from isingwatch.known.setup import Setup
 from isingwatch.known.thresholds.rates import cusum_moments
 from isingwatch.known.thresholds.simulation import row_supply, run_until_alarm, work_of_run
+from isingwatch.model.coins import ALONE, divergence, tilted
 from isingwatch.model.graph import Pair
 
 _WORK = 0.3e6

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from isingwatch.budget.watcher import budget_search
+from isingwatch.budget.choosing import budget_search
 from isingwatch.core.alarm import Node
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import Representatives, Settings

@@ -49,8 +49,7 @@ def simulate_delay(
     spins = np.empty((0, nodes), np.int8)
     while len(lengths) < runs and spent < work:
         search, met = new_search(seed + len(lengths)), False
-        readers = len(search.readers.nodes)
-        cost = 6 * len(search.candidates.pairs) + 30 * nodes * (2 + readers * (readers < nodes))
+        cost = search.work_of_row
         while not met and spent < work:
             if not len(spins):
                 spins = changed.sample(stride, rng) * visible

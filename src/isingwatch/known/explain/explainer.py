@@ -11,7 +11,6 @@ from isingwatch.core.arrays import Floats, Integers
 from isingwatch.core.workers import Workers
 from isingwatch.known.choosing import choose
 from isingwatch.known.explain.effects import located, take_in
-from isingwatch.known.features.coins import ALONE, divergence, toss_counts, tosses
 from isingwatch.known.features.knowledge import Knowledge
 from isingwatch.known.question import Question
 from isingwatch.known.scan.history import History
@@ -19,6 +18,7 @@ from isingwatch.known.scan.joint import JointRule
 from isingwatch.known.scan.procedure import Bank
 from isingwatch.known.scan.rule import Evidence
 from isingwatch.known.scan.windows import Score, WindowRule
+from isingwatch.model.coins import ALONE, divergence, toss_counts, tosses
 from isingwatch.model.graph import Pair, ordered
 from isingwatch.stats.naming import link_kind
 from isingwatch.stats.pair_tables import pearson

@@ -8,8 +8,8 @@ from typing import TypedDict
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers, Json
-from isingwatch.known.features.coins import ALONE
 from isingwatch.model import graph
+from isingwatch.model.coins import ALONE
 from isingwatch.model.inference import mean_products, node_probabilities
 from isingwatch.model.ising import Ising
 from isingwatch.model.parameters import Coupling

@@ -10,9 +10,9 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats
-from isingwatch.known.features.coins import divergence
 from isingwatch.known.scan.kernels.scores import NEVER
 from isingwatch.known.scan.own_score import OwnScore
+from isingwatch.model.coins import divergence
 
 _EVERY_LENGTH_UP_TO = 32
 _LENGTHS_PER_OCTAVE = 6

@@ -8,11 +8,12 @@ import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Spins
 from isingwatch.core.workers import Workers
-from isingwatch.known.features.coins import ALONE, Coins, tosses
+from isingwatch.known.features.coins import Coins
 from isingwatch.known.features.knowledge import Knowledge, restricted
 from isingwatch.known.scan.history import History
 from isingwatch.known.scan.kernels.recursions import cusum_increments
 from isingwatch.known.scan.rule import Evidence
+from isingwatch.model.coins import ALONE, tosses
 from isingwatch.model.inference import log_partition
 from isingwatch.model.ising import Ising
 

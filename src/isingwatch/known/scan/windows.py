@@ -8,7 +8,7 @@ import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers, Spins
 from isingwatch.core.workers import Workers
-from isingwatch.known.features.coins import ALONE, Coins
+from isingwatch.known.features.coins import Coins
 from isingwatch.known.scan.history import History
 from isingwatch.known.scan.kernels import scores
 from isingwatch.known.scan.kernels.packed import LANES, LONGEST_WINDOW, SHORT_WORD, ShortWords
@@ -16,6 +16,7 @@ from isingwatch.known.scan.kernels.screen import BAND, COUNTED, DUE, FAIR_KIND, 
 from isingwatch.known.scan.kernels.settle import NO_ROW, best_window, settle
 from isingwatch.known.scan.own_score import OwnScore
 from isingwatch.known.scan.rule import Evidence, Remembering
+from isingwatch.model.coins import ALONE
 
 BETA_PRIOR = 4.0
 """The default rule mixes a fair coin's new bias over Beta(4, 4)."""

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from isingwatch.known.features.coins import divergence, tilted
 from isingwatch.known.scan.forests import ForestRule
 from isingwatch.known.scan.joint import JointRule
 from isingwatch.known.scan.own_rule import OwnRule
 from isingwatch.known.scan.procedure import Rule
 from isingwatch.known.scan.recursions import CusumRule, MeiRule, log_cosh
 from isingwatch.known.scan.windows import WindowRule
+from isingwatch.model.coins import divergence, tilted
 
 
 def guaranteed_arl(rule: Rule, threshold: float) -> float:

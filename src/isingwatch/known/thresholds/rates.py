@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers
-from isingwatch.known.features.coins import divergence
 from isingwatch.known.scan.contour import Contour
 from isingwatch.known.scan.forests import ForestRule
 from isingwatch.known.scan.kernels.scores import BENT, NEVER, score
@@ -16,6 +15,7 @@ from isingwatch.known.scan.procedure import Rule
 from isingwatch.known.scan.recursions import CusumRule, MeiRule, log_cosh
 from isingwatch.known.scan.windows import WindowRule
 from isingwatch.known.thresholds.kernels import STEPS_PER_OCTAVE, cusum_run_length, window_rates
+from isingwatch.model.coins import divergence
 
 _LENGTHS = 2 ** (np.arange(17 * STEPS_PER_OCTAVE) / STEPS_PER_OCTAVE)
 _MOST_KINDS = 48

@@ -13,7 +13,6 @@ import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers, Spins
 from isingwatch.core.workers import Workers
-from isingwatch.known.features.coins import divergence, tilted, toss_counts, tosses
 from isingwatch.known.scan.forests import ForestRule
 from isingwatch.known.scan.history import MOST_ROWS_AT_ONCE, History
 from isingwatch.known.scan.joint import JointRule
@@ -25,6 +24,7 @@ from isingwatch.known.scan.rule import Detector
 from isingwatch.known.scan.windows import WindowRule
 from isingwatch.known.thresholds.kernels import summed_ratios
 from isingwatch.known.thresholds.rates import Hazard
+from isingwatch.model.coins import divergence, tilted, toss_counts, tosses
 from isingwatch.model.ising import Ising
 
 _POOL_ROWS = 16_384
