@@ -1,6 +1,6 @@
 """The figures of docs/active-sampling.md, on four chains of eight nodes with couplings of 0.8.
 
-    python benchmarks/active_sampling.py [ends] [everywhere] [false-alarms] [plot]
+    python benchmarks/active_sampling.py [ends] [everywhere] [false-alarms] [plot] [other-models]
 
 With no argument it runs every part. All are seeded, and none is timed.
 """
@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from budget_cases import CASES
 
 import isingwatch as iw
 from isingwatch.budget.forest_search import ForestSearch
@@ -89,6 +90,23 @@ def false_alarms():
         print(f"| {settings} | {' | '.join(cells)} |", flush=True)
 
 
+def other_models():
+    """Every run of a fitted case has a fit of its own."""
+    print("| Model | Rows per false alarm | Delay, new edge | Named | Delay, lost edge | Named |")
+    for name, case in CASES.items():
+        rng = np.random.default_rng(0)
+        quiet = [case.run(rng, 10 * ARL, budget=4, arl=ARL) for _ in range(60)]
+        alarms = sum(alarm is not None for alarm in quiet)
+        rows = sum(10 * ARL if alarm is None else alarm.row + 1 for alarm in quiet)
+        cells = [f"{rows / max(alarms, 1):,.0f} ({alarms} alarms)"]
+        for edge, changed in case.changes():
+            found = [case.run(rng, 3 * ARL, changed, budget=4, arl=ARL) for _ in range(100)]
+            delays = [3 * ARL if alarm is None else alarm.row + 1 for alarm in found]
+            named = np.mean([alarm is not None and alarm.changes[0].nodes == edge for alarm in found])
+            cells += [mean_and_error(delays), f"{named:.0%}"]
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
 def budget_delay(look_for, budget, edge, only=None):
     found = simulate_delay(
         lambda seed: ForestSearch(CHAINS, look_for, budget, seed=seed),
@@ -140,6 +158,12 @@ def plot():
 
 
 if __name__ == "__main__":
-    parts = {"ends": ends, "everywhere": everywhere, "false-alarms": false_alarms, "plot": plot}
+    parts = {
+        "ends": ends,
+        "everywhere": everywhere,
+        "false-alarms": false_alarms,
+        "plot": plot,
+        "other-models": other_models,
+    }
     for part in sys.argv[1:] or parts:
         parts[part]()

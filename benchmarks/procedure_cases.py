@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import procedure_scores as scores
+
 import isingwatch as iw
 
 
@@ -49,11 +51,16 @@ CASES = {
     "Up to 2 edges": Case(FOREST, ADDED | {"max_edges": 2}),
     "Exactly 3 edges, 6 unlinked nodes": Case(iw.Ising(6), ADDED | {"exact_edges": 3}),
     "Centres": Case(FOREST, {"representatives": "centres"}),
+    "Own nodes, two in one chain": Case(FOREST, {"representatives": [0, 2, 3, 8]}),
+    "Own score, Jeffreys, 20 unlinked nodes": Case(iw.Ising(20), ADDED | {"rule": scores.jeffreys}),
+    "Own score, Pearson, loops and fields": Case(LOOPY, {"rule": scores.pearson}),
+    "Own score, 100 to 400 rows": Case(FOREST, ADDED | {"rule": scores.from_100_to_400}),
     "Known change of two parameters": Case(LOOPY, {"after": LOOPY.without_edge(0, 2).with_field(3, 0.0)}),
     "Removed, CuSum": Case(FOREST, REMOVED),
     "Removed, loops and fields": Case(LOOPY, REMOVED),
     "Removed, fewest pairs": Case(chains(2, 5, 1.0), {"representatives": "fewest"}),
     "Mei, weakest weights": Case(BOUNDED, REMOVED, WEAKEST),
+    "Mei, no upper bound, weakest weights": Case(with_every_coupling(FOREST, (0.6, None)), REMOVED, WEAKEST),
     "Mei, fewest pairs, weakest weights": Case(BOUNDED, {"representatives": "fewest"}, WEAKEST),
     "Least favourable, weakest weights": Case(BOUNDED, {"rule": "least-favourable"}, WEAKEST),
     "Added, structure only": Case(with_every_coupling(FOREST, None), ADDED, FOREST),

@@ -1,12 +1,14 @@
 """Draws the pictures of docs/delay.md, and prints the figures that it quotes.
 
-python benchmarks/procedure_delays.py
+python benchmarks/procedure_delays.py [growth] [representatives] [choices] [inside] [default]
 """
 
 import argparse
 import math
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -85,6 +87,7 @@ def panels():
             Curve("CuSum that knows the change", forest, {"after": cut}, loss(OLD)),
             Curve("CuSum on every edge", forest, removed, loss(OLD)),
             Curve("Mei, bounds 0.6 to 1.2", bounded, removed, loss(0.6)),
+            Curve("Mei, at least 0.6", with_every_coupling(forest, (0.6, None)), removed, loss(0.6)),
             Curve("Least favourable, bound 0.6", bounded, {"rule": "least-favourable"}, loss(0.6)),
             Curve("CuSum, fewest pairs", forest, {"representatives": "fewest"}, loss(path)),
         ],
@@ -170,6 +173,60 @@ def draw_representatives(folder):
     figure.savefig(folder / "delay_representatives.png", dpi=110)
 
 
+def slowest(model, changes, runs, **settings):
+    """Every change is screened with a few runs, and the slowest three are measured afresh."""
+    settings |= {"arl": 1e7, "progress": False}
+    changes = sorted(
+        changes, key=lambda changed: iw.simulate_run_lengths(model, changed, runs=20, **settings).mean
+    )
+    found = [
+        iw.simulate_run_lengths(model, changed, runs=runs, seed=1, **settings) for changed in changes[-3:]
+    ]
+    worst = max(found, key=lambda each: each.mean)
+    return f"{worst.mean:,.0f} ± {worst.standard_error:.0f}"
+
+
+def print_choices(runs):
+    """The worst-case delay for every choice of representative in a chain, and for three sets of pairs."""
+    print("\n| Couplings along the chain | Node 0 | Node 1 | Node 2 | Node 3 | Node 4 | Centre |")
+    for couplings in (1.0, 1.0, 1.0, 1.0), (0.5, 1.2, 1.2, 1.2):
+        model = iw.Ising(6, {(node, node + 1): coupling for node, coupling in enumerate(couplings)})
+        changes = [model.with_coupling(node, 5, 1.0) for node in range(5)]
+        cells = [slowest(model, changes, runs, representatives=[node, 5]) for node in range(5)]
+        print(
+            f"| {couplings} | {' | '.join(cells)} | {iw.plan(model).option('centres').nodes[0]} |", flush=True
+        )
+    hub = iw.Ising(9, dict.fromkeys([(0, 1), (1, 2), (2, 3), (0, 4), (4, 5), (5, 6), (0, 7), (0, 8)], OLD))
+    for pairs in "centre-to-leaf", "fewest", [(1, 3), (4, 6), (1, 7), (4, 8)]:
+        changes = [hub.without_edge(*edge) for edge in hub.couplings]
+        print(f"| {pairs} | {slowest(hub, changes, runs, representatives=pairs)} |", flush=True)
+
+
+def print_inside(runs):
+    """What watching the pairs inside components costs an edge between them. Both see the same rows."""
+    print("\n| Model | Between, forest only | Between | Inside, 1.0 |")
+    tree = iw.Ising(32, {(node // 2, node): 0.6 for node in range(1, 31)})
+    for name, truth, between, inside, is_known in [
+        ("Three chains of 3", chains(3, 3, OLD), (2, 3), (0, 2), True),
+        ("Four chains of 8", chains(4, 8, OLD), (7, 8), (0, 7), True),
+        ("A tree of 31 and a lone node", tree, (30, 31), (16, 30), True),
+        ("Four chains of 8, weights unknown", chains(4, 8, OLD), (7, 8), (0, 7), False),
+    ]:
+        model = truth if is_known else with_every_coupling(truth, None)
+        measure = partial(
+            iw.simulate_run_lengths, model, law=truth, look_for="added", change_row=600, runs=runs
+        )
+        joined = truth.with_coupling(*between, NEW)
+        with mock.patch("isingwatch.known.choosing.MOST_INNER_PAIRS", 0):
+            # A hair's difference in the ARL keeps the two apart in the cache of procedures.
+            found = [measure(joined, arl=10_000.01)]
+        found += [measure(joined), measure(truth.with_coupling(*inside, 1.0))]
+        print(
+            f"| {name} | {' | '.join(f'{each.mean:.1f} ± {each.standard_error:.1f}' for each in found)} |",
+            flush=True,
+        )
+
+
 def print_default_against_glr(runs):
     model = iw.Ising(20)
     print("\n| New coupling | Beta mixture | GLR |\n|---|---|---|")
@@ -192,11 +249,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--folder", type=Path, default=Path(__file__).parents[1] / "docs" / "images")
+    parser.add_argument("parts", nargs="*")
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
-    draw_growth(options.folder, options.runs)
-    draw_representatives(options.folder)
-    print_default_against_glr(6 * options.runs)
+    parts = {
+        "growth": partial(draw_growth, options.folder, options.runs),
+        "representatives": partial(draw_representatives, options.folder),
+        "choices": partial(print_choices, options.runs),
+        "inside": partial(print_inside, 3 * options.runs),
+        "default": partial(print_default_against_glr, 6 * options.runs),
+    }
+    for part in options.parts or parts:
+        parts[part]()
 
 
 if __name__ == "__main__":

@@ -65,6 +65,8 @@ KINDS = {
     "paths": lambda: (spins(), BOUNDED, {"look_for": "removed", "representatives": "fewest"}),
     "change known": lambda: (spins(), FOREST, {"after": JOINED}),
     "budget": lambda: (spins(), FOREST, {"budget": 4}),
+    "budget, loopy": lambda: (spins(LOOPY), LOOPY, {"budget": 4}),
+    "budget, fitted": lambda: (untidy(), iw.fit(untidy()[:400]), {"budget": 5}),
 }
 
 

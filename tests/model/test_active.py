@@ -231,8 +231,7 @@ def test_couplings_so_strong_that_tanh_rounds_to_one():
 @pytest.mark.parametrize(
     ("model", "settings", "reason"),
     [
-        (SMALL.with_field(2, 0.1), {}, "without fields, and 2 has one"),
-        (SMALL.with_coupling(0, 1, 0.5), {}, "0 and 1 is on a cycle"),
+        (SMALL.with_coupling(0, 1, (0.5, 1)), {}, "cycles needs a number for every coupling"),
         (SMALL.with_coupling(5, 6, None), {}, "5 and 6 vanish"),
         (SMALL.with_coupling(5, 6, (-1, 1)), {}, "exclude zero"),
         (SMALL, {"rule": "glr"}, "does not take rule"),
@@ -245,8 +244,3 @@ def test_couplings_so_strong_that_tanh_rounds_to_one():
 def test_what_breaks_an_assumption_is_refused(model, settings, reason):
     with pytest.raises(iw.InputError, match=reason):
         iw.Monitor(model, budget=4, **settings)
-
-
-def test_a_fitted_model_is_refused():
-    with pytest.raises(iw.InputError, match="known, not fitted"):
-        iw.Monitor(iw.fit(SMALL.sample(500, 0)), budget=4)

@@ -40,6 +40,20 @@ def test_following_the_plan_gives_the_delay_that_it_states(method, look_for):
     assert np.mean(delays) == pytest.approx(option.delay, abs=4 * error)
 
 
+@pytest.mark.parametrize("look_for", ["added", "removed"])
+def test_it_plans_a_budget_for_a_fitted_model_with_fields_and_cycles(look_for):
+    truth = CHAINS.with_coupling("a", "c", -0.5).with_field("g", 0.4)
+    fitted = iw.fit(dict(zip(truth.nodes, truth.sample(3000, 0).T, strict=True)), structure="loopy")
+    plan = iw.plan(fitted, look_for=look_for, change=1.0, budget=3)
+    assert [option.method for option in plan.options] == ["active", "full"]
+    option = plan.option("active")
+    changed = fitted.with_coupling(*option.hardest, float(look_for == "added"))
+    found = iw.simulate_run_lengths(fitted, changed, runs=60, **option.settings)
+    assert found.mean == pytest.approx(
+        option.delay, abs=4 * math.hypot(found.standard_error, option.standard_error)
+    )
+
+
 @pytest.mark.parametrize(("look_for", "budget"), [("added", 3), ("removed", 5)])
 def test_active_lies_between_fixed_and_full(look_for, budget):
     plan = iw.plan(CHAINS, look_for=look_for, budget=budget)
@@ -78,7 +92,7 @@ def test_it_says_that_edges_on_cycles_are_not_covered(coupling):
         (CHAINS.with_field("b", 0.2), {}, "'b' has one"),
         (CHAINS, {"change": 0}, "must not be 0"),
         (CHAINS, {"walk": True}, "needs a budget"),
-        (CHAINS.with_coupling("a", "c", 1), {"budget": 4}, "on a cycle"),
+        (CHAINS.with_coupling("a", "c", None), {"budget": 4}, "number for every coupling"),
         (iw.Ising(4), {"look_for": "removed"}, "nothing to plan for"),
     ],
 )

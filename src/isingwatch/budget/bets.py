@@ -136,9 +136,10 @@ def _heirs(model: Ising, pairs: Integers, rates: Rates) -> tuple[Integers, Integ
         for place in range(_HEIRS_OF_AN_END):
             heirs = find_coins(pairs, np.column_stack([nearest[end, place], other]))
             found.append((coins, heirs, opposed[end, place]))
-        # A node's rate moves when it is tied to one that leans to a side.
+        # A node's rate, and its tie to a node that leans to one side, move together.
         leans = (end != ALONE) & (np.abs(leanings[other]) > _LEAST_LEANING)
-        found.append((alone[end[leans]], coins[leans], leanings[other[leans]] < 0))
+        node, tie, is_opposed = alone[end[leans]], coins[leans], leanings[other[leans]] < 0
+        found += [(node, tie, is_opposed), (tie, node, is_opposed)]
     givers, heirs, mirrored = map(np.concatenate, zip(*found, strict=True))
     return givers, heirs, mirrored
 

@@ -70,8 +70,9 @@ class Plan:
 
     def lines(self) -> list[str]:
         lines = [f"Worst-case mean delay, at one false alarm in {self.arl:,.0f} rows or more."]
+        joins = len(self.model.component_positions) > 1 and not self.model.has_fields
         titles = {
-            "added": f"A new edge of {self.change:g} joins two components",
+            "added": f"A new edge of {self.change:g} joins two {'components' if joins else 'distant nodes'}",
             "removed": "An edge vanishes",
         }
         for look_for, title in titles.items():
@@ -107,9 +108,9 @@ class Plan:
             )
         if any(option.runs is not None and option.runs < _FEWEST_RUNS for option in self.options):
             caveats.append(f"Some delays rest on fewer than {_FEWEST_RUNS} simulated runs: raise --effort.")
-        if self.model.baseline is not None:
+        if self.model.baseline is not None and any(option.observation == "fixed" for option in self.options):
             caveats.append(
-                'To follow this plan, vouch for the fitted model: delete "baseline" from its file.'
+                'To read fixed nodes, vouch for the fitted model: delete "baseline" from its file.'
             )
         return ["", *caveats] if caveats else []
 

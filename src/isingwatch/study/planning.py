@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from isingwatch.budget.choosing import budget_search
+from isingwatch.budget.choosing import budget_search, is_plain_forest
+from isingwatch.budget.search import Search
 from isingwatch.core.alarm import Node
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import Representatives, Settings
@@ -17,10 +18,11 @@ from isingwatch.model.inference import is_tractable
 from isingwatch.model.ising import Ising, ModelSource, as_model
 from isingwatch.model.parameters import checked_number, weakest_magnitude
 from isingwatch.model.representatives import reading_of
+from isingwatch.monitor.fitted_columns import lookback_of
 from isingwatch.study.calibrating import calibrate
 from isingwatch.study.expected_delay import path_delay
 from isingwatch.study.plan_result import Option, Plan
-from isingwatch.study.search_delay import SimulatedDelay, simulate_delay
+from isingwatch.study.search_delay import SimulatedDelay, hardest_edges, simulate_delay
 
 _RUNS = 200
 _WORK = 2e9
@@ -54,36 +56,37 @@ def plan(
         raise InputError(f"effort must be above 0, not {effort!r}")
     if walk and budget is None:
         raise InputError("walk needs a budget")
-    if model.has_fields:
+    if model.has_fields and budget is None:
         raise InputError(
-            f"a plan needs a model without fields, and {next(iter(model.fields))!r} has one: with fields, "
-            "one node cannot stand for its component"
+            f"with fields one node cannot stand for its component, and {next(iter(model.fields))!r} has one: "
+            "give a budget, to plan active sampling"
         )
-    # A plan is advice, not a promise, so a fitted model's couplings can be taken as they are.
-    planner = _Planner(Ising(model.nodes, model.couplings), settings, change, effort * _WORK)
+    planner = _Planner(model, settings, change, effort * _WORK)
     options: list[Option] = []
     if representatives is not None:
         options += planner.for_given(Settings(look_for=look_for, representatives=representatives))
-    if look_for != "removed" and len(model.component_positions) > 1:
+    if look_for != "removed":
         options += planner.for_added()
-    if look_for != "added" and model.bridges():
+    if look_for != "added":
         options += planner.for_removed()
     if not options:
         raise InputError(
             "there is nothing to plan for: a few nodes can stand for the rest only where a new edge joins "
-            "two components, or where an edge that lies on no cycle vanishes"
+            "two components, or where an edge that lies on no cycle vanishes; for others, give a budget"
         )
     return Plan(model=model, arl=settings.target_arl, change=change, budget=budget, options=tuple(options))
 
 
 class _Planner:
     def __init__(self, model: Ising, settings: Settings, change: float, work: float) -> None:
-        self._model, self._settings, self._change, self._work = model, settings, change, work
+        self._given, self._settings, self._change, self._work = model, settings, change, work
+        # A plan is advice, not a promise, so a fitted model's numbers can be taken as they are.
+        self._model = Ising(model.nodes, model.couplings, model.fields)
         self._everything = range(len(model.nodes))
         self._strength = partial(selection.path_strength, model)
         self._weakest = _at_weakest(model)
         if settings.budget is not None:
-            budget_search(model, settings)
+            self._search(model, settings)
 
     def for_given(self, asked: Settings) -> Iterator[Option]:
         # This refuses whatever a monitor would. A method is among the options anyway.
@@ -92,22 +95,33 @@ class _Planner:
             yield self._with_nodes(given) if question.paths is None else self._with_pairs(given)
 
     def for_added(self) -> Iterator[Option]:
-        yield self._with_nodes("centres")
-        if self._settings.budget is not None:
-            yield from self._on_budget("added", selection.centres(self._model))
+        model, nodes = self._model, len(self._everything)
+        has_centres = len(model.component_positions) > 1 and not model.has_fields
+        if has_centres:
+            yield self._with_nodes("centres")
+        # The search of a plain forest looks only between its trees.
+        is_searched = not is_plain_forest(self._given) and len(model.edges) < nodes * (nodes - 1) // 2
+        if self._settings.budget is not None and (has_centres or is_searched):
+            yield from self._on_budget("added", selection.centres(model))
+        elif not has_centres:
+            return
         full = self._option("added", "full", "full", self._everything, {})
         yield replace(full, delay=self._calibrated(full, self._change))
 
     def for_removed(self) -> Iterator[Option]:
         bridges = graph.bridges(self._model.neighbours)
-        yield from map(self._with_pairs, ("fewest", "centre-to-leaf"))
-        if self._settings.budget is not None:
+        has_pairs = bool(bridges) and not self._model.has_fields
+        if has_pairs:
+            yield from map(self._with_pairs, ("fewest", "centre-to-leaf"))
+        if self._settings.budget is not None and self._model.edges:
             leaves = [node for node in self._everything if len(self._model.neighbours[node]) == 1]
             yield from self._on_budget("removed", leaves)
+        elif not has_pairs:
+            return
         full = self._option("removed", "full", "full", self._everything, {})
         if all(map(self._strength, bridges)):
             # With cycles, full observation watches more edges than the bridges.
-            hardest = self._names(min(bridges, key=self._strength)) if self._model.is_forest else None
+            hardest = self._names(min(bridges, key=self._strength)) if is_plain_forest(self._model) else None
             full = replace(full, hardest=hardest, delay=self._calibrated(full))
         yield full
 
@@ -140,7 +154,7 @@ class _Planner:
             step: path for path in sorted(paths, key=self._strength) for step in selection.steps(path)
         }
         hardest = min(best_path, key=lambda edge: self._strength(best_path[edge]))
-        setup = set_up(self._model, Settings(arl=self._settings.arl, **option.settings or {}), None)
+        setup = set_up(self._model, Settings(arl=self._settings.target_arl, **option.settings or {}), None)
         delay = path_delay(setup, selection.ends(best_path[hardest]))
         return replace(option, hardest=self._names(hardest), delay=delay)
 
@@ -158,7 +172,7 @@ class _Planner:
         if weakest is None:
             yield active
             return
-        spread = coverage.spread_nodes(weakest, budget, kind)
+        spread = coverage.spread_nodes(weakest, budget, kind) if is_plain_forest(weakest) else None
         if spread is not None and len(fewest) < len(spread) < len(self._everything):
             option = replace(self._option(kind, "fixed", "spread", spread, {}), settings=None)
             edge = (
@@ -167,22 +181,14 @@ class _Planner:
                 else coverage.least_seen_edge(weakest, spread)
             )
             everything = replace(settings, budget=len(self._everything), walk=False)
-            yield self._simulated(option, weakest, everything, [edge], only=spread)
+            yield self._simulated(option, self._model, weakest, everything, [edge], only=spread)
         # No formula says which edge a search finds last, so the likely ones are tried.
-        centres = selection.centres(weakest)
-        if kind == "added":
-            edges = [coverage.least_seen_pair(weakest, centres)]
-        else:
-            outermost = selection.worst_correlations(weakest)
-            edges = [
-                min(weakest.edges, key=lambda edge: (self._strength(edge), outermost[list(edge)].min())),
-                min(weakest.edges, key=lambda edge: (outermost[list(edge)].min(), self._strength(edge))),
-            ]
-        yield self._simulated(active, weakest, settings, list(dict.fromkeys(edges)))
+        yield self._simulated(active, self._given, weakest, settings, hardest_edges(weakest, kind))
 
     def _simulated(
         self,
         option: Option,
+        searched: Ising,
         truth: Ising,
         settings: Settings,
         edges: Sequence[graph.Pair],
@@ -191,7 +197,7 @@ class _Planner:
         def delay(edge: graph.Pair) -> SimulatedDelay:
             first, second = self._names(edge)
             return simulate_delay(
-                lambda seed: budget_search(self._model, replace(settings, seed=seed))[0],
+                lambda seed: self._search(searched, replace(settings, seed=seed)),
                 math.log(settings.target_arl),
                 truth.with_coupling(first, second, self._change if option.look_for == "added" else 0.0),
                 edge,
@@ -212,8 +218,15 @@ class _Planner:
             named=slowest.named,
         )
 
-    def _calibrated(self, option: Option, change: float = TYPICAL_CHANGE) -> float:
+    @staticmethod
+    def _search(model: Ising, settings: Settings) -> Search:
+        lookback = 0 if model.baseline is None else lookback_of(model.baseline.encoding)
+        return budget_search(model, settings, least_stride=lookback + 1)[0]
+
+    def _calibrated(self, option: Option, change: float = TYPICAL_CHANGE) -> float | None:
         settings = option.settings or {}
+        if not set_up(self._model, Settings(arl=self._settings.target_arl, **settings), None).procedure.banks:
+            return None
         return float(calibrate(self._model, arl=self._settings.target_arl, change=change, **settings).delay)
 
     def _option(
@@ -243,4 +256,5 @@ def _at_weakest(model: Ising) -> Ising | None:
             pair: min(value, key=abs) if isinstance(value, tuple) else value
             for pair, value in model.couplings.items()
         },
+        model.fields,
     )

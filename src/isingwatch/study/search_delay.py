@@ -3,14 +3,21 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from isingwatch.budget.bets import coins_of, couplings_of
+from isingwatch.budget.choosing import is_plain_forest
+from isingwatch.budget.rates import rates_of_model
 from isingwatch.budget.search import Search, alarm_goal
+from isingwatch.model import coverage, selection
+from isingwatch.model.coins import ALONE, divergence, tilted
 from isingwatch.model.graph import Pair, ordered
 from isingwatch.model.ising import Ising
 
 _CELLS_AT_ONCE = 2**16
+_WORTH_OF_A_NEIGHBOUR = 0.05
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,28 @@ class SimulatedDelay:
     """How many runs ended in an alarm."""
     named: float | None
     """The share of them that named the changed edge."""
+
+
+def hardest_edges(truth: Ising, look_for: str) -> list[Pair]:
+    """No formula says which edge a search finds last, so these are the likely ones."""
+    if is_plain_forest(truth) and look_for == "removed":
+        outermost, strength = selection.worst_correlations(truth), partial(selection.path_strength, truth)
+        weakest = min(truth.edges, key=lambda edge: (strength(edge), outermost[list(edge)].min()))
+        farthest = min(truth.edges, key=lambda edge: (outermost[list(edge)].min(), strength(edge)))
+        return list(dict.fromkeys([weakest, farthest]))
+    if is_plain_forest(truth) and len(truth.component_positions) > 1:
+        return [coverage.least_seen_pair(truth, selection.centres(truth))]
+    pairs = coins_of(truth, look_for)
+    couplings, rates = couplings_of(truth, pairs), rates_of_model(truth, pairs).centre
+    if look_for == "removed":
+        ease = np.where(couplings != 0, divergence(tilted(rates, -couplings), rates), np.inf)
+    else:
+        # A nearly fair coin, as `calibrate` takes, with few neighbours to lead the readers to it.
+        degrees = np.array([len(around) for around in truth.neighbours])[pairs].sum(axis=1)
+        is_new = (couplings == 0) & (pairs[:, 1] != ALONE)
+        ease = np.where(is_new, np.abs(rates - 0.5) + _WORTH_OF_A_NEIGHBOUR * degrees, np.inf)
+    first, second = pairs[ease.argmin()].tolist()
+    return [(first, second)]
 
 
 def simulate_delay(
