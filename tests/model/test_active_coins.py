@@ -69,7 +69,7 @@ def test_the_statistic_is_the_wealth_of_the_bets_that_were_read(budget):
         (Case(GRID, (0, 8)), {"budget": 3, "walk": True}, 250),
         (Case(CHAINS, (2, 3), 150), {"budget": 3}, 400),
         (Case(GRID, (0, 8), 2000), {"budget": 3}, 300),
-        (Case(CHAINS, (2, 3), 2000, prices), {"budget": 3}, 400),
+        (Case(CHAINS, (2, 3), 2000, prices), {"budget": 3}, 600),
         (Case(CHAINS, (2, 3), 4000, sticky), {"budget": 4}, 5000),
     ],
     ids=["loops and fields", "walking", "few rows", "wrong structure", "prices", "memory"],
@@ -101,6 +101,14 @@ def test_each_kind_of_change_gets_one_alarm(is_fitted):
         (3, (10,), "shifted"),
         (4, (0, 9), "removed"),
     ]
+
+
+def test_no_coin_waits_for_ever_though_the_threshold_is_low():
+    monitor, asked = iw.Monitor(SMALL, budget=2, threshold=3), set()
+    for row in SMALL.sample(1500, 0):
+        asked.add(monitor.wanted)
+        monitor.observe(row[list(monitor.wanted)])
+    assert len(asked) == 21
 
 
 def test_steps_need_only_the_cells_that_were_asked_for():

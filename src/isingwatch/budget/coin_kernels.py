@@ -11,6 +11,10 @@ from isingwatch.budget.readers import Readers, room_in_trees, step_towards
 from isingwatch.core.arrays import Flags, Floats, Integers, Spins
 from isingwatch.core.compiling import kernel
 
+COUNTED, GUIDING = 0, 1
+"""Two copies of the wealth. The one that counts has a cap on what it gains by waiting. The readers follow one
+that has none, or coins that tell little in a toss would never get their turn."""
+
 _HANDED_ON = 0.1
 """A changed edge moves the coins near it too, and one of those is often found first. So a bet hands this
 share of what it expects to win to its heirs, which leads the readers up to the edge. No wealth is made."""
@@ -30,24 +34,29 @@ def search_coins(
     answers: Spins,
 ) -> tuple[int, float, bool]:
     """Read rows until the goal is met. Return their number, the wealth, and whether it was met."""
-    stakes, values = np.zeros(len(wealth)), np.zeros(spins.shape[1] + 1, np.int8)
+    stakes, values = np.zeros(len(bets.pairs)), np.zeros(spins.shape[1] + 1, np.int8)
+    sizes = wealth.shape[2]
     for row in range(len(spins)):
         slot = (first_row + row) % len(asked)
         if (first_row + row + 1) % stride:
             asked[slot], answers[slot] = readers.nodes, 0
             continue
         take_readings(spins[row], readers, asked[slot], answers[slot])
-        for coin in range(len(wealth)):
-            prior = bets.priors[coin] / wealth.shape[1]
-            for bet in range(wealth.shape[1]):
-                wealth[coin, bet] = aged(wealth[coin, bet], stride * prior, goal.cap * prior)
-        _settle(bets, wealth, asked[slot], answers[slot], values)
+        for coin in range(len(stakes) if goal.cap else 0):
+            prior = bets.priors[coin] / sizes
+            for bet in range(sizes):
+                wealth[COUNTED, coin, bet] = aged(
+                    wealth[COUNTED, coin, bet], stride * prior, goal.cap * prior
+                )
+                wealth[GUIDING, coin, bet] += stride * prior
+        for copy in wealth:
+            _settle(bets, copy, asked[slot], answers[slot], values)
         total, most, leader = 0.0, 0.0, 0
-        for coin in range(len(wealth)):
+        for coin in range(len(stakes)):
             mass = stake = 0.0
-            for bet in range(wealth.shape[1]):
-                mass += wealth[coin, bet]
-                stake += wealth[coin, bet] * bets.gains[coin, bet]
+            for bet in range(sizes):
+                mass += wealth[COUNTED, coin, bet]
+                stake += wealth[GUIDING, coin, bet] * bets.gains[coin, bet]
             total, stakes[coin] = total + mass, stake
             if mass > most:
                 most, leader = mass, coin

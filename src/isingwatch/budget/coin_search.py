@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from isingwatch.budget.bets import bets_on, changes_of, coins_of, couplings_of, find_coins, kinds_sought
-from isingwatch.budget.coin_kernels import place_on_coins, search_coins
+from isingwatch.budget.coin_kernels import COUNTED, place_on_coins, search_coins
 from isingwatch.budget.kernels import Goal
 from isingwatch.budget.rates import Rates, rates_of_counts, rates_of_model, rates_of_rows
 from isingwatch.budget.readers import new_readers
@@ -82,7 +82,7 @@ class CoinSearch(Search):
         return goal._replace(ceiling=goal.level)
 
     def suspects(self, count: int) -> list[Suspect]:
-        masses = self._wealth.sum(axis=1)
+        masses = self._wealth[COUNTED].sum(axis=1)
         found = []
         for coin in np.argsort(-masses, kind="stable")[: min(count, np.count_nonzero(masses))]:
             first, second = self._pairs[coin].tolist()
@@ -151,7 +151,7 @@ class CoinSearch(Search):
     def _lay_out(self, model: Ising) -> None:
         self._couplings = couplings_of(model, self._pairs)
         self._bets = bets_on(model, self._pairs, self._rates, self._look_for)
-        self._wealth = np.zeros_like(self._bets.gains)
+        self._wealth = np.zeros((2, *self._bets.gains.shape))
 
     def _place_readers(self) -> None:
         place_on_coins(self._bets, self._bets.priors * self._bets.gains.sum(axis=1), self.readers)

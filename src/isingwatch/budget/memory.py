@@ -1,5 +1,7 @@
 """How much each coin's tosses resemble those before them, in the rows of a fit."""
 
+from functools import cached_property
+
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers, Spins
@@ -11,6 +13,7 @@ _CLEARLY_SLOWER = 2.0
 """Chance alone seldom makes the blocks of one coin differ this much more than is typical."""
 _CLEAR, _CLEAR_IN_COMMON = 3.5, 1.5
 """In standard errors of one coin's correlation with its past."""
+_ALWAYS_CLEAR = 0.35
 _LINKED = 0.1
 _CAUTION = 3.0
 """Memory that outlasts a block is seen only in part, and makes tails heavier than a variance tells."""
@@ -41,20 +44,31 @@ class Memory:
     def wander(self, stride: int) -> Floats:
         """How far the rate strays, given the tosses a stride or more ago, in a toss's standard deviations."""
         # A cycle that one lag happens to miss shows at twice that lag.
-        return np.sqrt(np.maximum(self._correlations(stride), self._correlations(2 * stride)))
+        return np.sqrt(np.maximum(self._clear_correlations(stride), self._clear_correlations(2 * stride)))
 
-    def _correlations(self, lag: int) -> Floats:
+    def _clear_correlations(self, lag: int) -> Floats:
         """Each coin's absolute correlation with itself `lag` rows before; 0 where chance could explain it."""
+        own, rows, grain = self._next_row if lag == 1 else self._correlations(lag)
+        # Bartlett's standard error: memory at shorter lags makes this one's figure noisier.
+        square = np.minimum(self._next_row[0] ** 2, 0.999)
+        error = np.sqrt((1 + 2 * (square - square**lag) / (1 - square)) / rows)
+        own, typical = np.abs(own), np.abs(self._typical(own))
+        # Two coincidences more, as among rare tosses a single one is many standard errors.
+        is_clear = own > np.minimum(_CLEAR * error, _ALWAYS_CLEAR) + 2 * grain
+        return np.asarray(np.maximum(own * is_clear, typical * (typical > _CLEAR_IN_COMMON * error)))
+
+    @cached_property
+    def _next_row(self) -> tuple[Floats, Floats, Floats]:
+        return self._correlations(1)
+
+    def _correlations(self, lag: int) -> tuple[Floats, Floats, Floats]:
+        """With the rows that each rests on, and what one coincidence adds to it."""
         now, before, pairs = self._spins[lag:], self._spins[:-lag], self._pairs
         alike, unlike = toss_counts(now * before, pairs)
         rows = np.maximum(alike + unlike, 1)
         later, earlier = (toss_counts(a * np.abs(b), pairs)[0] for a, b in ((now, before), (before, now)))
-        most = np.maximum(np.sqrt(later * (rows - later) * earlier * (rows - earlier)) / rows, 1e-9)
-        own = ((later + earlier - unlike) / 2 - later * earlier / rows) / most
-        own, typical, error = np.abs(own), np.abs(self._typical(own)), 1 / np.sqrt(rows)
-        # Two coincidences more, as among rare tosses a single one is many standard errors.
-        is_clear = own > _CLEAR * error + 2 / most
-        return np.asarray(np.maximum(own * is_clear, typical * (typical > _CLEAR_IN_COMMON * error)))
+        grain = rows / np.maximum(np.sqrt(later * (rows - later) * earlier * (rows - earlier)), 1e-9)
+        return ((later + earlier - unlike) / 2 - later * earlier / rows) * grain, rows, grain
 
     def _typical(self, figures: Floats) -> Floats:
         typical, varies = np.zeros(len(figures)), np.minimum(self.heads, self.tails) > 0
