@@ -1,6 +1,5 @@
 """From a question, and what is still known, to the procedure that answers it."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,24 +7,23 @@ import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers
 from isingwatch.core.errors import InputError
+from isingwatch.known.banks import (
+    adding_bank,
+    bank_of,
+    bridge_banks,
+    known_change_bank,
+    pairs_of,
+    removal_bank,
+    weakest_bias,
+)
 from isingwatch.known.features.coins import Coins, pairs_within
 from isingwatch.known.features.knowledge import Knowledge
 from isingwatch.known.question import CUSUM_RULES, FAIR_RULES, Question
-from isingwatch.known.scan.forests import ForestRule
-from isingwatch.known.scan.joint import JointRule
-from isingwatch.known.scan.own_rule import window_rule
 from isingwatch.known.scan.procedure import Bank, Procedure
-from isingwatch.known.scan.recursions import CusumRule, MeiRule
 from isingwatch.known.scan.windows import Score, WindowRule
-from isingwatch.model import graph
 from isingwatch.model.coins import ALONE, tilted
-from isingwatch.model.inference import is_tractable
-from isingwatch.model.ising import Ising
-from isingwatch.model.parameters import Coupling, weakest_magnitude
-from isingwatch.model.selection import Path, ends, steps, strongest_coupling
-
-_LOOSE_COUPLING = 0.5
-"""Across trees whose couplings are weaker than this, two pairs hardly ever raise one false alarm."""
+from isingwatch.model.parameters import weakest_magnitude
+from isingwatch.model.selection import Path, ends, steps
 
 _INNER_SHARE = 0.04
 """The false alarms of the pairs inside components, for each one of the pairs between them. This adds about as
@@ -38,7 +36,7 @@ MOST_INNER_PAIRS = 10_000_000
 def first_procedure(question: Question) -> Procedure:
     """The procedure for the model as given. One that would not be what was asked for is refused."""
     if question.after is not None:
-        return Procedure([_known_change(question, question.after)])
+        return Procedure([known_change_bank(question, question.after)])
     procedure = choose(question, Knowledge(question.model))
     model = question.model
     if not procedure.shares:
@@ -88,13 +86,13 @@ def _added(question: Question, knowledge: Knowledge) -> Procedure:
     # After alarms, a rule that is only for fair coins leaves the rest to be learned.
     known = ~np.isnan(biases) & (question.rule not in FAIR_RULES) & (not question.new_edges)
     coins = Coins.of(groups, pairs[known], biases[known])
-    banks = [_adding_bank(question, knowledge, coins, "unlinked pairs")] if len(coins) else []
+    banks = [adding_bank(question, knowledge, coins, "unlinked pairs")] if len(coins) else []
     return Procedure(banks, pairs[~known])
 
 
 def _added_among_components(question: Question, knowledge: Knowledge, fair: Coins) -> Procedure:
     """The rule that was asked for between components, and a small share for the non-edges inside them."""
-    banks = [_adding_bank(question, knowledge, fair, "pairs between components")]
+    banks = [adding_bank(question, knowledge, fair, "pairs between components")]
     if reason := _why_only_between(question, fair.groups):
         count = _count_within(knowledge.components) - len(knowledge.model.edges)
         remark = f"A new edge inside a component ({count:,} possible) is not looked for, {reason}."
@@ -148,43 +146,17 @@ def _any(question: Question, knowledge: Knowledge) -> Procedure:
         # These suit only fair coins. The other coins get a rule of their own.
         own = known & (pairs[:, 1] == ALONE) & (biases == 0.5) & (not question.new_edges)
         if len(fair := Coins.of(groups, pairs[own], biases[own])):
-            banks.append(_adding_bank(question, knowledge, fair, f"fair {subject if own.any() else 'pairs'}"))
+            banks.append(adding_bank(question, knowledge, fair, f"fair {subject if own.any() else 'pairs'}"))
         if (rest := known & ~own).any():
             coins = Coins.listed(len(groups), pairs[rest], biases[rest])
-            banks.append(_bank("beta", WindowRule(Score("beta"), coins), f"other {subject}", knowledge))
+            banks.append(bank_of("beta", WindowRule(Score("beta"), coins), f"other {subject}", knowledge))
     elif len(coins := Coins.of(groups, pairs[known], biases[known])):
-        banks.append(_adding_bank(question, knowledge, coins, subject))
+        banks.append(adding_bank(question, knowledge, coins, subject))
     # Bounded bridges are guarded from the first row, while their rates are still being learned.
     edges = knowledge.model.edges
     bounded = [edge for edge in sorted(knowledge.free_bridges) if isinstance(edges[edge], tuple)]
-    banks += _bridge_banks(question, knowledge, [edge for edge in bounded if weakest_magnitude(edges[edge])])
+    banks += bridge_banks(question, knowledge, [edge for edge in bounded if weakest_magnitude(edges[edge])])
     return Procedure(banks, pairs[~known])
-
-
-def _adding_bank(question: Question, knowledge: Knowledge, coins: Coins, subject: str) -> Bank:
-    settings, name = question.settings, question.rule or "beta"
-    if name in CUSUM_RULES:
-        listed = coins.spelled_out()
-        both = Coins.listed(coins.columns, np.tile(listed.pairs, (2, 1)), np.tile(listed.biases, 2))
-        targets = tilted(both.biases, np.repeat([1.0, -1.0], len(listed)) * (settings.clamp or 0.0))
-        return _bank(name, CusumRule(both, targets, name != "sprt"), f"directions of {subject}", knowledge)
-    edges = min(question.new_edges or 1, int(coins.groups.max()))
-    if edges > 1:
-        forests = ForestRule(question.score, coins, edges, exactly=settings.exact_edges is not None)
-        how_many = f"{'exactly' if forests.exactly else 'up to'} {edges} at once"
-        return _bank(name, forests, f"{subject}, {how_many},", knowledge)
-    return _bank(name, window_rule(question.score, coins), subject, knowledge)
-
-
-def _bank(name: str, rule: WindowRule | ForestRule | CusumRule, subject: str, knowledge: Knowledge) -> Bank:
-    model, coins = knowledge.model, rule.coins
-    is_fair = bool((coins.biases == 0.5).all())
-    if model.is_known and not knowledge.adrift and is_tractable(model):
-        strongest = max(map(weakest_magnitude, [0.0, *model.edges.values(), *model.fields.values()]))
-        loose = is_fair and model.is_forest and strongest < _LOOSE_COUPLING
-        return Bank(name, rule, subject, model, is_exact=True, is_independent=loose)
-    # Links only make fair coins alarm together, so unlinked nodes are the worst case.
-    return Bank(name, rule, subject, Ising(model.nodes) if is_fair else None, False, is_independent=is_fair)
 
 
 def _removed(question: Question, knowledge: Knowledge, paths: Sequence[Path]) -> Procedure:
@@ -204,7 +176,7 @@ def _removed(question: Question, knowledge: Knowledge, paths: Sequence[Path]) ->
         known = []
     bounded = sorted(set(bounded) - set(known), key=ends) if rule in (None, "mei", "least-favourable") else []
 
-    biases = {path: _weakest_bias(knowledge, path) for path in known}
+    biases = {path: weakest_bias(knowledge, path) for path in known}
     vanished = dict.fromkeys(known, 0.5)
     if question.paths is None and rule not in ("mei", "least-favourable"):
         others = [path for path in paths if path not in knowledge.free_bridges]
@@ -214,111 +186,14 @@ def _removed(question: Question, knowledge: Knowledge, paths: Sequence[Path]) ->
             if isinstance(coupling := edges[ends(path)], float) and not np.isnan(bias):
                 biases[path], vanished[path] = bias, float(tilted(bias, -coupling))
 
-    banks = _bridge_banks(question, knowledge, bounded, beside_cusum=bool(biases))
+    banks = bridge_banks(question, knowledge, bounded, beside_cusum=bool(biases))
     if biases:
         exact = sorted(biases, key=ends)
-        coins = Coins.listed(len(question.columns), _pairs(question, exact), [biases[path] for path in exact])
+        coins = Coins.listed(
+            len(question.columns), pairs_of(question, exact), [biases[path] for path in exact]
+        )
         banks.insert(
-            0, _removal_bank(question, knowledge, exact, coins, np.array([vanished[p] for p in exact]))
+            0, removal_bank(question, knowledge, exact, coins, np.array([vanished[p] for p in exact]))
         )
     watched = {*biases, *bounded}
-    return Procedure(banks, _pairs(question, [path for path in paths if path not in watched]), remarks)
-
-
-def _removal_bank(
-    question: Question, knowledge: Knowledge, paths: list[Path], coins: Coins, vanished: Floats
-) -> Bank:
-    name = question.rule or "cusum"
-    rule = (
-        CusumRule(coins, vanished, name != "sprt")
-        if name in CUSUM_RULES
-        else window_rule(question.score, coins)
-    )
-    bank = _bank(name, rule, "edges" if question.paths is None else "paths", knowledge)
-    covered = [step for path in paths for step in steps(path)]
-    if knowledge.free_bridges.issuperset(covered):
-        bank = replace(bank, law=_weakest_law(knowledge, covered), is_exact=True)
-        bank = replace(bank, is_independent=len(set(covered)) == len(covered))
-    return replace(bank, vanished=vanished)
-
-
-def _bridge_banks(
-    question: Question, knowledge: Knowledge, paths: Sequence[Path], beside_cusum: bool = False
-) -> list[Bank]:
-    """The bank, if there are paths for one, that needs only signs and bounds."""
-    if not paths:
-        return []
-    edges = knowledge.model.edges
-    biases = [_weakest_bias(knowledge, path) for path in paths]
-    coins = Coins.listed(len(question.columns), _pairs(question, paths), biases)
-    fair = np.full(len(paths), 0.5)
-    # Mei's threshold is in rows, so it cannot share one that is given in nats.
-    in_nats = question.look_for == "any" or (beside_cusum and question.settings.threshold is not None)
-    rule: CusumRule | MeiRule = CusumRule(coins, fair)
-    name = "least-favourable"
-    if question.rule != name and not in_nats:
-        strongest = np.array([strongest_coupling(knowledge.model, path) for path in paths])
-        name, rule = "mei", MeiRule(coins, strongest)
-    covered = [step for path in paths for step in steps(path)]
-    is_exact = all(isinstance(edges[step], float) for step in covered)
-    subject = "edges" if question.paths is None else "paths"
-    law = _weakest_law(knowledge, covered)
-    return [Bank(name, rule, subject, law, is_exact, len(set(covered)) == len(covered), fair)]
-
-
-def _known_change(question: Question, after: Ising) -> Bank:
-    before, name = question.model, question.rule or "cusum"
-    changes: dict[graph.Pair, float] = {}
-    for edge in sorted({*before.edges, *after.edges}):
-        old, new = before.edges.get(edge, 0.0), after.edges.get(edge, 0.0)
-        if old != new:
-            if not all(isinstance(value, float) or weakest_magnitude(value) for value in (old, new)) or (
-                old and new and not (isinstance(old, float) and isinstance(new, float))
-            ):
-                first, second = (before.nodes[node] for node in edge)
-                raise InputError(f"after needs the size of the change between {first!r} and {second!r}")
-            changes[edge] = _weakest(new) - _weakest(old)
-    for position, node in enumerate(before.nodes):
-        if change := after.fields.get(node, 0.0) - before.fields.get(node, 0.0):
-            changes[position, ALONE] = change
-    if not changes:
-        raise InputError("after is the same as the model, so there is no change to look for")
-
-    knowledge, pairs = Knowledge(before), np.array(list(changes))
-    biases, sizes = knowledge.biases(pairs), np.array(list(changes.values()))
-    is_exact = not np.isnan(biases).any()
-    if len(changes) == 1 and (edge := next(iter(changes))) in knowledge.free_bridges:
-        biases[0] = _weakest_bias(knowledge, edge)
-    if np.isnan(biases).any():
-        before.require_known("the likelihood ratio of a known change")
-    coins = Coins.listed(len(before.nodes), pairs, np.nan_to_num(biases, nan=0.5))
-    if len(changes) == 1 and not np.isnan(biases[0]):
-        rule = CusumRule(coins, tilted(coins.biases, sizes), name != "sprt")
-        return Bank(name, rule, "changed parameter", None, is_exact, is_independent=True)
-    before.require_known("the likelihood ratio of several changes")
-    after.require_known("the likelihood ratio of several changes")
-    return Bank(
-        name, JointRule(before, after, coins, sizes, name != "sprt"), "changed parameters", before, True
-    )
-
-
-def _pairs(question: Question, paths: Sequence[Path]) -> Integers:
-    nodes = np.array([ends(path) for path in paths], np.int64).reshape(-1, 2)
-    return np.searchsorted(question.columns, nodes).astype(np.int64)
-
-
-def _weakest(coupling: Coupling) -> float:
-    """The allowed coupling that is nearest to zero."""
-    return math.copysign(weakest_magnitude(coupling), np.sum(coupling or 0.0))
-
-
-def _weakest_bias(knowledge: Knowledge, path: Path) -> float:
-    return (1 + math.prod(math.tanh(_weakest(knowledge.model.edges[step])) for step in steps(path))) / 2
-
-
-def _weakest_law(knowledge: Knowledge, bridges: Sequence[graph.Pair]) -> Ising:
-    """Bridges are independent of all else, so these alone stand for the model."""
-    model = knowledge.model
-    return Ising(
-        model.nodes, {(model.nodes[a], model.nodes[b]): _weakest(model.edges[a, b]) for a, b in bridges}
-    )
+    return Procedure(banks, pairs_of(question, [path for path in paths if path not in watched]), remarks)
