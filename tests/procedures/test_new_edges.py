@@ -56,6 +56,11 @@ def test_components_too_large_to_list_are_still_watched_between(monkeypatch):
     assert "too much memory" in iw.Monitor(chains(2, 4, 0.31), **ADDED).describe()[-1]
 
 
+def test_the_pairs_inside_do_not_push_the_threshold_up_a_step():
+    # Under the next threshold that is any stricter, an edge between trees would take a sixth longer.
+    assert 9.8 < iw.calibrate(FOREST, rule="glr", window=50, arl=1000, **ADDED).threshold < 10
+
+
 def test_the_promise_holds_and_an_edge_between_trees_is_hardly_slower():
     # Few pairs lie between the two, and their threshold comes by formula, so no noise enters.
     tree = iw.Ising(12, {(node // 2, node): 0.4 for node in range(1, 11)})
@@ -63,7 +68,7 @@ def test_the_promise_holds_and_an_edge_between_trees_is_hardly_slower():
     whole, between = (
         iw.calibrate(with_every_coupling(model, None), arl=600, **ADDED) for model in (tree, star)
     )
-    assert between.threshold < whole.threshold < 1.015 * between.threshold
+    assert between.threshold <= whole.threshold < between.threshold + 0.02
     assert whole.delay < 1.03 * between.delay
     found = iw.simulate_run_lengths(tree, arl=600, runs=200, **ADDED)
     assert 600 - 2.5 * found.standard_error < found.mean < 800

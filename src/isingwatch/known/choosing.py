@@ -25,9 +25,10 @@ from isingwatch.model.coins import ALONE, tilted
 from isingwatch.model.parameters import weakest_magnitude
 from isingwatch.model.selection import Path, ends, steps
 
-_INNER_SHARE = 0.04
-"""The false alarms of the pairs inside components, for each one of the pairs between them. This adds about as
-many nats to the threshold between components, and the pairs inside pay only its logarithm."""
+_INNER_SHARE = 0.005
+"""The false alarms of the pairs inside components, for each one of the pairs between them. The pairs inside
+pay only its logarithm. It is this small because an ARL rises in steps: a larger one would often push the
+threshold between components up a whole step."""
 
 MOST_INNER_PAIRS = 10_000_000
 """Pairs between components cost no memory, and those inside do. Past this they are left out."""

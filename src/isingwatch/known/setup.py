@@ -1,5 +1,6 @@
 """A known model's procedure with its thresholds: what a monitor and `calibrate` both start from."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -14,7 +15,7 @@ from isingwatch.known.scan.kernels.packed import LONGEST_WINDOW
 from isingwatch.known.scan.own_score import OwnScore
 from isingwatch.known.scan.procedure import Bank, Procedure
 from isingwatch.known.scan.recursions import MeiRule
-from isingwatch.known.thresholds.levels import Level, check_threshold, level_for_arl
+from isingwatch.known.thresholds.levels import Level, check_threshold, level_for_arl, raised_to
 from isingwatch.model.ising import Ising
 
 _BYTES_PER_LISTED_COIN = 200
@@ -95,4 +96,7 @@ def _set_up(question: Question) -> Setup:
 def first_level(question: Question, index: int) -> Level:
     procedure = _set_up(question).procedure
     bank = procedure.banks[index]
-    return level_for_arl(bank, question.columns, procedure.arl_of(bank, question.settings.target_arl))
+    arl = procedure.arl_of(bank, question.settings.target_arl)
+    # A small share is made room for afterwards. Simulating for it would add far more noise than it asks for.
+    whole = question.settings.target_arl * math.floor(procedure.shares) / bank.share
+    return raised_to(bank, level_for_arl(bank, question.columns, whole), arl)

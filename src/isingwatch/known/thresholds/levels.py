@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from isingwatch.core.errors import InputError
 from isingwatch.known.scan.forests import ForestRule
@@ -66,6 +66,16 @@ def level_for_arl(bank: Bank, columns: Sequence[int], arl: float, quickly: bool 
             # The formula does not know where the rate jumps, so only a threshold that was tried will do.
             threshold = _solve(bank, hazard, (1.08 + estimate.error) * estimate.factor, wanted, threshold)
         work, is_retry = 0.6 * work, True
+
+
+def raised_to(bank: Bank, level: Level, arl: float) -> Level:
+    """The level for an ARL just above this one's, with the formula scaled to agree with it."""
+    if level.arl >= arl:
+        return level
+    hazard = formula(bank.rule)
+    scale = level.arl / hazard(level.threshold).arl()
+    threshold = _solve(bank, hazard, 1.0, arl / scale, level.threshold)
+    return replace(level, threshold=threshold, arl=scale * hazard(threshold).arl())
 
 
 def _pilot(bank: Bank, hazard: Formula, simulator: Simulator, arl: float) -> float:
