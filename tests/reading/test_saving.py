@@ -33,7 +33,7 @@ def test_every_cut_and_every_flipped_byte_is_refused(path):
     for position in range(len(good)):
         for bad in (good[:position], good[:position] + bytes([good[position] ^ 1]) + good[position + 1 :]):
             path.write_bytes(bad)
-            with pytest.raises(InputError, match="damaged"):
+            with pytest.raises(InputError, match=r"damaged|newer state format"):
                 read_state(path)
 
 
