@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from isingwatch.api.fitting import fit
     from isingwatch.api.watching import Alarms, watch
-    from isingwatch.core.alarm import Alarm, Change
+    from isingwatch.core.alarm import Alarm, Change, Network
     from isingwatch.core.errors import InputError
     from isingwatch.model.ising import Ising
     from isingwatch.monitor.monitor import Monitor
@@ -23,6 +23,7 @@ _HOMES = {
     "InputError": "core.errors",
     "Ising": "model.ising",
     "Monitor": "monitor.monitor",
+    "Network": "core.alarm",
     "calibrate": "study.calibrating",
     "fit": "api.fitting",
     "plan": "study.planning",
@@ -38,6 +39,7 @@ __all__ = [
     "InputError",
     "Ising",
     "Monitor",
+    "Network",
     "calibrate",
     "fit",
     "plan",

@@ -31,13 +31,15 @@ def test_row_counters_pass_the_limits_of_32_bits(rows_before):
     monitor = iw.Monitor(arl=1e6)
     monitor.update(table[:700])
     state = monitor.state()
-    for holder in state, state["intake"], state["watcher"]:
-        holder["rows"] += rows_before
-    for name in "last_planned_row", "armed_at":
-        state["watcher"][name] += rows_before
-    state["watcher"]["schedule"] = {
-        name: row + rows_before for name, row in state["watcher"]["schedule"].items()
-    }
+    baseline = state["watcher"]["baseline"]
+    counters = [
+        (state, "rows"),
+        (state["intake"], "rows"),
+        (state["watcher"], "armed_at"),
+        (baseline["history"], "stop"),
+    ]
+    for holder, name in counters + [(baseline["schedule"], name) for name in baseline["schedule"]]:
+        holder[name] += rows_before
     [near], [far] = monitor.update(table[700:]), iw.Monitor.from_state(state).update(table[700:])
     assert (far.row - rows_before, far.change_row - rows_before) == (near.row, near.change_row)
     assert (far.changes, far.statistic) == (near.changes, near.statistic)

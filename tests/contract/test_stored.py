@@ -25,7 +25,15 @@ def test_a_saved_monitor_loses_nothing_and_goes_on(kind, tmp_path):
     monitor = iw.Monitor.load(path)
     assert monitor.rows == SAVED_AT
     monitor.save(tmp_path / "again")
-    np.testing.assert_equal(read_state(tmp_path / "again"), read_state(path))
+    again, stored = read_state(tmp_path / "again"), read_state(path)
+    for state in again, stored:
+        learned = state["watcher"].get("learned") or state["watcher"]
+        if "baseline" in learned:
+            # Its rows are kept, and what is learned from them is learned anew.
+            raw = learned["baseline"]["history"]["raw"]
+            learned.clear()
+            learned["raw"] = raw
+    np.testing.assert_equal(again, stored)
 
     table, make, uninterrupted, _ = monitors.example(kind)
     later = table[SAVED_AT:]

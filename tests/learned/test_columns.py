@@ -74,7 +74,7 @@ def test_levels_prices_and_running_totals_show_the_same_link(shape):
 def test_the_choice_is_shown_and_can_be_overridden():
     frame = pd.DataFrame(linked_later(), columns=list("abcde"))
     described = iw.watch(frame, encode={"b": "step"}, **QUIET).monitor.describe()
-    assert any("median" in line and line.endswith("a, c, d, e.") for line in described)
+    assert any("values" in line and line.endswith("a, c, d, e.") for line in described)
     assert any("step" in line and line.endswith(": b.") for line in described)
     with pytest.raises(iw.InputError, match="'z'"):
         iw.watch(frame, encode={"z": "step"})
@@ -192,4 +192,6 @@ def test_odd_tables_give_sound_alarms_however_they_are_cut(seed, columns, train,
     assert found == whole
     for alarm in whole:
         assert train <= alarm.change_row <= alarm.row
-        assert all(abs(change.before) <= 1 and abs(change.after) <= 1 for change in alarm.changes)
+        for change in alarm.changes:
+            in_own_units = change.measure in ("level", "increase", "prediction", "spread")
+            assert max(abs(change.before), abs(change.after)) <= (1e30 if in_own_units else 1)

@@ -37,6 +37,9 @@ def encode_cell(value, numbers, counts, usual):
         spin = (1 if low > 0 else -1) * (1 if foreseen else -1)
     elif method == Method.COUNTER:
         spin, foreseen = 0, math.isnan(step) or step == low or gap > 1
+    elif method == Method.CATEGORY:
+        foreseen = value <= high
+        spin = value + 1
     elif method == Method.WAITING:
         spin = 0
     if not foreseen:

@@ -30,7 +30,13 @@ def draw_spins(seed, rows, nodes, missing, memory, rare):
 def build(spins, first_start, look_for, damping, period, threshold):
     baseline = spins[:first_start]
     usable = np.ones(spins.shape[1], bool)
-    coins = LearnedCoins(baseline, 0, Sought(look_for, True, None), Memory.of_spins(baseline), usable)
+    coins = LearnedCoins(
+        baseline,
+        0,
+        Sought(look_for, True, None, np.arange(len(usable)), ~usable),
+        Memory.of_spins(baseline),
+        usable,
+    )
     rule = learned.LearnedRule(coins, baseline, (0, first_start, len(spins)), period, damping, Workers())
     by_family = threshold - np.arange(len(coins.families)) / 4
     rule.set_thresholds(by_family)
@@ -55,7 +61,7 @@ def check_first_crossing(spins, first_start, cuts, look_for="any", damping=6.0, 
         [first_start, *sorted({cut for cut in cuts if first_start < cut < len(spins)}), len(spins)]
     ):
         rule.append(spins[start:stop])
-        if rule.look_is_due(start, stop) and (found := rule.first_crossing(start)):
+        if rule.look_is_due(start, stop) and (found := rule.first_crossing(start, stop)):
             break
     assert (found is None) == (not crossed)
     if found:

@@ -40,7 +40,10 @@ def test_json_holds_the_alarms_of_the_library(command, stream, stream_file):
     result = command(stream_file, *stream.options)
     assert (result.status, result.alarms) == (0, stream.alarms)
     assert "5 signals" in result.err
-    assert f"Read 2,400 rows: {len(stream.alarms)} alarms." in result.err
+    resolved = sum(alarm["resolves"] is not None for alarm in stream.alarms)
+    assert (
+        f"Read 2,400 rows: {len(stream.alarms) - resolved} alarms; {resolved} back to normal." in result.err
+    )
 
 
 def test_an_alarm_in_words(command, stream, stream_file):

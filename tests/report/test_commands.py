@@ -36,7 +36,7 @@ def test_the_demo_needs_no_extra_and_prints_the_truth_beside_the_alarms(tmp_path
     lines = command(tmp_path, "demo").stdout.splitlines()
     truths = [index for index, line in enumerate(lines) if line.startswith("Truth")]
     for index, event in zip(truths, demo.EVENTS, strict=True):
-        assert lines[index + 1].startswith("Alarm")
+        assert lines[index + 1].startswith(("Alarm", "Resolved"))
         assert all(node in line for node in event.nodes for line in lines[index : index + 2])
     assert page_data(tmp_path / "isingwatch-demo.html")["total"] == len(demo.EVENTS)
 

@@ -31,11 +31,10 @@ def test_recording_changes_no_alarm_and_samples_the_true_statistic(chains, two_c
     assert all(np.isnan(statistics[start : stop - 1]).all() for start, stop in kept.pauses)
 
 
-def test_pauses_are_the_training_and_the_relearning(two_changes):
+def test_only_the_training_is_a_pause(two_changes):
     alarms = iw.watch(two_changes, train=700, arl=1e6, record=True)
-    first, *later = alarms.monitor.record.pauses
-    assert first == [0, 700]
-    assert [start for start, _ in later] == [alarm.row + 1 for alarm in alarms]
+    assert len(alarms) == 2
+    assert alarms.monitor.record.pauses == [[0, 700]]
 
 
 @pytest.mark.parametrize("step", [7, 3000])

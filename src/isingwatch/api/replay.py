@@ -49,14 +49,21 @@ class Replay:
     """Holds the table, not a copy, so it must notice if the table has changed since."""
 
     def __init__(
-        self, table: Any, monitor: Monitor, alarms: list[Alarm], checksum: int, threads: int
+        self, table: Any, reference: Any, monitor: Monitor, alarms: list[Alarm], checksum: int, threads: int
     ) -> None:
-        self._table, self._threads = table, threads
+        self._table, self._reference, self._threads = table, reference, threads
         self._outcome = _outcome(monitor, alarms, checksum)
 
     def recorded(self, like: Monitor) -> Monitor:
         settings = vars(like.settings)
-        monitor = Monitor(like.model, after=like.after, threads=self._threads, record=True, **settings)
+        monitor = Monitor(
+            like.model,
+            after=like.after,
+            reference=self._reference,
+            threads=self._threads,
+            record=True,
+            **settings,
+        )
         changed = f"the table has changed since it was watched: watch it again, or {ADVICE}"
         try:
             outcome = _outcome(monitor, *read_through(monitor, self._table))
@@ -69,7 +76,7 @@ class Replay:
 
 def _outcome(monitor: Monitor, alarms: list[Alarm], checksum: int) -> tuple[Any, ...]:
     found = [(alarm.row, alarm.time, alarm.change_row, alarm.statistic) for alarm in alarms]
-    return monitor.rows, monitor.names, found, checksum
+    return monitor.rows, monitor.names, monitor.reference, found, checksum
 
 
 def _checksum(table: Table, checksum: int) -> int:

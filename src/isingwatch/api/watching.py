@@ -27,6 +27,10 @@ _COLUMNS = {
     "after": "float64",
     "statistic": "float64",
     "threshold": "float64",
+    "lag": "Int64",
+    "measure": None,
+    "suspects": None,
+    "resolves": "Int64",
 }
 
 
@@ -101,6 +105,7 @@ def watch(
     *,
     report: str | PathLike[str] | None = None,
     after: ModelSource | None = None,
+    reference: Any = None,
     train: int | None = None,
     arl: float | None = None,
     threshold: float | None = None,
@@ -109,8 +114,12 @@ def watch(
     first: bool = False,
     shifts: bool = True,
     period: int | None = None,
+    given: Sequence[Node] = (),
+    lags: int | None = None,
+    min_change: float | None = None,
     time: Node | None = None,
     ignore: Sequence[Node] = (),
+    categorical: Sequence[Node] = (),
     up: Sequence[float | str] = (),
     down: Sequence[float | str] = (),
     encode: str | Mapping[Node, str] = "auto",
@@ -130,7 +139,7 @@ def watch(
 ) -> Alarms:
     """Watch a whole table. `report` is where to write a page about it. The rest is as for `Monitor`."""
     options = {name: value for name, value in locals().items() if name not in ("table", "model", "report")}
-    sources = [path for path in map(path_of, (table, model, after)) if path]
+    sources = [path for path in map(path_of, (table, model, after, reference)) if path]
     if report is not None:
         check_outputs({"the report": report}, sources)
         options["record"] = True
@@ -138,8 +147,8 @@ def watch(
     found, checksum = read_through(monitor, table)
     alarms = Alarms(found, monitor)
     alarms._source, alarms._inputs = path_of(table), sources
-    if monitor.record is None and can_be_read_again(table):
-        alarms._replay = Replay(table, monitor, found, checksum, threads)
+    if monitor.record is None and can_be_read_again(table) and can_be_read_again(reference):
+        alarms._replay = Replay(table, reference, monitor, found, checksum, threads)
     if report is not None:
         alarms.report(report)
     return alarms

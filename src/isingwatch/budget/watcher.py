@@ -13,6 +13,7 @@ from isingwatch.core.alarm import Alarm, Node
 from isingwatch.core.arrays import Flags, Floats, Integers, Json, Spins, Values
 from isingwatch.core.errors import InputError
 from isingwatch.core.watcher import Context
+from isingwatch.core.words import list_names
 from isingwatch.model.ising import Ising
 from isingwatch.reading.two_valued import TwoValued, TwoValuedState
 
@@ -74,6 +75,17 @@ class BudgetWatcher:
     @property
     def rows_before_watching(self) -> int:
         return 0
+
+    @property
+    def is_watching(self) -> bool:
+        return bool(np.count_nonzero(self._unanswered < _UNANSWERED_IN_A_ROW) > 1)
+
+    def unwatched(self) -> list[str]:
+        silent = [
+            self._model.nodes[node]
+            for node in np.flatnonzero(self._unanswered >= _UNANSWERED_IN_A_ROW).tolist()
+        ]
+        return [f"{list_names(silent)} (silent)"] * bool(silent)
 
     def wanted(self) -> list[Node]:
         """The nodes to read in the next row, one for each reader."""

@@ -66,7 +66,7 @@ class Feeder:
 
     def _as_missing(self, row: Table, error: InputError) -> list[Alarm]:
         # Before watching starts, or on the first row, a refusal is of the table and not of one line.
-        if self._report is None or not self._monitor.watching or not self._monitor.rows:
+        if self._report is None or not self._monitor.trained or not self._monitor.rows:
             raise error
         try:
             alarms = self._attempt(replace(row, columns=np.full((len(row.columns), 1), np.nan)))

@@ -31,9 +31,10 @@ class Narrator:
     def catch_up(self, monitor: Monitor, *, now: bool = False) -> None:
         """Say what has been learned of the input, and the monitor's notes."""
         visit = self._visit
-        if self._description is None and monitor.watching:
-            self._description = monitor.describe()
-        due = monitor.watching and (visit.is_pipe or time.monotonic() > self._held_until)
+        if self._description is None and monitor.trained:
+            # What is not watched comes as notes.
+            self._description = [line for line in monitor.describe() if not line.startswith("Not watched")]
+        due = monitor.trained and (visit.is_pipe or time.monotonic() > self._held_until)
         if not (now or due or self._introduced):
             return
         if not self._introduced and monitor.names is not None:

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from isingwatch.core.arrays import Json
 from isingwatch.core.errors import InputError
-from isingwatch.core.settings import Settings
+from isingwatch.core.settings import LISTS, Settings
 from isingwatch.model.representatives import reading_of
 from isingwatch.monitor.monitor import Monitor, MonitorState
 from isingwatch.monitor.saving import read_state, write_state
@@ -84,7 +84,7 @@ class StateFile:
                 option = "--" + name.replace("_", "-")
                 change = (
                     "differs"
-                    if name in ("model", "after", "representatives")
+                    if name in ("model", "after", "reference", "representatives")
                     else f"was {_shown(saved[name])}, not {_shown(value)}"
                 )
                 raise InputError(
@@ -115,12 +115,16 @@ def _choices(monitor: Monitor) -> Json:
     settings = monitor.settings
     choices = {field.name: getattr(settings, field.name) for field in fields(Settings)}
     # A default is the same choice whether or not it was spelled out.
-    choices |= {"train": settings.training_rows, "arl": settings.target_arl}
-    choices |= {name: sorted(map(str, choices[name])) for name in ("ignore", "up", "down")}
+    choices |= {
+        "train": settings.training_rows,
+        "arl": settings.target_arl,
+        "min_change": settings.smallest_change,
+    }
+    choices |= {name: sorted(map(str, choices[name])) for name in LISTS}
     if monitor.model is not None and settings.representatives is not None:
         # A method, and nodes in any order or spelling, are the same choice if they read the same.
         choices["representatives"] = reading_of(monitor.model, settings.representatives)
-    return choices | {"model": monitor.model, "after": monitor.after}
+    return choices | {"model": monitor.model, "after": monitor.after, "reference": monitor.reference}
 
 
 def _shown(value: Any) -> str:

@@ -21,7 +21,7 @@ from isingwatch.core.errors import InputError
 from isingwatch.core.files import check_outputs
 from isingwatch.core.settings import Settings
 from isingwatch.monitor.monitor import Monitor
-from isingwatch.reading.files import check_exists, ordered_tables
+from isingwatch.reading.files import Source, check_exists, ordered_tables
 from isingwatch.reading.layout import Layout
 from isingwatch.reading.visit import Visit
 from isingwatch.report.alarm_words import describe_alarm
@@ -37,6 +37,7 @@ class Request:
     report: Path | None
     model: Path | None
     after: Path | None
+    reference: Path | None
     settings: Settings
     layout: Layout
     state: Path | None
@@ -60,7 +61,10 @@ def run(request: Request) -> int:
 def _check_outputs(request: Request) -> None:
     outputs = {"--state": request.state, "--report": request.report, "--statistics": request.statistics}
     lock = request.state and lock_of(request.state)
-    check_outputs(outputs | {"the lock of --state,": lock}, [request.file, request.model, request.after])
+    check_outputs(
+        outputs | {"the lock of --state,": lock},
+        [request.file, request.model, request.after, request.reference],
+    )
 
 
 class _Run:
@@ -69,7 +73,7 @@ class _Run:
         self._progress = stack.enter_context(Progress(not request.quiet))
         self._alarms: list[Alarm] = []
         """Kept only for a report."""
-        self._alarm_count = self._signal = 0
+        self._alarm_count = self._resolved = self._signal = 0
         visit = self._visit = Visit(request.file, request.layout, stopping=lambda: bool(self._signal))
         check_exists(visit)
         self._narrator = Narrator(visit, self._progress, request.quiet)
@@ -85,12 +89,15 @@ class _Run:
             "record": request.report is not None,
         }
         settings = {field.name: getattr(request.settings, field.name) for field in fields(Settings)}
-        self._monitor = Monitor(request.model, after=request.after, **options, **settings)
+        reference = request.reference and Source(str(request.reference), request.layout)
+        self._monitor = Monitor(
+            request.model, after=request.after, reference=reference, **options, **settings
+        )
         self._state = request.state and StateFile(request.state, visit, request.save_every)
         if self._state:
             self._monitor = self._state.resume(self._monitor, **options)
         self._first_row = self._monitor.rows
-        training = 0 if request.model else request.settings.training_rows
+        training = 0 if request.model or reference else request.settings.training_rows
         visit.patience = 0 if self._first_row else training
         self._statistics = request.statistics and stack.enter_context(
             self._open_statistics(request.statistics)
@@ -114,7 +121,7 @@ class _Run:
             self._read()
         except InputError:
             # Refused training rows call for other settings, which a state would stand in the way of.
-            if monitor.watching:
+            if monitor.trained:
                 self._save()
             raise
         except InterruptedError as error:
@@ -160,7 +167,8 @@ class _Run:
             # One write, so that a kill cannot leave half an alarm.
             sys.stdout.write("".join(f"{printable(line)}\n" for line in lines))
             sys.stdout.flush()
-        self._alarm_count += len(alarms)
+        self._alarm_count += sum(alarm.resolves is None for alarm in alarms)
+        self._resolved += sum(alarm.resolves is not None for alarm in alarms)
         if self._request.report:
             self._alarms += alarms
         if self._statistics:
@@ -206,10 +214,14 @@ class _Run:
         parts = [
             f"{'Stopped after' if self._signal else 'Read'} {rows}: {_count(self._alarm_count, 'alarm')}"
         ]
+        if self._resolved:
+            parts.append(f"{self._resolved:,} back to normal")
         if self._narrator.faults:
             parts.append(_count(self._narrator.faults, "warning"))
-        if not monitor.watching and not self._alarm_count:
+        if not monitor.trained and not self._alarm_count:
             parts.append(f"still training (train is {monitor.training_rows:,})")
+        elif unwatched := monitor.unwatched():
+            parts.append(f"not watched: {'; '.join(unwatched)}")
         if self._state:
             parts.append(f"the next run resumes from row {monitor.rows}")
         return "; ".join(parts) + "."

@@ -21,7 +21,9 @@ from isingwatch.cli.options import (
 )
 from isingwatch.core.settings import (
     DEFAULT_ARL,
+    DEFAULT_MIN_CHANGE,
     DEFAULT_TRAIN,
+    LISTS,
     LOOK_FOR,
     RULES,
     Settings,
@@ -43,8 +45,17 @@ def _settings(
     first: Annotated[bool, option("Stop at the first alarm.", None, "--first")] = False,
     shifts: Annotated[bool, option("Whether a move in one node's own rate is a change. Default yes.")] = True,
     period: Annotated[int | None, option("The length of a cycle that is not a change.", "ROWS")] = None,
+    given: Annotated[list[str] | None, option("Columns that only explain the others.", "A,B")] = None,
+    lags: Annotated[
+        int | None, option("How far back a link may reach. Default 3, or 0 past 100 columns.", "ROWS")
+    ] = None,
+    min_change: Annotated[
+        float | None,
+        option(f"The smallest change worth an alarm. Default {DEFAULT_MIN_CHANGE}.", "CORRELATION"),
+    ] = None,
     time: Time = None,
     ignore: Ignore = None,
+    categorical: Annotated[list[str] | None, option("Columns whose numbers are codes.", "A,B")] = None,
     up: Up = None,
     down: Down = None,
     encode: Encode = None,
@@ -64,16 +75,10 @@ def _settings(
     ] = False,
     seed: Annotated[int, option("The seed of any random choice. Default 0.", "N")] = 0,
 ) -> Settings:
-    lists = {
-        "ignore": split(ignore),
-        "up": split(up),
-        "down": split(down),
-        "encode": encodings(encode),
-        "representatives": representatives_of(representatives),
-    }
-    given: dict[str, Any] = locals() | lists
-    del given["lists"]
-    return Settings(**given)
+    arguments: dict[str, Any] = dict(locals())
+    arguments |= {name: split(arguments[name]) for name in LISTS}
+    arguments |= {"encode": encodings(encode), "representatives": representatives_of(representatives)}
+    return Settings(**arguments)
 
 
 @with_layout
@@ -86,6 +91,9 @@ def watch(
     model: Annotated[Path | None, option("The network as it is known to be.", "FILE")] = None,
     after: Annotated[
         Path | None, option("The network after the change, if that is known too.", "FILE")
+    ] = None,
+    reference: Annotated[
+        Path | None, option("Rows that are known to be good, in place of --train.", "FILE")
     ] = None,
     settings: Settings,
     layout: Any,

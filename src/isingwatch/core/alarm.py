@@ -5,16 +5,19 @@ from typing import Any, Literal, TypeAlias
 
 Node: TypeAlias = str | int
 Scope: TypeAlias = Literal["edge", "node", "network"]
-Kind: TypeAlias = Literal["added", "removed", "strengthened", "weakened", "flipped", "shifted"]
+Kind: TypeAlias = Literal[
+    "added", "removed", "strengthened", "weakened", "flipped", "shifted", "noisier", "quieter"
+]
+Measure: TypeAlias = Literal["steps", "square", "level", "increase", "prediction", "spread"]
 
 
 @dataclass(frozen=True)
 class Change:
-    """One thing that changed: a link (two nodes), or a node's rate or ties (one node).
+    """One thing that changed: a link (two nodes), or a node's level, spread or ties.
 
-    `before` and `after` are Pearson correlations, or the node's rate where `kind` is "shifted".
-    Where only representatives are read, `nodes` is the pair that was read, and the changed edge is
-    known only to join the two `components` or to lie on `path`.
+    `before` and `after` are Pearson correlations, or a two-valued node's rate where `kind` is "shifted",
+    unless `measure` says otherwise. Where only representatives are read, `nodes` is the pair that was
+    read, and the changed edge is known only to join the two `components` or to lie on `path`.
     """
 
     nodes: tuple[Node, ...]
@@ -23,6 +26,23 @@ class Change:
     after: float
     components: tuple[tuple[Node, ...], ...] | None = None
     path: tuple[Node, ...] | None = None
+    lag: int = 0
+    """The rows by which `nodes[1]` follows `nodes[0]`."""
+    measure: Measure | None = None
+    """The correlation of the "steps", or with the "square" of `nodes[0]`. Or, in the column's own units: its
+    usual and observed "level", or "increase" in a row; the others' "prediction" of it and its observed level;
+    or its "spread"."""
+    categories: tuple[str | None, ...] | None = None
+    """For each node that is a column of categories, the one that the figures are about."""
+
+
+@dataclass(frozen=True)
+class Network:
+    """The mean correlation of all columns, each taken with the sign that makes it go with the rest."""
+
+    kind: Literal["tightened", "loosened"]
+    before: float
+    after: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +62,17 @@ class Alarm:
     """Other explanations that the data cannot rule out."""
     change_interval: tuple[int, int]
     """The first and last plausible `change_row`. It covers the truth about 90% of the time."""
+    suspects: tuple[Node, ...] = ()
+    """The nodes, the most to blame first."""
+    resolves: int | None = None
+    """The `row` of the earlier alarm whose change this one undoes."""
+    network: Network | None = None
+    """For an alarm about the whole network."""
+
+    def __post_init__(self) -> None:
+        if not self.suspects:
+            named = (node for change in (*self.changes, *self.runners_up) for node in change.nodes)
+            object.__setattr__(self, "suspects", tuple(dict.fromkeys(named)))
 
     def to_dict(self) -> dict[str, Any]:
         """The alarm as JSON values: what `--json` prints."""

@@ -45,6 +45,18 @@ popcount: Callable[[Any], Any] = intrinsic(_count_bits)
 """The number of set bits, in the type of its argument. For kernels only."""
 
 
+@numba.njit(fastmath={"reassoc"})  # type: ignore[untyped-decorator]
+def inner_product(left: Any, right: Any) -> float:
+    """Summed in vectors.
+
+    The order depends on the length alone, so equal rows give equal sums. For kernels.
+    """
+    total = 0.0
+    for place in range(len(left)):
+        total += left[place] * right[place]
+    return total
+
+
 def on_first_compile(callback: Callable[[], None]) -> None:
     """Call `callback` once, if and when a kernel has to be compiled because the cache lacks it."""
     pending = [callback]

@@ -11,8 +11,11 @@ from isingwatch.core.errors import InputError
 
 DEFAULT_ARL = 10_000
 DEFAULT_TRAIN = 500
+DEFAULT_MIN_CHANGE = 0.1
 FEWEST_TRAINING_ROWS = 10
+MOST_LAGS = 32
 
+LISTS = ("given", "ignore", "categorical", "up", "down")
 LOOK_FOR = ("any", "added", "removed")
 RULES = ("glr", "mixture", "beta", "cusum", "sprt", "run", "window", "mei", "least-favourable")
 REPRESENTATIVES = ("centres", "centre-to-leaf", "fewest")
@@ -37,10 +40,14 @@ class Settings:
     first: bool = False
     shifts: bool = True
     period: int | None = None
+    given: Sequence[Node] = ()
+    lags: int | None = None
+    min_change: float | None = None
 
     # How to read the table.
     time: Node | None = None
     ignore: Sequence[Node] = ()
+    categorical: Sequence[Node] = ()
     up: Sequence[float | str] = ()
     down: Sequence[float | str] = ()
     encode: str | Mapping[Node, str] = "auto"
@@ -67,7 +74,12 @@ class Settings:
         for encoding in [self.encode] if isinstance(self.encode, str) else self.encode.values():
             self._require_choice("encode", encoding, ENCODINGS)
         self._require_whole("train", FEWEST_TRAINING_ROWS)
-        self._require_whole("seed", 0)
+        for name in ("seed", "lags"):
+            self._require_whole(name, 0)
+        if (self.lags or 0) > MOST_LAGS:
+            raise InputError(f"lags may be at most {MOST_LAGS}: average the rows into coarser ones")
+        if not (isinstance(self.smallest_change, Real) and 0 <= self.smallest_change < 1):
+            raise InputError(f"min_change is a correlation, from 0 up to 1, not {self.min_change!r}")
         for name in ("period", "budget"):
             self._require_whole(name, 2)
         for name in ("window", "max_edges", "exact_edges"):
@@ -81,7 +93,7 @@ class Settings:
         self._require_one_at_most("max_edges", "exact_edges")
         if bool(len(self.up)) != bool(len(self.down)):
             raise InputError("up and down go together: give the codes that mean each")
-        for name in ("ignore", "up", "down"):
+        for name in LISTS:
             value = getattr(self, name)
             object.__setattr__(self, name, (value,) if isinstance(value, str) else tuple(value))
 
@@ -92,6 +104,10 @@ class Settings:
     @property
     def training_rows(self) -> int:
         return DEFAULT_TRAIN if self.train is None else self.train
+
+    @property
+    def smallest_change(self) -> float:
+        return DEFAULT_MIN_CHANGE if self.min_change is None else self.min_change
 
     @staticmethod
     def _require_choice(name: str, value: Any, choices: Sequence[str]) -> None:

@@ -1,6 +1,6 @@
 """What a monitor needs from each way of watching."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -20,6 +20,8 @@ class Context:
     workers: Workers
     note: Callable[[int, str], None]
     """Tells the user something about a row."""
+    categories: Callable[[], Mapping[int, Sequence[str]]] = dict
+    """For each column that holds words or codes, those seen so far. Its values are positions among them."""
 
 
 class Watcher(Protocol):
@@ -28,6 +30,13 @@ class Watcher(Protocol):
     @property
     def rows_before_watching(self) -> int:
         """How many rows the first training took, or is now expected to take. Zero if there is none."""
+
+    @property
+    def is_watching(self) -> bool:
+        """Whether a change in the next rows could raise an alarm."""
+
+    def unwatched(self) -> list[str]:
+        """What cannot be watched now, each with its reason."""
 
     def check(self, values: Values) -> None:
         """Raise `InputError` if any of these next rows would be refused, and change nothing."""

@@ -71,6 +71,18 @@ class KnownWatcher:
     def rows_before_watching(self) -> int:
         return self._trained_rows if self._training is None else self._training.rows_before_watching
 
+    @property
+    def is_watching(self) -> bool:
+        learns = self._learned is not None and self._learned.is_watching
+        return (bool(self._detectors) or learns) and int(np.count_nonzero(~self._silent)) > 1
+
+    def unwatched(self) -> list[str]:
+        silent = [self._context.names[column] for column in np.flatnonzero(self._silent).tolist()]
+        is_training = self._learned is not None and not self._learned.is_watching
+        return [f"{list_names(silent)} (silent)"] * bool(silent) + [
+            "the rates that the model does not give (still training)"
+        ] * is_training
+
     def check(self, values: Values) -> None:
         self._reader.check(values)
         if self._learned is not None:
@@ -240,6 +252,7 @@ class KnownWatcher:
             threshold=threshold,
             # A new edge can move a pair that is linked through others either way.
             look_for="removed" if question.look_for == "removed" else "any",
+            min_change=0,
             rule="glr" if question.rule == "glr" else None,
         )
         context = replace(self._context, settings=settings)

@@ -8,24 +8,28 @@ from isingwatch.core.arrays import Values
 
 
 class RowBuffer:
-    """Holds rows `start:stop`: at most `capacity` of them."""
+    """Holds rows `start:stop`: at most `capacity` of them. Lowering `stop` forgets the latest."""
 
-    def __init__(self, columns: int, dtype: Any, capacity: int, start: int) -> None:
+    def __init__(self, shape: int | tuple[int, ...], dtype: Any, capacity: int, start: int) -> None:
         self.start = self.stop = start
         self._capacity = capacity
         # Spare room makes moving the kept rows rare. Pages that are never written take no memory.
-        self._cells: Values = np.empty((capacity + capacity // 4, columns), dtype)
+        self._cells: Values = np.empty((capacity + capacity // 4, *np.atleast_1d(shape)), dtype)
         self._row_of_first_cell = start
 
-    def append(self, rows: Values) -> None:
-        old_stop, self.stop = self.stop, self.stop + len(rows)
+    def extend(self, count: int) -> Values:
+        """A view of `count` more rows, to be written, less any leading ones that do not fit."""
+        old_stop, self.stop = self.stop, self.stop + count
         self.start = max(self.start, self.stop - self._capacity)
         if self.stop - self._row_of_first_cell > len(self._cells):
             kept = self.rows(self.start, max(old_stop, self.start))
             self._cells[: len(kept)] = kept
             self._row_of_first_cell = self.start
-        first = max(old_stop, self.start)
-        self.rows(first, self.stop)[:] = rows[first - old_stop :]
+        return self.rows(old_stop, self.stop)
+
+    def append(self, rows: Values) -> None:
+        room = self.extend(len(rows))
+        room[:] = rows[len(rows) - len(room) :]
 
     def forget_before(self, row: int) -> None:
         self.start = max(self.start, row)

@@ -49,10 +49,13 @@ def columns_needed(model: "Ising | None", settings: Settings, after: "Ising | No
                 f"{missing[0]} needs a model; without one, the baseline is learned from the table"
             )
         return None
+    for name in ("given", "lags", "categorical"):
+        if getattr(settings, name) not in (None, ()):
+            raise InputError(f"{name} is for a table that is watched without a model")
     if learns_baseline(model, settings, after):
         return model.nodes
     is_fitted = model.baseline is not None
-    for name, unset in ("period", None), ("shifts", True), ("encode", "auto"):
+    for name, unset in ("period", None), ("shifts", True), ("encode", "auto"), ("min_change", None):
         # A fitted model brings its own period.
         if getattr(settings, name) != unset and not (is_fitted and name == "period"):
             advice = "this procedure learns none" if is_fitted else "give no model, or a fitted one"

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from os import PathLike
-from typing import Any, TypedDict, cast
+from typing import TYPE_CHECKING, Any, TypedDict, cast
 
 import numpy as np
 
@@ -21,8 +21,13 @@ from isingwatch.monitor.choice import columns_needed, make_watcher, with_setting
 from isingwatch.monitor.record import Record
 from isingwatch.monitor.saved_settings import restored_settings, saved_settings
 from isingwatch.monitor.saving import read_state, write_state
-from isingwatch.reading.intake import Intake, IntakeState
+from isingwatch.reading.intake import Intake, IntakeState, Reference
+from isingwatch.reading.reference import read_reference
+from isingwatch.reading.signals import MOST_CATEGORIES
 from isingwatch.reading.times import TimeLabels, TimesState
+
+if TYPE_CHECKING:
+    from isingwatch.learned.watcher import LearnedWatcher
 
 _MOST_NOTES = 1000
 _LABELLED_ROWS_AT_ONCE = 4096
@@ -32,6 +37,7 @@ class MonitorState(TypedDict):
     settings: Json
     model: Json | None
     after: Json | None
+    reference: Reference | None
     rows: int
     stopped: bool
     notes: list[list[Any]]
@@ -43,7 +49,8 @@ class MonitorState(TypedDict):
 class Monitor:
     """Watches a stream of rows, and raises an alarm when the dependencies between its columns change.
 
-    With no `model`, it learns from the first `train` rows. docs/reference.md explains each option.
+    With no `model`, it learns from the first `train` rows, or from a `reference`.
+    docs/reference.md explains each option.
     `threads` and `scheduler` (a Dask address or client) spread the work, and never change an alarm.
     `trace` keeps the statistic at every row, and `record` what a report needs.
 
@@ -59,6 +66,7 @@ class Monitor:
         model: ModelSource | None = None,
         *,
         after: ModelSource | None = None,
+        reference: Any = None,
         train: int | None = None,
         arl: float | None = None,
         threshold: float | None = None,
@@ -67,8 +75,12 @@ class Monitor:
         first: bool = False,
         shifts: bool = True,
         period: int | None = None,
+        given: Sequence[Node] = (),
+        lags: int | None = None,
+        min_change: float | None = None,
         time: Node | None = None,
         ignore: Sequence[Node] = (),
+        categorical: Sequence[Node] = (),
         up: Sequence[float | str] = (),
         down: Sequence[float | str] = (),
         encode: str | Mapping[Node, str] = "auto",
@@ -86,8 +98,8 @@ class Monitor:
         trace: bool = False,
         record: bool = False,
     ) -> None:
-        given = locals()
-        settings = {field.name: given[field.name] for field in fields(Settings)}
+        arguments = locals()
+        settings = {field.name: arguments[field.name] for field in fields(Settings)}
         self.model, self.after = (None if source is None else as_model(source) for source in (model, after))
         self.settings = Settings(**with_settings_of_fit(settings, self.model))
         self.rows = 0
@@ -98,11 +110,29 @@ class Monitor:
         self._statistics: list[float] | None = [] if trace else None
         self._notes: deque[Note] = deque(maxlen=_MOST_NOTES)
         self._workers = Workers(threads, scheduler)
-        needed = columns_needed(self.model, self.settings, self.after)
-        nodes = None if self.model is None else self.model.nodes
-        is_given = self.model is not None and self.model.baseline is None
-        self._intake = Intake(self.settings, needed, nodes, keep_counts=not is_given)
         self._times = TimeLabels()
+        self._categories: dict[int, list[str]] = {}
+        if reference is None:
+            self._begin(None)
+            return
+        if model is not None or train is not None:
+            raise InputError(f"give reference or {'train' if model is None else 'a model'}, not both")
+        reading, rows = read_reference(reference, self.settings)
+        self._begin(reading)
+        cast("LearnedWatcher", self._watcher).take_reference(rows)
+
+    def _begin(self, reference: Reference | None) -> None:
+        self.reference, model = reference, self.model
+        needed = columns_needed(model, self.settings, self.after) or (reference and reference["names"])
+        self._intake = Intake(
+            self.settings,
+            needed,
+            None if model is None else model.nodes,
+            keep_counts=model is None or model.baseline is not None,
+            most_categories=MOST_CATEGORIES if model is None else 2,
+            reference=reference,
+        )
+        self._keep_categories(self._intake)
         self._needed = None if needed is None else tuple(needed)
         self._watcher = None if needed is None else self._make_watcher(needed)
 
@@ -113,6 +143,7 @@ class Monitor:
         values, times, intake = self._intake.read(rows)
         if not len(values):
             return []
+        self._keep_categories(intake)
         watcher = self._watcher or self._make_watcher(intake.names or ())
         watcher.check(values)
         self._intake, self._watcher = intake, watcher
@@ -155,9 +186,18 @@ class Monitor:
         return self.settings.training_rows if self._watcher is None else self._watcher.rows_before_watching
 
     @property
-    def watching(self) -> bool:
+    def trained(self) -> bool:
         """Whether the first training is over."""
         return self.rows >= self.training_rows
+
+    @property
+    def watching(self) -> bool:
+        """Whether a change in the next rows could raise an alarm."""
+        return self._watcher is not None and self._watcher.is_watching and not self.stopped
+
+    def unwatched(self) -> list[str]:
+        """What cannot be watched now, each with its reason."""
+        return self._intake.unwatched() + ([] if self._watcher is None else self._watcher.unwatched())
 
     @property
     def names(self) -> tuple[Node, ...] | None:
@@ -188,7 +228,8 @@ class Monitor:
 
     def describe(self) -> list[str]:
         """Sentences on how the columns are read and what is watched."""
-        return self._intake.describe() + ([] if self._watcher is None else self._watcher.describe())
+        watched = [] if self._watcher is None else self._watcher.describe()
+        return [*self._intake.describe(), *watched, *(f"Not watched: {text}." for text in self.unwatched())]
 
     def time_at(self, row: int) -> Any:
         """The time label of a recent row, or None."""
@@ -224,6 +265,7 @@ class Monitor:
             "settings": saved_settings(self.settings),
             "model": None if self.model is None else self.model.to_dict(),
             "after": None if self.after is None else self.after.to_dict(),
+            "reference": self.reference,
             "rows": self.rows,
             "stopped": self.stopped,
             "notes": [[note.row, note.text] for note in self._notes],
@@ -240,8 +282,11 @@ class Monitor:
             None if saved is None else Ising.from_dict(saved) for saved in (state["model"], state["after"])
         )
         monitor = cls(model, after=after, **running, **settings)
+        if state["reference"] is not None:
+            monitor._begin(state["reference"])
         monitor.rows, monitor.stopped = state["rows"], state["stopped"]
         monitor._intake = monitor._intake.restored(state["intake"])
+        monitor._keep_categories(monitor._intake)
         monitor._times.restore(state["times"])
         if state["watcher"] is not None:
             monitor._watcher = monitor._watcher or monitor._make_watcher(monitor.names or ())
@@ -277,11 +322,21 @@ class Monitor:
         return copy.deepcopy(self)
 
     def _make_watcher(self, names: Sequence[Node]) -> Watcher:
-        notes = self._notes
+        notes, categories = self._notes, self._categories
         context = Context(
-            self.settings, names, self._workers, lambda row, text: notes.append(Note(row, text))
+            self.settings,
+            names,
+            self._workers,
+            lambda row, text: notes.append(Note(row, text)),
+            lambda: categories,
         )
         return make_watcher(context, self.model, self.after)
+
+    def _keep_categories(self, intake: Intake) -> None:
+        """In place, for the watcher's context holds them."""
+        if self._categories != intake.categories:
+            self._categories.clear()
+            self._categories.update(intake.categories)
 
     def _require_watcher(self) -> Watcher:
         if self._watcher is None:

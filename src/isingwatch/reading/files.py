@@ -16,7 +16,7 @@ from isingwatch.reading.clock import proven_day_first, runs_backwards
 from isingwatch.reading.frames import as_table
 from isingwatch.reading.layout import Layout
 from isingwatch.reading.pivot import Pivot
-from isingwatch.reading.roles import find_time, time_column
+from isingwatch.reading.roles import find_time, is_among, time_column
 from isingwatch.reading.table import Table
 from isingwatch.reading.text import text_tables
 from isingwatch.reading.transposed import transposed_tables
@@ -130,6 +130,8 @@ def _tables(visit: Visit) -> Iterator[Table]:
 
 def _foresee(table: Table, settings: Settings) -> tuple[bool, bool | None]:
     """What a look ahead shows: whether the rows come newest first, and whether dates give the day first."""
+    # A name that is wrong is for the intake to refuse: it knows whether a reference has it.
+    settings = replace(settings, ignore=[name for name in settings.ignore if is_among(name, table)])
     time, reasons = find_time(table, settings) if len(table) > 1 else (None, {})
     if time is None:
         return False, table.day_first

@@ -134,7 +134,8 @@ def _pandas_values(values: Any) -> Column:
 
 
 def _from_pandas(frame: Any) -> Table:
-    types = set(frame.dtypes)
+    kinds = frame.dtypes.tolist()
+    types = set(kinds)
     columns: list[Column] | Column
     if len(types) == 1 and all(isinstance(kind, np.dtype) and kind.kind in NUMERIC for kind in types):
         columns = frame.to_numpy().T
@@ -142,7 +143,8 @@ def _from_pandas(frame: Any) -> Table:
         columns = [_pandas_values(column) for _, column in frame.items()]
     index = frame.index.get_level_values(0)
     name = None if index.name is None else str(index.name)
-    return Table(columns, _names(frame.columns), index=_pandas_values(index), index_name=name)
+    coded = tuple(position for position, kind in enumerate(kinds) if kind.name == "category")
+    return Table(columns, _names(frame.columns), _pandas_values(index), name, categorical=coded)
 
 
 def _from_frame(data: Any) -> Table:
@@ -178,4 +180,8 @@ def _from_frame(data: Any) -> Table:
             return np.asarray(series.to_numpy())
         return _objects(series.to_list())
 
-    return Table([values(series) for series in frame.iter_columns()], _names(frame.columns))
+    kinds = enumerate(frame.schema.dtypes())
+    coded = tuple(position for position, kind in kinds if kind in (narwhals.Categorical, narwhals.Enum))
+    return Table(
+        [values(series) for series in frame.iter_columns()], _names(frame.columns), categorical=coded
+    )

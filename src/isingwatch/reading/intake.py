@@ -1,7 +1,9 @@
 """The door through which every row enters a monitor."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from itertools import compress
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
@@ -10,11 +12,12 @@ from isingwatch.core.alarm import Node
 from isingwatch.core.arrays import Flags, Json, Values
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import Settings
+from isingwatch.core.words import list_names
 from isingwatch.reading.cells import is_missing, listed, quoted
 from isingwatch.reading.clock import Clock, date_orders
 from isingwatch.reading.frames import as_table
-from isingwatch.reading.roles import INDEX, Roles, assign_roles, time_column
-from isingwatch.reading.signals import TextColumn, Vocabulary, code_values, recode
+from isingwatch.reading.roles import INDEX, Roles, assign_roles, is_among, time_column
+from isingwatch.reading.signals import TextColumn, Vocabulary, categories_of, code_values, recode
 from isingwatch.reading.table import HEADER, NUMERIC, Column, Faults, Table
 
 _MOST_STRANGERS = 1000
@@ -26,6 +29,19 @@ class Batch(NamedTuple):
     times: Column | None
     intake: "Intake"
     """The intake after these rows."""
+
+
+class Reference(TypedDict):
+    """How the rows that are known to be good were read. The watched ones must be read alike."""
+
+    names: list[Node]
+    words: list[Any]
+    """For each node, the items of its vocabulary."""
+    coded: list[bool]
+    ignored: list[Node]
+    """Of the names to ignore, those that it had. The watched table need not have them."""
+    rows: int
+    checksum: int
 
 
 class IntakeState(TypedDict):
@@ -47,8 +63,11 @@ class Intake:
         all_nodes: Sequence[Node] | None = None,
         *,
         keep_counts: bool = False,
+        most_categories: int = 2,
+        reference: Reference | None = None,
     ) -> None:
         """With `needed`, a count of events is read as whether there was any, unless `keep_counts`."""
+        self._reference, self._most_categories = reference, most_categories
         self._keep_counts = keep_counts or needed is None
         self._settings = settings
         self._needed = needed
@@ -58,6 +77,9 @@ class Intake:
         self._roles: Roles | None = None
         self._clock: Clock | None = None
         self._words: dict[int, Vocabulary] = {}
+        vocabularies = enumerate(reference["words"] if reference else ())
+        self.categories = {node: categories_of(dict(words)) for node, words in vocabularies if words}
+        """For each node that holds words, the one that each of its values stands for."""
         self._has_numbers: Flags = np.zeros(0, bool)
         self._strangers: tuple[str, ...] = ()
         """Columns that came too late to be watched, so that a live stream speaks of each only once."""
@@ -67,6 +89,29 @@ class Intake:
     @property
     def names(self) -> tuple[Node, ...] | None:
         return None if self._roles is None else self._roles.names
+
+    @property
+    def _owner(self) -> str:
+        return "the model" if self._reference is None else "the reference"
+
+    def unwatched(self) -> list[str]:
+        roles = self._roles
+        if roles is None or self._reference is None:
+            return []
+        names = [roles.columns[position] for position, why in roles.left_out if why.endswith(self._owner)]
+        return [f"{list_names(names)} (not in the reference)"] * bool(names)
+
+    def as_reference(self, ignored: list[Node], checksum: int) -> Reference:
+        assert self._roles is not None
+        positions = [source[0] for source in self._roles.sources]
+        return Reference(
+            names=list(self._roles.names),
+            words=_nested(list, [list(self._words.get(position, {}).items()) for position in positions]),
+            coded=[position in self._roles.coded for position in positions],
+            ignored=ignored,
+            rows=self._rows,
+            checksum=checksum,
+        )
 
     def read(self, table: Any) -> Batch:
         successor = object.__new__(Intake)
@@ -86,7 +131,7 @@ class Intake:
         """Only ever called on a successor that nobody else has seen yet."""
         faults = Faults(table, self._rows)
         if self._roles is None:
-            self._start(_with_awaited(table, self._needed or (), faults))
+            self._start(_with_awaited(table, self._needed or (), self._owner, faults))
         assert self._roles is not None
         columns = self._aligned(table, self._roles, faults)
         blind = bool(self._codes) and not self._has_numbers.any()
@@ -108,7 +153,20 @@ class Intake:
         return times
 
     def _start(self, table: Table) -> None:
-        roles = self._roles = assign_roles(table, self._settings, self._needed, self._all_nodes)
+        settings, reference = self._settings, self._reference
+        if reference is not None:
+            ignore = [
+                name for name in settings.ignore if name not in reference["ignored"] or is_among(name, table)
+            ]
+            settings = replace(settings, ignore=ignore)
+        roles = assign_roles(table, settings, self._needed, self._all_nodes, self._owner)
+        if reference is not None:
+            positions = [source[0] for source in roles.sources]
+            roles = replace(roles, coded=tuple(compress(positions, reference["coded"])))
+            self._learn(
+                dict(zip(positions, map(dict, _nested(tuple, reference["words"])), strict=True)), roles
+            )
+        self._roles = roles = roles if self._most_categories > 2 else replace(roles, coded=())
         self._has_numbers = np.zeros(len(roles.columns), bool)
         if roles.time is not None:
             name = table.index_name if roles.time == INDEX else roles.columns[roles.time]
@@ -117,9 +175,16 @@ class Intake:
                 called = HEADER
             self._clock = Clock(called, date_orders(table.day_first))
 
+    def _learn(self, words: dict[int, Vocabulary], roles: Roles) -> None:
+        self._words = {position: own for position, own in (self._words | words).items() if own}
+        sources = enumerate(source[0] for source in roles.sources)
+        self.categories = {
+            node: categories_of(self._words[own]) for node, own in sources if own in self._words
+        }
+
     def _find_shortcut(self) -> None:
         roles = self._roles
-        if roles is None or self._codes or self._words:
+        if roles is None or self._codes or self._words or roles.coded:
             self._plain_width = None
         elif roles.sources == tuple((position,) for position in range(len(roles.columns))):
             # A column that has had no value yet must be seen to get its first.
@@ -160,7 +225,11 @@ class Intake:
     def _signals(self, columns: Sequence[Column] | Column, roles: Roles, faults: Faults) -> Values:
         positions = [position for source in roles.sources for position in source]
         self._has_numbers = self._has_numbers.copy()
-        if isinstance(columns, np.ndarray) and columns.dtype.kind in NUMERIC and not self._words:
+        if (
+            isinstance(columns, np.ndarray)
+            and columns.dtype.kind in NUMERIC
+            and not (self._words or roles.coded)
+        ):
             values = columns.T if positions == list(range(len(columns))) else columns.T[:, positions]
             values = recode(values, self._codes) if self._codes else values
         else:
@@ -180,13 +249,21 @@ class Intake:
     def _numbers(self, column: Column, position: int, roles: Roles, faults: Faults) -> Column:
         if self._codes:
             return recode(column, self._codes)
-        if column.dtype.kind in NUMERIC and position not in self._words:
+        coded = position in roles.coded
+        if column.dtype.kind in NUMERIC and position not in self._words and not coded:
             return column
         words = self._words.get(position, {})
-        text = TextColumn(roles.columns[position], words, bool(self._has_numbers[position]), faults)
+        text = TextColumn(
+            roles.columns[position],
+            words,
+            faults,
+            has_numbers=bool(self._has_numbers[position]),
+            most=self._most_categories,
+            coded=coded,
+        )
         values = text.read(column)
         if text.words != words:
-            self._words = {key: w for key, w in (self._words | {position: text.words}).items() if w}
+            self._learn({position: text.words}, roles)
         return values
 
     def _check_codes_occur(self, values: Values, faults: Faults) -> None:
@@ -212,6 +289,11 @@ class Intake:
             lines.append(f"Codes: up is {up}; down is {down}; any other is missing.")
         readings: dict[str, list[Node]] = {}
         for position, words in sorted(self._words.items()):
+            if len(categories_of(words)) > 2:
+                lines.append(
+                    f"The categories of {quoted(roles.columns[position])} are {listed(categories_of(words))}."
+                )
+                continue
             parts = [f"{quoted(word)} as {value:.0f}" for word, (value, _) in sorted(words.items())]
             readings.setdefault(" and ".join(parts), []).append(roles.columns[position])
         return lines + [f"Text is read with {how}: {listed(group)}." for how, group in readings.items()]
@@ -229,24 +311,28 @@ class Intake:
         }
 
     def restored(self, state: IntakeState) -> "Intake":
-        intake = Intake(self._settings, self._needed, self._all_nodes, keep_counts=self._keep_counts)
+        """This intake must have read nothing."""
+        intake = copy.copy(self)
         intake._rows = state["rows"]
         intake._roles = Roles(**_nested(tuple, state["roles"])) if state["roles"] else None
         intake._clock = Clock(**_nested(tuple, state["clock"])) if state["clock"] else None
-        intake._words = {position: dict(words) for position, words in _nested(tuple, state["words"])}
+        if intake._roles is not None:
+            intake._learn(
+                {position: dict(words) for position, words in _nested(tuple, state["words"])}, intake._roles
+            )
         intake._has_numbers = np.array(state["has_numbers"], bool)
         intake._strangers = tuple(state["strangers"])
         intake._find_shortcut()
         return intake
 
 
-def _with_awaited(table: Table, needed: Sequence[Node], faults: Faults) -> Table:
+def _with_awaited(table: Table, needed: Sequence[Node], owner: str, faults: Faults) -> Table:
     """A live stream of records may name some of a model's nodes only later."""
     present = {str(name) for name in table.labels}
     awaited = [node for node in needed if str(node) not in present]
     if not (table.sparse and faults.tolerated and 0 < len(awaited) < len(needed)):
         return table
-    faults.add(0, f"nothing has come yet for the model's {listed(awaited)}", outcome="watching goes on")
+    faults.add(0, f"nothing has come yet for {owner}'s {listed(awaited)}", outcome="watching goes on")
     columns = [*table.columns, *(table.blank() for _ in awaited)]
     return replace(table, columns=columns, names=(*table.labels, *awaited))
 

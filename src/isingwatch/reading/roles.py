@@ -41,11 +41,14 @@ class Roles:
     """For each of `names`, the columns that hold it: one, unless some were merged."""
     left_out: tuple[tuple[int, str], ...]
     """Positions, with the reason."""
+    coded: tuple[int, ...] = ()
+    """The positions whose numbers stand for categories."""
 
 
 def assign_roles(
-    table: Table, settings: Settings, needed: Sequence[Node] | None, all_nodes: Sequence[Node]
+    table: Table, settings: Settings, needed: Sequence[Node] | None, all_nodes: Sequence[Node], owner: str
 ) -> Roles:
+    """`owner` is what needs those nodes."""
     columns = table.labels
     time, reasons = find_time(table, settings, all_nodes)
     signals: dict[int, tuple[int, ...]] = {
@@ -66,11 +69,12 @@ def assign_roles(
             hint = " (if it is a list of events, give --events and --bin)" if is_list else ""
             raise InputError(f"the table has {found}; dependencies need at least two{hint}")
     else:
-        names, chosen = tuple(needed), _match(table, list(signals), needed, all_nodes)
-        reasons |= dict.fromkeys(sorted(signals.keys() - chosen), "not needed by the model")
+        names, chosen = tuple(needed), _match(table, list(signals), needed, all_nodes, owner)
+        reasons |= dict.fromkeys(sorted(signals.keys() - chosen), f"not needed by {owner}")
     left_out = tuple((position, why) for position, why in reasons.items() if position != time)
     sources = tuple(signals[position] for position in chosen)
-    return Roles(columns, table.names is not None, time, names, sources, left_out)
+    coded = {*table.categorical, *(locate(name, columns, "categorical") for name in settings.categorical)}
+    return Roles(columns, table.names is not None, time, names, sources, left_out, tuple(sorted(coded)))
 
 
 def find_time(
@@ -162,6 +166,13 @@ def locate(name: Node, columns: Sequence[Node], option: str) -> int:
     raise InputError(f"{option} names {quoted(name)}, but there is no such column; {hint}")
 
 
+def is_among(name: Node, table: Table) -> bool:
+    try:
+        return name == table.index_name or locate(name, table.labels, "") >= 0
+    except InputError:
+        return False
+
+
 def _closest(name: Node, columns: Sequence[Node]) -> list[str]:
     return get_close_matches(str(name), [str(column) for column in columns], 1, cutoff=0.7)
 
@@ -183,7 +194,9 @@ def _names_time(name: Node | None, leading: bool) -> bool:
     return bool(_TIME.fullmatch(name) or (leading and _LEADING_TIME.fullmatch(name)))
 
 
-def _match(table: Table, signals: list[int], needed: Sequence[Node], nodes: Sequence[Node]) -> list[int]:
+def _match(
+    table: Table, signals: list[int], needed: Sequence[Node], nodes: Sequence[Node], owner: str
+) -> list[int]:
     """The column of each needed node."""
     columns = table.labels
     by_name = {str(columns[position]): position for position in signals}
@@ -196,5 +209,5 @@ def _match(table: Table, signals: list[int], needed: Sequence[Node], nodes: Sequ
             if len(order) == len(signals):
                 by_position = dict(zip(order, signals, strict=True))
                 return [by_position[node] for node in needed]
-        raise InputError(f"the model has {len(nodes)} nodes, but the table has {len(signals)} signal columns")
-    raise InputError(f"the table has no column for the model's {listed(absent)}; it has {listed(by_name)}")
+        raise InputError(f"{owner} has {len(nodes)} nodes, but the table has {len(signals)} signal columns")
+    raise InputError(f"the table has no column for {owner}'s {listed(absent)}; it has {listed(by_name)}")

@@ -1,4 +1,4 @@
-"""Turns a signal's cells into numbers: codes by `up` and `down`, and two-valued text as 0 and 1."""
+"""Turns a signal's cells into numbers: codes by `up` and `down`, and words by their place in a vocabulary."""
 
 import math
 from collections.abc import Mapping
@@ -16,8 +16,9 @@ from isingwatch.reading.table import NUMERIC, Column, Faults
 Vocabulary: TypeAlias = Mapping[str, tuple[float, int]]
 """A text column's words, each with its value and the row where it first stood."""
 
-_OPENING_ROWS = 10
-"""A third word this early shows a column of free text, which even a live stream must not pass over."""
+MOST_CATEGORIES = 32
+_OPENING_ROWS_PER_WORD = 5
+"""Too many words this early show a column of free text, which even a live stream must not pass over."""
 
 
 def code_values(settings: Settings) -> dict[Meaning, float]:
@@ -48,19 +49,22 @@ def recode(cells: Values, codes: Mapping[Meaning, float]) -> Floats:
 
 
 class TextColumn:
-    """Reads one column cell by cell. It holds numbers or two words, whichever it shows first."""
+    """Reads one column cell by cell. It holds numbers or words, whichever it shows first."""
 
-    def __init__(self, name: Node, words: Vocabulary, has_numbers: bool, faults: Faults) -> None:
-        self._name = quoted(name)
+    def __init__(
+        self, name: Node, words: Vocabulary, faults: Faults, *, has_numbers: bool, most: int, coded: bool
+    ) -> None:
+        """It may have `most` categories. If it is `coded`, its numbers are words too."""
+        self._name, self._most, self._coded = quoted(name), most, coded
         self.words = dict(words)
         self.has_numbers = has_numbers
         self._faults = faults
 
     def read(self, column: Column) -> Floats:
         values = np.full(len(column), np.nan)
-        settled: dict[str, float] = {}
+        settled: dict[str | float, float] = {}
         for position, cell in enumerate(column.tolist()):
-            if type(cell) is str and cell in settled:
+            if type(cell) in (str, int, float) and cell in settled:
                 values[position] = settled[cell]
                 continue
             value = meaning(cell)
@@ -68,10 +72,12 @@ class TextColumn:
                 value = "-"
             if value != value:
                 continue
+            if self._coded and not isinstance(value, str):
+                value = quoted(value)
             number = self._word(value, position) if isinstance(value, str) else self._number(value, position)
             if number is not None:
                 values[position] = number
-                if isinstance(value, str) and type(cell) is str:
+                if isinstance(value, str) and type(cell) in (str, int, float):
                     settled[cell] = number
             elif not self._faults.add(position, self._complaint(cell, value), **self._outcome(position)):
                 break
@@ -97,11 +103,11 @@ class TextColumn:
             return self.words[word][0]
         if self.has_numbers:
             return TRUTH[word] if word in ("true", "false") else None
-        taken = [value for value, _ in self.words.values()]
+        taken = {value for value, _ in self.words.values()}
         if word in TRUTH and self.words.keys() <= TRUTH.keys() and self._fits(word):
             value = TRUTH[word]
-        elif len(taken) < 2:
-            value = 1 - taken[0] if taken else 0.0
+        elif len(taken) < self._most:
+            value = 1.0 if word == "1" and 1 not in taken else float(min({*range(self._most)} - taken))
         else:
             return None
         self.words[word] = (value, self._faults.first_row + position)
@@ -112,7 +118,10 @@ class TextColumn:
         return all(other[0] == word[0] for other, (value, _) in self.words.items() if value == TRUTH[word])
 
     def _outcome(self, position: int) -> dict[str, None]:
-        free_text = len(self.words) > 1 and self._faults.first_row + position < _OPENING_ROWS
+        free_text = (
+            len(self.words) >= self._most
+            and self._faults.first_row + position < _OPENING_ROWS_PER_WORD * self._most
+        )
         return {"outcome": None} if free_text else {}
 
     def _complaint(self, cell: Any, value: Meaning) -> str:
@@ -121,8 +130,15 @@ class TextColumn:
         if not isinstance(value, str):
             word, (_, row) = next(iter(self.words.items()))
             return f"column {self._name} has a number here, but the text {quoted(word)} in row {row}"
+        excess = "a third word" if self._most == 2 else f"more than {self._most} categories"
         return (
-            f"column {self._name} has a third word, {quoted(cell)}, after {listed(self.words)} "
+            f"column {self._name} has {excess}, {quoted(cell)}, after {listed(self.words)} "
             "(give --ignore to leave it out, --time if it labels the rows, --up and --down if it holds "
             "codes, or --transpose, --long or --events if it names the nodes)"
         )
+
+
+def categories_of(words: Vocabulary) -> list[str]:
+    """A word for each value. One that no word has yet gets an empty one."""
+    by_value = {int(value): word for word, (value, _) in reversed(list(words.items()))}
+    return [by_value.get(value, "") for value in range(max(by_value) + 1)]

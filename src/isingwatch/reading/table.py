@@ -36,6 +36,8 @@ class Table:
     """An absent column is missing values, not a mistake, as in a JSON record."""
     counts: bool = False
     """The values count events, so zero is what an absent column would hold."""
+    categorical: tuple[int, ...] = ()
+    """The positions of the columns whose type says that they hold categories."""
     merge: tuple[tuple[Node, ...], ...] = ()
     """Groups of columns that are one node."""
     day_first: bool | None = None

@@ -1,11 +1,17 @@
 """Alarms in plain words."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 from isingwatch.core.alarm import Alarm, Change, Node
 
-_MOST_LISTED = 4
+_MOST_LISTED, _MOST_SUSPECTS = 4, 6
+_WIDE = {
+    "shifted": "many signals shifted at once",
+    "noisier": "many signals became noisier at once",
+    "quieter": "many signals became quieter at once",
+}
 _VERBS = {
     "added": "appeared",
     "removed": "vanished",
@@ -24,39 +30,108 @@ _NODE_VERBS = {
 
 def describe_alarm(alarm: Alarm) -> list[str]:
     """A headline, and then indented details. It is plain text: escape it for a page."""
-    first, *others = alarm.changes or (None,)
-    if alarm.scope == "network" or first is None:
-        headline, others, title = (
-            "the network changed in many places at once",
-            list(alarm.changes),
-            "Most changed",
-        )
-    else:
-        headline, title = describe_change(first), "Changed with it"
+    is_wide = alarm.scope == "network" or not alarm.changes
+    others, title = (alarm.changes, "Most changed") if is_wide else (alarm.changes[1:], "Changed with it")
     low, high = alarm.change_interval
-    start = f"It began at about {_moment(alarm.change_row, alarm.change_time)}"
+    event = "It began" if alarm.resolves is None else "The change ended"
+    start = f"{event} at about {_moment(alarm.change_row, alarm.change_time)}"
     lines = [start + ("." if low == high else f", and probably between rows {low} and {high}.")]
     lines += _listing(title, others) + _listing("It may instead be that", alarm.runners_up)
+    if alarm.resolves is None and len(alarm.suspects) > len(alarm.changes[0].nodes if alarm.changes else ()):
+        suspects = ", ".join(map(node_name, alarm.suspects[:_MOST_SUSPECTS]))
+        lines.append(f"Suspects, the most to blame first: {suspects}.")
     lines.append(f"The evidence is {alarm.statistic:.1f}, against a threshold of {alarm.threshold:.1f}.")
-    return [f"Alarm at {_moment(alarm.row, alarm.time)}: {headline}.", *(f"  {line}" for line in lines)]
+    opening = "Alarm" if alarm.resolves is None else "Resolved"
+    return [
+        f"{opening} at {_moment(alarm.row, alarm.time)}: {headline(alarm)}.",
+        *(f"  {line}" for line in lines),
+    ]
+
+
+def headline(alarm: Alarm) -> str:
+    """A clause."""
+    if alarm.changes and alarm.scope != "network":
+        what = describe_change(alarm.changes[0])
+    else:
+        moved = {change.kind for change in alarm.changes}
+        what = next(
+            (words for kind, words in _WIDE.items() if moved == {kind}),
+            "the network changed in many places at once",
+        )
+        if network := alarm.network:
+            figures = f"mean correlation from {_correlation(network.before)} to {_correlation(network.after)}"
+            is_told = moved and moved <= {"shifted", "noisier", "quieter"}
+            what = (
+                f"{what}, and the network {network.kind} ({figures})"
+                if is_told
+                else f"the whole network {network.kind} ({figures})"
+            )
+        if alarm.suspects and alarm.resolves is None:
+            what += f", most around {_series([node_name(node) for node in alarm.suspects[:_MOST_LISTED]])}"
+    return (
+        what if alarm.resolves is None else f"back to normal after the alarm of row {alarm.resolves}; {what}"
+    )
 
 
 def describe_change(change: Change) -> str:
     """A clause, such as "a link between a and b appeared (correlation from 0.01 to 0.46)"."""
-    names = [_name(node) for node in change.nodes]
-    if change.kind == "shifted":
-        return f"the rate of {_series(names)} shifted from {change.before:.1%} to {change.after:.1%}"
+    names = [node_name(node) for node in change.nodes]
+    if change.kind in ("shifted", "noisier", "quieter"):
+        return _describe_node(change, names)
     moved = f"from {_correlation(change.before)} to {_correlation(change.after)}"
     if len(names) == 1:
         return f"{names[0]} {_NODE_VERBS[change.kind]} (typical correlation {moved})"
     verb, pair = _VERBS[change.kind], _series(names)
     if change.components:
-        groups = _series([f"the group of {_series(list(map(_name, group)))}" for group in change.components])
+        groups = _series(
+            [f"the group of {_series(list(map(node_name, group)))}" for group in change.components]
+        )
         return f"a link {verb} somewhere between {groups} (correlation of {pair} {moved})"
     if change.path and len(change.path) > 2:
-        path = " - ".join(map(_name, change.path))
+        path = " - ".join(map(node_name, change.path))
         return f"a link {verb} somewhere on the path {path} (correlation of {pair} {moved})"
-    return f"{'a' if change.kind == 'added' else 'the'} link between {pair} {verb} (correlation {moved})"
+    later = f", in which {names[1]} follows {change.lag} row{'s' * (change.lag > 1)} later," * bool(
+        change.lag
+    )
+    measured = {"steps": " of their steps", "square": f" with the square of {names[0]}"}.get(
+        change.measure or "", ""
+    )
+    if change.categories:
+        measured += f" of {_series(_with_categories(names, change))}"
+    article = "a" if change.kind == "added" else "the"
+    return f"{article} link between {pair}{later} {verb} (correlation{measured} {moved})"
+
+
+def _describe_node(change: Change, names: list[str]) -> str:
+    if change.measure is None:
+        subject = _series(_with_categories(names, change))
+        return f"the rate of {subject} shifted from {change.before:.1%} to {change.after:.1%}"
+    before, after = _figures(change.before, change.after)
+    if change.measure == "spread":
+        return f"{names[0]} became {change.kind} (its unexplained spread went from {before} to {after})"
+    if change.measure == "increase":
+        return f"{names[0]} grows by {after} a row, where {before} is expected"
+    if change.measure == "level":
+        return f"{names[0]} reads {after}, where it usually reads {before}"
+    source = f"{names[1]} predicts" if names[1:] else "the others predict"
+    return f"{names[0]} reads {after}, where {source} {before}"
+
+
+def _with_categories(names: list[str], change: Change) -> list[str]:
+    words = change.categories or [None] * len(names)
+    return [
+        name if word is None else f"{name} being {word!r}" for name, word in zip(names, words, strict=True)
+    ]
+
+
+def _figures(before: float, after: float) -> list[str]:
+    """With three digits, or as many more as tell them apart."""
+    size = max(abs(before), abs(after), 1e-300)
+    gap = max(abs(after - before), size / 1e4) if after != before else size
+    decimals = max(2 - math.floor(math.log10(size)), 1 - math.floor(math.log10(gap)), 0)
+    return [
+        f"{figure:z,.{decimals}f}" if 1e-5 < size < 1e12 else f"{figure:z.5g}" for figure in (before, after)
+    ]
 
 
 def _listing(title: str, changes: Sequence[Any]) -> list[str]:
@@ -66,7 +141,7 @@ def _listing(title: str, changes: Sequence[Any]) -> list[str]:
     return [f"{title}:", *lines] if lines else []
 
 
-def _name(node: Node) -> str:
+def node_name(node: Node) -> str:
     return node if isinstance(node, str) else f"node {node}"
 
 

@@ -96,7 +96,11 @@ def _network(
     place = {names[node]: index for index, node in enumerate(shown)}
     told: dict[tuple[int, int], tuple[Change, Literal["changed", "rival"]]] = {}
     for change in (*alarm.changes, *alarm.runners_up):
-        if len(change.nodes) == 2 and all(node in place for node in change.nodes):
+        if (
+            len(change.nodes) == 2
+            and change.kind != "shifted"
+            and all(node in place for node in change.nodes)
+        ):
             low, high = sorted(place[node] for node in change.nodes)
             told.setdefault((low, high), (change, "changed" if change in alarm.changes else "rival"))
     for (low, high), (_, role) in told.items():

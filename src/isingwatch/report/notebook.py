@@ -5,7 +5,7 @@ from html import escape
 
 from isingwatch.core.alarm import Alarm
 from isingwatch.monitor.monitor import Monitor
-from isingwatch.report import summary
+from isingwatch.report import alarm_words, summary
 
 _ROWS_DISPLAYED = 30
 
@@ -16,7 +16,7 @@ def alarms_html(monitor: Monitor, alarms: Sequence[Alarm]) -> str:
             str(index),
             summary.moment(alarm.row, alarm.time),
             summary.moment(alarm.change_row, alarm.change_time),
-            summary.what_changed(alarm),
+            alarm_words.headline(alarm),
         )
         for index, alarm in list(enumerate(alarms))[-_ROWS_DISPLAYED:]
     ]

@@ -14,7 +14,7 @@ from typing import Any
 from isingwatch.core.alarm import Alarm, Note
 from isingwatch.core.files import replacing
 from isingwatch.monitor.monitor import Monitor
-from isingwatch.report import summary
+from isingwatch.report import alarm_words, summary
 from isingwatch.report.alarm_words import describe_change
 from isingwatch.report.contents import Contents, Picture
 from isingwatch.report.matrix import clustered_matrix
@@ -88,7 +88,7 @@ def _changes(contents: Contents) -> str:
     lead = "" if len(shown) == len(alarms) else f"<p>The latest {len(shown)} of {len(alarms):,}:</p>"
     items = [
         f"<li><b>At {escape(summary.moment(alarm.row, alarm.time))}</b>: "
-        f"{escape(summary.what_changed(alarm))}. "
+        f"{escape(alarm_words.headline(alarm))}. "
         f"It began at about <span>{escape(summary.moment(alarm.change_row, alarm.change_time))}.</span></li>"
         for alarm in shown
     ]
@@ -143,7 +143,7 @@ def _entry(alarm: Alarm, index: int) -> dict[str, Any]:
         "interval": [low, high],
         "statistic": round(min(alarm.statistic, 1e9), 2),
         "when": summary.moment(alarm.row, alarm.time),
-        "what": summary.what_changed(alarm),
+        "what": alarm_words.headline(alarm),
         "detail": f"It began at about {start}{row}{between}. The alarm came at row {alarm.row:,}, when the "
         f"evidence was {alarm.statistic:.1f} against a threshold of {alarm.threshold:.1f}.",
     }
@@ -163,7 +163,7 @@ def _pictures(alarm: Alarm, scene: Picture, matrix_size: int, used: dict[Any, in
         changes.append(
             {
                 "text": describe_change(change),
-                "nodes": [summary.node_name(node) for node in change.nodes],
+                "nodes": [alarm_words.node_name(node) for node in change.nodes],
                 "rival": position >= len(alarm.changes),
                 "trace": trace and vars(trace),
             }

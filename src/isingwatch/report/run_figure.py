@@ -8,7 +8,7 @@ import numpy as np
 
 from isingwatch.core.alarm import Alarm
 from isingwatch.monitor.monitor import Monitor
-from isingwatch.report import summary
+from isingwatch.report import alarm_words, summary
 from isingwatch.report.contents import Contents
 from isingwatch.report.drawing import AS_TEXT, BLUE, GREY, INK, PALE, RED, new_figure, short_name
 from isingwatch.report.network import Network
@@ -28,7 +28,7 @@ def plot_run(monitor: Monitor, alarms: Sequence[Alarm], chosen: int | None) -> A
     upper, lower = figure.subfigures(2, height_ratios=(3, 4))
     _draw_timeline(upper.add_subplot(), contents)
     alarm = alarms[index]
-    title = f"At {summary.moment(alarm.row, alarm.time)}: {summary.what_changed(alarm)}"
+    title = f"At {summary.moment(alarm.row, alarm.time)}: {alarm_words.headline(alarm)}"
     lower.suptitle(textwrap.fill(title, _TITLE_WIDTH, max_lines=3), size=11, **AS_TEXT)
     for side, axes in zip(("before", "after"), lower.subplots(1, 2), strict=True):
         _draw_ring(axes, scene.network, side)

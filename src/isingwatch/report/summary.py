@@ -4,18 +4,12 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from isingwatch.core.alarm import Alarm, Node
-from isingwatch.core.words import list_names
+from isingwatch.core.alarm import Alarm
 from isingwatch.monitor.monitor import Monitor
-from isingwatch.report.alarm_words import describe_change
 
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def node_name(node: Node) -> str:
-    return node if isinstance(node, str) else f"node {node}"
 
 
 def moment(row: int, time: Any) -> str:
@@ -26,21 +20,10 @@ def moment(row: int, time: Any) -> str:
     return re.sub(r"^(\d{4}-\d\d-\d\d)T(\d\d:\d\d)(?::00(?!\.))?", r"\1 \2", time)
 
 
-def what_changed(alarm: Alarm) -> str:
-    """A clause."""
-    if alarm.changes and alarm.scope != "network":
-        return describe_change(alarm.changes[0])
-    nodes = list(dict.fromkeys(node for change in alarm.changes for node in change.nodes))
-    rates = bool(nodes) and all(change.kind == "shifted" for change in alarm.changes)
-    what = "the rates of many signals shifted" if rates else "the network changed in many places"
-    return f"{what} at once" + f", most around {list_names([node_name(node) for node in nodes[:4]])}" * bool(
-        nodes
-    )
-
-
 def verdict(monitor: Monitor, alarms: Sequence[Alarm]) -> str:
     if alarms:
-        return count(len(alarms), "alarm")
+        resolved = sum(alarm.resolves is not None for alarm in alarms)
+        return count(len(alarms) - resolved, "alarm") + f", {resolved:,} back to normal" * bool(resolved)
     return "No alarm" if monitor.rows > monitor.training_rows else "Still learning: nothing was watched yet"
 
 
@@ -59,9 +42,13 @@ def what_was_watched(monitor: Monitor, first_row: int, first_time: Any) -> str:
         text += f". This run resumed at row {first_row:,}, and earlier alarms are not shown"
     if model is not None:
         text += f". They were compared with a {'given' if model.baseline is None else 'fitted'} model"
+    elif monitor.reference is not None:
+        text += f". They were compared with a reference of {count(monitor.reference['rows'], 'row')}"
     elif first_row < monitor.training_rows:
         training = count(monitor.training_rows, "row")
-        text += f". What is normal is learned from the first {training}, and again after any alarm"
+        text += (
+            f". What is normal is learned from the first {training}, and from those of any change that lasts"
+        )
     if monitor.settings.look_for != "any":
         text += f". Only {monitor.settings.look_for} links were looked for"
     return text + (". It stopped at the first alarm, as asked." if monitor.stopped else ".")

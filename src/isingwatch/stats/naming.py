@@ -1,6 +1,6 @@
 """What to call a change in a correlation."""
 
-from isingwatch.core.alarm import Kind
+from isingwatch.core.alarm import Change, Kind
 
 _LARGEST_NOTHING = 0.35
 
@@ -21,3 +21,9 @@ def link_kind(before: float, after: float, error_before: float, error_after: flo
 def is_negligible(correlation: float, beside: float) -> bool:
     """Whether a reader would accept it as the figure of no link at all."""
     return abs(correlation) <= min(abs(beside) / 2, _LARGEST_NOTHING)
+
+
+def link_change(nodes: tuple[int, ...], before: tuple[float, float], after: tuple[float, float]) -> Change:
+    """From each side's correlation, and the rows behind it."""
+    old, new = round(before[0], 4), round(after[0], 4)
+    return Change(nodes, link_kind(old, new, max(before[1], 1) ** -0.5, max(after[1], 1) ** -0.5), old, new)

@@ -36,6 +36,16 @@ def window_score(
     return score * tosses / (tosses + damping)
 
 
+@kernel
+def standard_effect(
+    heads_before: float, tosses_before: float, heads: float, tosses: float, ratio: float
+) -> tuple[float, float]:
+    """How far the bias moved, in spreads of one toss, and the standard error of that."""
+    share = (heads_before + heads) / (tosses_before + tosses)
+    effect = abs(heads / tosses - heads_before / tosses_before) / math.sqrt(share * (1 - share))
+    return effect, math.sqrt(ratio * (1 / tosses + 1 / tosses_before))
+
+
 def coin_evidence(
     heads_before: ArrayLike,
     tosses_before: ArrayLike,

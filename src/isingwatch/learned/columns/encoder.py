@@ -1,6 +1,6 @@
 """Turning a table's columns into spins, with splits that are learned and learned again."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TypedDict
 
 import numpy as np
@@ -21,6 +21,7 @@ from isingwatch.learned.columns.splits import (
     has_many_levels,
     keeps_its_direction,
     most_even_cut,
+    refuse_roll_call,
     refuse_shared_codes,
     ticks_evenly,
 )
@@ -42,8 +43,10 @@ class EncoderState(TypedDict):
 class Encoder:
     """Each column's split, and what it needs to know of the rows before the next."""
 
-    def __init__(self, names: Sequence[Node], settings: Settings) -> None:
-        self._names = names
+    def __init__(
+        self, names: Sequence[Node], settings: Settings, categories: Callable[[], Collection[int]] = tuple
+    ) -> None:
+        self._names, self._categories = names, categories
         self._settings = settings
         self._numbers = np.zeros((4, len(names)))
         self._numbers[table.PREVIOUS] = np.nan
@@ -55,6 +58,23 @@ class Encoder:
     @property
     def methods(self) -> Integers:
         return np.array(self._counts[table.METHOD])
+
+    @property
+    def numeric(self) -> Flags:
+        """The columns of numbers for which the user chose no reading."""
+        numeric = np.isin(self.methods, _NUMERIC) & (
+            not isinstance(self._settings.encode, str) or self._settings.encode == "auto"
+        )
+        numeric[list(self._by_column)] = False
+        return numeric
+
+    @property
+    def lows(self) -> Floats:
+        return np.array(self._numbers[table.LOW])
+
+    @property
+    def category_counts(self) -> Integers:
+        return np.where(self.methods == Method.CATEGORY, self._numbers[table.HIGH] + 1, 0).astype(np.int64)
 
     @property
     def stale(self) -> Flags:
@@ -76,11 +96,13 @@ class Encoder:
 
     def check_training(self, values: Values) -> None:
         if self._settings.encode == "auto" and not self._settings.up:
-            refuse_shared_codes(values)
+            refuse_shared_codes(np.delete(values, list(self._categories()), axis=1))
+        for column in self._categories():
+            refuse_roll_call(values[:, column], self._names[column])
 
     def encode(self, values: Values, first_row: int) -> tuple[Spins, bool]:
         """The spins, cut short after a row on which a column's health changed, and whether one did."""
-        return self._encode(values, first_row, self._numbers, self._counts)
+        return _encode(values, first_row, self._numbers, self._counts, self._cycle)
 
     def bookmark(self) -> tuple[Floats, Integers]:
         return self._numbers.copy(), self._counts.copy()
@@ -93,7 +115,7 @@ class Encoder:
 
         `raw` must end with the latest row. `older`, the spins of earlier rows, is brought into line.
         """
-        before = self.bookmark()
+        before, coded = self.bookmark(), self._categories()
         present = raw[skip:] == raw[skip:]
         sizes = present.sum(axis=0)
         lows, highs = np.fmin.reduce(raw[skip:]), np.fmax.reduce(raw[skip:])
@@ -103,6 +125,14 @@ class Encoder:
             if size < min(_FEWEST_VALUES, self._settings.training_rows // 2, len(present) // 2 + 1):
                 # Too few values to learn from: it keeps the split that it has, if any, until more come.
                 self._counts[table.PATIENCE, column] = _FEWEST_VALUES
+            elif column in coded and (
+                highs[column] > 1 or before[1][table.METHOD, column] == Method.CATEGORY
+            ):
+                self._adopt(
+                    column,
+                    Split(Method.CATEGORY, high=max(highs[column], before[0][table.HIGH, column])),
+                    size,
+                )
             elif few[column] and not self._keeps_numeric(column):
                 self._adopt(column, self._few_valued(column, lows[column], highs[column]), size)
             else:
@@ -110,19 +140,25 @@ class Encoder:
         self._learn_health(raw[skip:], columns & (sizes > 0))
         self._translate(older, *before)
 
-        numbers, counts = self.bookmark()
-        numbers[table.PREVIOUS] = np.nan
-        counts[[table.PATIENCE, table.SILENCE_LIMIT, table.STUCK_LIMIT]] = _NEVER
-        spins, _ = self._encode(raw, first_row, numbers, counts)
-        return spins
+        return self.again(raw, first_row)
 
-    def describe(self) -> list[str]:
-        lines = []
-        for method, words in WORDS.items():
-            names = [self._names[column] for column in np.flatnonzero(self.methods == method).tolist()]
-            if names:
-                lines.append(f"{len(names):,} of {len(self._names):,} columns {words}: {list_names(names)}.")
-        return lines
+    def describe(self, by_value: Flags) -> list[str]:
+        """`by_value` are the columns whose spins are not what is watched."""
+        words = [WORDS[Method(method)] for method in self.methods]
+        for column in np.flatnonzero(by_value):
+            words[column] = (
+                "running totals, watched by their steps"
+                if self.methods[column] == Method.INCREMENT
+                else "watched by their values"
+            )
+        groups = {
+            text: [name for name, own in zip(self._names, words, strict=True) if own == text]
+            for text in dict.fromkeys(words)
+        }
+        return [
+            f"{len(names):,} of {len(self._names):,} columns {text}: {list_names(names)}."
+            for text, names in groups.items()
+        ]
 
     def state(self) -> EncoderState:
         return {"numbers": self._numbers.copy(), "counts": self._counts.copy(), "cycle": self._cycle.copy()}
@@ -132,17 +168,18 @@ class Encoder:
         self._counts = np.array(state["counts"], np.int64)
         self._cycle = np.array(state["cycle"], float)
 
-    def _encode(
-        self, values: Values, first_row: int, numbers: Floats, counts: Integers
-    ) -> tuple[Spins, bool]:
-        spins = np.empty(values.shape, np.int8)
-        stride = max(1, _CELLS_AT_ONCE // values.shape[1])
-        for start in range(0, len(values), stride):
-            cells = np.array(values[start : start + stride], float, order="C")
-            done = table.encode_rows(cells, first_row + start, numbers, counts, self._cycle, spins[start:])
-            if done < 0:
-                return spins[: start - done], True
-        return spins, False
+    def again(self, raw: Floats, first_row: int) -> Spins:
+        return encode_again(self.state(), raw, first_row)
+
+    def forget_rows(self) -> None:
+        """The next rows do not follow on from those that it has learned from."""
+        self._numbers[table.PREVIOUS] = np.nan
+
+    def adopt_splits(self, state: EncoderState) -> None:
+        """Go back to earlier splits, and keep what is known of the latest rows."""
+        self._numbers[: table.PREVIOUS] = state["numbers"][: table.PREVIOUS]
+        self._counts[: table.SILENT_FOR] = state["counts"][: table.SILENT_FOR]
+        self._cycle = np.array(state["cycle"])
 
     def _keeps_numeric(self, column: int) -> bool:
         """A price that stands still for a while is still a price."""
@@ -207,7 +244,7 @@ class Encoder:
         )
         if split.method == Method.CONSTANT:
             patience = 1
-        elif split.method in (Method.TWO_VALUED, Method.COUNTER):
+        elif split.method in (Method.TWO_VALUED, Method.CATEGORY, Method.COUNTER):
             patience = _SURPRISES_TOLERATED
         else:
             # A column that came late is learned again each time its values have doubled.
@@ -241,12 +278,35 @@ class Encoder:
             spins = older[:, column]
             low, high = numbers[[table.LOW, table.HIGH], column]
             by_level = new[column] in (Method.TWO_VALUED, Method.MEDIAN) and not cycled[column]
-            if by_level and old[column] == Method.TWO_VALUED:
+            if new[column] == Method.CATEGORY and old[column] in (Method.TWO_VALUED, Method.CONSTANT):
+                spins[:] = (np.where(spins > 0, high, low) + 1) * np.abs(spins)
+            elif by_level and old[column] == Method.TWO_VALUED:
                 spins[:] = np.where(np.where(spins > 0, high, low) > cuts[column], 1, -1) * np.abs(spins)
             elif by_level and old[column] == Method.CONSTANT:
                 spins *= 1 if (low > 0) == (low > cuts[column]) else -1
             else:
                 spins[:] = 0
+
+
+def _encode(
+    values: Values, first_row: int, numbers: Floats, counts: Integers, cycle: Floats
+) -> tuple[Spins, bool]:
+    spins = np.empty(values.shape, np.int8)
+    stride = max(1, _CELLS_AT_ONCE // values.shape[1])
+    for start in range(0, len(values), stride):
+        cells = np.array(values[start : start + stride], float, order="C")
+        done = table.encode_rows(cells, first_row + start, numbers, counts, cycle, spins[start:])
+        if done < 0:
+            return spins[: start - done], True
+    return spins, False
+
+
+def encode_again(state: EncoderState, raw: Floats, first_row: int) -> Spins:
+    """Rows that were seen before, by the splits in `state`."""
+    numbers, counts = np.array(state["numbers"], order="C"), np.array(state["counts"], order="C")
+    numbers[table.PREVIOUS] = np.nan
+    counts[[table.PATIENCE, table.SILENCE_LIMIT, table.STUCK_LIMIT]] = _NEVER
+    return _encode(raw, first_row, numbers, counts, np.ascontiguousarray(state["cycle"]))[0]
 
 
 def _overrides(names: Sequence[Node], settings: Settings) -> dict[int, Method]:

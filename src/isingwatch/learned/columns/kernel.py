@@ -33,12 +33,14 @@ def encode_rows(
             spin += ((method == Method.STEP) & in_step & (step != 0)) * (int(step > cut) - int(step < cut))
             spin += ((method == Method.INCREMENT) & in_step) * (int(step > cut) - int(step <= cut))
             spin += (method == Method.CONSTANT) * (2 * ((value != low) != (low > 0)) - 1)
+            spin += int(value) + 1 if (method == Method.CATEGORY) & (value == value) else 0
             spins[row, column] = spin * (value == value)
         for column in range(values.shape[1]):
             value, method, low = values[row, column], counts[METHOD, column], numbers[LOW, column]
             known = (value == low) | (value == numbers[HIGH, column])
             foreseen = (method == Method.TWO_VALUED) & known
             foreseen |= (method == Method.CONSTANT) & (value == low)
+            foreseen |= (method == Method.CATEGORY) & (value <= numbers[HIGH, column])
             off_beat = abs(value - numbers[PREVIOUS, column] - low) > 1e-3 * abs(low)
             foreseen |= (method == Method.COUNTER) & ((not off_beat) | (counts[SILENT_FOR, column] > 0))
             tiring = (value == value) & (not foreseen)

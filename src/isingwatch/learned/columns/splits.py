@@ -5,6 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
+from isingwatch.core.alarm import Node
 from isingwatch.core.arrays import Floats, Integers, Values
 from isingwatch.core.errors import InputError
 
@@ -25,6 +26,8 @@ class Method(IntEnum):
     INCREMENT = 5
     COUNTER = 6
     SIGN = 7
+    CATEGORY = 8
+    """Its spin is the number of its category, from 1."""
 
 
 BY_NAME = {"median": Method.MEDIAN, "step": Method.STEP, "increment": Method.INCREMENT, "sign": Method.SIGN}
@@ -35,6 +38,7 @@ WORDS = {
     Method.STEP: "read by the sign of each step (a zero step is missing)",
     Method.INCREMENT: "running totals, read by the size of each step",
     Method.SIGN: "read as up where above zero",
+    Method.CATEGORY: "categories",
     Method.CONSTANT: "constant in training, watched for any other value",
     Method.COUNTER: "row numbers or clocks, not watched",
     Method.WAITING: "too few values so far, trained once they arrive",
@@ -133,4 +137,16 @@ def refuse_shared_codes(values: Values) -> None:
         raise InputError(
             f"the columns share the codes {', '.join(f'{code:g}' for code in codes)}: say which mean up and "
             "which down (--up, --down), or, if they are quantities, ask for a median split (--encode median)"
+        )
+
+
+def refuse_roll_call(codes: Values, name: Node) -> None:
+    """A column whose words take turns, line after line, says whose line it is. It is no signal."""
+    count = len(np.unique(codes))
+    if 2 < count <= len(codes) // 3 and np.mean(codes[count:] == codes[:-count]) > 0.9 > np.mean(
+        codes[1:] == codes[:-1]
+    ):
+        raise InputError(
+            f"the words of column {name!r} take turns, so it seems to name what each line is about: give "
+            "--long if there is a line for each value, or --ignore to leave it out"
         )

@@ -1,49 +1,213 @@
-"""Feeding the rule for one stretch of rows, during which coins and thresholds stay fixed."""
+"""Watching the two-valued columns for one stretch of rows, during which coins and thresholds stay fixed."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from isingwatch.core.arrays import Spins
+from isingwatch.core.alarm import Alarm, Change
+from isingwatch.core.arrays import Floats, Integers
 from isingwatch.core.watcher import Context
-from isingwatch.learned.row_buffer import RowBuffer
-from isingwatch.learned.signs.baseline import Schedule, watched_spins
+from isingwatch.learned.columns.encoder import Encoder
+from isingwatch.learned.columns.splits import Method
+from isingwatch.learned.findings import Allowance, Aspect, Crossing, Finding
+from isingwatch.learned.schedule import Schedule
+from isingwatch.learned.signs.explain.crossing import alarm_for
 from isingwatch.learned.signs.features.coins import LearnedCoins
-from isingwatch.learned.signs.features.signals import moves
-from isingwatch.learned.signs.scan.rule import Crossing, LearnedRule, damping_for
+from isingwatch.learned.signs.rows import SignRows
+from isingwatch.learned.signs.scan.rule import LearnedRule, damping_for
 from isingwatch.learned.signs.scan.thresholds import family_thresholds
+from isingwatch.learned.signs.tracer import Signature
+from isingwatch.learned.sudden import has_stepped
+from isingwatch.stats.correlation import correlations
+from isingwatch.stats.pair_tables import PairTables
+
+_ROWS_TO_COMPARE, _NODES_TO_COMPARE = 2048, 128
+_CLEAR = 3.0
 
 
 class SignDetector:
-    """Everything here follows from the stored spins and its arguments, so none of it is saved."""
+    """Everything here follows from the history and its arguments, so none of it is saved."""
 
     def __init__(
-        self, context: Context, coins: LearnedCoins, spins: RowBuffer, schedule: Schedule, last_row: int
+        self,
+        context: Context,
+        coins: LearnedCoins,
+        spins: SignRows,
+        schedule: Schedule,
+        encoder: Encoder,
+        share: float,
     ) -> None:
-        settings = self._settings = context.settings
-        self._spins = spins
-        baseline = watched_spins(settings, spins, schedule.origin, schedule.fitted_at)
-        rows = schedule.origin, schedule.first_start, last_row
+        """`share` is its part of the false alarms."""
+        settings = context.settings
+        self._context, self._spins, self._schedule, self._encoder = context, spins, schedule, encoder
+        rows = schedule.origin, schedule.first_start, schedule.horizon
+        baseline = spins.watched(schedule.origin, schedule.fitted_at)
         self.rule = LearnedRule(
             coins, baseline, rows, settings.period or 0, damping_for(settings), context.workers
         )
-        middle = (schedule.fitted_at + last_row) // 2
+        middle = (schedule.fitted_at + schedule.horizon) // 2
         spans = middle - schedule.origin, max(middle - schedule.first_start, 128)
         self.rule.set_thresholds(
-            family_thresholds(self.rule, settings.target_arl, *spans)
+            family_thresholds(self.rule, settings.target_arl / share, *spans)
             if settings.threshold is None
             else np.full(len(coins.families), settings.threshold)
         )
+        spins.history.followers.add(self)
+        self.threshold = self.rule.threshold
+        self.allow({}, [])
 
-    def first_crossing(self, new_spins: Spins) -> Crossing | None:
-        """Look at rows that follow the stored ones."""
-        since = self._spins.stop
-        if not self.rule.look_is_due(since, since + len(new_spins)):
+    def allow(self, allowance: Allowance, known: list[int]) -> None:
+        coins, columns = self.rule.coins, self._spins.nodes.columns
+        self._allowance, self._known = allowance, known
+        # The last place is for signals that belong to no node.
+        by_node, pairs = (
+            np.full((len(coins.families), len(columns) + 1), self._context.settings.smallest_change),
+            [],
+        )
+        for (aspect, own), effect in allowance.items():
+            families = [family.aspect == aspect for family in coins.families]
+            if len(own) == 2:
+                first, second = (np.flatnonzero(columns == column) for column in own)
+                pairs += [(left, right, effect) for left in first for right in second]
+            else:
+                cells = np.ix_(families, np.append(np.isin(columns, own), False) | (not own))
+                by_node[cells] = np.maximum(by_node[cells], effect)
+        self.rule.set_least(
+            np.take(by_node, coins.signals.nodes, axis=1), np.array(pairs, float).reshape(-1, 3)
+        )
+
+    def first_crossing(self, since: int, until: int) -> Crossing | None:
+        if not self.rule.look_is_due(since, until):
             return None
-        self.catch_up()
-        if not self._settings.shifts:
-            new_spins = moves(new_spins, since, self._spins.rows(since - 1, since))
-        self.rule.append(new_spins)
-        return self.rule.first_crossing(since)
+        self._catch_up(until)
+        found, coins = self.rule.first_crossing(since, until), self.rule.coins
+        if found is None:
+            return None
+        left, right, _, family = coins.runs.look_up(np.array([found.coin]))
+        nodes = coins.signals.nodes[[left[0], right[0]]]
+        return Crossing(
+            row=found.row,
+            start_row=found.start_row,
+            statistic=found.statistic,
+            threshold=self.threshold,
+            aspect=coins.families[family[0]].aspect,
+            columns=tuple(sorted(self._spins.nodes.columns[nodes[nodes >= 0]].tolist())),
+            effect=found.effect,
+            error=found.error,
+            feature=(found.coin,),
+            of_values=False,
+        )
 
-    def catch_up(self) -> None:
-        if self.rule.rows < self._spins.stop:
-            self.rule.append(watched_spins(self._settings, self._spins, self.rule.rows, self._spins.stop))
+    def statistic(self) -> float:
+        self._catch_up(self._spins.history.stop)
+        return self.rule.statistic()
+
+    def forget_from(self, row: int) -> None:
+        self.rule.truncate(row)
+
+    def explain(self, crossing: Crossing, *, may_wait: bool) -> Finding:
+        nodes = self._spins.nodes
+        told = np.isin(nodes.columns, self._known)
+        narrow = ("network", ()) in self._allowance
+        alarm, scene, found = alarm_for(crossing, self.rule, self._spins, self._schedule, told, narrow=narrow)
+        best = found.told[0]
+        aspect: Aspect = (
+            "network"
+            if best.scope == "network"
+            else "level"
+            if best.shifted
+            else "link"
+            if best.scope == "edge"
+            else "ties"
+        )
+        signature = Signature.of(best, scene, found.start, nodes, self._encoder.state())
+        after = signature.series(scene.spins[found.start :][:, self._places(signature, scene.nodes)])
+        effect = abs(float(np.nansum(after))) / max(int(np.count_nonzero(after == after)), 1)
+        blamed = nodes.columns[scene.nodes[[node for story in found.told for node in story.nodes]]]
+        evidence = float(best.curve.max())
+        alarm = replace(alarm, changes=tuple(self._in_own_units(change, alarm) for change in alarm.changes))
+        return Finding(
+            nodes.named(alarm, self._context),
+            aspect,
+            tuple(blamed.tolist()),
+            effect,
+            evidence,
+            list(signature),
+        )
+
+    def effect_among_others(self, crossing: Crossing) -> float:
+        others = np.flatnonzero(~np.isin(self._spins.nodes.columns, crossing.columns))
+        others, start = others[:: len(others) // _NODES_TO_COMPARE + 1], crossing.start_row
+        stretches = (
+            (
+                max(self._schedule.origin, self._schedule.fitted_at - _ROWS_TO_COMPARE),
+                min(self._schedule.fitted_at, start),
+            ),
+            (start, crossing.row + 1),
+        )
+        before, after = (PairTables.of(self._spins.watched(*rows)[:, others]) for rows in stretches)
+        old, new = (
+            (side.sums if crossing.aspect == "level" else side.products) / np.maximum(side.rows, 1)
+            for side in (before, after)
+        )
+        errors = np.sqrt(
+            self.rule.coins.signals.typical_ratio / np.maximum(np.minimum(before.rows, after.rows), 1)
+        )
+        sure = np.abs(new - old) / np.sqrt(np.maximum(1 - old**2, 0.1))
+        sure -= (np.sqrt(2 * np.log(max(len(others), 2))) - 0.7) * errors
+        return float(max(np.sort(np.append(sure.max(axis=1, initial=0), [0, 0, 0]))[-3], 0))
+
+    def is_sudden(self, crossing: Crossing, since: int) -> bool:
+        start = min(
+            max(since, self._schedule.origin, crossing.start_row - _ROWS_TO_COMPARE), crossing.start_row
+        )
+        heads, tossed = self.rule.tosses(crossing.feature[0], start, crossing.row + 1)
+        ratio = self.rule.coins.signals.typical_ratio
+        return has_stepped(np.where(tossed, heads, np.nan), crossing.row + 1 - crossing.start_row, ratio)
+
+    def affinities(self, column: int) -> Floats:
+        nodes, stop = self._spins.nodes, self._schedule.fitted_at
+        spins = self._spins.plain(max(self._schedule.origin, stop - _ROWS_TO_COMPARE), stop)
+        own = spins[:, nodes.columns == column]
+        found, rows = correlations(own, spins, (own != 0, spins != 0))
+        clear = np.abs(found) * (np.abs(found) * np.sqrt(rows) > _CLEAR)
+        return nodes.by_column(clear.max(axis=0, initial=0), len(self._context.names))
+
+    def _places(self, signature: Signature, among: Integers) -> Integers:
+        nodes = self._spins.nodes
+        return np.asarray(
+            (
+                (signature.columns[:, None] == nodes.columns[among])
+                & (signature.codes[:, None] == nodes.codes[among])
+            ).argmax(axis=1)
+        )
+
+    def _in_own_units(self, change: Change, alarm: Alarm) -> Change:
+        """The spin of a column that was constant, or is nearly so, only says whether it has another value."""
+        column = self._spins.nodes.columns[int(change.nodes[0])]
+        if change.kind != "shifted" or not (
+            self._encoder.methods[column] == Method.CONSTANT or self._spins.by_value[column]
+        ):
+            return change
+        raw, start = self._spins.history.raw, alarm.change_row
+        sides = [
+            rows[rows == rows]
+            for rows in (
+                raw.rows(start - _ROWS_TO_COMPARE, start)[:, column],
+                raw.rows(start, alarm.row + 1)[:, column],
+            )
+        ]
+        before = (
+            float(sides[0].mean())
+            if self._spins.by_value[column] and len(sides[0])
+            else self._encoder.lows[column]
+        )
+        return (
+            replace(change, before=float(before), after=float(sides[1].mean()), measure="level")
+            if len(sides[1])
+            else change
+        )
+
+    def _catch_up(self, stop: int) -> None:
+        if self.rule.rows < stop:
+            self.rule.append(self._spins.watched(self.rule.rows, stop))

@@ -41,6 +41,8 @@ class Hypothesis:
     """Standardised: what the story says has moved."""
     partners: Floats | None = None
     """For a node's ties: the weight of each other node."""
+    weights: Floats | None = None
+    """For the whole network: of each node if it shifted, and else of each pair."""
 
     @property
     def evidence(self) -> float:
@@ -60,10 +62,10 @@ def weigh(scene: Scene) -> list[Hypothesis]:
     shifting = np.where(scene.watched[1], scene.shift_evidence, -1)
     suspects = {*_largest(shifting, _NODES_TO_WEIGH), *(found[0].nodes if found else ())}
     found += [_shift(scene, node) for node in sorted(suspects) if scene.watched[1][node]]
-    if scene.sought.pairs is None:
+    if scene.sought.pairs is None and not scene.narrow:
         found += [story for story in _node_stories(scene) if _leads(story, found)]
         if size >= _FEWEST_NODES_IN_A_NETWORK:
-            fair_share = _SHARE_OF_THE_EVIDENCE * max(story.evidence for story in found)
+            fair_share = _SHARE_OF_THE_EVIDENCE * max((story.evidence for story in found), default=0)
             wide = [story for story in _network_stories(scene) if story.evidence > fair_share]
             wide = [story for story in wide if _leads(story, found)]
             found = [story for story in found if not _carried_along(scene, story, wide)] + wide
@@ -170,16 +172,24 @@ def _breadth(weights: Floats) -> float:
 def _network_stories(scene: Scene) -> list[Hypothesis]:
     """All ties grew or shrank; or a common factor did; or all the rates moved together."""
     present = np.asarray(np.any(scene.spins != 0, axis=1))
-    levels = [scene.centred.sum(axis=1)]
+    axes = [np.ones(len(scene.nodes))]
     if _breadth(scene.main_axis**2) >= _FEWEST_NODES_IN_A_NETWORK - 0.5:
-        levels.append(scene.centred @ scene.main_axis)
+        axes.append(scene.main_axis)
     # The old ties are the likeliest way for a network to move; the rest are there to fall back on.
-    features = [(level**2, False, _COST_OF_A_PARAMETER) for level in levels]
-    features += [(level, True, 2 * _COST_OF_A_PARAMETER) for level in levels if scene.sought.shifts]
+    features: list[tuple[Floats, Floats, float]] = [
+        ((scene.centred @ axis) ** 2, np.outer(axis, axis), _COST_OF_A_PARAMETER) for axis in axes
+    ]
+    features += [
+        (scene.centred @ axis, axis, 2 * _COST_OF_A_PARAMETER) for axis in axes if scene.sought.shifts
+    ]
     if _breadth((scene.ties**2).sum(axis=1)) >= _FEWEST_NODES_IN_A_NETWORK - 0.5:
-        features.append((np.einsum("ij,ij->i", scene.centred @ scene.ties, scene.centred), False, 0))
+        features.append((np.einsum("ij,ij->i", scene.centred @ scene.ties, scene.centred), scene.ties, 0))
     stories = []
-    for feature, shifted, cost in features:
+    for feature, weights, cost in features:
         curve, standard = _tilt(scene, feature, present)
-        stories.append(Hypothesis("network", (), shifted, curve, _NETWORK_ODDS - cost, standard))
+        stories.append(
+            Hypothesis(
+                "network", (), weights.ndim == 1, curve, _NETWORK_ODDS - cost, standard, weights=weights
+            )
+        )
     return stories

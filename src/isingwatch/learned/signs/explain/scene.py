@@ -43,7 +43,12 @@ class Scene:
         nodes: Integers,
         coins: LearnedCoins,
         shared_ratio: float,
+        *,
+        narrow: bool,
     ) -> None:
+        """`narrow` if the whole network is known to have changed, so that only something else is news."""
+        self.narrow = narrow
+        self._apart = coins.sought.groups[nodes, None] != coins.sought.groups[nodes]
         self.spins, self.start, self.starts, self.nodes = spins, start, starts, nodes
         self.sought, self.node_count = coins.sought, coins.signals.node_count
         self.before, self.after = PairTables.of(spins[:start]), PairTables.of(spins[start:])
@@ -66,7 +71,7 @@ class Scene:
         # What is missing on either side has not been seen to change.
         seen = np.minimum(self.before.rows, self.after.rows) > 0
         if pairs is None:
-            return seen & ~np.eye(size, dtype=np.bool_), seen.diagonal() & self.sought.shifts
+            return seen & self._apart, seen.diagonal() & self.sought.shifts
         # The last position collects nodes outside the scene, and the one before it the -1 of a lone node.
         positions = np.full(self.node_count + 1, size + 1)
         positions[self.nodes], positions[-1] = np.arange(size), size
@@ -140,7 +145,7 @@ class Scene:
         bar = 3.0
         while bar < 6 and scores.size * math.erfc(bar / math.sqrt(2)) > _FALSE_TIES * np.sum(scores > bar):
             bar += 0.25
-        return np.asarray(old * (scores > bar) * np.outer(self.steady, self.steady))
+        return np.asarray(old * (scores > bar) * np.outer(self.steady, self.steady) * self._apart)
 
     @cached_property
     def centred(self) -> Floats:

@@ -1,23 +1,22 @@
 """What changed, and when: the coin that crossed is only a clue, so the possible stories are compared."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from isingwatch.core.alarm import Change, Node, Scope
+from isingwatch.core.alarm import Change, Network, Scope
 from isingwatch.core.arrays import Spins
+from isingwatch.learned.findings import MOST_CHANGES, MOST_SUSPECTS, RULED_OUT
 from isingwatch.learned.signs.explain.evidence import regression_evidence
 from isingwatch.learned.signs.explain.hypotheses import Hypothesis, link, weigh
 from isingwatch.learned.signs.explain.scene import Scene
+from isingwatch.stats.correlation import network_change
 from isingwatch.stats.naming import link_kind
 from isingwatch.stats.pair_tables import PairTables
 from isingwatch.stats.start import start_quantiles
 
-_MOST_CHANGES = 12
 _MOST_RUNNERS_UP = 5
-_RULED_OUT = 3.0
 # Evidence, beyond the logarithm of the number of pairs, that lists a second link.
 _SECOND_LINK_MARGIN = 2.0
 _LINKS_THAT_MAKE_A_NETWORK = 4
@@ -25,22 +24,25 @@ _LINKS_THAT_MAKE_A_NETWORK = 4
 
 @dataclass(frozen=True)
 class Explanation:
-    """Starts are indices into the scene's rows."""
+    """Starts are indices into the scene's rows. Nodes are named by their positions among all."""
 
     scope: Scope
     changes: tuple[Change, ...]
     runners_up: tuple[Change, ...]
     start: int
     interval: tuple[int, int]
+    suspects: tuple[int, ...]
+    network: Network | None
+    told: list[Hypothesis]
 
 
-def explain(scene: Scene, spins: Spins, names: Sequence[Node]) -> Explanation:
+def explain(scene: Scene, spins: Spins) -> Explanation:
     """`spins` are the scene's rows as users know them, from which rates and correlations are quoted."""
     stories = weigh(scene)
     best = stories[0]
     posterior = np.logaddexp.reduce([story.curve + story.log_prior for story in stories])
     first, start, last = scene.starts[start_quantiles(posterior, [0.03, 0.5, 0.97])].tolist()
-    wording = _Wording(scene, spins, start, [names[node] for node in scene.nodes])
+    wording = _Wording(scene, spins, start, scene.nodes.tolist())
 
     scope, told = best.scope, [best]
     if scope == "network":
@@ -48,17 +50,27 @@ def explain(scene: Scene, spins: Spins, names: Sequence[Node]) -> Explanation:
     elif scope == "node" and not best.shifted:
         changes = [wording.of(best), *wording.links(best.nodes[0])]
     else:
-        told += _further_stories(scene, best, stories, start)
+        told += [] if scene.narrow else _further_stories(scene, best, stories, start)
         changes = [wording.of(story) for story in told]
         if len(told) >= _LINKS_THAT_MAKE_A_NETWORK:
             scope = "network"
     rivals = [
         wording.of(story)
         for story in stories
-        if story.nodes and story.log_posterior > best.log_posterior - _RULED_OUT
+        if story.nodes and story.log_posterior > best.log_posterior - RULED_OUT
     ]
     runners_up = [change for change in rivals if change not in changes][:_MOST_RUNNERS_UP]
-    return Explanation(scope, tuple(changes[:_MOST_CHANGES]), tuple(runners_up), start, (first, last))
+    network, named = None, [node for change in (*changes, *runners_up) for node in change.nodes]
+    if scope == "network":
+        network, moved = network_change(
+            *(np.where(side == 0, np.nan, side) for side in (spins[:start], spins[start:]))
+        )
+        if best.scope == "network" and not best.shifted:
+            named = scene.nodes[np.argsort(-moved, kind="stable")].tolist()
+    suspects = tuple(map(int, dict.fromkeys(named)))[:MOST_SUSPECTS]
+    return Explanation(
+        scope, tuple(changes[:MOST_CHANGES]), tuple(runners_up), start, (first, last), suspects, network, told
+    )
 
 
 def _further_stories(
@@ -94,7 +106,7 @@ def _further_stories(
 class _Wording:
     """Turns stories into changes, with the figures on either side of the estimated start."""
 
-    def __init__(self, scene: Scene, spins: Spins, start: int, names: list[Node]) -> None:
+    def __init__(self, scene: Scene, spins: Spins, start: int, names: list[int]) -> None:
         self._scene, self._names, self._spins, self._start = scene, names, spins, start
         self._tables = PairTables.of(spins[:start]), PairTables.of(spins[start:])
         self._correlations = [tables.correlations() for tables in self._tables]
@@ -112,16 +124,16 @@ class _Wording:
             weights[np.ix_(*[np.arange(len(weights)) != node] * 2)] = -1
         # Where no link has evidence of its own, the one whose correlation moved most stands for the rest.
         moved = np.abs(self._correlations[1] - self._correlations[0]) * (weights >= 0)
-        order = np.lexsort([-moved.ravel(), -weights.ravel()])[:_MOST_CHANGES]
-        clear = [index for index in order if weights.flat[index] > _RULED_OUT] or order[:1]
+        order = np.lexsort([-moved.ravel(), -weights.ravel()])[:MOST_CHANGES]
+        clear = [index for index in order if weights.flat[index] > RULED_OUT] or order[:1]
         return [self._link(*divmod(int(index), len(weights))) for index in clear]
 
     def shifts(self) -> list[Change]:
         evidence = self._scene.shift_evidence
-        order = np.argsort(-evidence, kind="stable")[:_MOST_CHANGES]
+        order = np.argsort(-evidence, kind="stable")[:MOST_CHANGES]
         return [
             self._shift(int(node))
-            for node in [node for node in order if evidence[node] > _RULED_OUT] or order[:1]
+            for node in [node for node in order if evidence[node] > RULED_OUT] or order[:1]
         ]
 
     def _shift(self, node: int) -> Change:

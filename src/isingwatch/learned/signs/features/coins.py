@@ -6,7 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers, Spins
-from isingwatch.learned.signs.features.families import Coincidences, FactorCoins, Family, Pairs, Rates
+from isingwatch.learned.signs.features.families import (
+    Coincidences,
+    FactorSizes,
+    Family,
+    Pairs,
+    Predictions,
+    Rates,
+)
 from isingwatch.learned.signs.features.memory import Memory
 from isingwatch.learned.signs.features.runs import CoinList, CoinRuns, Runs, Toss
 from isingwatch.learned.signs.features.signals import Signals
@@ -27,6 +34,10 @@ class Sought:
     shifts: bool
     pairs: Integers | None
     """Only these pairs of nodes; a second node of -1 stands for the first one's own rate."""
+    groups: Integers
+    """Two nodes of one group make no coin: they are categories of one column, or are both too slow as yet."""
+    slow: Flags
+    """These nodes' own rates are not watched."""
 
 
 class LearnedCoins:
@@ -71,6 +82,15 @@ class LearnedCoins:
                 # An edge that the user named is known to be there, however weak it looks.
                 doubt, ways, otherwise = _PROBABLY_LINKED * (self.sought.pairs is None), [DOWNWARD, UPWARD], 0
             sides[members] = np.select([strength > doubt, strength < -doubt], ways, otherwise)
+        left, right = self.signals.nodes[coins.left], self.signals.nodes[coins.right]
+        alone = (left < 0) & (right >= 0)
+        sides[
+            np.where(
+                alone,
+                self.sought.slow[right],
+                (left >= 0) & (self.sought.groups[left] == self.sought.groups[right]),
+            )
+        ] = 0
         return sides
 
 
@@ -85,10 +105,10 @@ def _all_families(signals: Signals, with_rates: bool) -> list[Family]:
     return [
         Pairs(signals, [Runs(each, each + 1, nodes - 1 - each)], _SHARE_OF_PAIRS - for_rare),
         Rates(signals, [Runs(always_up, 0, nodes * with_rates)], _SMALL_SHARE),
-        *(
-            FactorCoins(signals, [Runs(always_up, own.start, len(own))], _SMALL_SHARE)
-            for own in (signals.predictions, signals.sizes)
+        Predictions(
+            signals, [Runs(always_up, signals.predictions.start, len(signals.predictions))], _SMALL_SHARE
         ),
+        FactorSizes(signals, [Runs(always_up, signals.sizes.start, len(signals.sizes))], _SMALL_SHARE),
         Coincidences(signals, coincidences, for_rare),
     ]
 

@@ -10,12 +10,12 @@ them or, in a wide table with scattered gaps, as many as nine rows in ten can gi
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers, Spins
 from isingwatch.core.bits import tally
-from isingwatch.core.compiling import kernel
+from isingwatch.core.compiling import inner_product, kernel
+from isingwatch.stats.axes import principal_axes
 
 _FOLD_ROWS = 32
 _MOST_FACTORS = 6
@@ -96,7 +96,7 @@ def fit_factors(spins: Spins, first_row: int, usable: Flags, variance_ratio: flo
         by_fold[fold] *= present[folds == fold]
         by_fold[fold] *= scales.astype(np.float32)
 
-    fits = [_principal_axes(rows, int(usable.sum()), variance_ratio) for rows in by_fold[::-1]]
+    fits = [principal_axes(rows, int(usable.sum()), variance_ratio, _MOST_FACTORS) for rows in by_fold[::-1]]
     found = min(axes.shape[1] for axes in fits)
     if found:
         loadings = np.stack([axes[:, :found] for axes in fits])
@@ -155,29 +155,6 @@ def _prediction_sizes(rows: Floats, scores: Floats, loadings: Floats, readouts: 
     return np.asarray(np.sqrt(np.maximum(squares, 1e-9) / len(rows)))
 
 
-def _principal_axes(rows: Floats, nodes: int, variance_ratio: float) -> Floats:
-    """The leading axes that stand clear of noise (the Marchenko-Pastur edge), by subspace iteration."""
-    width = min(_MOST_FACTORS + 2, nodes, len(rows))
-    axes = np.random.default_rng(0).standard_normal((rows.shape[1], width)).astype(np.float32)
-    for _ in range(6):
-        axes = np.linalg.qr(rows.T @ (rows @ axes))[0]
-    scores = rows @ axes
-    variances, rotation = np.linalg.eigh((scores.T @ scores).astype(float) / len(rows))
-    typical = np.median(np.sort(np.einsum("ij,ij->j", rows, rows))[-nodes:]) / len(rows)
-    noise = 1.1 * max(typical, 1) * (1 + np.sqrt(nodes * variance_ratio / len(rows))) ** 2
-    strong = min(int(np.count_nonzero(variances > noise)), _MOST_FACTORS)
-    return np.asarray((axes @ rotation)[:, ::-1][:, :strong], float)
-
-
-@numba.njit(fastmath={"reassoc"})  # type: ignore[untyped-decorator]
-def _inner_product(left: Floats, right: Floats) -> float:
-    """Summed in vectors. The order depends on the length alone, so equal rows give equal sums."""
-    total = 0.0
-    for place in range(len(left)):
-        total += left[place] * right[place]
-    return total
-
-
 @kernel
 def _thin(spins: Spins, first_row: int, members: Integers, cells: int) -> Spins:
     """Each row with exactly `cells` of its members' values, or with none if it has fewer."""
@@ -225,7 +202,7 @@ def _score_rows(
             centred[node] = (spins[row, node] - means[node]) * (spins[row, node] != 0)
             predictions[node] = 0
         for factor in range(factor_count):
-            score = scores[factor] = _inner_product(centred, weights[fold, factor])
+            score = scores[factor] = inner_product(centred, weights[fold, factor])
             total += score * score
             for node in range(nodes if len(predicted) else 0):
                 others = score - centred[node] * weights[fold, factor, node]

@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers
+from isingwatch.learned.findings import Aspect
 from isingwatch.learned.signs.features.runs import Runs, Toss
 from isingwatch.learned.signs.features.signals import Signals
 
@@ -19,6 +20,7 @@ class Family(ABC):
     runs: list[Runs]
     share: float
 
+    aspect: ClassVar[Aspect] = "link"
     reach: ClassVar[int] = 256
     """How far before the window that crossed a change may have begun, at least."""
     is_typical: ClassVar[bool] = False
@@ -57,15 +59,25 @@ class Pairs(Family):
 class Rates(Family):
     """A node itself: its agreement with the signal that is always up."""
 
+    aspect = "level"
+
     def ratios(self, left: Integers, right: Integers) -> Floats:
         return self.signals.memory.single_ratios(right)
 
 
-class FactorCoins(Family):
-    """Whether a node agrees with what the common factors predict of it, or whether those are large."""
+class Predictions(Family):
+    """Whether a node agrees with what the common factors predict of it."""
+
+    aspect: ClassVar[Aspect] = "ties"
 
     def ratios(self, left: Integers, right: Integers) -> Floats:
         return self.signals.factor_ratios[right]
+
+
+class FactorSizes(Predictions):
+    """Whether the common factors are unusually large."""
+
+    aspect = "network"
 
 
 class Coincidences(Family):

@@ -6,7 +6,6 @@ nodes are independent, their product's autocorrelation is the product of theirs.
 """
 
 from dataclasses import dataclass
-from typing import TypedDict
 
 import numpy as np
 
@@ -42,12 +41,6 @@ _LARGEST_BIAS = 0.3
 """Bounds what is added back to an autocorrelation for the mean having been taken out ("sticky 0.95")."""
 _PLAIN_OVER_SQUARED = 2.2
 """A slow Markov chain's autocorrelations sum to twice their squares; a tenth is added ("sticky 0.8")."""
-
-
-class MemoryState(TypedDict):
-    profiles: Floats
-    own_ratios: Floats
-    rows: Floats
 
 
 @dataclass(frozen=True)
@@ -116,15 +109,6 @@ class Memory:
             rows,
         )
 
-    def at_least(self, other: "Memory", columns: Flags) -> "Memory":
-        """With the longer of the two memories, in `columns`."""
-        longer = columns & ((other.profiles**2).sum(axis=1) > (self.profiles**2).sum(axis=1))
-        return Memory(
-            np.where(longer[:, None], other.profiles, self.profiles),
-            np.where(longer, np.maximum(other.own_ratios, self.own_ratios), self.own_ratios),
-            np.where(longer, other.rows, self.rows),
-        )
-
     def single_ratios(self, columns: Integers) -> Floats:
         return _upper_bound(self.own_ratios[columns], self.rows[columns] / 4)
 
@@ -154,9 +138,6 @@ class Memory:
     def squared_ratios(self) -> Floats:
         """The variance ratio of each column's product with another like it."""
         return np.asarray(1 + 2 * (self.profiles**2).sum(axis=1))
-
-    def state(self) -> MemoryState:
-        return {"profiles": self.profiles, "own_ratios": self.own_ratios, "rows": self.rows}
 
 
 def _upper_bound(ratios: Floats, rows: Floats) -> Floats:

@@ -35,11 +35,13 @@ def damping_for(settings: Settings) -> float:
 
 
 @dataclass(frozen=True)
-class Crossing:
+class CoinCrossing:
     row: int
     start_row: int
     coin: int
     statistic: float
+    effect: float
+    error: float
 
 
 @dataclass
@@ -48,6 +50,7 @@ class _Shipment(PackedSignals):
 
     lead_words: int
     damping: float
+    least: scan.Least
     threshold: float = 0.0
     bonuses: Floats = field(default_factory=lambda: np.zeros(0))
 
@@ -84,7 +87,10 @@ class LearnedRule:
         shape = (last - self._row_of_first_bit) // WORD + 1, coins.signals.count + SPARE_LANES
         baseline_stop = origin + len(baseline) - self._row_of_first_bit
         ups, valid = np.zeros(shape, np.uint64), np.zeros(shape, np.uint64)
-        self._job = _Shipment(coins, ups, valid, baseline_stop, period, lead_words, damping)
+        least = scan.Least(
+            np.zeros((len(coins.families), coins.signals.count)), coins.signals.nodes, np.empty((0, 3))
+        )
+        self._job = _Shipment(coins, ups, valid, baseline_stop, period, lead_words, damping, least)
         self._workers = workers
         self.coins, self.damping = coins, damping
         self.rows = origin
@@ -109,6 +115,17 @@ class LearnedRule:
         self._job.threshold = float(by_family.max())
         self._job.bonuses = self._job.threshold - by_family
 
+    def set_least(self, by_signal: Floats, pairs: Floats) -> None:
+        self._job.least = self._job.least._replace(by_signal=by_signal, pairs=pairs)
+
+    def truncate(self, rows: int) -> None:
+        if rows < self.rows:
+            word, bits = divmod(rows - self._row_of_first_bit, WORD)
+            for words in (self._job.ups, self._job.valid):
+                words[word] &= np.uint64(2**bits - 1)
+                words[word + 1 : (self.rows - self._row_of_first_bit) // WORD + 1] = 0
+            self.rows = rows
+
     def append(self, spins: Spins) -> None:
         column, job = 0, self._job
         for group in job.coins.signals.of(spins, self.rows):
@@ -120,9 +137,9 @@ class LearnedRule:
         looks = (until_row - self.first_start) // scan.LOOK
         return looks > max((since_row - self.first_start) // scan.LOOK, 0)
 
-    def first_crossing(self, since_row: int) -> Crossing | None:
-        """Among the windows that end with a row from `since_row` on."""
-        since, until = max(since_row - self.first_start, 0), self.rows - self.first_start
+    def first_crossing(self, since_row: int, until_row: int) -> CoinCrossing | None:
+        """Among the windows that end with one of these rows."""
+        since, until = max(since_row - self.first_start, 0), until_row - self.first_start
         return self._search(since, until - until % scan.LOOK, _ALL_LEVELS, self._job.threshold)
 
     def statistic(self) -> float:
@@ -145,16 +162,23 @@ class LearnedRule:
         )
         return heads, tossed
 
-    def _search(self, since: int, until: int, levels: int, threshold: float) -> Crossing | None:
+    def _search(self, since: int, until: int, levels: int, threshold: float) -> CoinCrossing | None:
         job = self._job
         if self._workers.remote:
             filled = (self.rows - self._row_of_first_bit) // WORD + 1
             job = replace(job, ups=job.ups[:filled], valid=job.valid[:filled])
         found = self._workers.map(_search_part, (job, since, until, levels, threshold), self._parts)
-        time, statistic, coin, start = min(found, key=lambda best: (best[0], -best[1]))
+        time, statistic, coin, start, effect, error = min(found, key=lambda best: (best[0], -best[1]))
         if coin < 0:
             return None
-        return Crossing(self.first_start + int(time) - 1, self.first_start + int(start), int(coin), statistic)
+        return CoinCrossing(
+            self.first_start + int(time) - 1,
+            self.first_start + int(start),
+            int(coin),
+            statistic,
+            effect,
+            error,
+        )
 
 
 def _split(coins: int, workers: Workers) -> list[_Part]:
@@ -180,7 +204,7 @@ def _search_part(search: tuple[_Shipment, int, int, int, float], part: _Part) ->
             stop = min(start + _COINS_TO_PROFILE_AT_ONCE, size)
             found = profile(job, job.coins.runs, part.first + start, part.first + stop)
             part.ratios[start:stop], part.sides[start:stop] = found.ratios, found.sides
-    best = np.array([until, -np.inf, -1, 0])
+    best = np.array([until, -np.inf, -1, 0, 0, 0])
     scan.scan_coins(
         scan.Sweep(
             job.ups,
@@ -193,6 +217,7 @@ def _search_part(search: tuple[_Shipment, int, int, int, float], part: _Part) ->
             threshold,
             job.damping,
             job.bonuses,
+            job.least,
         ),
         scan.CoinRange(part.first, part.ratios, part.sides, part.counted, part.counted_words),
         part.tile,

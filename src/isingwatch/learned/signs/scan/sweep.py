@@ -14,6 +14,7 @@ import numpy as np
 from isingwatch.core.arrays import Floats, Integers, Spins
 from isingwatch.core.bits import Words
 from isingwatch.core.compiling import inlined, lean_kernel
+from isingwatch.learned.findings import SURE
 from isingwatch.learned.signs.scan.screen import LIMIT, STARTS, bound_block, bound_look, record, screen
 from isingwatch.learned.signs.scan.tiles import (
     BLOCK,
@@ -35,7 +36,7 @@ from isingwatch.learned.signs.scan.tiles import (
     masked_count,
     same_phase_counts,
 )
-from isingwatch.stats.two_sample import window_score
+from isingwatch.stats.two_sample import standard_effect, window_score
 
 LOOK = 4
 LEVELS = 9
@@ -43,10 +44,21 @@ LONGEST_BASELINE = STARTS * BLOCK << (LEVELS - 1)
 """As long as the longest window. Older rows are dropped each time the history has grown to twice this."""
 
 # Entries of `best`, the crossing to beat.
-TIME, STATISTIC, COIN, START = range(4)
+TIME, STATISTIC, COIN, START, EFFECT, ERROR = range(6)
 # Room for the rounding of single precision.
 _MARGIN = 0.96
 _UNREACHABLE = 1e12
+
+
+class Least(NamedTuple):
+    """The effects, in spreads of a coin, that a change must surely pass."""
+
+    by_signal: Floats
+    """Family x signal. A coin has the higher of its two."""
+    nodes: Integers
+    """Of each signal."""
+    pairs: Floats
+    """Rows of two nodes, the lower first, and an effect."""
 
 
 class Sweep(NamedTuple):
@@ -62,6 +74,7 @@ class Sweep(NamedTuple):
     threshold: float
     damping: float
     bonuses: Floats
+    least: Least
 
 
 class CoinRange(NamedTuple):
@@ -188,6 +201,13 @@ def _settle(
     left, toss, family = pieces[PIECE_LEFT, piece], pieces[PIECE_TOSS, piece], pieces[PIECE_FAMILY, piece]
     right = pieces[PIECE_RIGHT, piece] + lane - pieces[PIECE_LANE, piece]
     ratio, sides = np.float64(coins.ratios[offset + lane]), coins.sides[offset + lane]
+    least = max(search.least.by_signal[family, left], search.least.by_signal[family, right])
+    first, second = search.least.nodes[left], search.least.nodes[right]
+    for pair in range(len(search.least.pairs)):
+        if search.least.pairs[pair, 0] == min(first, second) and search.least.pairs[pair, 1] == max(
+            first, second
+        ):
+            least = max(least, search.least.pairs[pair, 2])
     needed, newest, half = search.threshold - search.bonuses[family], time >> (4 + level), time // 32 % 2
     for look in range(time + (LOOK if level == 0 else BLOCK), time + BLOCK + 1, LOOK):
         if look <= search.since or look > best[TIME]:
@@ -207,6 +227,9 @@ def _settle(
                 1 if lean > 0 else 2
             ):
                 continue
+            effect, error = standard_effect(old_heads, old_tosses, new_heads, new_tosses, ratio)
+            if least > 0 and effect - SURE * error < least:
+                continue
             score = window_score(old_heads, old_tosses, new_heads, new_tosses, ratio, search.damping)
             if search.period and score >= needed:
                 lead = 64 * search.lead_words
@@ -220,6 +243,7 @@ def _settle(
             if statistic >= search.threshold and (look < best[TIME] or statistic > best[STATISTIC]):
                 best[TIME], best[STATISTIC] = look, statistic
                 best[COIN], best[START] = coins.first + offset + lane, start
+                best[EFFECT], best[ERROR] = effect, error
 
 
 @inlined

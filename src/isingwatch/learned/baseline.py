@@ -1,0 +1,257 @@
+"""Learning what is normal: at first, again as rows come, after a change, and after a change is undone."""
+
+from dataclasses import asdict
+from typing import TypedDict
+
+import numpy as np
+
+from isingwatch.core.arrays import Floats, Integers, Json, Spins, Values
+from isingwatch.core.memory import require_memory
+from isingwatch.core.watcher import Context
+from isingwatch.learned.columns.encoder import Encoder, EncoderState, fitted_encoder
+from isingwatch.learned.columns.layout import Layout, given_columns, lay_out
+from isingwatch.learned.columns.nodes import Nodes
+from isingwatch.learned.columns.splits import Method
+from isingwatch.learned.epoch import Epoch
+from isingwatch.learned.history import SEAM, History, Stretch, stretch_of
+from isingwatch.learned.incidents import Normal
+from isingwatch.learned.reference import best_phase
+from isingwatch.learned.schedule import Schedule
+from isingwatch.learned.signs.scan.sweep import LONGEST_BASELINE
+from isingwatch.learned.values.model import ValueBaseline, lags_for
+from isingwatch.learned.values.recent import LOOK_BACK
+from isingwatch.learned.values.scan.link_scan import BYTES_PER_PRODUCT
+from isingwatch.learned.values.side import ValueSide
+
+FEWEST_ROWS = 96
+"""Of a baseline that is taken over from elsewhere."""
+_MOST_HELD_BACK = 128
+"""The latest rows may hold a change that has not been found yet, and are not learned from."""
+_REFERENCE_CELLS, _LONGEST_REFERENCE = 2**22, 16_384
+_SMALLEST_SHARE = 0.15
+_BYTES_PER_CELL = 150
+_CYCLES_TO_ALIGN = 2
+
+
+class BaselineState(TypedDict):
+    encoder: EncoderState
+    history: Stretch
+    schedule: dict[str, int]
+    layout: Layout | None
+    reference: Stretch | None
+    phase: int
+
+
+class Baseline:
+    def __init__(
+        self,
+        context: Context,
+        pairs: Integers | None,
+        spins: Spins | None,
+        first_row: int,
+        encoding: Json | None,
+    ) -> None:
+        """`spins` are training rows from just before `first_row`, and `encoding` how they were read."""
+        settings, names = context.settings, context.names
+        self._context, self._pairs = context, pairs
+        self._signs_only = spins is not None or pairs is not None
+        self.training_rows = max(settings.training_rows, 2 * (settings.period or 0))
+        self.encoder = (
+            Encoder(names, settings, context.categories)
+            if encoding is None
+            else fitted_encoder(names, settings, encoding)
+        )
+        self.history = History(len(names), settings, first_row)
+        self.reference: Stretch | None = None
+        self.side: ValueSide | None = None
+        self.epoch: Epoch | None = None
+        self._layout: Layout | None = None
+        origin, ready = first_row, first_row + self.training_rows
+        if spins is not None:
+            self.history.restore(stretch_of(first_row, np.empty((0, len(names))), spins[-LONGEST_BASELINE:]))
+            origin = self.history.spins.start
+            ready = max(first_row, origin + min(self.training_rows, FEWEST_ROWS))
+            if encoding is None:
+                self.encoder.expect_spins()
+        self.schedule = Schedule(origin, ready, ready, first_row, ready, ready)
+
+    def take_reference(self, values: Values) -> None:
+        """Learn once and for all from these rows. The watched ones begin at row 0."""
+        columns, stop = values.shape[1], len(values)
+        most = max(min(_REFERENCE_CELLS // columns, _LONGEST_REFERENCE), self.history.raw_rows)
+        raw = np.array(values[-most:], float)
+        self.encoder.check_training(raw)
+        spins = self.encoder.refit(
+            raw, stop - len(raw), 0, np.ones(columns, np.bool_), np.empty((0, columns), np.int8)
+        )
+        self.encoder.forget_rows()
+        self.reference = stretch_of(stop, raw[:0], spins)
+        self._lay_out(raw, spins, stop)
+        self.schedule = Schedule(0, 0, 0, 0, 0, 0)
+
+    def refit(self, open_since: int | None, frozen: list[int]) -> None:
+        """Learn from the rows before `open_since`, the start of a change.
+
+        The `frozen` columns keep their splits.
+        """
+        if self.reference is not None:
+            self._renew_reference()
+            return
+        history, schedule, now = self.history, self.schedule, self.history.stop
+        if now - schedule.origin > LONGEST_BASELINE:
+            self.begin_at(now - LONGEST_BASELINE)
+        history.spins.forget_before(schedule.origin)
+        self._encode_anew(whole=open_since is None, frozen=frozen)
+        # A change that began inside a baseline which another change gave is part of it, for want of other
+        # rows.
+        start, fewest = max(schedule.origin, history.raw_start), min(self.training_rows, FEWEST_ROWS)
+        enough = schedule.origin + max(self.training_rows // 2, fewest)
+        stop = now if open_since is None else min(max(open_since, enough), now)
+        held_back = min((stop - schedule.origin) // 8, _MOST_HELD_BACK, max(stop - start - fewest, 0))
+        held_back *= schedule.first_start < stop == now
+        if stop - start >= fewest or self._layout is None:
+            self._lay_out(
+                history.raw.rows(start, stop - held_back), history.spins.rows(start, stop), stop - held_back
+            )
+        schedule.fitted_at = stop
+        schedule.next_fit = schedule.horizon = now + min(now - schedule.origin, LONGEST_BASELINE)
+        self.arm()
+
+    def arm(self) -> None:
+        assert self._layout is not None
+        self.epoch = None
+        self.epoch = Epoch(
+            self._context, self.history, self.schedule, self.encoder, self._layout, self.side, self._pairs
+        )
+
+    def begin_at(self, origin: int) -> None:
+        schedule = self.schedule
+        schedule.origin, schedule.earliest_change = origin, max(schedule.earliest_change, origin + 1)
+        schedule.first_start = min(
+            max(schedule.first_start, origin + self.training_rows // 2), self.history.stop
+        )
+
+    def normal(self, start: int, stop: int) -> Normal | None:
+        start = max(start, self.schedule.origin)
+        enough = stop - max(start, self.history.raw_start * (not self._signs_only)) >= min(
+            self.training_rows, 2 * FEWEST_ROWS
+        ) and stop - start >= 2 * (self._context.settings.period or 0)
+        return Normal(rows=self.history.stretch(start, stop), splits=self.encoder.state()) if enough else None
+
+    def reinstate(self, normal: Normal, since: int) -> None:
+        """The rows from `since` on are like these older ones again."""
+        self.encoder.adopt_splits(normal["splits"])
+        self.schedule.origin = self.history.put_before(normal["rows"], since)
+        self.history.spins.rows(since, self.history.stop)[:] = self.encoder.again(
+            self.history.raw.rows(since, self.history.stop), since
+        )
+        self.watch_from(since)
+
+    def watch_from(self, row: int) -> None:
+        self.schedule.first_start = self.schedule.earliest_change = max(row, self.schedule.first_start)
+
+    def realign(self) -> bool:
+        """Early on, a crossing may only show that the watched rows began elsewhere in the reference's
+        cycle."""
+        period, history = self._context.settings.period, self.history
+        if (
+            self.reference is None
+            or not period
+            or history.stop > _CYCLES_TO_ALIGN * period
+            or self.side is None
+        ):
+            return False
+        saved = self.side.baseline
+        rows = self.side.recent.quantities(0, history.stop)
+        reference = self.side.model.predictor.quantities(
+            np.vstack([np.full((SEAM, rows.shape[1]), np.nan), saved["raw"]])
+        )
+        phase = best_phase(reference, saved["stop"], rows, period, history.phase)
+        if phase == history.phase:
+            return False
+        history.phase = phase
+        self._renew_reference()
+        return True
+
+    def state(self) -> BaselineState:
+        return {
+            "encoder": self.encoder.state(),
+            "history": self.history.stretch(self.history.spins.start, self.history.stop, whole=True),
+            "schedule": asdict(self.schedule),
+            "layout": self._layout if self.epoch else None,
+            "reference": self.reference,
+            "phase": self.history.phase,
+        }
+
+    def restore(self, state: BaselineState, side: ValueSide | None) -> None:
+        self.encoder.restore(state["encoder"])
+        self.history.restore(state["history"])
+        self.schedule, self._layout, self.side = Schedule(**state["schedule"]), state["layout"], side
+        self.reference, self.history.phase, self.epoch = state["reference"], state["phase"], None
+        if self._layout is not None:
+            self.arm()
+
+    def _renew_reference(self) -> None:
+        """Coins compare a window with all the rows before it, so only the latest watched rows may stay."""
+        assert self.reference is not None
+        history, schedule, now = self.history, self.schedule, self.history.stop
+        rows = self.reference["spins"]["rows"]
+        start = max(now - max(2 * LOOK_BACK, rows), history.raw_start, 0)
+        schedule.origin = history.put_before(self.reference, start)
+        schedule.fitted_at = schedule.origin + rows
+        self.watch_from(start)
+        # Rows that no window reaches would count as normal.
+        history.spins.rows(start, schedule.first_start)[:] = 0
+        schedule.next_fit = schedule.horizon = now + max(2 * LOOK_BACK, rows)
+        self.arm()
+
+    def _encode_anew(self, *, whole: bool, frozen: list[int]) -> None:
+        """Learn again every split that can be learned from the whole baseline, and those that must be."""
+        history, origin = self.history, self.schedule.origin
+        first, now = history.raw_start, history.stop
+        skip = max(origin - first, 0)
+        columns = self.encoder.stale | (whole and first <= origin)
+        columns[frozen] = False
+        if columns.any() and now > first + skip:
+            spins = self.encoder.refit(
+                history.raw.rows(first, now), first, skip, columns, history.spins.rows(origin, first)
+            )
+            history.spins.rows(first + skip, now)[:, columns] = spins[skip:, columns]
+
+    def _lay_out(self, raw: Floats, spins: Spins, stop: int) -> None:
+        context = self._context
+        layout = self._layout = lay_out(context, self.encoder, raw, spins, signs_only=self._signs_only)
+        if self.side is not None:
+            self.side.retire()
+        self.side = self.epoch = None
+        if not layout["by_value"].any():
+            return
+        nodes = Nodes.of(layout["explaining"], layout["categories"])
+        products = (
+            int(layout["by_value"].sum()) * len(nodes) * 2 * (1 + lags_for(context.settings, len(nodes)))
+        )
+        require_memory(
+            BYTES_PER_PRODUCT * products * (not context.workers.remote)
+            + _BYTES_PER_CELL * len(raw) * len(nodes),
+            len(nodes),
+        )
+        signs, values = (np.count_nonzero(layout["signs"]), np.count_nonzero(layout["by_value"]))
+        share = np.clip(
+            2 * values * len(nodes) / (2 * values * len(nodes) + signs**2),
+            _SMALLEST_SHARE,
+            1 - _SMALLEST_SHARE * (signs > 0),
+        )
+        stepped = self.encoder.numeric & (
+            (self.encoder.methods == Method.INCREMENT) | (not context.settings.shifts)
+        )
+        baseline = ValueBaseline(
+            raw=np.array(nodes.values(raw)),
+            stop=stop,
+            columns=nodes.columns,
+            codes=nodes.codes,
+            watched=layout["by_value"][nodes.columns],
+            given=given_columns(context)[nodes.columns],
+            stepped=stepped[nodes.columns],
+            share=float(share),
+        )
+        self.side = ValueSide(baseline, context, self.history)

@@ -1,0 +1,124 @@
+"""One stretch of watching against one baseline: who watches which columns, and the detectors that do it."""
+
+import numpy as np
+
+from isingwatch.core.arrays import Floats, Integers
+from isingwatch.core.watcher import Context
+from isingwatch.learned.columns.encoder import Encoder
+from isingwatch.learned.columns.layout import Layout
+from isingwatch.learned.columns.nodes import Nodes
+from isingwatch.learned.findings import Allowance, Crossing, Detector
+from isingwatch.learned.history import History
+from isingwatch.learned.schedule import Schedule
+from isingwatch.learned.signs.detector import SignDetector
+from isingwatch.learned.signs.features.coins import LearnedCoins, Sought
+from isingwatch.learned.signs.features.memory import ROWS_PER_UNIT_OF_MEMORY
+from isingwatch.learned.signs.rows import SignRows
+from isingwatch.learned.signs.scan.sweep import LONGEST_BASELINE
+from isingwatch.learned.values.detector import ValueDetector
+from isingwatch.learned.values.side import ValueSide
+
+
+class Epoch:
+    """It follows from the history and its arguments, so none of it is saved."""
+
+    def __init__(
+        self,
+        context: Context,
+        history: History,
+        schedule: Schedule,
+        encoder: Encoder,
+        layout: Layout,
+        side: ValueSide | None,
+        pairs: Integers | None,
+    ) -> None:
+        self._context, self.layout, self._schedule = context, layout, schedule
+        self.values = ValueDetector(context, side, history, schedule.first_start) if side else None
+        self.signs: SignDetector | None = None
+        self.slow = np.zeros(len(context.names), np.bool_)
+        """Two-valued columns that have not yet changed often enough for their rates and mutual links to be
+        watched."""
+        self._affinities: dict[int, Floats] = {}
+        self.rows_needed = 0
+        """If there is nothing else to watch: how long a baseline would give something."""
+        nodes = Nodes.of(layout["signs"], layout["categories"])
+        if len(nodes):
+            spins = SignRows(history, nodes, layout["by_value"], context.settings)
+            coins = self._coins(spins, pairs)
+            if not self.rows_needed:
+                share = 1 - (side.model.saved["share"] if side else 0)
+                self.signs = SignDetector(context, coins, spins, schedule, encoder, share)
+        self.detectors: list[Detector] = [detector for detector in (self.values, self.signs) if detector]
+
+    def _coins(self, spins: SignRows, pairs: Integers | None) -> LearnedCoins:
+        settings, schedule, nodes = self._context.settings, self._schedule, spins.nodes
+        memory = spins.memory(schedule.origin, schedule.fitted_at)
+        held = schedule.fitted_at - schedule.origin
+        needed = np.minimum(
+            ROWS_PER_UNIT_OF_MEMORY * (memory.squared_ratios - 1), LONGEST_BASELINE // 2
+        ).astype(np.int64)
+        may_wait = schedule.first_start == schedule.fitted_at
+        # A few slow nodes among quick ones are made safe by their ratios. Where most are slow, trusted.
+        slow = (needed > held / 4) & (np.median(needed) > held)
+        self.slow[nodes.columns[slow]] = True
+        if self.values is None and slow.any() and np.count_nonzero(~slow) < 2 and may_wait:
+            self.rows_needed = int(np.median(needed))
+        sought = Sought(settings.look_for, settings.shifts, pairs, np.where(slow, -1, nodes.columns), slow)
+        usable = self.layout["usable"][nodes.columns] & ~slow & (nodes.codes == 0)
+        return LearnedCoins(
+            spins.watched(schedule.origin, schedule.fitted_at), schedule.origin, sought, memory, usable
+        )
+
+    def detector_of(self, crossing: Crossing) -> Detector:
+        detector = self.values if crossing.of_values else self.signs
+        assert detector is not None
+        return detector
+
+    def first_crossing(self, since: int, until: int) -> Crossing | None:
+        found = []
+        for detector in self.detectors:
+            if crossing := detector.first_crossing(since, until):
+                found.append(crossing)
+                until = crossing.row + 1
+        return min(found, key=lambda each: (each.row, -each.statistic / each.threshold), default=None)
+
+    def evidence(self) -> tuple[float, float] | None:
+        """On the scale of the first detector's threshold."""
+        if not self.detectors:
+            return None
+        threshold = self.detectors[0].threshold
+        return max(
+            detector.statistic() * (threshold / detector.threshold) for detector in self.detectors
+        ), threshold
+
+    def allow(self, allowance: Allowance, known: list[int]) -> None:
+        for detector in self.detectors:
+            detector.allow(allowance, known)
+
+    def affinities(self, column: int) -> Floats:
+        if column not in self._affinities:
+            found = np.max([detector.affinities(column) for detector in self.detectors], axis=0)
+            found[column] = 1
+            self._affinities[column] = found
+        return self._affinities[column]
+
+    def describe(self) -> list[str]:
+        lines = []
+        if self.values is not None:
+            links = self.values.model.links
+            lags = f", with lags of up to {links.reach} row{'s' * (links.reach > 1)}" * bool(links.reach)
+            count = int(links.counts().sum()) + sum(map(len, self.values.model.families))
+            lines.append(
+                f"Watching the values of {len(links.targets):,} columns{lags} ({count:,} statistics in all), "
+                f"with a threshold of {self.values.threshold:.1f} nats."
+            )
+        if self.signs is not None:
+            rule = self.signs.rule
+            pairs, count = len(rule.coins.families[0]), len(rule.coins.runs)
+            lines.append(
+                f"Watching {pairs:,} pairs ({count:,} statistics in all), "
+                f"with a threshold of {rule.threshold:.1f} nats."
+            )
+            if (ratio := rule.coins.signals.typical_ratio * rule.shared_ratio) >= 1.1:
+                lines.append(f"Rows resemble their predecessors: {ratio:.1f} of them count as one.")
+        return lines

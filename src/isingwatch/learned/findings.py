@@ -1,0 +1,120 @@
+"""What the two detectors, of signs and of values, hand to the watcher, and take from it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol, TypeAlias
+
+from isingwatch.core.alarm import Alarm, Change, Network
+from isingwatch.core.arrays import Floats
+
+Aspect: TypeAlias = Literal["level", "peak", "size", "link", "ties", "network"]
+"""What a feature is about: a column's level, a far excursion of it, or its size; a pair; all of a column's
+links; or all columns."""
+
+MOST_CHANGES, MOST_SUSPECTS = 12, 10
+RULED_OUT = 3.0
+"""The nats by which an explanation must trail the best one to be left unsaid."""
+LEVEL_PER_CORRELATION = 3.0
+"""`min_change` is a correlation. A level must move by this many times as many spreads."""
+SURE = 2.0
+"""A change counts as larger than some figure if it is so by this many standard errors."""
+
+
+@dataclass(frozen=True)
+class Crossing:
+    """The window `start_row : row + 1` of one feature reached its threshold."""
+
+    row: int
+    start_row: int
+    statistic: float
+    threshold: float
+    aspect: Aspect
+    columns: tuple[int, ...]
+    effect: float
+    """How far the window's mean moved, in spreads of the feature."""
+    error: float
+    feature: tuple[int, ...]
+    """Its meaning is the detector's own."""
+    of_values: bool
+    remembers: bool = False
+    """Whether it is about a numeric column that its own past predicts."""
+    is_driven: bool = False
+    """Whether its columns have memory and follow others."""
+
+    @property
+    def sure_effect(self) -> float:
+        return self.effect - SURE * self.error
+
+
+Allowance: TypeAlias = Mapping[tuple[Aspect, tuple[int, ...]], float]
+"""The effects that open incidents account for, by aspect and columns. No columns stands for any, and one
+column of a link for all of its links."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    alarm: Alarm
+    aspect: Aspect
+    columns: tuple[int, ...]
+    """All that the alarm blames."""
+    effect: float
+    evidence: float
+    """In nats, for its best explanation once the known changes are left out."""
+    signature: list[Any]
+    """From which the detector can make again the feature that tells the change best."""
+
+    @property
+    def leading(self) -> tuple[int, ...]:
+        """The columns of its best explanation."""
+        return self.columns[: len(self.alarm.changes[0].nodes)]
+
+    @property
+    def swing(self) -> float:
+        """How far the correlation that it tells of moved, on Fisher's scale."""
+        told = self.alarm.network or self.alarm.changes[0]
+        before, after = (math.atanh(min(max(figure, -0.99), 0.99)) for figure in (told.before, told.after))
+        return abs(after - before)
+
+
+class Detector(Protocol):
+    """Watches some of the columns against one baseline.
+
+    It reads the rows from the history that it was given.
+    """
+
+    threshold: float
+
+    def first_crossing(self, since: int, until: int) -> Crossing | None:
+        """Among the windows that end with one of the rows `since:until`."""
+
+    def statistic(self) -> float:
+        """After the last row of the history."""
+
+    def allow(self, allowance: Allowance, known: list[int]) -> None:
+        """`known` are the columns whose changes have been told."""
+
+    def explain(self, crossing: Crossing, *, may_wait: bool) -> Finding | int:
+        """Or, if it may wait and a few more rows would tell much more, the row to wait for."""
+
+    def effect_among_others(self, crossing: Crossing) -> float:
+        """How far features like the one that crossed, but of other columns, surely moved in its window."""
+
+    def is_sudden(self, crossing: Crossing, since: int) -> bool:
+        """Whether its window stands far out even from the rows between `since` and it."""
+
+    def affinities(self, column: int) -> Floats:
+        """For each column of the table, how much of a change in this one may show in it."""
+
+
+class Tracer(Protocol):
+    """Follows one change, by its `signature`, against the baseline from which it was a change."""
+
+    def series(self, start: int, stop: int) -> Floats:
+        """For each row, a feature that has mean zero and variance one while all is as it was.
+
+        NaN is missing.
+        """
+
+    def retell(self, first: int, start: int, stop: int) -> tuple[tuple[Change, ...], Network | None]:
+        """The change from rows `first:start` to rows `start:stop`."""

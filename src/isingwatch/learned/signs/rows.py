@@ -1,0 +1,42 @@
+"""The history's spins as the coins see them."""
+
+import numpy as np
+
+from isingwatch.core.arrays import Flags, Integers, Spins
+from isingwatch.core.settings import Settings
+from isingwatch.learned.columns.nodes import Nodes
+from isingwatch.learned.history import History
+from isingwatch.learned.signs.features.memory import Memory
+from isingwatch.learned.signs.features.signals import moves
+
+_PHASE_GROUPS, _ROWS_PER_GROUP = 48, 20
+
+
+class SignRows:
+    def __init__(self, history: History, nodes: Nodes, by_value: Flags, settings: Settings) -> None:
+        """`by_value` are the columns whose values are watched too."""
+        self.history, self.nodes, self.by_value, self.settings = history, nodes, by_value, settings
+
+    def plain(self, start: int, stop: int) -> Spins:
+        return self.nodes.spins(self.history.spins.rows(start, stop))
+
+    def watched(self, start: int, stop: int) -> Spins:
+        if self.settings.shifts:
+            return self.plain(start, stop)
+        return moves(
+            self.plain(start, stop),
+            start,
+            self.plain(start - 1, start) if start > self.history.spins.start else None,
+        )
+
+    def memory(self, start: int, stop: int) -> Memory:
+        period = self.settings.period
+        return Memory.of_spins(
+            self.watched(start, stop), phase_groups(start, stop, period) if period else None
+        )
+
+
+def phase_groups(start: int, stop: int, period: int) -> Integers:
+    """For each row, its group of neighbouring phases."""
+    groups = max(1, min(period, _PHASE_GROUPS, (stop - start) // _ROWS_PER_GROUP))
+    return np.arange(start, stop) % period * groups // period

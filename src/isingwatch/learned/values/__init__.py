@@ -1,0 +1,1 @@
+"""Watching numeric columns, by what their past and their neighbours leave unexplained."""

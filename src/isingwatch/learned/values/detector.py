@@ -1,0 +1,277 @@
+"""Watching the numeric columns against one model."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from isingwatch.core.alarm import Change, Network
+from isingwatch.core.arrays import Flags, Floats
+from isingwatch.core.watcher import Context
+from isingwatch.learned.findings import SURE, Allowance, Crossing, Finding
+from isingwatch.learned.history import History
+from isingwatch.learned.row_buffer import RowBuffer
+from isingwatch.learned.sudden import has_leapt, has_stepped
+from isingwatch.learned.values.explain.scene import Scene
+from isingwatch.learned.values.explain.stories import Story, Teller, factors_of, feature_of
+from isingwatch.learned.values.explain.telling import Explainer
+from isingwatch.learned.values.features.families import RUN
+from isingwatch.learned.values.features.past import REACH
+from isingwatch.learned.values.features.views import View
+from isingwatch.learned.values.features.windows import LONGEST_WINDOW
+from isingwatch.learned.values.scan.nodes import NodeScan
+from isingwatch.learned.values.side import ValueSide
+from isingwatch.stats.correlation import network_change
+
+_FAINTEST_NODE, _FAINTEST_LINK = 0.05, 0.75
+"""Of its limit: a feature that is further from it is left out of the statistic, to save time."""
+_ROWS_OF_CALM = 256
+
+
+class ValueDetector:
+    """No window starts before `floor`."""
+
+    def __init__(self, context: Context, side: ValueSide, history: History, floor: int) -> None:
+        self._context, self._links, self.recent, self._history = context, side.links, side.recent, history
+        model = self.model = side.model
+        history.followers.add(self)
+        self._floor, self.threshold = floor, model.threshold
+        families = model.families
+        self._owners = [
+            (index, feature) for index, family in enumerate(families) for feature in range(len(family))
+        ]
+        self._begin(np.zeros(len(model.columns), np.bool_))
+        self.allow({}, [])
+
+    def _begin(self, known: Flags) -> None:
+        history, self._known = self._history, known
+        self._done = self._start = max(self._floor, history.stop - LONGEST_WINDOW)
+        self._nodes = NodeScan(len(self._owners), self._start, history.rows_at_once)
+        rows = LONGEST_WINDOW + history.rows_at_once + 128
+        self._scores = RowBuffer(self.model.link_law.baseline.shape[1], np.int8, rows, self._start)
+
+    def allow(self, allowance: Allowance, known: list[int]) -> None:
+        if np.any((flags := np.isin(self.model.columns, known)) != self._known):
+            self._begin(flags)
+        self._allowance, self._limits = allowance, self._limits_with(allowance)
+        self._allowed_links = {
+            columns: effect for (aspect, columns), effect in allowance.items() if aspect == "link"
+        }
+
+    def first_crossing(self, since: int, until: int) -> Crossing | None:
+        self._catch_up(until)
+        node = self._node_crossing(self._limits, self._floor, since, until, 1.0)
+        link = self._link_crossing(since, until if node is None else node.row + 1, 1.0)
+        return min(filter(None, (node, link)), key=lambda found: (found.row, -found.statistic), default=None)
+
+    def last_unusual_row(self, start: int, stop: int, allowance: Allowance, columns: list[int]) -> int | None:
+        """Of some window inside these rows that passes its limit, with no more allowed than this.
+
+        One of the `columns` that is stuck may pass through its right value, and is still not normal.
+        """
+        own = np.isin(self.model.columns, columns)
+        cells, usual = (
+            self.model.nodes.values(self._history.raw.rows(start, stop))[:, own],
+            self.model.saved["raw"][:, own],
+        )
+        if len(cells) > RUN and np.any(
+            (cells == cells[0]).all(axis=0) & ((usual[1:] != usual[:-1]).mean(axis=0) > 0.9)
+        ):
+            return stop - 1
+        self._catch_up(stop)
+        found = self._node_crossing(self._limits_with(allowance), max(start, self._floor), start, stop, 1.0)
+        return None if found is None else found.row
+
+    def statistic(self) -> float:
+        stop, block = self._history.stop, self.model.link_law.block
+        self._catch_up(stop)
+        node = self._node_crossing(self._limits, self._floor, stop - 1, stop, _FAINTEST_NODE)
+        highest, look = 0.0 if node is None else node.statistic, stop - stop % block
+        link = self._link_crossing(look - 1, look, max((highest / self.threshold) ** 0.5, _FAINTEST_LINK))
+        return highest if link is None else link.statistic
+
+    def forget_from(self, row: int) -> None:
+        self._done = max(min(self._done, row), self._start)
+
+    def explain(self, crossing: Crossing, *, may_wait: bool) -> Finding | int:
+        explainer = Explainer(self.model, self.recent, crossing, self._known, self._floor, self._history.stop)
+        found = explainer.explain(self._clue(crossing), self._allowance, may_wait=may_wait)
+        return (
+            found
+            if isinstance(found, int)
+            else replace(found, alarm=self.model.nodes.named(found.alarm, self._context))
+        )
+
+    def effect_among_others(self, crossing: Crossing) -> float:
+        length, clue = crossing.row + 1 - crossing.start_row, self._clue(crossing)
+        scene = Scene(self.model, self.recent.rows(crossing.start_row - REACH, crossing.row + 1), length, {})
+        others = ~np.isin(np.arange(len(self.model.columns)), clue.columns)
+        if crossing.aspect == "link":
+            links = self.model.links
+            targets = np.flatnonzero(others[links.targets])
+            changes, rows = scene.links(targets[:: len(targets) // 64 + 1])
+            sure = (np.abs(changes) - 3 / np.sqrt(np.maximum(rows, 1))) * others[links.columns]
+            effects = sure.max(axis=1, initial=0)
+        elif crossing.aspect == "size":
+            effects = (np.abs(scene.variances + scene.means**2 - 1) / 2**0.5 - 2 / length**0.5)[
+                View.INNOVATION :, others
+            ].max(axis=0)
+        else:
+            effects = (np.abs(scene.means) - 2 * scene.level_errors).max(axis=0)[others]
+        return float(max(np.sort(np.append(effects, [0, 0, 0]))[-3], 0))
+
+    def is_sudden(self, crossing: Crossing, since: int) -> bool:
+        length, clue = max(crossing.row + 1 - crossing.start_row, RUN), self._clue(crossing)
+        if crossing.aspect in ("link", "network"):
+            start = min(max(since, crossing.row + 1 - LONGEST_WINDOW), crossing.start_row)
+            series = feature_of(clue, self.model, self.recent.rows(start, crossing.row + 1))
+            return has_stepped(series, length, max(crossing.error**2 * length, 1))
+        start = min(max(since, crossing.start_row - _ROWS_OF_CALM), crossing.start_row)
+        own = factors_of(clue, self.model, self.recent.rows(start, crossing.row + 1))[0]
+        return has_leapt(np.abs(own) if crossing.aspect == "size" else own, length)
+
+    def affinities(self, column: int) -> Floats:
+        own = [
+            self.model.affinities.of(node) for node in np.flatnonzero(self.model.columns == column).tolist()
+        ]
+        return self.model.nodes.by_column(
+            np.max([np.zeros(len(self.model.nodes)), *own], axis=0), len(self._context.names)
+        )
+
+    def _catch_up(self, stop: int) -> None:
+        links = self.model.links
+        lead = max(links.reach, RUN)
+        while (done := self._done) < stop:
+            self._done = min(stop, done + self._history.rows_at_once)
+            views = self.recent.rows(done - lead, self._done)
+            if self._owners:
+                self._nodes.put(
+                    np.hstack(
+                        [
+                            self.model.features(family, views[lead - RUN :], self._known)
+                            for family in self.model.families
+                        ]
+                    ),
+                    done,
+                )
+            self._scores.stop = done
+            self._scores.append(links.scores(views[lead - links.reach :]))
+
+    def _limits_with(self, allowance: Allowance) -> Floats:
+        parts = [np.empty((0, 2, 1))][: not self._owners]
+        for family in self.model.families:
+            columns = np.where(family.columns < 0, -1, self.model.columns[family.columns]).tolist()
+            overall = allowance.get((family.aspect, ()), 0.0)
+            least = np.array(
+                [max(overall, allowance.get((family.aspect, (column,)), 0.0)) for column in columns]
+                if allowance
+                else 0.0
+            )
+            parts.append(
+                np.maximum(
+                    family.limits,
+                    family.spread * least.reshape(-1, 1, 1) + SURE * family.limits / family.scores,
+                )
+            )
+        return np.ascontiguousarray(np.minimum(np.concatenate(parts).T, 1e30), np.float32)
+
+    def _node_crossing(
+        self, limits: Floats, floor: int, since: int, until: int, bar: float
+    ) -> Crossing | None:
+        found = self._nodes.first_excess(limits, floor, since, until, bar) if self._owners else None
+        if found is None:
+            return None
+        index, feature = self._owners[found.feature]
+        family = self.model.families[index]
+        column, limit = int(family.columns[feature]), family.limits[feature, int(found.mean > 0), found.place]
+        return Crossing(
+            row=found.row,
+            start_row=max(found.row + 1 - max(found.length, RUN * (family.aspect == "peak")), floor),
+            statistic=self.threshold * found.ratio**2,
+            threshold=self.threshold,
+            aspect=family.aspect,
+            columns=() if column < 0 else (int(self.model.columns[column]),),
+            effect=abs(found.mean) / family.spread,
+            error=float(limit / family.scores[found.place] / family.spread),
+            feature=(index, feature),
+            remembers=bool(column >= 0 and self.model.predictor.past.remembers[column]),
+            is_driven=column >= 0 and self.model.affinities.is_driven(column),
+            of_values=True,
+        )
+
+    def _link_crossing(self, since: int, until: int, bar: float) -> Crossing | None:
+        law, links = self.model.link_law, self.model.links
+        if until // law.block == since // law.block:
+            return None
+        due = law.windows.lengths[until // law.windows.strides > since // law.windows.strides]
+        if not len(due):
+            return None
+        first = -(-max(self._floor, self._scores.start, since + 1 - int(due[-1])) // law.block) * law.block
+        scores = self._scores.rows(first, until - until % law.block)
+        found = (
+            self._links.first_excess(scores, first, since, bar, self._allowed_links) if len(scores) else None
+        )
+        if found is None:
+            return None
+        nodes = [links.targets[found.target], links.columns[found.source]]
+        ends = self.model.columns[nodes]
+        return Crossing(
+            row=found.row,
+            start_row=found.row + 1 - found.length,
+            statistic=self.threshold * found.ratio**2,
+            threshold=self.threshold,
+            aspect="link",
+            columns=tuple(sorted(ends.tolist())),
+            effect=found.effect,
+            error=found.error,
+            feature=(found.target, found.source),
+            is_driven=all(map(self.model.affinities.is_driven, nodes)),
+            of_values=True,
+        )
+
+    def _clue(self, crossing: Crossing) -> Story:
+        if crossing.aspect == "link":
+            links, (target, source) = self.model.links, crossing.feature
+            return Story(
+                "link",
+                View.RESIDUAL,
+                int(links.targets[target]),
+                int(links.columns[source]),
+                int(links.views[source]),
+                int(links.lags[source]),
+                bool(links.curved[source]),
+            )
+        index, feature = crossing.feature
+        family = self.model.families[index]
+        return Story(
+            "level" if crossing.aspect == "peak" else crossing.aspect,
+            int(family.views[feature]),
+            int(family.columns[feature]),
+            family=index,
+        )
+
+
+class ValueTracer:
+    def __init__(self, side: ValueSide, context: Context, signature: list[Any]) -> None:
+        self.model, self.recent, self._context = side.model, side.recent, context
+        self._centre, self._spread, *story = signature
+        self._story = Story(*story)
+
+    def series(self, start: int, stop: int) -> Floats:
+        lag = self._story.lag
+        feature = feature_of(self._story, self.model, self.recent.rows(start - lag, stop))[lag:]
+        return np.asarray((feature - self._centre) / self._spread)
+
+    def retell(self, first: int, start: int, stop: int) -> tuple[tuple[Change, ...], Network | None]:
+        views = self.recent.rows(first, stop)
+        sides = views[: start - first], views[start - first :]
+        teller = Teller(self.model, *sides, self.recent.quantities(start, stop))
+        if self._story.aspect != "network":
+            return self.model.nodes.named_changes(
+                [teller.tell(self._story, self._centre)], self._context
+            ), None
+        watched = self.model.links.targets
+        network, moved = network_change(*(teller.comparable(side, watched.tolist()) for side in sides))
+        return self.model.nodes.named_changes(
+            [teller.link(*watched[np.argsort(-moved, kind="stable")[:2]].tolist())], self._context
+        ), network

@@ -1,0 +1,1 @@
+"""From the feature that crossed to what changed, and when."""

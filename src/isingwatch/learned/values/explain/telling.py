@@ -1,0 +1,246 @@
+"""From the feature that crossed to an alarm."""
+
+import numpy as np
+
+from isingwatch.core.alarm import Alarm, Change, Network
+from isingwatch.core.arrays import Flags, Floats
+from isingwatch.learned.findings import MOST_CHANGES, MOST_SUSPECTS, RULED_OUT, Allowance, Crossing, Finding
+from isingwatch.learned.values.explain.scene import QUIETEST, Scene, fisher, link_evidence, size_evidence
+from isingwatch.learned.values.explain.stories import Story, Teller, factors_of, feature_of
+from isingwatch.learned.values.explain.weighing import Weighed, weigh
+from isingwatch.learned.values.features import robust
+from isingwatch.learned.values.features.families import CLIP, Jumps
+from isingwatch.learned.values.features.past import REACH
+from isingwatch.learned.values.features.views import View
+from isingwatch.learned.values.model import ValueModel
+from isingwatch.learned.values.recent import LOOK_BACK, RecentViews
+from isingwatch.stats.correlation import correlation, correlations, network_change
+from isingwatch.stats.pair_tables import pearson
+from isingwatch.stats.start import start_quantiles
+
+_LEAST_REACH = 256
+_ROWS_TO_TELL_A_LINK = 12
+"""In fewer rows, a strong new link cannot be told from noise that happens to look like some column."""
+_MOST_RUNNERS_UP = 5
+_MANY = 5, 12
+"""A quarter of the columns are many, within these bounds."""
+_ALSO = 3.0
+"""The log odds that list a further change."""
+_AKIN = 0.15
+_ROWS_JUST_BEFORE = 8
+
+
+class Explainer:
+    """For the rows up to `stop`. `clue` is the story of the feature that crossed."""
+
+    def __init__(
+        self,
+        model: ValueModel,
+        recent: RecentViews,
+        crossing: Crossing,
+        known: Flags,
+        earliest: int,
+        stop: int,
+    ) -> None:
+        self._model, self._recent, self._crossing, self._stop = model, recent, crossing, stop
+        self._known = known
+        reach = max(3 * (stop - crossing.start_row), _LEAST_REACH)
+        self._first = max(earliest, crossing.start_row - reach, stop - LOOK_BACK + REACH)
+        self._views = recent.rows(self._first - REACH, stop)
+
+    def explain(self, clue: Story, allowance: Allowance, *, may_wait: bool) -> Finding | int:
+        model, start = self._model, self._starts(clue)[1]
+        scene = Scene(model, self._views[start - self._first :], self._stop - start, allowance)
+        stories = weigh(scene, list(clue.columns), self._known)
+        if self._is_jump(clue) and all(each.evidence < self._crossing.statistic for each in stories):
+            stories = []
+        if (
+            may_wait
+            and stories
+            and scene.length < _ROWS_TO_TELL_A_LINK
+            and self._could_be_a_link(scene, stories)
+        ):
+            return start + _ROWS_TO_TELL_A_LINK - 1
+        stories = stories or [Weighed(clue, self._crossing.statistic, 0)]
+        best = stories[0].story
+        # The view that crossed dates a level best.
+        is_level = best.aspect == "level" and clue.aspect != "link" and clue.column == best.column
+        alarm, blamed = self._alarm(scene, stories, self._starts(clue if is_level else best))
+
+        centre, spread = self._usual(best, alarm.change_row), 1.0
+        if best.aspect != "level":
+            baseline = feature_of(best, model, model.predictor.baseline)
+            centre = float(robust.means(baseline))
+            spread = float(np.sqrt(robust.means((baseline - centre) ** 2))) or 1.0
+        since = feature_of(best, model, self._views)[alarm.change_row - self._stop :]
+        effect = max(
+            abs(float(robust.means(since)) - centre) / spread,
+            self._crossing.effect * (clue.aspect == best.aspect),
+        )
+        members = model.columns[blamed if best.aspect != "network" else []].tolist()
+        return Finding(
+            alarm, best.aspect, tuple(members), effect, stories[0].evidence, [centre, spread, *best]
+        )
+
+    def _alarm(
+        self, scene: Scene, stories: list[Weighed], starts: tuple[int, int, int]
+    ) -> tuple[Alarm, list[int]]:
+        """And the columns that it blames."""
+        (first, start, last), best = starts, stories[0]
+        teller, blame = self._teller(start), scene.blame + scene.ties
+        nodes = [each for each in stories if each.story.aspect not in ("link", "network")]
+        moved = sum(each.odds > max(_ALSO, best.odds / 20) for each in nodes)
+        network, rivals = None, []
+        if best.story.aspect == "network" or moved >= np.clip(len(self._model.links.targets) // 4, *_MANY):
+            network, told, changes, blame = self._whole_network(teller, scene, nodes, best.story, start)
+        else:
+            told = self._with_others(stories)
+            changes = [teller.tell(story, self._usual(story, start)) for story in told]
+            rivals = [
+                each.story for each in stories[1:] if each.odds > best.odds - RULED_OUT and each.story.columns
+            ]
+        runners_up = dict.fromkeys(
+            teller.tell(story, self._usual(story, start)) for story in rivals[:_MOST_RUNNERS_UP]
+        )
+        named = [column for story in ([best.story] if network else told + rivals) for column in story.columns]
+        ranked = np.argsort(-blame, kind="stable")[: np.count_nonzero(blame > (0 if network else RULED_OUT))]
+        alarm = Alarm(
+            row=self._stop - 1,
+            change_row=start,
+            statistic=self._crossing.statistic,
+            threshold=self._crossing.threshold,
+            scope="network" if network else "edge" if len(best.story.columns) == 2 else "node",
+            changes=tuple(changes[:MOST_CHANGES]),
+            runners_up=tuple(change for change in runners_up if change not in changes),
+            change_interval=(first, last),
+            suspects=tuple(dict.fromkeys(named + ranked.tolist()))[:MOST_SUSPECTS],
+            network=network,
+        )
+        return alarm, [column for story in told for column in story.columns]
+
+    def _is_jump(self, story: Story) -> bool:
+        return story.family >= 0 and isinstance(self._model.families[story.family], Jumps)
+
+    def _teller(self, start: int) -> Teller:
+        before = self._model.predictor.baseline
+        return Teller(
+            self._model, before, self._views[start - self._stop :], self._recent.quantities(start, self._stop)
+        )
+
+    def _usual(self, story: Story, start: int) -> float:
+        """A column that wanders has no usual level but the one that it just had."""
+        predictor = self._model.predictor
+        if story.aspect != "level" or story.view != View.VALUE or not predictor.past.roams[story.column]:
+            return 0.0
+        before = self._views[: start - self._stop, story.view, story.column]
+        return float(robust.means(before[before == before][-_ROWS_JUST_BEFORE:]))
+
+    def _starts(self, story: Story) -> tuple[int, int, int]:
+        """The first plausible, the likeliest and the last plausible start of this story."""
+        crossing, model = self._crossing, self._model
+        if self._is_jump(story):
+            return crossing.start_row, crossing.start_row, crossing.start_row
+        own, other = factors_of(story, model, self._views)
+        if story.aspect == "network":
+            family = model.families[story.family]
+            own = model.features(family, self._views, self._known)[:, list(family.views).index(story.view)]
+        own, other = (
+            own[self._first - self._stop :],
+            None if other is None else other[self._first - self._stop :],
+        )
+        window = np.abs(own[crossing.start_row - self._stop :])
+        reach = max(CLIP, 1.5 * float(np.nan_to_num(robust.quantiles(window[-12:, None], [0.5]).item())))
+        own = own.clip(-reach, reach)
+        other = own if other is None or story.aspect == "size" else other.clip(-CLIP, CLIP)
+        shared = ~np.isnan(own + other)
+        counts, sums, others, squares, other_squares, products = (
+            np.cumsum(np.where(shared, series, 0)[::-1])[::-1]
+            for series in (1.0, own, other, own**2, other**2, own * other)
+        )
+        if story.aspect in ("link", "ties"):
+            left, right = factors_of(story, model, model.predictor.baseline)
+            assert right is not None
+            usual, _ = correlation(left.clip(-CLIP, CLIP), right.clip(-CLIP, CLIP))
+            since = pearson(counts, products, (sums, others), (squares, other_squares))
+            curve = link_evidence(fisher(since) - fisher(np.array(usual)), counts)
+            curve += np.maximum(counts * size_evidence(squares / np.maximum(counts, 1)) - 1, 0)
+        elif story.aspect == "size":
+            usual = robust.means(feature_of(story, model, model.predictor.baseline)).item()
+            curve = counts * size_evidence((squares / np.maximum(counts, 1) + QUIETEST) / (usual + QUIETEST))
+        else:
+            curve = sums**2 / (2 * np.maximum(counts, 1))
+        # Rows with memory say less than their number. The alarm's own evidence shows how much less.
+        inflation = max(curve.max() / max(crossing.statistic, 1e-9) / 1.5, 1) if reach == CLIP else 1
+        curve[
+            : max(crossing.start_row - self._first - 3 * (self._stop - crossing.start_row) - _LEAST_REACH, 0)
+        ] = -np.inf
+        first, start, last = (self._first + start_quantiles(curve, [0.03, 0.5, 0.97], inflation)).tolist()
+        return first, start, last
+
+    def _could_be_a_link(self, scene: Scene, stories: list[Weighed]) -> bool:
+        best = stories[0]
+        story = best.story
+        if story.aspect == "link":
+            return best.odds - stories[min(1, len(stories) - 1)].odds < RULED_OUT + 1 and set(
+                stories[min(1, len(stories) - 1)].story.columns
+            ) != set(story.columns)
+        if story.aspect == "network" or story.other >= 0:
+            return False
+        if story.aspect == "level":
+            steady = scene.means[story.view, story.column] ** 2 > 8 * (
+                scene.variances[story.view, story.column] - 2
+            )
+            return not (steady or self._model.predictor.past.remembers[story.column])
+        return (
+            not self._model.predictor.past.remembers[story.column]
+            or scene.levels[:, story.column].max() < best.evidence / 3
+        )
+
+    def _with_others(self, stories: list[Weighed]) -> list[Story]:
+        """The best story, and those that changed too and are not merely its echoes."""
+        told = [stories[0].story]
+        for each in stories[1:]:
+            if each.odds > _ALSO and each.story.columns:
+                near = np.max(
+                    [self._model.affinities.of(column) for story in told for column in story.columns], axis=0
+                )
+                if near[list(each.story.columns)].max() < _AKIN:
+                    told.append(each.story)
+        return told
+
+    def _whole_network(
+        self, teller: Teller, scene: Scene, nodes: list[Weighed], best: Story, start: int
+    ) -> tuple[Network, list[Story], list[Change], Floats]:
+        """Told by its columns if they moved, or else by the links that moved most."""
+        watched = self._model.links.targets
+        before, after = (
+            teller.comparable(side, watched.tolist())
+            for side in (self._model.predictor.baseline, self._views[start - self._stop :])
+        )
+        network, moved = network_change(before, after)
+        levels = scene.levels.max(axis=0)[watched]
+        if (
+            best.aspect != "network"
+            or self._model.families[best.family].of_columns
+            or levels.mean() > 2 * _ALSO / 3
+        ):
+            told = [each.story for each in nodes if each.evidence > RULED_OUT] or [nodes[0].story]
+            return (
+                network,
+                told,
+                [teller.tell(story, self._usual(story, start)) for story in told],
+                scene.blame,
+            )
+        blame = np.zeros(len(self._model.columns))
+        blame[watched] = moved
+        top = np.argsort(-moved, kind="stable")[:MOST_CHANGES]
+        (old, _), (new, rows) = (correlations(side[:, top], side[:, top]) for side in (before, after))
+        order = np.argsort(-np.triu(np.abs(new - old) * (rows > 2), 1), axis=None, kind="stable")[
+            : len(top) // 2
+        ]
+        return (
+            network,
+            [],
+            [teller.link(*watched[top[list(divmod(index, len(top)))]].tolist()) for index in order.tolist()],
+            blame,
+        )

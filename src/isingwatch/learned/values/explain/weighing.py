@@ -1,0 +1,188 @@
+"""Which story explains the rows best: the feature that crossed is only a clue."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from isingwatch.core.arrays import Flags
+from isingwatch.learned.values.explain.scene import Scene, link_evidence
+from isingwatch.learned.values.explain.stories import Story
+from isingwatch.learned.values.features.regression import Regression, Shape
+from isingwatch.learned.values.features.views import View
+
+_MOST_TARGETS = 32
+_LINKS_TO_WEIGH, _NODES_TO_WEIGH = 12, 16
+_COST_OF_A_PARAMETER = 1.0
+_NETWORK_ODDS = -1.5
+_DOMINANT = 0.7
+"""A neighbour that makes this share of a prediction is named with its column."""
+_MOST_EXPLAINED = 2.5
+"""Times the rise in variance that a new link of its strength would give."""
+_ALONE = 0.4
+_TOLD_APART = 3.0
+_LOUDER = 1.5
+_AS_MUCH = 0.6
+
+
+@dataclass(frozen=True)
+class Weighed:
+    story: Story
+    evidence: float
+    log_prior: float
+
+    @property
+    def odds(self) -> float:
+        return self.evidence + self.log_prior
+
+
+def weigh(scene: Scene, clues: list[int], known: Flags) -> list[Weighed]:
+    """The likeliest first.
+
+    `clues` are columns of the model. A `known` column is weighed only if it is one.
+    """
+    aside = known & ~np.isin(np.arange(len(known)), clues if len(clues) == 1 else [])
+    ranked = np.argsort(-(scene.blame + scene.ties), kind="stable")
+    ranked = ranked[(scene.model.predictor.roles.watched & ~aside)[ranked]]
+    found = _links(scene, [*clues, *ranked[:_MOST_TARGETS].tolist()], known)
+    if scene.model.families:
+        found += [_node(scene, column) for column in ranked[:_NODES_TO_WEIGH].tolist()]
+        blame = (scene.blame + scene.ties) * ~aside
+        # All columns' mean size moves with any one of them.
+        is_alone = blame.max() > _ALONE * blame.sum()
+        for evidence, story in scene.network(known):
+            if not (is_alone and scene.model.families[story.family].of_columns):
+                found.append(Weighed(story, evidence, _NETWORK_ODDS))
+    return sorted(found, key=lambda weighed: -weighed.odds)
+
+
+def _links(scene: Scene, columns: list[int], known: Flags) -> list[Weighed]:
+    model, links, law = scene.model, scene.model.links, scene.model.link_law
+    targets = np.flatnonzero(np.isin(links.targets, columns))
+    changes, rows = scene.links(targets)
+    owners, whole = links.targets[targets], scene.allowed("link")
+    # A column that has come to follow another varies more, or less, for that.
+    louder = np.maximum(
+        scene.sizes[View.RESIDUAL]
+        + scene.sizes[View.INNOVATION] * ~model.predictor.residual.predicts
+        - _COST_OF_A_PARAMETER,
+        0,
+    )
+    louder[known] = 0
+    terms = model.predictor.residual.terms[owners]
+    is_old = (
+        (terms["source"][:, :, None] == links.columns)
+        & (terms["lag"][:, :, None] == links.lags)
+        & ((terms["shape"] == Shape.SQUARE)[:, :, None] == links.curved)
+    ).any(axis=1)
+    explains = is_old | (
+        scene.variances[View.RESIDUAL, owners, None] < _MOST_EXPLAINED * np.cosh(changes) ** 2
+    )
+    extra = explains * louder[owners, None] + is_old * louder[links.columns] / 2
+    priors = -np.where(
+        is_old,
+        np.log(len(links.targets)) + _COST_OF_A_PARAMETER,
+        np.log(np.maximum(links.counts(), len(links.targets)))[links.kinds]
+        + _COST_OF_A_PARAMETER
+        + (links.kinds > 0),
+    )
+    evidence = link_evidence(changes, rows) * (
+        np.abs(changes) > np.maximum.outer(whole[owners], whole[links.columns])
+    )
+    order = np.argsort(-np.where(evidence > 0, evidence + extra + priors, -np.inf), axis=None, kind="stable")[
+        : 3 * _LINKS_TO_WEIGH
+    ]
+    places, sources = np.unravel_index(order, evidence.shape)
+    pairs = np.column_stack([targets[places], sources])
+    place = min(int(np.searchsorted(law.windows.lengths, scene.length)), len(law.windows.lengths) - 1)
+    inflations, least = law.inflations(pairs)[:, place], law.least(pairs)
+    found: dict[frozenset[int], Weighed] = {}
+    for index, cell in enumerate(zip(places.tolist(), sources.tolist(), strict=True)):
+        source, change = cell[1], changes[cell]
+        story = Story(
+            "link",
+            View.RESIDUAL,
+            int(owners[cell[0]]),
+            int(links.columns[source]),
+            int(links.views[source]),
+            int(links.lags[source]),
+            bool(links.curved[source]),
+        )
+        if (
+            evidence[cell] == 0
+            or np.isinf(least[index, int(change > 0)])
+            or abs(change) <= scene.allowed_link(story)
+        ):
+            continue
+        weighed = Weighed(
+            story, float(evidence[cell] / inflations[index] ** 2 + extra[cell]), float(priors[cell])
+        )
+        key = frozenset(story.columns)
+        found[key] = max(weighed, found.get(key, weighed), key=lambda each: each.odds)
+    return sorted(found.values(), key=lambda each: -each.odds)[:_LINKS_TO_WEIGH]
+
+
+def _node(scene: Scene, column: int) -> Weighed:
+    predictor = scene.model.predictor
+    levels, sizes, ties = (
+        scene.levels[:, column],
+        scene.sizes[:, column],
+        max(scene.ties[column] - _COST_OF_A_PARAMETER, 0),
+    )
+    # A step in a slow column is one large innovation, and a lasting offset of its value.
+    lasting = max((View.VALUE, View.BALANCE), key=lambda view: (levels[view], view == View.VALUE))
+    is_step = (
+        predictor.past.remembers[column]
+        and scene.means[lasting, column] ** 2 > _LOUDER * scene.variances[lasting, column]
+        and levels[lasting] > _TOLD_APART
+    )
+    if levels.max() > sizes.max() + ties or is_step:
+        view = int(lasting if predictor.past.remembers[column] else levels.argmax())
+        story = Story("level", view, column)
+        regression = {View.BALANCE: predictor.balance, View.RESIDUAL: predictor.residual}.get(View(view))
+        partner = None if regression is None else _dominant(regression, column, story)
+        # Two columns that are at odds, and that nothing else tells apart, are named together.
+        if partner and (
+            not predictor.roles.watched[partner.other]
+            or scene.blame[partner.other] > _AS_MUCH * scene.blame[column]
+            or scene.levels[View.VALUE, column] < _TOLD_APART
+        ):
+            story = partner
+    else:
+        view = int(sizes.argmax()) if sizes.max() else View.RESIDUAL
+        story = Story("size", view, column)
+        marginal = scene.variances[View.INNOVATION, column]
+        if predictor.residual.predicts[column] and (
+            1 / _LOUDER < marginal < _LOUDER or scene.sizes[View.INNOVATION, column] < sizes.max() / 4
+        ):
+            story = story._replace(
+                aspect="size" if sizes.max() > ties else "ties", view=View.RESIDUAL, loose=True
+            )
+            story = _dominant(predictor.residual, column, story) or story
+    return Weighed(
+        story,
+        float(scene.blame[column] + ties),
+        -np.log(predictor.roles.watched.sum()) - _COST_OF_A_PARAMETER,
+    )
+
+
+def _dominant(regression: Regression, column: int, story: Story) -> Story | None:
+    """The story with the one neighbour that makes most of the column's prediction, if there is one."""
+    terms, slopes = regression.terms[column], regression.slopes[column, 1:]
+    weights = (
+        (terms["source"] >= 0)
+        * slopes**2
+        * np.where(
+            terms["source"] >= len(regression.terms),
+            len(regression.terms),
+            1 + (terms["shape"] == Shape.SQUARE),
+        )
+    )
+    main = terms[weights.argmax()]
+    if (
+        main["source"] >= len(regression.terms)
+        or weights[terms["source"] == main["source"]].sum() <= _DOMINANT * weights.sum()
+    ):
+        return None
+    return story._replace(
+        other=int(main["source"]), lag=int(main["lag"]), curved=bool(main["shape"] == Shape.SQUARE)
+    )

@@ -1,0 +1,1 @@
+"""Predicting each column, and the families of evidence in what is left."""

@@ -1,0 +1,317 @@
+"""The families of features that have a value on every row.
+
+Each owns its features and its share of false alarms.
+"""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+from isingwatch.core.arrays import Flags, Floats, Integers
+from isingwatch.core.compiling import kernel
+from isingwatch.learned.findings import LEVEL_PER_CORRELATION, Aspect
+from isingwatch.learned.values.features import robust
+from isingwatch.learned.values.features.views import MEAN_ROOT, Predictor, View
+from isingwatch.learned.values.features.windows import NODE_WINDOWS, Budget
+from isingwatch.learned.values.laws import limits as laws
+from isingwatch.learned.values.laws.rehearsal import Rehearsal
+from isingwatch.stats.correlation import correlation
+
+CLIP = 3.25
+"""In spreads: the most that a cell counts for in a window."""
+FEWEST_VALUES = 8
+_WILD_CELLS = 2.2
+"""A window needs more than this many cells at the clip."""
+_LOG_SPREAD_PER_CORRELATION = 2.25
+RUN = 3
+_FARTHEST = 1e4
+_FAR = 6.0
+_LEAST_DRIFT_OF_INNOVATIONS, _DRIFT_OF_SLOW_VALUES = 0.6, 1.5
+_SLOW, _ROWS_TO_SHOW_SLOWNESS = 1.4, 16
+_CAUTION = 0.05
+_SHARED = 0.2
+_LEAST_JUMP = 12.0
+"""In usual steps."""
+_PEAK_OVER_NORMAL, _PEAK_OVER_SINGLE = 1.2, 1.5
+_FEWEST_IN_A_NETWORK = 4
+_ENOUGH_PRESENT = 0.6
+
+
+class Family(ABC):
+    """Feature `k` is about `views[k]` of `columns[k]`, or of all columns if that is -1."""
+
+    aspect: ClassVar[Aspect]
+    share: ClassVar[float]
+    spread = 1.0
+    """A feature's standard deviation, if the cells are normal."""
+    of_columns: ClassVar[bool] = True
+    """Whether what it sees is best told column by column."""
+    views: Integers
+    columns: Integers
+    means: Floats
+    limits: Floats
+    """Feature x (fall, rise) x length."""
+    scores: Floats
+    """For each length, the limit in standard errors."""
+
+    def __len__(self) -> int:
+        return len(self.views)
+
+    @abstractmethod
+    def of(self, views: Floats) -> Floats:
+        """Row x feature, for the rows after the first `RUN`."""
+
+    @abstractmethod
+    def _widened(self, limits: Floats, min_change: float, drift: float) -> Floats:
+        """So that neither a change too small to matter nor a wild cell or two passes them."""
+
+    def calibrate(self, baseline: Floats, budget: Budget, min_change: float, drift: float) -> None:
+        features, lengths = self.of(baseline), NODE_WINDOWS.lengths
+        self.scores = budget.scores(NODE_WINDOWS, self.share, len(self))
+        self.means, limits = np.empty(len(self)), np.empty((len(self), 2, len(lengths)))
+        for view in np.unique(self.views):
+            own = self.views == view
+            rehearsal = Rehearsal.of(features[:, own], lengths)
+            self.means[own] = rehearsal.means
+            limits[own] = laws.cautious(
+                laws.skewed(rehearsal, lengths, self.scores), rehearsal, lengths, self.scores, budget.beyond
+            )
+            limits[np.flatnonzero(own)[rehearsal.counts < FEWEST_VALUES]] = np.inf
+        self.limits = np.maximum.accumulate(self._widened(limits, min_change, drift)[:, :, ::-1], axis=2)[
+            :, :, ::-1
+        ]
+
+
+class Levels(Family):
+    aspect: ClassVar[Aspect] = "level"
+    share = 0.12
+
+    def __init__(self, predictor: Predictor) -> None:
+        self.views, self.columns = np.nonzero(predictor.is_new & predictor.roles.watched)
+        self._remembers = (self.views >= View.INNOVATION) & predictor.past.remembers[self.columns]
+
+    def of(self, views: Floats) -> Floats:
+        return np.asarray(np.clip(views[RUN:, self.views, self.columns], -CLIP, CLIP))
+
+    def _widened(self, limits: Floats, min_change: float, drift: float) -> Floats:
+        least = np.full(len(self), max(LEVEL_PER_CORRELATION * min_change, drift))
+        # Its own past predicts a column less well when that strays, which leaves small lasting offsets.
+        least[self._remembers] = least[self._remembers].clip(_LEAST_DRIFT_OF_INNOVATIONS)
+        # A view that drifts a little in the baseline may drift more later, and that is no news either.
+        place = np.searchsorted(NODE_WINDOWS.lengths, _ROWS_TO_SHOW_SLOWNESS)
+        slow = (limits[:, 1, place] * _ROWS_TO_SHOW_SLOWNESS**0.5 > _SLOW * self.scores[place]) & (
+            self.views < View.INNOVATION
+        )
+        least[slow] = least[slow].clip(_DRIFT_OF_SLOW_VALUES * drift)
+        return np.asarray(
+            np.maximum(np.hypot(limits, least[:, None, None]), _WILD_CELLS * CLIP / NODE_WINDOWS.lengths)
+        )
+
+
+class Peaks(Levels):
+    """How far out the last `RUN` cells all were, on one side. It settles a large fault at once."""
+
+    aspect, share = "peak", 0.025
+
+    def _cells(self, views: Floats) -> list[Floats]:
+        return _runs(views[1:, self.views, self.columns])
+
+    def of(self, views: Floats) -> Floats:
+        cells = self._cells(views)
+        nearest = np.maximum(np.minimum.reduce(cells), 0) + np.minimum(np.maximum.reduce(cells), 0)
+        return np.asarray(np.clip(nearest, -_FARTHEST, _FARTHEST))
+
+    def calibrate(self, baseline: Floats, budget: Budget, min_change: float, drift: float) -> None:
+        self.scores = budget.scores(NODE_WINDOWS, self.share, len(self))
+        self.means, self.limits = np.zeros(len(self)), np.full((len(self), 2, len(self.scores)), np.inf)
+        self.limits[:, :, 0] = self._limits(baseline, min_change)[:, None] * (1 + _CAUTION * budget.beyond)
+
+    def _limits(self, baseline: Floats, min_change: float) -> Floats:
+        limits, lengths = np.empty(len(self)), np.array([RUN])
+        for view in np.unique(self.views):
+            cells = baseline[:, view, self.columns[self.views == view]]
+            slow = laws.normal(Rehearsal.of(cells.clip(-CLIP, CLIP), lengths), lengths, self.scores[:1])[:, 0]
+            far = laws.far(np.minimum.reduce(_runs(np.abs(cells))), self.scores[0] ** 2 / 2)
+            # Where most cells are zero, three far ones in a row come by chance.
+            single = np.nan_to_num(robust.quantiles(np.abs(cells), [0.995])[0])
+            limits[self.views == view] = np.max(
+                [_PEAK_OVER_NORMAL * slow, far, _PEAK_OVER_SINGLE * single], axis=0
+            )
+        return np.maximum(limits, LEVEL_PER_CORRELATION * min_change)
+
+
+class Jumps(Peaks):
+    """A slow column has no sure level: its last `RUN` cells are measured from the one before them."""
+
+    share = 0.005
+
+    def __init__(self, predictor: Predictor) -> None:
+        self.columns = np.flatnonzero(predictor.past.is_slow & predictor.roles.watched)
+        self.views = np.full(len(self.columns), View.VALUE)
+        values, innovations = predictor.spreads[[View.VALUE, View.INNOVATION]]
+        self._steps = (values / innovations / predictor.innovation_units)[self.columns]
+        self.spread = float(np.median(self._steps)) if len(self._steps) else 1.0
+
+    def _cells(self, views: Floats) -> list[Floats]:
+        cells = views[:, View.VALUE, self.columns] * self._steps
+        # The first must be as far from its prediction: one wild cell before them would look like a jump too.
+        surprises = np.abs(views[1 : len(views) + 1 - RUN, View.INNOVATION, self.columns])
+        return [np.clip(run - cells[:-RUN], -surprises, surprises) for run in _runs(cells[1:])]
+
+    def _limits(self, baseline: Floats, min_change: float) -> Floats:
+        moves = np.abs(np.diff(robust.without_spikes(baseline[:, View.VALUE, self.columns]), axis=0))
+        steps = np.minimum(moves * self._steps, np.abs(baseline[1:, View.INNOVATION, self.columns]))
+        return np.maximum(laws.far_steps(steps, self.scores[0] ** 2 / 2), _LEAST_JUMP)
+
+
+def _runs(cells: Floats) -> list[Floats]:
+    return [cells[start : len(cells) + start + 1 - RUN] for start in range(RUN)]
+
+
+class Sizes(Family):
+    aspect, share, spread = "size", 0.13, 2**0.5
+
+    def __init__(self, predictor: Predictor) -> None:
+        # The size of a slow view is mostly its level, and says little.
+        is_new = np.zeros_like(predictor.is_new)
+        is_new[View.INNOVATION], is_new[View.RESIDUAL] = True, predictor.residual.predicts
+        self.views, self.columns = np.nonzero(is_new & predictor.roles.watched)
+
+    def of(self, views: Floats) -> Floats:
+        return np.asarray(np.minimum(views[RUN:, self.views, self.columns] ** 2, CLIP**2))
+
+    def _widened(self, limits: Floats, min_change: float, drift: float) -> Floats:
+        least = np.abs(
+            np.expm1(np.array([[-2], [2]]) * max(_LOG_SPREAD_PER_CORRELATION * min_change, drift / 2))
+        )
+        return np.asarray(np.maximum(np.maximum(limits, least), _WILD_CELLS * CLIP**2 / NODE_WINDOWS.lengths))
+
+
+class RelativeSizes(Sizes):
+    """Where all columns swell and calm together, one's size says more beside the others' than alone."""
+
+    share = 0.04
+
+    def __init__(self, predictor: Predictor) -> None:
+        watched = np.flatnonzero(predictor.roles.watched)
+        sizes = np.log1p(predictor.baseline[:, View.RESIDUAL, watched] ** 2)
+        halves = (robust.means(half.T) for half in np.array_split(sizes, 2, axis=1))
+        is_shared = len(watched) > _FEWEST_IN_A_NETWORK + 1 and correlation(*halves)[0] > _SHARED
+        self.columns = watched[: len(watched) * is_shared]
+        self.views = np.full(len(self.columns), View.RESIDUAL)
+
+    def of(self, views: Floats) -> Floats:
+        sizes = np.abs(views[RUN:, View.RESIDUAL, self.columns])
+        present, roots = sizes == sizes, np.nan_to_num(np.sqrt(sizes))
+        # Whole numbers, so that a row's sum does not depend on how the rows are laid out in memory.
+        roots = np.rint(np.minimum(roots, CLIP) * 2**12) / 2**12
+        others = (roots.sum(axis=1, keepdims=True) - roots + MEAN_ROOT) / np.maximum(
+            present.sum(axis=1, keepdims=True), 1
+        )
+        return np.asarray(np.minimum(sizes / (others / MEAN_ROOT) ** 2, CLIP) ** 2)
+
+
+class _OfAll(Family):
+    """In spreads of its own.
+
+    A row counts only if it has most of the usual cells, and it matters not which.
+    """
+
+    aspect = "network"
+    per_correlation: ClassVar[float]
+    """The smallest change that counts, as a multiple of `min_change`."""
+
+    def __init__(self, predictor: Predictor, members: Flags) -> None:
+        """`members` is view x column."""
+        self._members = members & predictor.roles.watched
+        self.views = np.flatnonzero(self._members.sum(axis=1) >= _FEWEST_IN_A_NETWORK)
+        self.columns = np.full(len(self.views), -1)
+        counts = np.count_nonzero((predictor.baseline == predictor.baseline) & self._members, axis=2)
+        self._fewest = np.maximum(_ENOUGH_PRESENT * np.quantile(counts, 0.75, axis=0), 2)
+        usual = self._measure(predictor.baseline)
+        self._centres = robust.means(usual)
+        self.units = np.sqrt(robust.means((usual - self._centres) ** 2)) + 1e-9
+        self._bounds = np.nan_to_num(robust.quantiles((usual - self._centres) / self.units, [0, 1]))
+        self._bounds = np.array([np.minimum(self._bounds[0], -_FAR), np.maximum(self._bounds[1], _FAR)])
+
+    @abstractmethod
+    def _measure(self, views: Floats) -> Floats: ...
+
+    def of(self, views: Floats) -> Floats:
+        return np.asarray(np.clip((self._measure(views[RUN:]) - self._centres) / self.units, *self._bounds))
+
+    def _widened(self, limits: Floats, min_change: float, drift: float) -> Floats:
+        wild = _WILD_CELLS * np.abs(self._bounds.T[:, :, None]) / NODE_WINDOWS.lengths
+        least = np.maximum(self.per_correlation * min_change / self.units, drift)
+        return np.asarray(np.maximum(np.maximum(limits, least[:, None, None]), wild))
+
+
+class Tightness(_OfAll):
+    """The mean correlation of a row's innovations, along their leading factor."""
+
+    share, of_columns, per_correlation = 0.12, False, 0.5
+
+    def __init__(self, predictor: Predictor) -> None:
+        loadings = predictor.residual.factors.loadings
+        # With no factor yet, the likeliest to arise moves all columns the same way.
+        self._weights: Floats = np.where(predictor.roles.watched, loadings[0] if len(loadings) else 1.0, 0.0)
+        super().__init__(predictor, np.arange(len(View))[:, None] == View.INNOVATION)
+
+    def _measure(self, views: Floats) -> Floats:
+        return _mean_correlations(views, self._weights, self._fewest[View.INNOVATION])[:, : len(self)]
+
+
+class Restlessness(_OfAll):
+    """The mean logarithm of a row's sizes."""
+
+    share, per_correlation = 0.05, 1.0
+
+    def __init__(self, predictor: Predictor) -> None:
+        self._usual = robust.means(np.log1p(np.minimum(predictor.baseline**2, _FARTHEST**2)))
+        members = np.zeros_like(predictor.is_new)
+        members[View.INNOVATION], members[View.RESIDUAL] = True, predictor.residual.predicts
+        super().__init__(predictor, members)
+
+    def _measure(self, views: Floats) -> Floats:
+        return _mean_log_sizes(views, self.views, self._members, self._usual, self._fewest)
+
+
+@kernel
+def _mean_correlations(views: Floats, weights: Floats, fewest: float) -> Floats:
+    features = np.full((len(views), 1), np.nan)
+    for row in range(len(views)):
+        total = diagonal = weight_sum = weight_squares = squares = count = 0.0
+        for column in range(len(weights)):
+            value, weight = views[row, View.INNOVATION.value, column], weights[column]
+            if value == value and weight:
+                value = min(max(value, -2 * CLIP), 2 * CLIP)
+                total += weight * value
+                diagonal += (weight * value) ** 2
+                weight_sum += abs(weight)
+                weight_squares += weight * weight
+                squares += value * value
+                count += 1
+        if count >= fewest and weight_sum**2 > 1.5 * weight_squares and squares > 0:
+            features[row, 0] = (total**2 - diagonal) / (weight_sum**2 - weight_squares) / (squares / count)
+    return features
+
+
+@kernel
+def _mean_log_sizes(views: Floats, which: Integers, members: Flags, usual: Floats, fewest: Floats) -> Floats:
+    features = np.full((len(views), len(which)), np.nan)
+    for row in range(len(views)):
+        for feature in range(len(which)):
+            view, total, product, count = which[feature], 0.0, 1.0, 0
+            for column in range(members.shape[1]):
+                value = views[row, view, column]
+                if value == value and members[view, column]:
+                    # One logarithm serves many cells.
+                    product *= 1 + min(value * value, _FARTHEST**2)
+                    total -= usual[view, column]
+                    count += 1
+                    if product > 1e250:
+                        total, product = total + np.log(product), 1.0
+            if count >= fewest[view]:
+                features[row, feature] = (total + np.log(product)) / count
+    return features

@@ -1,0 +1,229 @@
+"""Predicting each column from its own past. What is left is its innovation."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from isingwatch.core.arrays import Flags, Floats, Integers
+from isingwatch.core.compiling import kernel
+from isingwatch.learned.values.features import robust
+from isingwatch.learned.values.features.robust import fold_edges
+
+# The regressors are the means of the readings in (edge, next edge] back, so that a few reach a long way.
+_EDGES = np.array([0, 1, 2, 3, 4, 6, 8, 11, 16, 23, 32, 45, 64])
+REACH = int(_EDGES[-1])
+_NATS_PER_REGRESSOR, _NATS_FOR_ANY = 1.2, 4.0
+_VALUES_PER_REGRESSOR = 15
+_SURELY_RETURNS = 3.4
+"""Dickey and Fuller's 1% point: a column with a lower t may be a random walk."""
+_WORTH_A_PULL = 4.5
+_SLOW = 5.0
+"""A slow column has this many times the variance of its innovations."""
+_MOSTLY_THE_LAST = 0.87
+_MOST_DOUBT = 0.1
+"""The share of an innovation's variance that may come from readings that were missing and had to be
+guessed."""
+UNKNOWN = 1e6
+"""The doubt of a reading of which nothing is known."""
+_MOST_WILD_IN_A_ROW = 2
+# What is remembered of each cell: its reading or the guess that stands for it; that guess's error variance;
+# the reading itself; how many readings, up to it, may be wild cells; and what it would have been if so.
+_PAST, _DOUBT, _READING, _SUSPECTS, _GUESS = range(REMEMBERED := 5)
+
+
+@dataclass(frozen=True)
+class OwnPast:
+    weights: Floats
+    """Lag x column."""
+    intercepts: Floats
+    wild: Floats
+    """The innovation beyond which a reading may be a wild cell, that must not spoil later predictions."""
+    most_doubt: Floats
+    """The variance of each column over that of its innovations."""
+    returning: Floats
+    """How surely it returns to its mean: Dickey and Fuller's t, negated."""
+
+    @property
+    def wanders(self) -> Flags:
+        return self.returning < _SURELY_RETURNS
+
+    @property
+    def roams(self) -> Flags:
+        """Its pull towards its mean, if it has any, is too weak to be used."""
+        return self.returning < _WORTH_A_PULL
+
+    @property
+    def is_slow(self) -> Flags:
+        return self.most_doubt > _SLOW
+
+    @property
+    def steps_alone(self) -> Flags:
+        """Little but its last reading predicts it: it has no noise on top, as a price has none."""
+        return np.asarray(self.weights[:1].sum(axis=0) > _MOSTLY_THE_LAST)
+
+    @property
+    def remembers(self) -> Flags:
+        return np.asarray(self.weights.any(axis=0))
+
+    def innovations(self, values: Floats, memory: Floats | None = None) -> Floats:
+        """`memory` has a row for each of `values`, after `REACH` rows that are done.
+
+        Without it they have no past.
+        """
+        memory = self.blank_memory(REACH + len(values)) if memory is None else memory
+        return _innovate(
+            self.weights, self.intercepts, self.wild, self.most_doubt, np.ascontiguousarray(values), memory
+        )
+
+    def blank_memory(self, rows: int) -> Floats:
+        memory = np.zeros((rows, REMEMBERED, len(self.intercepts)))
+        memory[:, _DOUBT] = UNKNOWN
+        return memory
+
+
+def spacings(values: Floats) -> Integers:
+    """The usual number of rows from one reading of each column to the next."""
+    found = np.ones(values.shape[1], np.int64)
+    for column in np.flatnonzero(np.isnan(values).mean(axis=0) > 0.3):
+        gaps = np.diff(np.flatnonzero(values[:, column] == values[:, column]))
+        found[column] = np.bincount(gaps).argmax() if len(gaps) else 1
+    return found
+
+
+def fit_past(clean: Floats, values: Floats) -> tuple[OwnPast, Floats]:
+    """From `clean`, which is `values` less wild cells.
+
+    Also their innovations, each under a fit to other rows.
+    """
+    gaps, edges = spacings(clean), fold_edges(len(clean))
+    # In each: a constant, the last reading, each further mean less the last reading, and the next step.
+    by_fold = _grams(np.ascontiguousarray(clean.T), gaps, edges)
+    columns, grams = len(gaps), by_fold.sum(axis=0)
+    counts, size = grams[:, 0, 0].copy(), len(_EDGES)
+    grams += 1e-9 * np.eye(size + 1) * (1 + grams)
+    roots = np.linalg.cholesky(grams)
+    # The squared error after each number of regressors. With none, the target is the reading and not its
+    # step.
+    errors = np.cumsum(roots[:, -1, ::-1] ** 2, axis=1)[:, -2::-1]
+    errors[:, 0] += (roots[:, 1, 1] + 2 * roots[:, -1, 1]) * roots[:, 1, 1]
+    orders = np.arange(size)
+    costs = counts[:, None] / 2 * np.log(errors) + _NATS_PER_REGRESSOR * orders + _NATS_FOR_ANY * (orders > 0)
+    possible = (_EDGES * gaps[:, None] <= REACH) & (orders * _VALUES_PER_REGRESSOR <= counts[:, None])
+    order = np.where(possible, costs, np.inf).argmin(axis=1)
+
+    used = np.arange(size) <= order[:, None]
+    slopes, inverses = _solve(grams, used)
+    variances = errors[np.arange(columns), order] / np.maximum(counts, 1)
+    returning = np.where(order > 0, -slopes[:, 1] / np.sqrt(variances * inverses[:, 1, 1]), np.inf)
+    # A weak pull towards the mean is overestimated, and would leave a lasting offset whenever the column
+    # strays.
+    wanders = returning < _WORTH_A_PULL
+    used[wanders, 1] = False
+    most_doubt = np.where(wanders, UNKNOWN, np.minimum(1 / variances, UNKNOWN))
+
+    means = grams[:, 0] / grams[:, 0, :1]
+
+    def fitted(grams: Floats, wild: Floats) -> OwnPast:
+        slopes = _solve(grams, used)[0]
+        slopes[:, 0] = means[:, -1] - (slopes[:, 1:] * means[:, 1:-1]).sum(axis=1)
+        slopes[order == 0] = 0
+        return OwnPast(_weights(slopes, order, gaps), slopes[:, 0].copy(), wild, most_doubt, returning)
+
+    wild = robust.wild_limits(fitted(grams, np.full(columns, np.inf)).innovations(clean))
+    innovations = np.empty(values.shape)
+    for left_out, (start, stop) in zip(by_fold, pairwise(edges), strict=True):
+        lead = min(start, 2 * REACH)
+        innovations[start:stop] = fitted(grams - left_out, wild).innovations(values[start - lead : stop])[
+            lead:
+        ]
+    return fitted(grams, wild), innovations
+
+
+def _weights(slopes: Floats, order: Integers, gaps: Integers) -> Floats:
+    """Lag x column, from the slopes of the regression on steps."""
+    by_block = (
+        np.column_stack([1 + slopes[:, 1] - slopes[:, 2:].sum(axis=1), slopes[:, 2:]]) * (order > 0)[:, None]
+    )
+    taps = np.repeat(by_block / np.diff(_EDGES), np.diff(_EDGES), axis=1).T
+    weights = np.zeros((REACH + 1, len(gaps)))
+    for gap in np.unique(gaps).tolist():
+        weights[gap::gap, gaps == gap] = taps[: REACH // gap, gaps == gap]
+    return weights[1 : 1 + int((_EDGES[order] * gaps).max())]
+
+
+def _solve(grams: Floats, used: Flags) -> tuple[Floats, Floats]:
+    """The slopes of the `used` regressors, and the inverse of their products."""
+    inverses = np.linalg.inv(
+        np.where(used[:, :, None] & used[:, None], grams[:, :-1, :-1], np.eye(used.shape[1]))
+    )
+    return np.einsum("cij,cj->ci", inverses, grams[:, :-1, -1] * used), inverses
+
+
+@kernel
+def _grams(series: Floats, gaps: Integers, edges: Integers) -> Floats:
+    """Fold x column x term x term, over the readings whose last two predecessors are there.
+
+    Earlier gaps are closed.
+    """
+    size = len(_EDGES) + 1
+    grams, row = np.zeros((len(edges) - 1, len(series), size, size)), np.ones(size)
+    sums = np.zeros(series.shape[1] + 1)
+    for column in range(len(series)):
+        values, gap, count, fold = series[column], gaps[column], 0, 0
+        for time in range(len(values)):
+            fold += time == edges[fold + 1]
+            if values[time] != values[time]:
+                continue
+            if time >= 2 * gap and not np.isnan(values[time - gap] + values[time - 2 * gap]):
+                last = row[1] = values[time - gap]
+                for term in range(2, size - 1):
+                    near, far = min(_EDGES[term - 1], count - 1), min(_EDGES[term], count)
+                    row[term] = (sums[count - near] - sums[count - far]) / (far - near) - last
+                row[size - 1] = values[time] - last
+                for first in range(size):
+                    for second in range(size):
+                        grams[fold, column, first, second] += row[first] * row[second]
+            sums[count + 1] = sums[count] + values[time]
+            count += 1
+    return grams
+
+
+@kernel
+def _innovate(
+    weights: Floats, intercepts: Floats, wild: Floats, most_doubt: Floats, values: Floats, memory: Floats
+) -> Floats:
+    columns, innovations = values.shape[1], np.empty(values.shape)
+    expected, doubt = np.empty(columns), np.empty(columns)
+    for row in range(len(values)):
+        now, last = memory[REACH + row], memory[REACH + row - 1]
+        for column in range(columns):
+            expected[column], doubt[column] = intercepts[column], 0.0
+            for then in range(REACH + row - int(last[_SUSPECTS, column]), REACH + row):
+                memory[then, _PAST, column] = memory[then, _READING, column]
+        for lag in range(len(weights)):
+            earlier = memory[REACH + row - 1 - lag]
+            for column in range(columns):
+                weight = weights[lag, column]
+                expected[column] += weight * earlier[_PAST, column]
+                doubt[column] += weight * weight * min(earlier[_DOUBT, column], most_doubt[column])
+        for column in range(columns):
+            value, suspects, without = values[row, column], int(last[_SUSPECTS, column]), expected[column]
+            if suspects:
+                # The last readings were either wild cells or a real jump. This one shows which.
+                for lag in range(min(suspects, len(weights))):
+                    earlier = memory[REACH + row - 1 - lag]
+                    without -= weights[lag, column] * (earlier[_READING, column] - earlier[_GUESS, column])
+                if not abs(value - expected[column]) < abs(value - without):
+                    for then in range(REACH + row - suspects, REACH + row):
+                        memory[then, _PAST, column] = memory[then, _GUESS, column]
+                    suspects, expected[column] = 0, without
+                elif suspects == _MOST_WILD_IN_A_ROW:
+                    suspects, without = 0, expected[column]
+            now[_SUSPECTS, column] = suspects + (suspects > 0 or abs(value - without) > wild[column])
+            missing = value != value
+            now[_PAST, column] = expected[column] if missing else value
+            now[_DOUBT, column] = min(1 + doubt[column], UNKNOWN) if missing else 0.0
+            now[_READING, column], now[_GUESS, column] = value, without
+            innovations[row, column] = value - expected[column] if doubt[column] < _MOST_DOUBT else np.nan
+    return innovations

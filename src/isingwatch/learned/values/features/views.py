@@ -1,0 +1,211 @@
+"""Four views of each column: what is left of it when more and more is allowed for."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from isingwatch.core.arrays import Flags, Floats, Integers
+from isingwatch.learned.row_buffer import RowBuffer
+from isingwatch.learned.values.features import robust
+from isingwatch.learned.values.features.cycle import fit_cycle
+from isingwatch.learned.values.features.factors import MOST_FACTORS, Factors
+from isingwatch.learned.values.features.past import REACH, REMEMBERED, fit_past, spacings
+from isingwatch.learned.values.features.regression import Regression, Shape
+from isingwatch.learned.values.features.selection import Choice, fit_regression
+
+_LEAST_SPREAD = 1e-4
+"""Of the column's own: a column that is a sum of others has only rounding left."""
+_PACE_ROWS = 256
+MEAN_ROOT = 0.822
+"""Of the size of a standard normal value."""
+_COINTEGRATED, _PER_REGRESSOR = 3.4, 0.6
+"""Near the 1% points of Engle and Granger's test."""
+_OUTER = 0.05
+_TIGHT = 0.15
+"""Of its spread: the most that the others may leave of a walk, if it is to be held to them."""
+LEAD = 2 * _PACE_ROWS
+"""So many earlier rows settle a row's views."""
+
+
+class View(IntEnum):
+    VALUE = 0
+    """Less its cycle, and what the given columns explain."""
+    BALANCE = 1
+    """The value, less what the other columns' values predict."""
+    INNOVATION = 2
+    """The value, less what its own past predicts."""
+    RESIDUAL = 3
+    """The innovation, less what the other columns' innovations predict."""
+
+
+@dataclass(frozen=True)
+class Roles:
+    """For each column."""
+
+    watched: Flags
+    given: Flags
+    stepped: Flags
+    """It is read by its steps, as a running total is."""
+
+
+class Predictor:
+    """Fitted to `raw`, whose rows have these numbers. A row of NaN parts two recordings."""
+
+    def __init__(self, raw: Floats, rows: Integers, roles: Roles, lags: int, period: int | None) -> None:
+        self.roles, self.lags = roles, lags
+        self._gaps = np.minimum(spacings(raw), REACH) * roles.stepped
+        quantities = self.quantities(np.vstack([np.full((REACH, raw.shape[1]), np.nan), raw]))
+        clean = robust.without_spikes(quantities)
+        self.centres = robust.means(clean)
+        self.units = np.sqrt(robust.means((clean - self.centres) ** 2))
+        self.units[self.units == 0] = 1
+        values, clean = ((table - self.centres) / self.units for table in (quantities, clean))
+
+        self.cycle = None
+        if period:
+            self.cycle, usual = fit_cycle(clean, rows, period)
+            self.cycle[:, roles.given] = usual[:, roles.given] = 0
+            values, clean = values - usual, clean - usual
+        self.given = None
+        if roles.given.any():
+            choice = Choice(~roles.given, roles.given, lags, forced=np.flatnonzero(roles.given))
+            self.given, values = fit_regression(clean, values, Factors.none(raw.shape[1]), choice)
+            values[:, roles.given] = np.nan
+            clean = robust.without_spikes(values)
+
+        self.past, innovations = fit_past(clean, values)
+        self.innovation_units = np.maximum(robust.spreads(innovations), _LEAST_SPREAD)
+        innovations /= self.innovation_units
+        # A price's steps grow with it. Its pace, their recent size, is taken out.
+        self.paced = np.flatnonzero(
+            self.past.roams & self.past.steps_alone & (np.fmin.reduce(quantities) > 0)
+        )
+        innovations[:, self.paced] /= _paces(innovations[:, self.paced])
+
+        self.residual, residuals = self._neighbours(
+            robust.tamed(innovations), innovations, roles.watched, None
+        )
+        walks = self.past.wanders & self.past.steps_alone
+        favoured = [set() if walks[column] else own for column, own in enumerate(self._related(len(walks)))]
+        self.balance, balances = self._neighbours(
+            clean, values, roles.watched & self.past.remembers, favoured
+        )
+        views = np.stack([values, balances, innovations, residuals], axis=1)
+        self.offsets = np.stack([robust.centres(views[:, view]) for view in View])
+        views -= self.offsets
+        self.spreads = np.stack([np.maximum(robust.spreads(views[:, view]), _LEAST_SPREAD) for view in View])
+        self.baseline = views / self.spreads
+        """Row x view x column, in spreads. Each row is predicted by a fit to others."""
+        self.bends: list[int] = np.flatnonzero(
+            np.count_nonzero(self.balance.terms["shape"] != Shape.LINE, axis=1) > 1
+        ).tolist()
+        self._inner = robust.quantiles(self.baseline[:, View.VALUE], [_OUTER, 1 - _OUTER])
+        self.is_new = np.stack([~walks, self._balanced(), self.past.remembers, self.residual.predicts])
+        """View x column: whether a view is worth watching beside those before it."""
+
+    def quantities(self, raw: Floats) -> Floats:
+        """Of the rows after the first `REACH`."""
+        quantities = raw[REACH:].copy()
+        for gap in np.unique(self._gaps[self._gaps > 0]):
+            quantities[:, self._gaps == gap] -= raw[REACH - gap : len(raw) - gap, self._gaps == gap]
+        return quantities
+
+    def off_the_curve(self, views: Floats) -> Flags:
+        """Row x column. A relation that bends may saturate where the baseline seldom went, unseen."""
+        found = np.zeros(views[:, View.VALUE].shape, np.bool_)
+        outer = (views[:, View.VALUE] < self._inner[0]) | (views[:, View.VALUE] > self._inner[1])
+        first = self.balance.terms["source"][self.bends, 0]
+        found[:, self.bends] = (
+            outer[:, self.bends] | outer[:, np.where(first < len(self.centres), first, self.bends)]
+        )
+        return found
+
+    def _balanced(self) -> Flags:
+        """The columns that keep to the others.
+
+        Enough regressors make any wandering one seem to, for a while.
+        """
+        if not self.balance.predicts.any():
+            return self.balance.predicts
+        bar = _COINTEGRATED + _PER_REGRESSOR * (self.balance.terms["source"] >= 0).sum(axis=1)
+        left = robust.without_spikes(self.baseline[:, View.BALANCE])
+        returns = fit_past(left, left)[0].returning > np.where(self.past.returning > bar, 0, bar)
+        loose = self.past.roams & self.past.steps_alone & (self.spreads[View.BALANCE] > _TIGHT)
+        return np.asarray(self.balance.predicts & returns & ~loose)
+
+    def _neighbours(
+        self, clean: Floats, values: Floats, targets: Flags, favoured: list[set[int]] | None
+    ) -> tuple[Regression, Floats]:
+        factors = Factors.of(clean) if targets.any() else Factors.none(len(targets))
+        sources = np.append(~self.roles.given, np.ones(len(factors), np.bool_))
+        return fit_regression(clean, values, factors, Choice(targets, sources, self.lags, favoured=favoured))
+
+    def _related(self, columns: int) -> list[set[int]]:
+        """For each column, the sources whose innovations predict its own. Any factor stands for all."""
+        related = [set(sources[sources >= 0].tolist()) for sources in self.residual.terms["source"]]
+        return [
+            own | set(range(columns, columns + MOST_FACTORS)) if max(own, default=0) >= columns else own
+            for own in related
+        ]
+
+
+class Viewer:
+    """Turns the rows of a stream into their views."""
+
+    def __init__(self, predictor: Predictor, first_row: int, capacity: int) -> None:
+        self._predictor, columns = predictor, len(predictor.centres)
+
+        def buffer(reach: int) -> RowBuffer:
+            rows = RowBuffer(columns, float, capacity + reach, first_row - reach)
+            rows.extend(reach)[:] = np.nan
+            return rows
+
+        self._raw, self._standard, self._values, self._paced = (buffer(REACH) for _ in range(4))
+        self._innovations = buffer(_PACE_ROWS)
+        self._memory = RowBuffer((REMEMBERED, columns), float, capacity + REACH, first_row - REACH)
+        self._memory.append(predictor.past.blank_memory(REACH))
+
+    def views(self, raw: Floats, first_row: int, phase: int) -> Floats:
+        """Row x view x column. These rows replace any from `first_row` on."""
+        predictor, stop = self._predictor, first_row + len(raw)
+
+        def put(buffer: RowBuffer, rows: Floats) -> Floats:
+            buffer.stop = first_row
+            buffer.append(rows)
+            return buffer.rows(first_row - REACH, stop)
+
+        if predictor.roles.stepped.any():
+            raw = predictor.quantities(put(self._raw, raw))
+        values = (raw - predictor.centres) / predictor.units
+        if predictor.cycle is not None:
+            values -= predictor.cycle[(phase + np.arange(len(raw))) % len(predictor.cycle)]
+        if predictor.given is not None:
+            values = predictor.given.residuals(put(self._standard, values), REACH)
+            values[:, predictor.roles.given] = np.nan
+        self._memory.stop = first_row
+        self._memory.extend(len(raw))
+        innovations = predictor.past.innovations(values, self._memory.rows(first_row - REACH, stop))
+        innovations /= predictor.innovation_units
+        if len(paced := predictor.paced):
+            put(self._innovations, innovations)
+            innovations[:, paced] /= _paces(self._innovations.rows(first_row - _PACE_ROWS, stop)[:, paced])[
+                _PACE_ROWS:
+            ]
+        views = np.empty((len(raw), len(View), raw.shape[1]))
+        views[:, View.VALUE], views[:, View.INNOVATION] = values, innovations
+        views[:, View.BALANCE] = predictor.balance.residuals(put(self._values, values), REACH)
+        views[:, View.RESIDUAL] = predictor.residual.residuals(put(self._paced, innovations), REACH)
+        views -= predictor.offsets
+        views /= predictor.spreads
+        return views
+
+
+def _paces(innovations: Floats) -> Floats:
+    """For each row, the size of the innovations before it. Their roots are averaged, to be robust."""
+    present = innovations == innovations
+    # Whole numbers, so that the sums do not depend on where they start.
+    roots = np.rint(np.sqrt(np.abs(np.where(present, innovations, 0)).clip(0, 1e12)) * 2**12 / MEAN_ROOT)
+    totals = np.cumsum([roots, present], axis=1)
+    totals[:, _PACE_ROWS:] -= totals[:, :-_PACE_ROWS].copy()
+    return np.asarray((((totals[0] - roots) / 2**12 + 4) / (totals[1] - present + 4)) ** 2)

@@ -1,0 +1,180 @@
+"""From a feature's memory and tails to its limits.
+
+A normal window of each length may reach its one of `scores`.
+
+Theory gives a limit, and the baseline's own worst windows raise any that they show to be too low.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from isingwatch.core.arrays import Floats, Integers
+from isingwatch.learned.values.features import robust
+from isingwatch.learned.values.laws.memory import Fit
+from isingwatch.learned.values.laws.rehearsal import Rehearsal
+
+_SLACK = 0.3
+"""In standard errors: the worst of many normal windows seldom passes what is expected of it by more."""
+_WILDER_KIN = 0.8
+_POWER_OF_EXCESS, _MOST_BEYOND_EXCESS = 3.0, 1.7
+"""Tails that are too heavy as far out as the baseline reaches are heavier still as far out as a limit
+lies."""
+_POWER_OF_STRETCH = 0.67
+"""How a limit grows with its surprise, at most. It would be 0.5 for normal tails, and 1 for exponential
+ones."""
+_CAUTION, _LEAST_DOUBT, _MOST_DOUBT = 0.1, 0.25, 1.2
+_FEWEST_LOOKS = 8
+_ROWS_IN_A_BURST = 64
+_STEEPEST_TAIL, _SLOPE_OF_NORMAL = 0.33, 0.17
+_SURELY_RISES, _BASELINES_AHEAD = 4.0, 1.5
+"""A trend may go on. Watching lasts until this many baselines after the baseline's middle."""
+
+
+@dataclass(frozen=True)
+class Kin:
+    """What features of one kind have in common."""
+
+    log_prior: Floats
+    excess: Floats
+    """Side x length: by how much the worst windows of the wilder ones pass what their laws expect."""
+    bursts: float
+
+    @classmethod
+    def of(cls, rehearsal: Rehearsal, lengths: Integers) -> "Kin":
+        fit = Fit(rehearsal)
+        log_prior = fit.log_prior()
+        excess = _excess(
+            rehearsal, lengths, _deviations(rehearsal, fit, log_prior, lengths, np.ones(len(lengths)))[0]
+        )
+        bursts = np.median(rehearsal.bursts) - 1.5 * np.median(rehearsal.burst_errors) / np.sqrt(len(excess))
+        return cls(log_prior, np.quantile(excess, _WILDER_KIN, axis=0), float(bursts))
+
+
+def normal(rehearsal: Rehearsal, lengths: Integers, scores: Floats) -> Floats:
+    """Feature x length, for memory alone."""
+    fit = Fit(rehearsal)
+    return np.asarray(_deviations(rehearsal, fit, fit.log_prior(), lengths, scores)[1] * scores)
+
+
+def symmetric(rehearsal: Rehearsal, kin: Kin, lengths: Integers, scores: Floats) -> Floats:
+    """Feature x length, for features whose skewness is allowed for in another way."""
+    usual, widest = _deviations(rehearsal, Fit(rehearsal), kin.log_prior, lengths, scores)
+    excess = np.maximum(_excess(rehearsal, lengths, usual), kin.excess).max(axis=1)
+    return np.asarray(
+        scores
+        * np.maximum(widest, usual * np.maximum(_beyond(excess), _swell(rehearsal, kin, lengths, scores)))
+    )
+
+
+def skewed(rehearsal: Rehearsal, lengths: Integers, scores: Floats) -> Floats:
+    """Feature x (fall, rise) x length, for features that are each other's kin."""
+    kin = Kin.of(rehearsal, lengths)
+    usual, widest = _deviations(rehearsal, Fit(rehearsal), kin.log_prior, lengths, scores)
+    own, reach = _excess(rehearsal, lengths, usual), _quantiles(rehearsal, usual, scores)
+    tame = np.minimum(reach, scores)
+    tails = np.maximum(
+        reach * _beyond(np.maximum(own, kin.excess)), _swell(rehearsal, kin, lengths, scores)[:, None] * tame
+    )
+    # Doubt about the law, and the tails under the likeliest law, are two ways to stray. They seldom come
+    # together.
+    allowed = np.maximum(usual[:, None] * tails, widest[:, None] * tame)
+
+    # Where the baseline holds many windows, no limit need lie far beyond the worst of them.
+    looks = (
+        2 * rehearsal.counts[:, None] / np.maximum(lengths, usual**2 * lengths / rehearsal.variances[:, None])
+    )
+    stretch = (scores**2 / 2 / np.log(np.maximum(looks / 2, 1.001))) ** _POWER_OF_STRETCH
+    worst = rehearsal.worst * np.maximum(kin.excess / np.maximum(own, 1e-9), 1)
+    enough = np.maximum(
+        worst * stretch[:, None], np.maximum(rehearsal.independent_errors(lengths), usual)[:, None] * tame
+    )
+    allowed = np.where(looks[:, None] < _FEWEST_LOOKS, allowed, np.minimum(allowed, enough))
+
+    trend = rehearsal.rises * (np.abs(rehearsal.rises) > _SURELY_RISES * rehearsal.rise_errors)
+    return np.asarray(allowed + _BASELINES_AHEAD * np.maximum(np.outer(trend, [-1, 1]), 0)[:, :, None])
+
+
+def cautious(
+    limits: Floats, rehearsal: Rehearsal, lengths: Integers, scores: Floats, beyond: float
+) -> Floats:
+    """Far beyond the baseline a fitted law errs, and the more so the further it is from plain noise."""
+    plain = (rehearsal.independent_errors(lengths) * scores)[:, None]
+    return np.asarray(
+        limits * (1 + beyond * _CAUTION * np.clip(limits / plain - 1, _LEAST_DOUBT, _MOST_DOUBT))
+    )
+
+
+def far(runs: Floats, surprise: float) -> Floats:
+    """For each column, the size that `runs` pass with a chance of `exp(-surprise)` a row, by a power law."""
+    worst, slopes, seen = _tails(runs)
+    return np.asarray(worst * np.exp(np.minimum(slopes, _STEEPEST_TAIL) * np.maximum(surprise - seen, 1)))
+
+
+def far_steps(steps: Floats, surprise: float) -> Floats:
+    """As `far`, for single values with no memory: a normal tail, and a power law for what it leaves."""
+    worst, slopes, seen = _tails(steps)
+    heavy = np.exp(np.clip(slopes - _SLOPE_OF_NORMAL, 0, _STEEPEST_TAIL) * np.maximum(surprise - seen, 1))
+    return np.asarray(_MOST_BEYOND_EXCESS * worst * np.sqrt(np.maximum(surprise / seen, 1)) * heavy)
+
+
+def _tails(sizes: Floats) -> tuple[Floats, Floats, Floats]:
+    """For each column: its worst, the slope of its tail (Hill) or of its kin's, and its worst's surprise."""
+    counts = np.maximum(np.count_nonzero(sizes == sizes, axis=0), 100)
+    high, worst = np.nan_to_num(robust.quantiles(sizes, [0.98, 1]))
+    slopes = np.log(np.maximum(worst / np.maximum(high, 1), 1)) / np.log(0.02 * counts)
+    return np.maximum(worst, 1.5), np.maximum(slopes, np.median(slopes)), np.log(counts)
+
+
+def _deviations(
+    rehearsal: Rehearsal, fit: Fit, log_prior: Floats, lengths: Integers, scores: Floats
+) -> tuple[Floats, Floats]:
+    usual, widest = fit.deviations(log_prior, lengths, scores)
+    counts, kurtosis = np.maximum(rehearsal.counts[:, None], 1), rehearsal.kurtosis[:, None]
+    # Where no law fits, the windows speak for themselves, less their sampling error.
+    seen = rehearsal.spreads / (1 + np.sqrt(np.maximum(lengths, kurtosis / 4 + 1) / counts))
+    lift = np.maximum(np.maximum(seen, rehearsal.independent_errors(lengths)) / usual, 1)
+    # The variance itself is an estimate, as in Student's t. It is a poor one if large values are few and
+    # lasting.
+    lasting = np.clip(usual**2 / rehearsal.independent_errors(lengths) ** 2, 1, 8)
+    freedom = np.maximum(2 * counts / (2 + np.clip(kurtosis, 0, 6) * lasting), scores**2)
+    lift *= np.sqrt(np.expm1(scores**2 / freedom) * freedom) / scores
+    return usual * lift, widest * lift
+
+
+def _quantiles(rehearsal: Rehearsal, deviations: Floats, scores: Floats) -> Floats:
+    """Feature x side x length: `scores` as quantiles of a gamma law of the windows' skewness (Wilson and
+    Hilferty)."""
+    # Tails that are heavier than the skewness implies count as skewness on both sides.
+    heavy = np.sqrt(np.maximum(rehearsal.kurtosis - 1.5 * rehearsal.skewness**2 - 0.5, 0)) / 3
+    skew = np.outer(rehearsal.skewness, [-1, 1]) + heavy[:, None]
+    shrink = np.minimum(deviations / np.sqrt(rehearsal.variances[:, None]), 1)
+    bend = skew[:, :, None] * (shrink * scores)[:, None] / 6
+    bend = np.maximum(bend, np.maximum(bend / 2, -0.5))
+    return np.asarray(np.atleast_2d(scores)[:, None] * (1 + bend + np.minimum(bend**2, np.abs(bend)) / 3))
+
+
+def _excess(rehearsal: Rehearsal, lengths: Integers, deviations: Floats) -> Floats:
+    """Feature x side x length: the worst window, over what was to be expected of the worst of so many."""
+    memory = (deviations**2 * lengths / rehearsal.variances[:, None]).max(axis=1, keepdims=True)
+    looks = np.maximum(rehearsal.counts[:, None] * np.minimum(4 / np.maximum(lengths, memory), 1), 3)
+    return np.asarray(
+        rehearsal.worst
+        / deviations[:, None]
+        / _quantiles(rehearsal, deviations, np.sqrt(2 * np.log(looks)) + _SLACK)
+    )
+
+
+def _beyond(excess: Floats) -> Floats:
+    return np.asarray(np.maximum(np.minimum(excess**_POWER_OF_EXCESS, excess * _MOST_BEYOND_EXCESS), 1))
+
+
+def _swell(rehearsal: Rehearsal, kin: Kin, lengths: Integers, scores: Floats) -> Floats:
+    """Feature x length.
+
+    If the local variance is log-normal, the likeliest way to stray is to do so while it is high.
+    """
+    bursts = np.maximum(np.maximum(rehearsal.bursts - 2.5 * rehearsal.burst_errors, kin.bursts), 0)
+    room = np.minimum(bursts[:, None] / (1 + lengths / _ROWS_IN_A_BURST), 1) + 1e-9
+    rise = np.sqrt(1 + room * scores**2) - 1
+    return np.asarray(np.sqrt(np.exp(rise - room / 2) * 2 * rise / room) / scores)

@@ -1,0 +1,119 @@
+"""Everything that is learned of the numeric columns from one baseline."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TypedDict
+
+import numpy as np
+
+from isingwatch.core.arrays import Flags, Floats, Integers
+from isingwatch.core.settings import Settings
+from isingwatch.learned.columns.nodes import Nodes
+from isingwatch.learned.values.features import robust
+from isingwatch.learned.values.features.affinities import Affinities
+from isingwatch.learned.values.features.families import (
+    RUN,
+    Family,
+    Jumps,
+    Levels,
+    Peaks,
+    RelativeSizes,
+    Restlessness,
+    Sizes,
+    Tightness,
+)
+from isingwatch.learned.values.features.links import SHARES, Links
+from isingwatch.learned.values.features.views import Predictor, Roles, View
+from isingwatch.learned.values.features.windows import Budget
+from isingwatch.learned.values.scan.link_scan import LinkLaw
+
+_MOST_COLUMNS_WITH_LAGS = 100
+_DEFAULT_LAGS = 3
+_SETTLED, _DRIFT = 400, 2.0
+"""Until every column has been seen to come back to its mean, the baseline has not met all conditions, and any
+feature may drift with them: by this many spreads after so few rows, and less after more."""
+_VOUCHES_FOR = 5
+"""Times its own length."""
+_OVERLAP = 1.3
+"""Features and windows overlap, so their rates add up to about three times the rate of alarms on normal rows.
+Part of that is taken back, and the rest is the margin for rows that are not normal."""
+
+
+class ValueBaseline(TypedDict):
+    """All that a model is made from, and so all that is saved of it."""
+
+    raw: Floats
+    stop: int
+    """The row after its last."""
+    columns: Integers
+    codes: Integers
+    watched: Flags
+    given: Flags
+    stepped: Flags
+    share: float
+    """Of the false alarms."""
+
+
+def lags_for(settings: Settings, columns: int) -> int:
+    if settings.lags is not None:
+        return settings.lags
+    return _DEFAULT_LAGS if columns <= _MOST_COLUMNS_WITH_LAGS else 0
+
+
+class ValueModel:
+    def __init__(self, baseline: ValueBaseline, settings: Settings) -> None:
+        self.saved, self.columns = baseline, baseline["columns"]
+        self.nodes = Nodes(baseline["columns"], baseline["codes"])
+        raw, roles = baseline["raw"], Roles(baseline["watched"], baseline["given"], baseline["stepped"])
+        phases = np.arange(baseline["stop"] - len(raw), baseline["stop"])
+        predictor = self.predictor = Predictor(
+            raw, phases, roles, lags_for(settings, raw.shape[1]), settings.period
+        )
+        kinds: list[Callable[[Predictor], Family]] = [Sizes, RelativeSizes, Tightness, Restlessness]
+        if settings.shifts:
+            kinds = [Levels, Peaks, Jumps, *kinds]
+        self.families: list[Family] = [
+            family for kind in kinds * (settings.look_for == "any") if len(family := kind(predictor))
+        ]
+        self.links = Links(predictor, self.columns, settings.look_for)
+        total = sum(family.share for family in self.families) + SHARES.sum()
+        beyond = max(np.log(settings.target_arl / _VOUCHES_FOR / len(raw)), 0) * (settings.threshold is None)
+        budget = Budget(
+            _OVERLAP * baseline["share"] / settings.target_arl / total, settings.threshold, beyond
+        )
+        drift = _DRIFT * min(_SETTLED / len(raw), 1) ** 1.5 * (predictor.past.roams & roles.watched).any()
+        for family in self.families:
+            family.calibrate(predictor.baseline, budget, settings.smallest_change, drift)
+        self.link_law = LinkLaw(
+            self.links, self.links.scores(predictor.baseline), budget, SHARES.sum(), settings.smallest_change
+        )
+        self._without: dict[Family, tuple[bytes, Floats]] = {}
+        self.threshold = float(np.median(self.link_law.scores[0]) ** 2 / 2)
+        """In nats: that of a link, on whose scale all statistics are shown."""
+
+    def features(self, family: Family, views: Floats, known: Flags) -> Floats:
+        """Less their usual values.
+
+        The whole network's leave out the `known` columns, whose changes are told.
+        """
+        if family.aspect in ("level", "size") and self.predictor.bends:
+            unsure = self.predictor.off_the_curve(views[RUN:])[:, family.columns] & (
+                family.views != View.VALUE
+            )
+            return np.where(unsure, np.nan, family.of(views) - family.means)
+        if family.aspect != "network" or not known.any():
+            return family.of(views) - family.means
+        hidden = np.zeros((len(View), len(known)), np.bool_) | known
+        hidden[View.RESIDUAL] |= np.isin(self.predictor.residual.terms["source"], np.flatnonzero(known)).any(
+            axis=1
+        )
+        if self._without.get(family, (b"",))[0] != known.tobytes():
+            self._without[family] = (
+                known.tobytes(),
+                robust.means(family.of(np.where(hidden, np.nan, self.predictor.baseline))),
+            )
+        return family.of(np.where(hidden, np.nan, views)) - self._without[family][1]
+
+    @cached_property
+    def affinities(self) -> Affinities:
+        return Affinities(self.predictor)

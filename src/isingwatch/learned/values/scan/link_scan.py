@@ -1,0 +1,231 @@
+"""Links' limits, which are measured only for pairs that come near them, and their search over the workers."""
+
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from isingwatch.core.arrays import Floats, Integers, Values
+from isingwatch.core.workers import Workers
+from isingwatch.learned.values.features.links import MISSING, SHARES, Links
+from isingwatch.learned.values.features.windows import Budget, link_windows
+from isingwatch.learned.values.laws import limits
+from isingwatch.learned.values.laws.limits import Kin
+from isingwatch.learned.values.laws.rehearsal import Rehearsal
+from isingwatch.learned.values.scan import pairs as kernels
+from isingwatch.stats.correlation import correlations
+
+BYTES_PER_PRODUCT = 8
+
+_PAIRS_IN_SAMPLE = 96
+_MEASURED_AT_ONCE = 256
+_FEWEST_SHARED_ROWS = 20
+_MOST_TARGETS_IN_SHORT_BLOCKS = 128
+_PRODUCTS_PER_PART, _FEWEST_PER_PART = 2**22, 2**14
+_SURELY_LINKED = 3.5
+
+
+class Excess(NamedTuple):
+    row: int
+    ratio: float
+    target: int
+    source: int
+    length: int
+    effect: float
+    error: float
+
+
+def influences(baseline: Values, lefts: Integers, rights: Integers) -> Floats:
+    """Row x pair: how far each row moves the pair's correlation, on Fisher's scale."""
+    present = (baseline[:, lefts] != MISSING) & (baseline[:, rights] != MISSING)
+    counts, sides = np.maximum(present.sum(axis=0), 1), []
+    for columns in (lefts, rights):
+        values = baseline[:, columns] * present
+        centred = (values - values.sum(axis=0) / counts) * present
+        sides.append(centred / np.sqrt(np.maximum((centred**2).sum(axis=0) / counts, 1e-9)))
+    products = sides[0] * sides[1]
+    correlations = np.clip(products.sum(axis=0) / counts, -0.995, 0.995)
+    moves = (products - correlations * (sides[0] ** 2 + sides[1] ** 2) / 2) / (1 - correlations**2)
+    return np.where(present, moves, np.nan)
+
+
+def score_correlations(left: Values, right: Values) -> tuple[Floats, Floats]:
+    return correlations(left, right, (left != MISSING, right != MISSING))
+
+
+class LinkLaw:
+    """What the baseline says of all links. It is all that a worker needs, and has nothing for each pair."""
+
+    def __init__(
+        self, links: Links, baseline: Values, budget: Budget, share: float, min_change: float
+    ) -> None:
+        self.links, self.baseline, self.min_change = links, baseline, min_change
+        self.block = 8 if len(links.targets) <= _MOST_TARGETS_IN_SHORT_BLOCKS else 16
+        self.windows, counts = link_windows(self.block), links.counts()
+        shares = share * SHARES / max(SHARES[counts > 0].sum(), 1e-9)
+        self.scores = np.array(
+            [budget.scores(self.windows, *kind) for kind in zip(shares, counts, strict=True)]
+        )
+        values, counts = (
+            np.where(baseline == MISSING, 0, baseline).astype(np.int16),
+            np.maximum((baseline != MISSING).sum(axis=0), 1),
+        )
+        self.means = values.sum(axis=0) / counts
+        self.sizes = np.sqrt(np.maximum((values**2).sum(axis=0) / counts - self.means**2, 0))
+
+        draws = np.random.default_rng(0).integers(
+            [len(links.targets), len(links.columns)], size=(4 * _PAIRS_IN_SAMPLE, 2)
+        )
+        draws = draws[np.sort(np.unique(draws, axis=0, return_index=True)[1])]
+        sample = self._rehearse(draws[links.watched(*draws.T)][:_PAIRS_IN_SAMPLE])
+        lengths = self.windows.lengths
+        self.floor = np.sqrt(1 + lengths / len(baseline))
+        """For each length, the least inflation of any pair."""
+        self._kin = Kin.of(sample, lengths) if len(sample.counts) else None
+        if len(usable := np.flatnonzero(sample.counts > len(baseline) / 2)):
+            # A memory too faint to show in one pair still matters when all have it.
+            part = np.minimum(lengths / len(baseline), 0.5)
+            seen = sample.spreads[usable] ** 2 * lengths / (1 - part)
+            seen = np.minimum(seen, 3 * np.median(seen, axis=0)).mean(axis=0) - np.sqrt(
+                2 * part / len(usable)
+            )
+            self.floor *= np.sqrt(np.maximum.accumulate(np.maximum(seen * (part < 0.1), 1)))
+
+    def inflations(self, pairs: Integers) -> Floats:
+        """Pair x length."""
+        lengths, rehearsal = self.windows.lengths, self._rehearse(pairs)
+        widest = limits.symmetric(rehearsal, self._kin or Kin.of(rehearsal, lengths), lengths, self.scores[0])
+        # Rounded, for the last digits depend on which pairs are measured together.
+        return np.asarray(np.maximum(widest * np.sqrt(lengths) / self.scores[0], self.floor).round(5))
+
+    def least(self, pairs: Integers) -> Floats:
+        """Pair x (fall, rise). A direction that is not looked for has infinity."""
+        least, links = np.full((len(pairs), 2), self.min_change), self.links
+        for place, (target, source) in enumerate(pairs.tolist() if links.look_for != "any" else ()):
+            # With `look_for`, the first sources are the innovations of the present.
+            own = int(np.searchsorted(links.columns[links.lags == 0], links.targets[target]))
+            sides = (self.baseline[:, [len(links.targets) + series]] for series in (own, source))
+            correlation, rows = score_correlations(*sides)
+            strength = (correlation * np.sqrt(rows)).item() / self.floor[0]
+            towards_zero = np.array([strength, -strength]) > _SURELY_LINKED
+            least[place, towards_zero != (links.look_for == "removed")] = np.inf
+        return least
+
+    def _rehearse(self, pairs: Integers) -> Rehearsal:
+        return Rehearsal.of(
+            influences(self.baseline, pairs[:, 0], len(self.links.targets) + pairs[:, 1]),
+            self.windows.lengths,
+        )
+
+
+@dataclass
+class _Part:
+    """A range of targets, and what has been worked out about them. It can always be worked out again."""
+
+    first: int
+    stop: int
+    pairs: kernels.Pairs | None = None
+    measured: Integers = field(default_factory=lambda: np.zeros((0, 2), np.int64))
+    inflations: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+    least: Floats = field(default_factory=lambda: np.zeros((0, 2)))
+
+
+class _Shipment(NamedTuple):
+    law: LinkLaw
+    rows: kernels.Rows
+    sums: Floats
+    since: int
+    until: int
+    bar: float
+    allowed: dict[tuple[int, ...], float]
+
+
+class LinkScan:
+    def __init__(self, law: LinkLaw, workers: Workers) -> None:
+        self.law, self._workers = law, workers
+        targets = len(law.links.targets)
+        products = targets * len(law.links.columns)
+        wanted = 8 if workers.remote else 1 if workers.threads == 1 else 4 * workers.threads
+        count = max(products // _PRODUCTS_PER_PART + 1, min(wanted, products // _FEWEST_PER_PART))
+        edges = np.unique(np.linspace(0, targets, count + 1).astype(int)).tolist()
+        self._parts = workers.keep([_Part(first, stop) for first, stop in pairwise(edges)])
+
+    def first_excess(
+        self, scores: Values, first_row: int, since: int, bar: float, allowed: dict[tuple[int, ...], float]
+    ) -> Excess | None:
+        """Among the windows of `scores` that end from `since` on. `allowed` are effects that do not count."""
+        rows = kernels.Rows(scores, first_row, self.law.block, len(self.law.links.targets))
+        shipment = _Shipment(
+            self.law,
+            rows,
+            kernels.running_sums(scores, rows.block),
+            since,
+            first_row + len(scores),
+            bar,
+            allowed,
+        )
+        found = [excess for excess in self._workers.map(_search_part, shipment, self._parts) if excess]
+        return min(found, key=lambda excess: (excess.row, -excess.ratio), default=None)
+
+
+def _search_part(shipment: _Shipment, part: _Part) -> Excess | None:
+    law, links = shipment.law, shipment.law.links
+    if part.pairs is None:
+        _prepare(law, part)
+    assert part.pairs is not None
+    while True:
+        found, listed = (
+            np.array([shipment.until, 0.0, 0, 0, 0, 0, 0]),
+            np.empty((_MEASURED_AT_ONCE, 2), np.int64),
+        )
+        least = np.maximum(part.least, _allowed(shipment.allowed, links, part.measured)[:, None])
+        table = kernels.Limits(
+            law.windows.lengths,
+            law.windows.strides,
+            law.scores,
+            links.kinds,
+            part.inflations,
+            part.inflations.min(axis=1) / law.floor.min(),
+            least,
+        )
+        listed = listed[
+            : kernels.first_excess(
+                shipment.rows, shipment.sums, part.pairs, table, shipment.since, shipment.bar, found, listed
+            )
+        ]
+        if not len(listed):
+            row, ratio, target, source, length, effect, error = found.tolist()
+            return (
+                Excess(int(row), ratio, int(target), int(source), int(length), effect, error)
+                if ratio
+                else None
+            )
+        part.pairs.entries[listed[:, 0] - part.first, listed[:, 1]] = len(part.least) + np.arange(len(listed))
+        part.measured = np.vstack([part.measured, listed])
+        part.inflations = np.vstack([part.inflations, law.inflations(listed)])
+        part.least = np.vstack([part.least, law.least(listed)])
+
+
+def _prepare(law: LinkLaw, part: _Part) -> None:
+    links, baseline = law.links, law.baseline
+    usual, shared = score_correlations(baseline[:, part.first : part.stop], baseline[:, len(links.targets) :])
+    watched = links.watched(np.arange(part.first, part.stop)[:, None], np.arange(len(links.columns)))
+    entries = (watched & (shared >= min(_FEWEST_SHARED_ROWS, len(baseline) // 2))).astype(np.int32)
+    first_tests = (law.scores / law.scores[0]).min(axis=1)[links.kinds]
+    part.pairs = kernels.Pairs(
+        part.first, usual.astype(np.float32), entries, law.sizes, law.means, first_tests
+    )
+    part.inflations, part.least = np.tile(law.floor, (2, 1)), np.full((2, 2), law.min_change)
+
+
+def _allowed(allowed: dict[tuple[int, ...], float], links: Links, pairs: Integers) -> Floats:
+    """For each entry of a part's table."""
+    effects = np.full(len(pairs) + 2, allowed.get((), 0.0))
+    ends = np.column_stack([links.targets[pairs[:, 0]], links.columns[pairs[:, 1]]])
+    ends = links.table_columns[ends]
+    for place, (low, high) in enumerate(np.sort(ends).tolist() if allowed else (), 2):
+        effects[place] = max(
+            effects[place], *(allowed.get(key, 0.0) for key in ((low,), (high,), (low, high)))
+        )
+    return effects

@@ -1,0 +1,30 @@
+"""A model of the numeric columns, with what is worked out from it as rows come. It may outlive its epoch."""
+
+from functools import cached_property
+
+from isingwatch.core.watcher import Context
+from isingwatch.learned.history import History
+from isingwatch.learned.values.model import ValueBaseline, ValueModel
+from isingwatch.learned.values.recent import RecentViews
+from isingwatch.learned.values.scan.link_scan import LinkScan
+
+
+class ValueSide:
+    def __init__(self, baseline: ValueBaseline, context: Context, history: History) -> None:
+        self.baseline, self._context, self._history = baseline, context, history
+
+    @cached_property
+    def model(self) -> ValueModel:
+        return ValueModel(self.baseline, self._context.settings)
+
+    @cached_property
+    def recent(self) -> RecentViews:
+        return RecentViews(self.model.predictor, self.model.nodes, self._history)
+
+    @cached_property
+    def links(self) -> LinkScan:
+        return LinkScan(self.model.link_law, self._context.workers)
+
+    def retire(self) -> None:
+        """It is now kept only to see a change undone, which needs nothing for each pair."""
+        vars(self).pop("links", None)

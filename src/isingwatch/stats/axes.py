@@ -1,0 +1,19 @@
+"""Principal axes."""
+
+import numpy as np
+
+from isingwatch.core.arrays import Floats, Values
+
+
+def principal_axes(rows: Values, nodes: int, variance_ratio: float, most: int) -> Floats:
+    """The leading axes that stand clear of noise (the Marchenko-Pastur edge), by subspace iteration."""
+    width = min(most + 2, nodes, len(rows))
+    axes = np.random.default_rng(0).standard_normal((rows.shape[1], width)).astype(np.float32)
+    for _ in range(6):
+        axes = np.linalg.qr(rows.T @ (rows @ axes))[0]
+    scores = rows @ axes
+    variances, rotation = np.linalg.eigh((scores.T @ scores).astype(float) / len(rows))
+    typical = np.median(np.sort(np.einsum("ij,ij->j", rows, rows))[-nodes:]) / len(rows)
+    noise = 1.1 * max(typical, 1) * (1 + np.sqrt(nodes * variance_ratio / len(rows))) ** 2
+    strong = min(int(np.count_nonzero(variances > noise)), most)
+    return np.asarray((axes @ rotation)[:, ::-1][:, :strong], float)

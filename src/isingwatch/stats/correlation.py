@@ -1,0 +1,67 @@
+"""Correlations of columns of numbers, each pair over the rows that it shares."""
+
+import numpy as np
+
+from isingwatch.core.alarm import Network
+from isingwatch.core.arrays import Flags, Floats, Values
+from isingwatch.stats.pair_tables import pearson
+
+_MOST_NODES, _MOST_ROWS = 500, 2048
+_FEWEST_ROWS = 3
+
+
+def correlations(
+    left: Values, right: Values, seen: tuple[Flags, Flags] | None = None
+) -> tuple[Floats, Floats]:
+    """Left column x right column, and the rows behind each. Cells are missing where NaN, or not `seen`."""
+    seen = seen or (left == left, right == right)
+    # Small whole numbers sum exactly in single precision, which is twice as quick.
+    kind = np.float32 if left.dtype == np.int8 else np.float64
+    values: list[Values] = [
+        np.where(present, side, 0).astype(kind) for side, present in zip((left, right), seen, strict=True)
+    ]
+    if all(present.all() for present in seen):
+        counts = np.full((1, 1), float(len(left)))
+        sums, squares = (
+            [
+                (values[0] ** power).sum(axis=0, dtype=float)[:, None],
+                (values[1] ** power).sum(axis=0, dtype=float),
+            ]
+            for power in (1, 2)
+        )
+    else:
+        weights: list[Values] = [present.astype(kind) for present in seen]
+        counts = (weights[0].T @ weights[1]).astype(float)
+        sums, squares = (
+            [(values[0] ** power).T @ weights[1], weights[0].T @ values[1] ** power] for power in (1, 2)
+        )
+    found = pearson(counts, values[0].T @ values[1], sums, squares)
+    return found, np.broadcast_to(counts, found.shape)
+
+
+def correlation(left: Floats, right: Floats) -> tuple[float, float]:
+    """Of two series, and the rows behind it."""
+    found, rows = correlations(left[:, None], right[:, None])
+    return found.item(), rows.item()
+
+
+def network_change(before: Floats, after: Floats) -> tuple[Network, Floats]:
+    """How the mean correlation moved between two tables, and how far that of each column did."""
+    columns = before.shape[1]
+    sample = np.unique(np.linspace(0, columns - 1, _MOST_NODES).astype(np.int64))
+    (old, old_rows), (new, new_rows) = (
+        correlations(side[-_MOST_ROWS:], side[-_MOST_ROWS:, sample]) for side in (before, after)
+    )
+    known = (np.minimum(old_rows, new_rows) >= _FEWEST_ROWS) & (np.arange(columns)[:, None] != sample)
+    old, new, signs = old * known, new * known, np.ones(len(sample))
+    # A column that goes against the rest is turned over, or it would cancel them.
+    weights = np.sqrt([old_rows.max(), new_rows.max()])
+    both = (weights[0] * old + weights[1] * new)[sample]
+    for _ in range(3):
+        pull = both @ signs
+        signs = np.where(pull < -2 * np.sqrt(2 * len(sample)), -1, 1)
+    first, second = (
+        round(float(signs @ side[sample] @ signs / max(known[sample].sum(), 1)), 4) for side in (old, new)
+    )
+    moved = np.abs((new - old) @ signs) / np.maximum(known.sum(axis=1), 1)
+    return Network("tightened" if second > first else "loosened", first, second), moved

@@ -1,0 +1,229 @@
+"""The compiled work on numeric columns against slow, obvious twins."""
+
+import numeric_scenarios
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import stats
+
+from isingwatch.core.settings import Settings
+from isingwatch.core.workers import Workers
+from isingwatch.learned.values.features.families import CLIP, Restlessness, Tightness
+from isingwatch.learned.values.features.links import MISSING, UNIT
+from isingwatch.learned.values.features.past import fit_past
+from isingwatch.learned.values.features.regression import Shape
+from isingwatch.learned.values.features.views import View, Viewer
+from isingwatch.learned.values.features.windows import NODE_WINDOWS
+from isingwatch.learned.values.laws.rehearsal import Rehearsal
+from isingwatch.learned.values.model import ValueBaseline, ValueModel
+from isingwatch.learned.values.scan.link_scan import LinkScan
+from isingwatch.learned.values.scan.nodes import NodeScan
+
+seeds = st.integers(0, 2**32)
+
+
+def model_of(raw, **options):
+    columns = raw.shape[1]
+    no = np.zeros(columns, bool)
+    baseline = ValueBaseline(
+        raw=raw,
+        stop=len(raw),
+        columns=np.arange(columns),
+        codes=np.zeros(columns, int),
+        watched=~no,
+        given=no,
+        stepped=no,
+        share=1.0,
+    )
+    return ValueModel(baseline, Settings(**options))
+
+
+def views_of(model, raw):
+    return Viewer(model.predictor, 0, len(raw)).views(raw, 0, 0)
+
+
+@given(seeds, st.sampled_from([0, 0.3]), st.integers(0, 40))
+def test_the_first_window_past_a_nodes_limit_is_the_twins(seed, missing, floor):
+    rng = np.random.default_rng(seed)
+    features = np.rint(512 * (rng.standard_normal((300, 3)) + rng.normal(0, 0.2, 3))) / 512
+    features[rng.random(features.shape) < missing] = np.nan
+    lengths = NODE_WINDOWS.lengths
+    limits = (rng.uniform(3, 4, (1, 2, 3)) / np.sqrt(lengths)[:, None, None]).astype(np.float32)
+    scan = NodeScan(3, 0, 300)
+    scan.put(features, 0)
+    found = scan.first_excess(limits, floor, 50, 300, 1.0)
+    for stop in range(51, 301):
+        ratios = [
+            abs(cells.mean())
+            / limits[np.flatnonzero(lengths <= len(cells))[-1], int(cells.mean() > 0), feature]
+            for length, stride in zip(lengths, NODE_WINDOWS.strides, strict=True)
+            if stop % stride == 0 and stop - length >= floor
+            for feature, window in enumerate(features[stop - length : stop].T)
+            if len(cells := window[window == window])
+        ]
+        if max(ratios, default=0) > 1:
+            assert (found.row, found.ratio) == (stop - 1, pytest.approx(max(ratios)))
+            return
+    assert found is None
+
+
+def link_ratio(law, window, target, source, place):
+    """With no screening: the window's score over its limit."""
+    ends = [target, len(law.links.targets) + source]
+    old, new = (
+        side[:, ends][(side[:, ends] != MISSING).all(axis=1)].astype(float) for side in (law.baseline, window)
+    )
+    if len(new) < 8:
+        return 0
+    usual, correlation = (np.clip(np.corrcoef(side.T)[0, 1], -0.995, 0.995) for side in (old, new))
+    change, (left, right) = np.arctanh(correlation) - np.arctanh(usual), stats.zscore(new).T
+    if change**2 * len(new) < 4:
+        return 0
+    moves = [left * right - each * (left**2 + right**2) / 2 for each in (correlation, usual)]
+    variance = max(
+        law.inflations(np.array([[target, source]]))[0, place] ** 2,
+        np.mean(moves[0] ** 2) / (1 - correlation**2) ** 2 / 1.3,
+    )
+    if abs(change) - 2 * np.sqrt(variance / len(new)) < law.min_change:
+        return 0
+    squared = min(
+        2 * max(len(new) / variance - 2, 0) * np.log(np.cosh(change)),
+        3.5 * moves[1].sum() ** 2 / np.sum(moves[1] ** 2),
+    )
+    return np.sqrt(squared) / law.scores[law.links.kinds[source], place]
+
+
+@pytest.mark.parametrize(("seed", "missing"), [(0, 0), (1, 0), (2, 0), (3, 0.05), (4, 0.05)])
+def test_the_first_window_past_a_links_limit_is_the_twins(seed, missing):
+    rng = np.random.default_rng(seed)
+    raw = rng.standard_normal((760, 4))
+    raw[:, 1] += raw[:, 0]
+    raw[600:, 3] = 0.7 * np.roll(raw[:, 2], seed % 2)[600:] + 0.7 * raw[600:, 3]
+    raw[rng.random(raw.shape) < missing] = np.nan
+    model = model_of(raw[:560], lags=1)
+    law, links = model.link_law, model.links
+    scores = links.scores(views_of(model, raw))[-200:]
+    found = LinkScan(law, Workers()).first_excess(scores, 0, 0, 1.0, {})
+    pairs = np.argwhere(links.watched(np.arange(len(links.targets))[:, None], np.arange(len(links.columns))))
+    best = {
+        stop - 1: max(
+            link_ratio(law, scores[stop - length : stop], *pair, place)
+            for place, (length, stride) in enumerate(
+                zip(law.windows.lengths, law.windows.strides, strict=True)
+            )
+            if stop % stride == 0 and length <= stop
+            for pair in pairs
+        )
+        for stop in range(16, found.row + 2, law.block)
+    }
+    assert best.pop(found.row) == pytest.approx(found.ratio, rel=1e-3)
+    assert max(best.values()) <= 1 < found.ratio
+
+
+@pytest.mark.parametrize("name", ["hidden", "curved", "lagged", "slow"])
+def test_views_and_scores_are_what_the_fits_say(name):
+    raw = numeric_scenarios.CHANGES[name][0](np.random.default_rng(0), np.full(900, name == "lagged"))
+    model = model_of(raw[:800])
+    predictor, views = model.predictor, views_of(model, raw)
+    plain = views * predictor.spreads + predictor.offsets
+    values, past = (raw - predictor.centres) / predictor.units, predictor.past
+    expected = past.intercepts + sum(
+        weights * np.roll(values, lag, axis=0) for lag, weights in enumerate(past.weights, 1)
+    )
+    innovations = (values - expected) / predictor.innovation_units
+    np.testing.assert_allclose(plain[100:, View.INNOVATION], innovations[100:], atol=1e-9)
+
+    regression, residuals = predictor.residual, innovations.copy()
+    sources = np.hstack([innovations, innovations @ regression.factors.loadings.T])
+    for column, (terms, slopes) in enumerate(zip(regression.terms, regression.slopes, strict=True)):
+        residuals[:, column] -= slopes[0]
+        for term, slope in zip(terms[terms["source"] >= 0], slopes[1:], strict=False):
+            source = np.roll(sources[:, term["source"]], term["lag"]) - term["own"] * innovations[:, column]
+            shapes = {
+                Shape.LINE: source,
+                Shape.SQUARE: source**2,
+                Shape.HINGE: np.maximum(source - term["knot"], 0),
+            }
+            residuals[:, column] -= slope * shapes[term["shape"]]
+    assert regression.predicts.sum() > 10
+    # A factor leaves out a wild cell, which the square of a normal value now and then is.
+    assert np.isclose(plain[100:800, View.RESIDUAL], residuals[100:800], atol=1e-9).mean() > 0.999
+
+    links = model.links
+    cells = np.column_stack(
+        [
+            np.roll(views[:, view, column], lag)
+            for view, column, lag in zip(links.views, links.columns, links.lags, strict=True)
+        ]
+    )
+    cells = np.where(links.curved, (np.abs(cells) - 0.8) / 0.6, cells)
+    expected = np.rint(cells.clip(-CLIP, CLIP) * UNIT)
+    np.testing.assert_array_equal(
+        links.scores(views)[100 - links.reach : 800 - links.reach, 20:], expected[100:800]
+    )
+
+
+def test_slopes_are_those_of_least_squares():
+    raw = numeric_scenarios.STEADY["added"](np.random.default_rng(0), 600)
+    predictor = model_of(raw, lags=0).predictor
+    innovations = (
+        views_of(model_of(raw, lags=0), raw)[:, View.INNOVATION] * predictor.spreads[View.INNOVATION]
+    )
+    sources = predictor.residual.terms["source"][2]
+    assert set(sources[sources >= 0]) == {1, 3}
+    design = np.column_stack([np.ones(600), innovations[:, sources[:2]]])
+    np.testing.assert_allclose(
+        predictor.residual.slopes[2, 1:3], np.linalg.lstsq(design, innovations[:, 2])[0][1:], atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("wild", [1, 2])
+def test_wild_cells_spoil_no_later_prediction_and_a_real_jump_is_followed(wild):
+    values = numeric_scenarios.STEADY["slow"](np.random.default_rng(0), 600)[:, :2]
+    past = fit_past(values, values)[0]
+    values[300 : 300 + wild, 0] += 50
+    values[300:, 1] += 10
+    innovations = past.innovations(values)
+    assert np.abs(innovations[300 + wild :, 0]).max() < 2
+    assert np.abs(innovations[301:, 1]).max() < 2
+
+
+def test_the_whole_networks_features_are_plain_sums():
+    raw = numeric_scenarios.STEADY["restless_factor"](np.random.default_rng(0), 500)
+    model = model_of(raw)
+    views = model.predictor.baseline[100:]
+    tightness, restlessness = (
+        next(each for each in model.families if type(each) is kind) for kind in (Tightness, Restlessness)
+    )
+    cells, weights = (
+        views[:, View.INNOVATION].clip(-2 * CLIP, 2 * CLIP),
+        model.predictor.residual.factors.loadings[0],
+    )
+    pairs = np.outer(weights, weights) * ~np.eye(20, dtype=bool)
+    expected = np.einsum("ri,ij,rj->r", cells, pairs, cells) / np.abs(pairs).sum() / (cells**2).mean(axis=1)
+    np.testing.assert_allclose(tightness._measure(views)[:, 0], expected)
+    sizes = np.log1p(views[:, View.INNOVATION] ** 2).mean(axis=1)
+    np.testing.assert_allclose(np.diff(restlessness._measure(views)[:, 0]), np.diff(sizes), atol=1e-9)
+
+
+@settings(max_examples=10)
+@given(seeds)
+def test_a_rehearsal_is_plain_statistics(seed):
+    rng = np.random.default_rng(seed)
+    series = rng.exponential(size=400) + np.linspace(0, 1, 400)
+    found = Rehearsal.of(np.insert(series, rng.integers(400, size=30), np.nan)[:, None], np.array([1, 6]))
+    moments = found.counts, found.means, found.variances, found.skewness, found.kurtosis
+    np.testing.assert_allclose(
+        np.ravel(moments), [400, series.mean(), series.var(), stats.skew(series), stats.kurtosis(series)]
+    )
+    windows = sliding_window_view(series - series.mean(), 6).mean(axis=1)
+    np.testing.assert_allclose(
+        [*found.worst[0, :, 1], found.spreads[0, 1]],
+        [-windows.min(), windows.max(), np.sqrt(np.mean(windows**2))],
+    )
+    halves = sliding_window_view(series, 4).mean(axis=1)
+    assert found.contrasts[0, 2] == pytest.approx(np.mean((halves[4:] - halves[:-4]) ** 2) / 4)
+    line = stats.linregress(np.arange(8) / 8, series.reshape(8, -1).mean(axis=1))
+    np.testing.assert_allclose([found.rises[0], found.rise_errors[0]], [line.slope, line.stderr])

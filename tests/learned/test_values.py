@@ -1,0 +1,149 @@
+"""Numeric columns and categories, as users meet them. Tolerances are three standard errors."""
+
+import false_alarms
+import numeric_delays
+import numeric_scenarios
+import numpy as np
+import pandas as pd
+import pytest
+
+import isingwatch as iw
+from isingwatch.report.alarm_words import describe_alarm
+
+QUIET = {"train": 1000, "arl": 1e6}
+
+
+def noise(rows=2000, columns=6, seed=0):
+    return pd.DataFrame(
+        np.random.default_rng(seed).standard_normal((rows, columns)), columns=list("abcdefghijkl"[:columns])
+    )
+
+
+@pytest.mark.parametrize("name", numeric_scenarios.CHANGES)
+def test_each_change_is_found_soon_and_named(name):
+    found = numeric_delays.measure(name, 10)
+    assert found.delay < numeric_delays.TARGETS[name] + 3 * found.error
+    assert found.right > 0.85 - 3 * np.sqrt(0.85 * 0.15 / 10)
+
+
+@pytest.mark.parametrize("name", numeric_scenarios.STEADY)
+def test_steady_rows_keep_the_promise_and_a_change_in_them_is_heard(name):
+    law = numeric_scenarios.STEADY[name]
+    alarms = [
+        alarm for seed in range(2) for alarm in iw.watch(law(np.random.default_rng(seed), 4000), **QUIET)
+    ]
+    assert not alarms
+    delays = [numeric_delays.delay_of_a_fault(law, seed) for seed in range(3)]
+    assert np.median([delay for delay in delays if delay]) < 300
+
+
+def test_the_run_length_on_noise_is_no_shorter_than_asked_nor_far_longer():
+    mean, error = false_alarms.run_length(lambda rng, rows: rng.standard_normal((rows, 6)), {}, 1000, 300, 40)
+    assert 1 - 3 * error < mean < 6
+
+
+@pytest.mark.parametrize("name", ["added", "slow", "offset", "market", "curved"])
+@pytest.mark.parametrize("size", [1e3, -1e12])
+def test_one_wild_cell_is_never_an_alarm(name, size):
+    table = numeric_scenarios.STEADY[name](np.random.default_rng(3), 1600)
+    table[500, 3] = table[1300, 18] = size
+    assert not iw.watch(table, **QUIET)
+
+
+def test_a_level_is_told_in_the_columns_own_units():
+    load = np.random.default_rng(1).standard_normal((2000, 1))
+    table = (61 + 10 * load + noise()).rename(columns={"c": "bearing"})
+    table.loc[1500:, "bearing"] += 10
+    [alarm] = iw.watch(table, **QUIET)
+    [change] = alarm.changes
+    assert (change.nodes, change.kind, alarm.suspects[0]) == (("bearing",), "shifted", "bearing")
+    readings = table.bearing[alarm.change_row : alarm.row + 1]
+    assert readings.min() < change.after < readings.max()
+    assert change.after - change.before == pytest.approx(10, abs=2)
+    assert (
+        f"bearing reads {change.after:.1f}, where the others predict {change.before:.1f}"
+        in describe_alarm(alarm)[0]
+    )
+
+
+def test_correlations_are_those_of_the_values():
+    table = noise()
+    table.loc[1500:, "b"] = 0.8 * table.e + 0.6 * table.b
+    [alarm] = iw.watch(table, **QUIET)
+    assert alarm.changes[0].after == pytest.approx(
+        table[alarm.change_row : alarm.row + 1].corr().b.e, abs=0.01
+    )
+
+
+@pytest.mark.parametrize(("loadings", "kind"), [((0.3, 1.2), "tightened"), ((1.2, 0.3), "loosened")])
+def test_the_whole_network_tightens_or_loosens(loadings, kind):
+    loading = np.repeat(loadings, [1500, 500])[:, None]
+    table = (noise(columns=12) + loading * np.random.default_rng(1).standard_normal((2000, 1))) / np.hypot(
+        1, loading
+    )
+    [alarm] = iw.watch(table, first=True, **QUIET)
+    assert (alarm.scope, alarm.network.kind) == ("network", kind)
+    assert alarm.network.before == pytest.approx(loadings[0] ** 2 / (1 + loadings[0] ** 2), abs=0.05)
+    assert kind in describe_alarm(alarm)[0]
+
+
+@pytest.mark.parametrize(("lags", "found"), [(None, []), (6, [(("e", "b"), 5)])])
+def test_lags_set_how_far_a_link_may_reach(lags, found):
+    table = noise()
+    table.loc[1500:, "b"] = 0.6 * table.e.shift(5) + 0.8 * table.b
+    assert [
+        (alarm.changes[0].nodes, alarm.changes[0].lag) for alarm in iw.watch(table, lags=lags, **QUIET)
+    ] == found
+
+
+def test_given_columns_explain_and_are_never_blamed():
+    load = np.random.default_rng(1).standard_normal(3000) + 3 * (np.arange(3000) >= 1400)
+    table = noise(3000).add(2 * load, axis=0).assign(load=load)
+    table.loc[2500:, "d"] += 3
+    assert iw.watch(table, **QUIET)[0].row < 1450
+    [alarm] = iw.watch(table, given=["Load"], **QUIET)
+    assert (alarm.changes[0].nodes, alarm.change_row) == (("d",), pytest.approx(2500, abs=3))
+    assert "load" not in alarm.suspects
+    with pytest.raises(iw.InputError, match="did you mean 'load'"):
+        iw.watch(table, given=["lod"])
+
+
+@pytest.mark.parametrize("form", ["text", "type", "option"])
+def test_categories_that_become_equal_are_found_in_40_rows(form):
+    codes = np.random.default_rng(0).integers(4, size=(1400, 3))
+    codes[1200:, 2] = codes[1200:, 0]
+    cells = np.array(["north", "east", "south", "west"])[codes] if form == "text" else 100 + 7 * codes
+    table = (
+        pd.DataFrame(cells, columns=list("xyz"))
+        .astype("category" if form == "type" else object)
+        .join(noise(1400))
+    )
+    [alarm] = iw.watch(table, train=1000, arl=5000, categorical=list("xyz") * (form == "option"))
+    assert ([change.nodes for change in alarm.changes], alarm.scope) == ([("x", "z")], "edge")
+    assert 1200 <= alarm.row < 1240
+
+
+def test_a_number_that_stops_following_a_category_is_found():
+    table = noise().assign(mode=np.random.default_rng(1).choice(["idle", "half", "full"], 2000))
+    table.loc[:1499, "a"] += table["mode"].map({"idle": -3, "half": 0, "full": 3})
+    assert iw.watch(table, **QUIET)[0].suspects[0] == "a"
+
+
+def test_free_text_is_refused():
+    with pytest.raises(iw.InputError, match="more than 32 categories"):
+        iw.watch(noise().assign(remark=[f"entry {row}" for row in range(2000)]))
+
+
+def test_encode_still_gives_signs():
+    table = noise()
+    table.loc[1500:, "b"] *= 5
+    assert iw.watch(table, **QUIET)[0].changes[0].kind == "noisier"
+    assert not iw.watch(table, encode="median", **QUIET)
+
+
+def test_a_change_too_small_to_matter_is_no_alarm_however_long_it_lasts():
+    table = noise(24_000, 4)
+    table.loc[12_000:, "a"] += 0.17
+    table.loc[12_000:, "b"] += 0.05 * table.c
+    assert not iw.watch(table, train=12_000, arl=1e5)
+    assert iw.watch(table, train=12_000, arl=1e5, min_change=0)
