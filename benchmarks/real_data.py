@@ -1,6 +1,6 @@
-"""The default monitor beside gridcp and ADWIN on public data. Prints the tables of docs/real-data.md.
+"""The default monitor beside gridcp and ADWIN on public data. Prints the last tables of docs/real-data.md.
 
-python benchmarks/real_data.py [--data FOLDER] [--runs N] [--only NAME,NAME]
+python benchmarks/real_data.py [--data FOLDER] [--runs N] [--only NAME,NAME] [--alarms]
 """
 
 import argparse
@@ -16,9 +16,9 @@ from isingwatch.core.settings import DEFAULT_ARL, Settings
 from isingwatch.learned.columns.encoder import fit_encoding
 from isingwatch.reading.files import pieces
 from isingwatch.reading.intake import Intake
+from isingwatch.report.alarm_words import describe_alarm
 
 CUT_ROW, ROWS_AFTER_CUT = 700, 2000
-MOST_ROWS_LISTED = 70
 
 
 @dataclass
@@ -72,16 +72,6 @@ def spikes(data):
     return Table(source, [(name, row, row + 2400) for name, row in rows.items()])
 
 
-def pump(path):
-    labels = pd.read_csv(path, sep=";").get("anomaly")
-    if labels is None:
-        return Table(path, [])
-    faulty = np.flatnonzero(labels)
-    return Table(
-        path, [("fault", int(faulty[0]), int(faulty[-1]) + 60)], {"ignore": ["anomaly", "changepoint"]}
-    )
-
-
 def event_at(table, row):
     return next((name for name, first, last in table.events if first <= row <= last), "")
 
@@ -96,7 +86,7 @@ def delays(table, rows):
 def alarm_rows(table, peers, spins):
     alarms = iw.watch(table.source, **table.settings)
     coins, train = products(spins)[0], Settings(**table.settings).training_rows
-    rows = {"isingwatch": [alarm.row for alarm in alarms]}
+    rows = {"isingwatch": [alarm.row for alarm in alarms if alarm.resolves is None]}
     return alarms, rows | {peer.name: all_alarms(peer, coins, train) for peer in peers}
 
 
@@ -109,53 +99,13 @@ def print_head(*cells):
     print("|---" * len(cells) + "|")
 
 
-def listed(rows):
-    more = f" and {len(rows) - MOST_ROWS_LISTED} more" if len(rows) > MOST_ROWS_LISTED else ""
-    return ", ".join(map(str, rows[:MOST_ROWS_LISTED])) + more
-
-
-def print_alarms(table, peers, spins):
+def print_alarms(name, table, peers, spins, verbose):
     alarms, rows = alarm_rows(table, peers, spins)
-    print_head("", "Alarms", "Events found", "Rows of delay for each event", "Unexplained alarms")
-    for name, found in rows.items():
-        waits = delays(table, found)
-        unexplained = sum(not event_at(table, row) for row in found)
-        each = ", ".join("missed" if wait is None else str(wait) for wait in waits)
-        print_row(name, len(found), f"{len(waits) - waits.count(None)} of {len(waits)}", each, unexplained)
-    print("\n<details><summary>Every alarm</summary>\n")
-    print_head("Row", "Time", "Estimated start", "Scope", "First change", "Known event")
-    for alarm in alarms:
-        change = alarm.changes[0]
-        what = (
-            f"{', '.join(map(str, change.nodes))}: {change.kind}, {change.before:.2f} to {change.after:.2f}"
-        )
-        start = alarm.change_time or alarm.change_row
-        print_row(alarm.row, alarm.time or "", start, alarm.scope, what, event_at(table, alarm.row))
-    for peer in peers:
-        print(f"\n{peer.name}, rows: {listed(rows[peer.name]) or 'none'}.")
-    print("\n</details>\n", flush=True)
-
-
-def print_pump(data, peers):
-    lines, totals = [], {}
-    for path in sorted((data / "pump").glob("*/*.csv")):
-        table = pump(path)
-        _, rows = alarm_rows(table, peers, table.spins())
-        fault = "".join(f"{first} to {last - 60}" for _, first, last in table.events) or "none"
-        lines.append(
-            f"| {path.parent.name}/{path.stem} | {fault} | {' | '.join(map(listed, rows.values()))} |"
-        )
-        for name, found in rows.items():
-            waits, unexplained = totals.setdefault(name, ([], [0, 0]))
-            waits += delays(table, found)
-            unexplained[not table.events] += sum(not event_at(table, row) for row in found)
-    print_head("", "Faults found", "Median delay", "Unexplained alarms", "Alarms in the clean run")
-    for name, (waits, unexplained) in totals.items():
-        hits = [wait for wait in waits if wait is not None]
-        print_row(name, f"{len(hits)} of {len(waits)}", f"{np.median(hits):.0f}", *unexplained)
-    print("\n<details><summary>Every alarm</summary>\n")
-    print_head("Run", "Fault", *totals)
-    print(*lines, "\n</details>\n", sep="\n", flush=True)
+    for method, found in rows.items():
+        waits = ", ".join("missed" if wait is None else str(wait) for wait in delays(table, found))
+        print_row(name, method, len(found), waits, sum(not event_at(table, row) for row in found))
+    for alarm in alarms * verbose:
+        print(describe_alarm(alarm)[0], event_at(table, alarm.row))
 
 
 def cut_loose(spins, peers, runs):
@@ -191,31 +141,27 @@ def main():
     parser.add_argument("--data", type=Path, default=Path("data"))
     parser.add_argument("--runs", type=int, default=40)
     parser.add_argument("--only", default="")
+    parser.add_argument("--alarms", action="store_true", help="print every alarm")
     options = parser.parse_args()
     data, loose = options.data, []
-    clean_pump = pump(data / "pump/anomaly-free/anomaly-free.csv")
     tables = {
         "Stocks": stocks(data),
         "Senate": senate(data),
-        "Pump": clean_pump,
+        "Pump, clean run": Table(data / "pump/anomaly-free/anomaly-free.csv", []),
         "Server": server(data),
         "Spikes": spikes(data),
     }
+    print_head("Data", "Method", "Alarms", "Rows of delay for each event", "Unexplained alarms")
     for name, table in tables.items():
         if not name.lower().startswith(tuple(options.only.split(","))):
             continue
         spins = table.spins()
         peers = [peer.calibrated(products(spins)[0], DEFAULT_ARL) for peer in (Grid, Adwin)]
-        print(f"## {name}\n")
-        if table is clean_pump:
-            print_pump(data, peers)
-        else:
-            print_alarms(table, peers, spins)
+        print_alarms(name, table, peers, spins, options.alarms)
         if name == "Server":
-            print("With `period=1440`:\n")
-            print_alarms(server(data, period=1440), [], spins)
+            print_alarms("Server, `period=1440`", server(data, period=1440), [], spins, options.alarms)
         loose.append(f"| {name} | {cut_loose(spins, peers, options.runs)} |")
-    print("## One column cut loose\n\n| | isingwatch | gridcp | ADWIN |\n|---|---|---|---|", *loose, sep="\n")
+    print("\n| | isingwatch | gridcp | ADWIN |\n|---|---|---|---|", *loose, sep="\n")
 
 
 if __name__ == "__main__":

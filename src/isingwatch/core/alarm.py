@@ -8,7 +8,7 @@ Scope: TypeAlias = Literal["edge", "node", "network"]
 Kind: TypeAlias = Literal[
     "added", "removed", "strengthened", "weakened", "flipped", "shifted", "noisier", "quieter"
 ]
-Measure: TypeAlias = Literal["steps", "square", "level", "increase", "prediction", "spread"]
+Measure: TypeAlias = Literal["steps", "square", "unexplained", "level", "increase", "prediction", "spread"]
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,7 @@ class Change:
     lag: int = 0
     """The rows by which `nodes[1]` follows `nodes[0]`."""
     measure: Measure | None = None
-    """The correlation of the "steps", or with the "square" of `nodes[0]`. Or, in the column's own units: its
-    usual and observed "level", or "increase" in a row; the others' "prediction" of it and its observed level;
-    or its "spread"."""
+    """What `before` and `after` are, if not plain correlations or rates. docs/reference.md has each."""
     categories: tuple[str | None, ...] | None = None
     """For each node that is a column of categories, the one that the figures are about."""
 

@@ -10,7 +10,7 @@ from isingwatch.core.watcher import Context
 from isingwatch.learned.baseline import FEWEST_ROWS, Baseline
 from isingwatch.learned.epoch import Epoch
 from isingwatch.learned.findings import Crossing, Finding, Tracer
-from isingwatch.learned.incidents import Incident, allowance_of
+from isingwatch.learned.incidents import FARTHEST, Incident, allowance_of
 from isingwatch.learned.returning import LOOK, SPAN, Return, Scale, looks_normal
 from isingwatch.learned.signs.tracer import SignTracer
 from isingwatch.learned.values.detector import ValueTracer
@@ -129,9 +129,16 @@ class Casebook:
         alarm, length = finding.alarm, crossing.row + 1 - crossing.start_row
         is_apart = bool(finding.leading) and set(finding.leading).isdisjoint(crossing.columns)
         is_weak = finding.evidence < (1 if is_apart else _LEAST_LEFT) * alarm.threshold
+        # A fault that has spread far enough for two alarms may show anywhere that it can reach.
+        columns = finding.leading or crossing.columns
+        spreading = [
+            each
+            for each in self.open
+            if each.spreads and min(each.reach(self._epoch, columns, FARTHEST), default=1) > 0
+        ]
         is_fresh = alarm.change_interval[1] >= crossing.start_row - 2 * length - 8
         for incident in reversed(self.open):
-            is_told = incident.retells(crossing, finding, self._epoch)
+            is_told = len(spreading) > 1 or incident.retells(crossing, finding, self._epoch)
             if is_told and is_fresh and alarm.change_interval[0] > incident.alarm_row:
                 is_sudden = self._epoch.detector_of(crossing).is_sudden(crossing, incident.alarm_row)
                 is_told = not is_sudden or self._has_just_ended(incident, alarm.row + 1) is not None

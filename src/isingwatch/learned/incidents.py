@@ -12,7 +12,7 @@ from isingwatch.learned.history import Stretch
 from isingwatch.learned.returning import SPAN, Return, Scale, first_return
 from isingwatch.learned.values.side import ValueSide
 
-_FARTHEST, _MOST_SOURCES = 4, 64
+FARTHEST, _MOST_SOURCES = 4, 64
 _AKIN = 0.1
 _LEEWAY = 1.3
 """An echo may be this many times what the baseline's links would pass on."""
@@ -47,6 +47,8 @@ class Incident:
     """The evidence beyond which it was surely no false alarm."""
     patience: float = 1.0
     active_until: int = 0
+    spreads: bool = False
+    """Whether it has reached a column that follows others."""
     allowed: list[list[Any]] = field(default_factory=list)
     """Rows of an aspect, columns and an effect."""
     adopted: bool = False
@@ -162,6 +164,7 @@ class Incident:
             for entry in self.allowed
             if entry[:2] != [crossing.aspect, list(columns)] or entry[2] > effect
         ]
+        self.spreads |= crossing.is_driven
         self.allowed.append([crossing.aspect, list(columns), effect])
 
     def _echo(self, crossing: Crossing, epoch: Epoch) -> float:
@@ -183,7 +186,7 @@ class Incident:
         if (
             crossing.is_driven
             and self.aspect != "link"
-            and min(self.reach(epoch, crossing.columns, _FARTHEST)) > 0
+            and min(self.reach(epoch, crossing.columns, FARTHEST)) > 0
         ):
             # A column with memory adds up what reaches it, so there is no telling how far it will go.
             return np.inf

@@ -93,9 +93,11 @@ def describe_change(change: Change) -> str:
     later = f", in which {names[1]} follows {change.lag} row{'s' * (change.lag > 1)} later," * bool(
         change.lag
     )
-    measured = {"steps": " of their steps", "square": f" with the square of {names[0]}"}.get(
-        change.measure or "", ""
-    )
+    measured = {
+        "steps": " of their steps",
+        "unexplained": " of what the other signals leave unexplained",
+        "square": f" with the square of {names[0]}",
+    }.get(change.measure or "", "")
     if change.categories:
         measured += f" of {_series(_with_categories(names, change))}"
     article = "a" if change.kind == "added" else "the"

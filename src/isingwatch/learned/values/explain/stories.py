@@ -8,7 +8,7 @@ import numpy as np
 
 from isingwatch.core.alarm import Change, Kind, Measure
 from isingwatch.core.arrays import Floats
-from isingwatch.learned.findings import Aspect
+from isingwatch.learned.findings import SURE, Aspect
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.families import CLIP, RUN
 from isingwatch.learned.values.features.views import View
@@ -88,11 +88,17 @@ class Teller:
         self._sides, self._observed = (before, after), observed
 
     def link(self, column: int, other: int, lag: int = 0, curved: bool = False) -> Change:
+        def measured(tables: list[Floats]) -> list[tuple[float, float]]:
+            return [correlation(table[:, 0], delayed(table[:, 1], lag) ** (1 + curved)) for table in tables]
+
         measure: Measure | None = "square" if curved else "steps" if self.is_slow([column, other]) else None
-        sides = []
-        for side in self._sides:
-            follower, leader = self.comparable(side, [column, other]).T
-            sides.append(correlation(follower, delayed(leader, lag) ** (1 + curved)))
+        sides = measured([self.comparable(side, [column, other]) for side in self._sides])
+        if _surety(sides) < 1:
+            # The change is hidden under what the two have in common with other columns.
+            left = measured(
+                [side[:, View.RESIDUAL, [column, other]].clip(-_FARTHEST, _FARTHEST) for side in self._sides]
+            )
+            measure, sides = ("unexplained", left) if _surety(left) > SURE else (measure, sides)
         ends = (other, column) if lag or curved else sorted((column, other))
         return replace(link_change(tuple(ends), *sides), lag=lag, measure=measure)
 
@@ -145,6 +151,12 @@ class Teller:
         predictor = self._predictor
         inner = predictor.innovation_units[column] if view >= View.INNOVATION else 1.0
         return float(predictor.units[column] * inner * predictor.spreads[view, column])
+
+
+def _surety(sides: list[tuple[float, float]]) -> float:
+    """The standard errors between two correlations."""
+    (old, _), (new, rows) = sides
+    return float(abs(np.diff(np.arctanh(np.clip([old, new], -0.9999, 0.9999))).item()) * rows**0.5)
 
 
 def _without_outliers(values: Floats) -> Floats:
