@@ -44,6 +44,8 @@ class Table:
     """How to read 01/02/2024, if the user said."""
     faults: list[tuple[int, str]] | None = None
     """Where a live stream collects, by position, the bad cells that would otherwise be refused."""
+    notes: tuple[str, ...] = ()
+    """What the reader has to tell the user about these rows."""
 
     def __len__(self) -> int:
         if isinstance(self.columns, np.ndarray):

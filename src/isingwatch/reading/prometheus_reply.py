@@ -1,0 +1,112 @@
+"""A reply of Prometheus to a range query, as a table with a column for each series."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from isingwatch.core.arrays import Floats
+from isingwatch.core.errors import InputError
+from isingwatch.core.words import list_names
+from isingwatch.reading.cells import distinct
+from isingwatch.reading.limits import MOST_TRANSPOSED_CELLS, check_width
+from isingwatch.reading.table import Table
+
+Labels: TypeAlias = Mapping[str, str]
+
+_METRIC = "__name__"
+_COUNTER_ENDINGS = ("_total", "_count", "_sum", "_bucket")
+
+
+def series_name(labels: Labels) -> str:
+    """As Prometheus prints it: `up{instance="a",job="b"}`."""
+    pairs = [
+        f"{name}={json.dumps(value, ensure_ascii=False)}"
+        for name, value in sorted(labels.items())
+        if name != _METRIC
+    ]
+    return labels.get(_METRIC, "") + ("{" + ",".join(pairs) + "}" if pairs or _METRIC not in labels else "")
+
+
+def named_as_counter(labels: Labels, values: Floats) -> bool:
+    """Functions such as `rate` drop the metric's name, so their results never are."""
+    return labels.get(_METRIC, "").endswith(_COUNTER_ENDINGS)
+
+
+def behaves_as_counter(labels: Labels, values: Floats) -> bool:
+    """For a reply that is the whole history: a gauge such as `thread_count` falls too often to be one."""
+    moves = np.diff(values[~np.isnan(values)])
+    return named_as_counter(labels, values) and 4 * int((moves < 0).sum()) <= int((moves > 0).sum())
+
+
+def reply_table(
+    reply: Any,
+    *,
+    step: float | None = None,
+    is_counter: Callable[[Labels, Floats], bool] = named_as_counter,
+    brief: bool = False,
+) -> Table:
+    """A row for each time at which any series has a sample. `reply` is the parsed JSON.
+
+    A counter becomes its increase per second since the row one `step` (in seconds) before. That is
+    missing in the first row, after an absent sample and at a reset, where the increase is not known.
+    `brief` names leave out the labels that every series shares, so they suit only a lone reply.
+    """
+    series, notes = _series(reply)
+    check_width(len(series), "series")
+    try:
+        labels = [{str(name): str(value) for name, value in one["metric"].items()} for one in series]
+        samples = [np.array(one.get("values", ()), np.float64).reshape(-1, 2) for one in series]
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"a series in the reply of Prometheus is malformed: {error!r}") from None
+    shared = set.intersection(*(set(own.items()) for own in labels)) if brief and labels else set()
+    names = distinct(
+        series_name(
+            {name: value for name, value in own.items() if name == _METRIC or (name, value) not in shared}
+        )
+        for own in labels
+    )
+    seconds = np.unique(np.concatenate([np.zeros(0), *(own[:, 0] for own in samples)]))
+    if not np.isfinite(seconds).all() or len(seconds) * len(series) > MOST_TRANSPOSED_CELLS:
+        raise InputError(
+            f"a reply of Prometheus needs finite times, and at most {MOST_TRANSPOSED_CELLS:,} cells"
+        )
+    columns = np.full((len(series), len(seconds)), np.nan)
+    for column, own in zip(columns, samples, strict=True):
+        column[np.searchsorted(seconds, own[:, 0])] = own[:, 1]
+    # A ratio with nothing under it, or a quantile in the last bucket, is infinite: there is no reading.
+    columns[np.isinf(columns)] = np.nan
+    milliseconds = np.round(seconds * 1000).astype(np.int64)
+    counters = [position for position, own in enumerate(labels) if is_counter(own, columns[position])]
+    if counters and len(seconds):
+        columns[counters] = _rates(columns[counters], milliseconds, step)
+        notes.append(
+            f"Counters are read as increases per second: {list_names([names[i] for i in counters])}."
+        )
+    if native := [name for name, one in zip(names, series, strict=True) if one.get("histograms")]:
+        notes.append(f"Native histograms are missing; query their histogram_count: {list_names(native)}.")
+    times = milliseconds.astype("M8[ms]").astype("M8[us]")
+    return Table(columns, names, times, "time", index_is_time=True, sparse=True, notes=tuple(notes))
+
+
+def _series(reply: Any) -> tuple[Sequence[Any], list[str]]:
+    """The reply's series, and what the server had to say of them."""
+    if isinstance(reply, Mapping) and reply.get("status") == "error":
+        raise InputError(f"Prometheus refused the query: {' '.join(str(reply.get('error')).split())}")
+    data = reply.get("data") if isinstance(reply, Mapping) else None
+    if not isinstance(data, Mapping) or not isinstance(data.get("result"), list):
+        raise InputError("this is not a reply of Prometheus to a query: it has no data.result")
+    if data.get("resultType") != "matrix":
+        raise InputError(
+            f"the reply of Prometheus is a {data.get('resultType')}, which has only one time: use query_range"
+        )
+    remarks = [*(reply.get("warnings") or ()), *(reply.get("infos") or ())]
+    return data["result"], [f"Prometheus says: {' '.join(str(text).split())}" for text in remarks]
+
+
+def _rates(totals: Floats, milliseconds: Any, step: float | None) -> Floats:
+    spans = np.diff(milliseconds) / 1000
+    increases = np.diff(totals)
+    known = (increases >= 0) & (step is None or spans < 1.5 * step)
+    return np.pad(np.where(known, increases / spans, np.nan), ((0, 0), (1, 0)), constant_values=np.nan)
