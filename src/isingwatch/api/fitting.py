@@ -43,7 +43,7 @@ def fit(
     if structure not in _FITS:
         raise InputError(f"structure must be one of {', '.join(_FITS)}, not {structure!r}")
     settings = Settings(train=train, time=time, ignore=ignore, up=up, down=down, encode=encode, period=period)
-    names, values = _read(table, settings)
+    names, values = _read(table, settings, train)
     spins, encoding = fit_encoding(values, names, settings)
     if settings.up:
         # The splits were learned on recoded values, so later rows must be recoded in the same way.
@@ -61,12 +61,12 @@ def fit(
     )
 
 
-def _read(table: Any, settings: Settings) -> tuple[Sequence[Node], Values]:
+def _read(table: Any, settings: Settings, train: int | None) -> tuple[Sequence[Node], Values]:
     intake = Intake(settings)
     blocks, rows = [], 0
     for piece in pieces(table, settings):
         values, _, intake = intake.read(piece)
-        values = values if settings.train is None else values[: settings.train - rows]
+        values = values if train is None else values[: train - rows]
         rows += len(values)
         if values.shape[1] > MOST_NODES:
             raise InputError(
@@ -79,10 +79,10 @@ def _read(table: Any, settings: Settings) -> tuple[Sequence[Node], Values]:
             )
         if len(values):
             blocks.append(np.array(values))
-        if rows == settings.train:
+        if rows == train:
             break
-    if settings.train and rows < settings.train:
-        raise InputError(f"the table has {rows:,} rows, fewer than train ({settings.train:,})")
+    if train and rows < train:
+        raise InputError(f"the table has {rows:,} rows, fewer than train ({train:,})")
     if rows < FEWEST_TRAINING_ROWS or intake.names is None:
         raise InputError(f"a fit needs at least {FEWEST_TRAINING_ROWS} rows, and the table has {rows}")
     return intake.names, np.concatenate(blocks)

@@ -11,7 +11,7 @@ from isingwatch.core.arrays import Floats
 from isingwatch.core.errors import InputError
 from isingwatch.core.extras import require
 from isingwatch.core.files import check_outputs
-from isingwatch.core.settings import Representatives, ScoreFunction
+from isingwatch.core.settings import Periods, Representatives, ScoreFunction, Span
 from isingwatch.model.ising import ModelSource
 from isingwatch.monitor.monitor import Monitor
 
@@ -106,19 +106,23 @@ def watch(
     report: str | PathLike[str] | None = None,
     after: ModelSource | None = None,
     reference: Any = None,
-    train: int | None = None,
-    arl: float | None = None,
+    train: int | Span | None = None,
+    arl: float | Span | None = None,
     threshold: float | None = None,
     look_for: str = "any",
     rule: str | ScoreFunction | None = None,
     first: bool = False,
     shifts: bool = True,
-    period: int | None = None,
+    period: Periods | None = None,
     given: Sequence[Node] = (),
     lags: int | None = None,
     min_change: float | None = None,
     time: Node | None = None,
+    every: Span | None = None,
+    by: Node | None = None,
+    group: str | None = None,
     ignore: Sequence[Node] = (),
+    missing: Sequence[float | str] = (),
     categorical: Sequence[Node] = (),
     up: Sequence[float | str] = (),
     down: Sequence[float | str] = (),

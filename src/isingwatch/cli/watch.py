@@ -34,17 +34,20 @@ SAVE_EVERY = 10.0
 
 def _settings(
     train: Annotated[
-        int | None, option(f"Rows to learn from before watching. Default {DEFAULT_TRAIN}.", "ROWS")
+        str | None, option(f"Rows, or a span such as 30d, to learn from. Default {DEFAULT_TRAIN}.", "LENGTH")
     ] = None,
     arl: Annotated[
-        float | None, option(f"Mean rows between false alarms, at least. Default {DEFAULT_ARL}.", "ROWS")
+        str | None,
+        option(f"Mean rows, or a span such as 1y, between false alarms. Default {DEFAULT_ARL}.", "LENGTH"),
     ] = None,
     threshold: Annotated[float | None, option("A threshold of your own, in place of --arl.", "NATS")] = None,
     look_for: Annotated[str, option(f"Which changes: {', '.join(LOOK_FOR)}. Default any.", "KIND")] = "any",
     rule: Annotated[str | None, option(f"The stopping rule: {', '.join(RULES)}.", "NAME")] = None,
     first: Annotated[bool, option("Stop at the first alarm.", None, "--first")] = False,
     shifts: Annotated[bool, option("Whether a move in one node's own rate is a change. Default yes.")] = True,
-    period: Annotated[int | None, option("The length of a cycle that is not a change.", "ROWS")] = None,
+    period: Annotated[
+        str | None, option("Cycles that are not a change: rows, spans such as 1d,1w, or none.", "LENGTHS")
+    ] = None,
     given: Annotated[list[str] | None, option("Columns that only explain the others.", "A,B")] = None,
     lags: Annotated[
         int | None, option("How far back a link may reach. Default 3, or 0 past 100 columns.", "ROWS")
@@ -54,7 +57,17 @@ def _settings(
         option(f"The smallest change worth an alarm. Default {DEFAULT_MIN_CHANGE}.", "CORRELATION"),
     ] = None,
     time: Time = None,
+    every: Annotated[str | None, option("Average the rows on a clock, such as 1min.", "SPAN")] = None,
+    by: Annotated[
+        str | None, option("Watch each value of this column as a unit of its own.", "COLUMN")
+    ] = None,
+    group: Annotated[
+        str | None, option("Suspect groups of columns, by this part of their names.", "REGEX")
+    ] = None,
     ignore: Ignore = None,
+    missing: Annotated[
+        list[str] | None, option("Further codes or words for a missing value.", "CODES")
+    ] = None,
     categorical: Annotated[list[str] | None, option("Columns whose numbers are codes.", "A,B")] = None,
     up: Up = None,
     down: Down = None,

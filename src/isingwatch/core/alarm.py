@@ -66,6 +66,12 @@ class Alarm:
     """The `row` of the earlier alarm whose change this one undoes."""
     network: Network | None = None
     """For an alarm about the whole network."""
+    unit: Node | None = None
+    """With `by`. Rows are then counted within the unit."""
+    delay: float | None = None
+    """The seconds from `change_time` to `time`."""
+    time_interval: tuple[Any, Any] | None = None
+    """The times of `change_interval`."""
 
     def __post_init__(self) -> None:
         if not self.suspects:

@@ -1,12 +1,15 @@
 """Everything a user can choose. Settings are frozen, and kept apart from a monitor's running state."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 from isingwatch.core.alarm import Node
+from isingwatch.core.durations import EXAMPLES, microseconds, spelled
 from isingwatch.core.errors import InputError
 
 DEFAULT_ARL = 10_000
@@ -15,12 +18,16 @@ DEFAULT_MIN_CHANGE = 0.1
 FEWEST_TRAINING_ROWS = 10
 MOST_LAGS = 32
 
-LISTS = ("given", "ignore", "categorical", "up", "down")
+LISTS = ("given", "ignore", "categorical", "up", "down", "missing")
+NO_PERIOD = "none"
 LOOK_FOR = ("any", "added", "removed")
 RULES = ("glr", "mixture", "beta", "cusum", "sprt", "run", "window", "mei", "least-favourable")
 REPRESENTATIVES = ("centres", "centre-to-leaf", "fewest")
 ENCODINGS = ("auto", "median", "step", "increment", "sign")
 
+Span: TypeAlias = str | timedelta
+"""Of time, such as "30d". Settings hold it as text, until the rows' times turn it into a number of rows."""
+Periods: TypeAlias = int | Span | Sequence[int | Span]
 ScoreFunction: TypeAlias = Callable[[Any, Any, Any], Any]
 """A user's own rule: from arrays of heads, tosses and bias, to each window's score in nats."""
 Representatives: TypeAlias = str | Sequence[Node] | Sequence[Sequence[Node]]
@@ -32,21 +39,25 @@ class Settings:
     """The options of `watch` and `Monitor`; docs/reference.md explains each."""
 
     # What to look for, and how often to cry wolf.
-    train: int | None = None
-    arl: float | None = None
+    train: int | Span | None = None
+    arl: float | Span | None = None
     threshold: float | None = None
     look_for: str = "any"
     rule: str | ScoreFunction | None = None
     first: bool = False
     shifts: bool = True
-    period: int | None = None
+    period: Periods | None = None
     given: Sequence[Node] = ()
     lags: int | None = None
     min_change: float | None = None
 
     # How to read the table.
     time: Node | None = None
+    every: Span | None = None
+    by: Node | None = None
+    group: str | None = None
     ignore: Sequence[Node] = ()
+    missing: Sequence[float | str] = ()
     categorical: Sequence[Node] = ()
     up: Sequence[float | str] = ()
     down: Sequence[float | str] = ()
@@ -73,18 +84,16 @@ class Settings:
             object.__setattr__(self, "representatives", _frozen_nodes(self.representatives))
         for encoding in [self.encode] if isinstance(self.encode, str) else self.encode.values():
             self._require_choice("encode", encoding, ENCODINGS)
-        self._require_whole("train", FEWEST_TRAINING_ROWS)
+        self._read_lengths()
         for name in ("seed", "lags"):
             self._require_whole(name, 0)
         if (self.lags or 0) > MOST_LAGS:
             raise InputError(f"lags may be at most {MOST_LAGS}: average the rows into coarser ones")
         if not (isinstance(self.smallest_change, Real) and 0 <= self.smallest_change < 1):
             raise InputError(f"min_change is a correlation, from 0 up to 1, not {self.min_change!r}")
-        for name in ("period", "budget"):
-            self._require_whole(name, 2)
+        self._require_whole("budget", 2)
         for name in ("window", "max_edges", "exact_edges"):
             self._require_whole(name, 1)
-        self._require_above("arl", 1)
         for name in ("threshold", "delay_budget"):
             self._require_above(name, 0)
         if self.clamp != 0:
@@ -95,19 +104,71 @@ class Settings:
             raise InputError("up and down go together: give the codes that mean each")
         for name in LISTS:
             value = getattr(self, name)
-            object.__setattr__(self, name, (value,) if isinstance(value, str) else tuple(value))
+            is_list = isinstance(value, Iterable) and not isinstance(value, str)
+            object.__setattr__(self, name, tuple(value) if is_list else (value,))
+        try:
+            re.compile(self.group or "")
+        except (re.error, TypeError) as error:
+            raise InputError(f"group is not a regular expression: {error}") from None
 
     @property
     def target_arl(self) -> float:
+        if isinstance(self.arl, Span):
+            raise InputError(f"arl is {self.arl}, but there are no times here: give it as a number of rows")
         return DEFAULT_ARL if self.arl is None else self.arl
 
     @property
     def training_rows(self) -> int:
-        return DEFAULT_TRAIN if self.train is None else self.train
+        """The default stands in for a span of time."""
+        return self.train if isinstance(self.train, int) else DEFAULT_TRAIN
+
+    @property
+    def periods(self) -> tuple[Any, ...]:
+        """Numbers of rows, or spans of time."""
+        if self.period is None or self.period == NO_PERIOD:
+            return ()
+        return self.period if isinstance(self.period, tuple) else (self.period,)
+
+    @property
+    def cycles(self) -> tuple[int, ...]:
+        """The periods that are in rows, the shortest first."""
+        return tuple(sorted(period for period in self.periods if isinstance(period, int)))
+
+    @property
+    def period_rows(self) -> int | None:
+        """After how many rows all the cycles repeat."""
+        return math.lcm(*self.cycles) if self.cycles else None
+
+    @property
+    def spans(self) -> list[str]:
+        """The names of the options that need the rows' times."""
+        lengths = {"train": [self.train], "arl": [self.arl], "period": self.periods, "every": [self.every]}
+        return [name for name, given in lengths.items() if any(isinstance(each, Span) for each in given)]
 
     @property
     def smallest_change(self) -> float:
         return DEFAULT_MIN_CHANGE if self.min_change is None else self.min_change
+
+    def _read_lengths(self) -> None:
+        for name in ("train", "arl", "every"):
+            object.__setattr__(self, name, _length(name, getattr(self, name)))
+        if not isinstance(self.train, str):
+            self._require_whole("train", FEWEST_TRAINING_ROWS)
+        if not isinstance(self.arl, str):
+            self._require_above("arl", 1)
+        if not isinstance(self.every, str | None):
+            raise InputError(f"every must be a span of time such as {EXAMPLES}, not {self.every!r}")
+        if self.period is None or (isinstance(self.period, str) and self.period == NO_PERIOD):
+            return
+        given: Any = self.period.split(",") if isinstance(self.period, str) else self.period
+        periods = [_length("period", each) for each in (given if isinstance(given, Iterable) else [given])]
+        if any(isinstance(period, str) for period in periods):
+            if not all(isinstance(period, str) for period in periods):
+                raise InputError("give every period in rows, or every one as a span of time")
+            periods = sorted(set(periods), key=lambda period: microseconds(period) or 0)
+        else:
+            periods = sorted({_whole("period", period, 2) for period in periods})
+        object.__setattr__(self, "period", periods[0] if len(periods) == 1 else tuple(periods) or None)
 
     @staticmethod
     def _require_choice(name: str, value: Any, choices: Sequence[str]) -> None:
@@ -115,12 +176,8 @@ class Settings:
             raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
 
     def _require_whole(self, name: str, least: int) -> None:
-        value = getattr(self, name)
-        if value is None:
-            return
-        if not (isinstance(value, Integral) and int(value) >= least):
-            raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
-        object.__setattr__(self, name, int(value))
+        if (value := getattr(self, name)) is not None:
+            object.__setattr__(self, name, _whole(name, value, least))
 
     def _require_above(self, name: str, bound: float) -> None:
         value = getattr(self, name)
@@ -134,6 +191,26 @@ class Settings:
         given = [name for name in names if getattr(self, name) is not None]
         if len(given) > 1:
             raise InputError(f"give {' or '.join(given)}, not both")
+
+
+def _whole(name: str, value: Any, least: int) -> int:
+    if not (isinstance(value, Integral) and int(value) >= least):
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
+
+
+def _length(name: str, given: Any) -> Any:
+    """A span of time in its one spelling. Text that is a number, as the command gives it, becomes one."""
+    if span := microseconds(given):
+        return spelled(span)
+    if not isinstance(given, Span):
+        return given
+    try:
+        number = float(str(given))
+    except ValueError:
+        rows = "a number of rows, or " * (name != "every")
+        raise InputError(f"{name} must be {rows}a span of time such as {EXAMPLES}, not {given!r}") from None
+    return int(number) if number.is_integer() else number
 
 
 def _frozen_nodes(given: Any, depth: int = 0) -> Any:

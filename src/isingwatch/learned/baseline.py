@@ -55,7 +55,7 @@ class Baseline:
         settings, names = context.settings, context.names
         self._context, self._pairs = context, pairs
         self._signs_only = spins is not None or pairs is not None
-        self.training_rows = max(settings.training_rows, 2 * (settings.period or 0))
+        self.training_rows = max(settings.training_rows, 2 * (settings.period_rows or 0))
         self.encoder = (
             Encoder(names, settings, context.categories)
             if encoding is None
@@ -135,7 +135,7 @@ class Baseline:
         start = max(start, self.schedule.origin)
         enough = stop - max(start, self.history.raw_start * (not self._signs_only)) >= min(
             self.training_rows, 2 * FEWEST_ROWS
-        ) and stop - start >= 2 * (self._context.settings.period or 0)
+        ) and stop - start >= 2 * (self._context.settings.period_rows or 0)
         return Normal(rows=self.history.stretch(start, stop), splits=self.encoder.state()) if enough else None
 
     def reinstate(self, normal: Normal, since: int) -> None:
@@ -153,7 +153,7 @@ class Baseline:
     def realign(self) -> bool:
         """Early on, a crossing may only show that the watched rows began elsewhere in the reference's
         cycle."""
-        period, history = self._context.settings.period, self.history
+        period, history = self._context.settings.period_rows, self.history
         if (
             self.reference is None
             or not period

@@ -300,7 +300,9 @@ class Casebook:
     def _due(self, start: int, row: int, *, is_wide: bool) -> int:
         """When a change's rows become the baseline: sooner where little of the old one still holds."""
         training = self._baseline.training_rows
-        fewest = min(training, max(training // 3, 2 * FEWEST_ROWS, 2 * (self._context.settings.period or 0)))
+        fewest = min(
+            training, max(training // 3, 2 * FEWEST_ROWS, 2 * (self._context.settings.period_rows or 0))
+        )
         # The rows that raised the alarm were picked for being extreme: dilute them with fresh ones.
         return max(start + (fewest if is_wide else training), row + 1 + training // 4)
 

@@ -45,9 +45,9 @@ class Follower(Protocol):
 class History:
     def __init__(self, columns: int, settings: Settings, first_row: int) -> None:
         self._columns = columns
-        self._beat = int(np.lcm(settings.period or 1, 2))
+        self._beat = int(np.lcm(settings.period_rows or 1, 2))
         """Rows may be renumbered by multiples of this. Without shifts, they are taken in twos."""
-        wanted = max(2 * settings.training_rows + 256, _CYCLES_KEPT * (settings.period or 0))
+        wanted = max(2 * settings.training_rows + 256, _CYCLES_KEPT * (settings.period_rows or 0))
         self.raw_rows = max(
             int(np.clip(_RAW_CELLS // columns, _FEWEST_RAW_ROWS, _MOST_RAW_ROWS)),
             min(wanted, 2 * LONGEST_BASELINE),

@@ -259,7 +259,7 @@ class LearnedWatcher:
 
 def _refuse_impossible(context: Context, pairs: Integers | None) -> None:
     settings, nodes = context.settings, len(context.names)
-    if settings.period and settings.period > LONGEST_PERIOD:
+    if settings.period_rows and settings.period_rows > LONGEST_PERIOD:
         raise InputError(f"period may be at most {LONGEST_PERIOD:,} rows: average the rows into coarser ones")
     given_columns(context)
     coins = 0 if context.workers.remote else nodes * (nodes + 3) / 2 if pairs is None else len(pairs)

@@ -15,6 +15,7 @@ def migrated(state: Json, version: int) -> Json:
 def _from_version_1(state: Json) -> None:
     state["reference"] = None
     state["settings"] |= {"given": [], "lags": None, "min_change": None, "categorical": []}
+    state["settings"] |= {"every": None, "by": None, "group": None, "missing": []}
     if state["intake"]["roles"]:
         state["intake"]["roles"]["coded"] = []
     watcher = state.get("watcher") or {}

@@ -13,7 +13,7 @@ import numpy as np
 from isingwatch.core.alarm import Alarm, Node, Note
 from isingwatch.core.arrays import Floats, Json, Saved, Spins
 from isingwatch.core.errors import InputError
-from isingwatch.core.settings import Representatives, ScoreFunction, Settings
+from isingwatch.core.settings import Periods, Representatives, ScoreFunction, Settings, Span
 from isingwatch.core.watcher import Context, Watcher
 from isingwatch.core.workers import Workers
 from isingwatch.model.ising import Ising, ModelSource, as_model
@@ -24,6 +24,7 @@ from isingwatch.monitor.saving import read_state, write_state
 from isingwatch.reading.intake import Intake, IntakeState, Reference
 from isingwatch.reading.reference import read_reference
 from isingwatch.reading.signals import MOST_CATEGORIES
+from isingwatch.reading.table import Table
 from isingwatch.reading.times import TimeLabels, TimesState
 
 if TYPE_CHECKING:
@@ -67,19 +68,23 @@ class Monitor:
         *,
         after: ModelSource | None = None,
         reference: Any = None,
-        train: int | None = None,
-        arl: float | None = None,
+        train: int | Span | None = None,
+        arl: float | Span | None = None,
         threshold: float | None = None,
         look_for: str = "any",
         rule: str | ScoreFunction | None = None,
         first: bool = False,
         shifts: bool = True,
-        period: int | None = None,
+        period: Periods | None = None,
         given: Sequence[Node] = (),
         lags: int | None = None,
         min_change: float | None = None,
         time: Node | None = None,
+        every: Span | None = None,
+        by: Node | None = None,
+        group: str | None = None,
         ignore: Sequence[Node] = (),
+        missing: Sequence[float | str] = (),
         categorical: Sequence[Node] = (),
         up: Sequence[float | str] = (),
         down: Sequence[float | str] = (),
@@ -147,6 +152,9 @@ class Monitor:
         watcher = self._watcher or self._make_watcher(intake.names or ())
         watcher.check(values)
         self._intake, self._watcher = intake, watcher
+        self._notes.extend(
+            Note(self.rows, text) for text in getattr(rows, "notes", ()) if isinstance(rows, Table)
+        )
 
         alarms, done = [], 0
         while done < len(values) and not self.stopped:

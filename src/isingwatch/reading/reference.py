@@ -35,10 +35,11 @@ def read_reference(table: Any, settings: Settings) -> tuple[Reference, Floats]:
                 held -= len(blocks.popleft())
     except InputError as error:
         raise InputError(f"in the reference, {error}") from None
-    fewest = max(FEWEST_TRAINING_ROWS, 2 * (settings.period or 0))
+    fewest = max(FEWEST_TRAINING_ROWS, 2 * (settings.period_rows or 0))
     if intake is None or held < fewest:
         raise InputError(
-            f"the reference has {held:,} rows, and needs {fewest:,}" + ": two periods" * bool(settings.period)
+            f"the reference has {held:,} rows, and needs {fewest:,}"
+            + ": two periods" * bool(settings.period_rows)
         )
     rows = np.vstack([block for block in blocks if len(block)])[-_ROWS_KEPT:]
     return intake.as_reference(ignored, zlib.crc32(np.nan_to_num(rows).tobytes())), rows

@@ -45,7 +45,9 @@ class Table:
     faults: list[tuple[int, str]] | None = None
     """Where a live stream collects, by position, the bad cells that would otherwise be refused."""
     notes: tuple[str, ...] = ()
-    """What the reader has to tell the user about these rows."""
+    """What the user should know of how these rows were read. A slice keeps them if it keeps the first row."""
+    on_clock: bool = False
+    """Each row is already a whole step of `every`, so none has to wait for the next."""
 
     def __len__(self) -> int:
         if isinstance(self.columns, np.ndarray):
@@ -59,6 +61,7 @@ class Table:
             columns=columns[:, rows] if isinstance(columns, np.ndarray) else [c[rows] for c in columns],
             index=None if self.index is None else self.index[rows],
             lines=None if self.lines is None else self.lines[rows],
+            notes=() if rows.start else self.notes,
         )
 
     @property

@@ -75,7 +75,7 @@ def reaches(monitor: Monitor, first_watched: int, threshold: float) -> list[Reac
     needed = (math.sqrt(2 * threshold) + _NINE_IN_TEN) ** 2 / 2
     found = []
     for rows in [*(rows for rows in (100, 1000) if 1.5 * rows < longest), longest]:
-        compared = baseline * min(rows / (monitor.settings.period or 1), 1)
+        compared = baseline * min(rows / (monitor.settings.period_rows or 1), 1)
         for correlation in _CORRELATIONS.tolist():
             if _evidence(monitor.settings, rate, correlation, compared * worth, rows * worth) >= needed:
                 found.append(Reach(correlation, rows))

@@ -52,7 +52,7 @@ class Encoder:
         self._numbers[table.PREVIOUS] = np.nan
         self._counts = np.zeros((7, len(names)), np.int64)
         self._counts[[table.PATIENCE, table.SILENCE_LIMIT, table.STUCK_LIMIT]] = _NEVER
-        self._cycle = np.zeros((settings.period or 1, len(names)))
+        self._cycle = np.zeros((settings.period_rows or 1, len(names)))
         self._by_column = _overrides(names, settings)
 
     @property
@@ -197,7 +197,7 @@ class Encoder:
         rows = np.flatnonzero(raw == raw)
         quantities = raw[rows]
         recent = rows >= skip
-        period = self._settings.period
+        period = self._settings.period_rows
         levels = quantities
         if period and not keeps_its_direction(quantities):
             # A slow cycle is not wandering.
@@ -337,7 +337,7 @@ def fit_encoding(values: Values, names: Sequence[Node], settings: Settings) -> t
 
 def fitted_encoder(names: Sequence[Node], settings: Settings, fitted: Json) -> Encoder:
     encoder = Encoder(names, settings)
-    if len(fitted["cycle"]) != (settings.period or 1):
+    if len(fitted["cycle"]) != (settings.period_rows or 1):
         raise InputError("period must be the one that the model was fitted with")
     numbers = np.array([*fitted["numbers"], [np.nan] * len(names)])
     encoder.restore({"numbers": numbers, "counts": fitted["counts"], "cycle": fitted["cycle"]})

@@ -43,7 +43,7 @@ class SignDetector:
         rows = schedule.origin, schedule.first_start, schedule.horizon
         baseline = spins.watched(schedule.origin, schedule.fitted_at)
         self.rule = LearnedRule(
-            coins, baseline, rows, settings.period or 0, damping_for(settings), context.workers
+            coins, baseline, rows, settings.period_rows or 0, damping_for(settings), context.workers
         )
         middle = (schedule.fitted_at + schedule.horizon) // 2
         spans = middle - schedule.origin, max(middle - schedule.first_start, 128)

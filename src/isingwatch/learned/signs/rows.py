@@ -30,7 +30,7 @@ class SignRows:
         )
 
     def memory(self, start: int, stop: int) -> Memory:
-        period = self.settings.period
+        period = self.settings.period_rows
         return Memory.of_spins(
             self.watched(start, stop), phase_groups(start, stop, period) if period else None
         )

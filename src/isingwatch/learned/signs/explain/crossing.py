@@ -30,7 +30,7 @@ def alarm_for(
         schedule.earliest_change, crossing.start_row - max(3 * length, coins.families[family[0]].reach)
     )
     clues = [int(node) for node in coins.signals.nodes[[left[0], right[0]]] if node >= 0]
-    origin, period = schedule.origin, spins.settings.period
+    origin, period = schedule.origin, spins.settings.period_rows
     fresh = np.union1d(np.flatnonzero(~told), clues).astype(np.int64)
     fresh = fresh if len(fresh) > 1 else np.arange(len(told))
 
