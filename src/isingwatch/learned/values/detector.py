@@ -265,7 +265,7 @@ class ValueTracer:
     def retell(self, first: int, start: int, stop: int) -> tuple[tuple[Change, ...], Network | None]:
         views = self.recent.rows(first, stop)
         sides = views[: start - first], views[start - first :]
-        teller = Teller(self.model, *sides, self.recent.quantities(start, stop))
+        teller = Teller(self.model.predictor, *sides, self.recent.quantities(start, stop))
         if self._story.aspect != "network":
             return self.model.nodes.named_changes(
                 [teller.tell(self._story, self._centre)], self._context

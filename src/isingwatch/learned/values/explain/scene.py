@@ -112,7 +112,7 @@ class Scene:
         window = self._views[-self.length :]
         sides = [
             self._tamed(window)[:, View.RESIDUAL],
-            predictions(self.model, window).clip(-2 * CLIP, 2 * CLIP),
+            predictions(self.model.predictor, window).clip(-2 * CLIP, 2 * CLIP),
         ]
         shared = ~np.isnan(sides[0] + sides[1])
         left, right = (

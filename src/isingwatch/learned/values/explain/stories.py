@@ -11,7 +11,7 @@ from isingwatch.core.arrays import Floats
 from isingwatch.learned.findings import SURE, Aspect
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.families import CLIP, RUN
-from isingwatch.learned.values.features.views import View
+from isingwatch.learned.values.features.views import Predictor, View
 from isingwatch.learned.values.model import ValueModel
 from isingwatch.stats.correlation import correlation
 from isingwatch.stats.naming import link_change
@@ -43,9 +43,9 @@ def delayed(series: Floats, lag: int) -> Floats:
     return np.concatenate([np.full((lag, *series.shape[1:]), np.nan), series])[: len(series)]
 
 
-def predictions(model: ValueModel, views: Floats) -> Floats:
+def predictions(predictor: Predictor, views: Floats) -> Floats:
     """Row x column: what the other columns' innovations predict of each one's."""
-    spreads = model.predictor.spreads
+    spreads = predictor.spreads
     return np.asarray(
         views[:, View.INNOVATION] * spreads[View.INNOVATION]
         - views[:, View.RESIDUAL] * spreads[View.RESIDUAL]
@@ -60,7 +60,7 @@ def factors_of(story: Story, model: ValueModel, views: Floats) -> tuple[Floats, 
         return family.of(padded)[:, list(family.views).index(story.view)], None
     own = views[:, story.view, story.column]
     if story.aspect == "ties":
-        expected = predictions(model, views)[:, story.column]
+        expected = predictions(model.predictor, views)[:, story.column]
         return own, expected / max(1 - model.predictor.spreads[View.RESIDUAL, story.column] ** 2, 0.01) ** 0.5
     if story.aspect == "link":
         other = delayed(views[:, story.other_view, story.other], story.lag)
@@ -83,8 +83,8 @@ class Teller:
     The changes that it tells have positions among the model's nodes for names.
     """
 
-    def __init__(self, model: ValueModel, before: Floats, after: Floats, observed: Floats) -> None:
-        self._predictor, self._model = model.predictor, model
+    def __init__(self, predictor: Predictor, before: Floats, after: Floats, observed: Floats) -> None:
+        self._predictor = predictor
         self._sides, self._observed = (before, after), observed
 
     def link(self, column: int, other: int, lag: int = 0, curved: bool = False) -> Change:
@@ -106,7 +106,7 @@ class Teller:
         """Its correlation with what the others predict of it."""
         sides = []
         for side in self._sides:
-            own, expected = side[:, View.INNOVATION, column], predictions(self._model, side)[:, column]
+            own, expected = side[:, View.INNOVATION, column], predictions(self._predictor, side)[:, column]
             sides.append(correlation(own.clip(-_FARTHEST, _FARTHEST), expected.clip(-_FARTHEST, _FARTHEST)))
         return link_change((column,), *sides)
 

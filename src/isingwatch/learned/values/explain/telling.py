@@ -124,7 +124,10 @@ class Explainer:
     def _teller(self, start: int) -> Teller:
         before = self._model.predictor.baseline
         return Teller(
-            self._model, before, self._views[start - self._stop :], self._recent.quantities(start, self._stop)
+            self._model.predictor,
+            before,
+            self._views[start - self._stop :],
+            self._recent.quantities(start, self._stop),
         )
 
     def _usual(self, story: Story, start: int) -> float:

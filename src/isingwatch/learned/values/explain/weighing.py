@@ -139,7 +139,7 @@ def _node(scene: Scene, column: int) -> Weighed:
         view = int(lasting if predictor.past.remembers[column] else levels.argmax())
         story = Story("level", view, column)
         regression = {View.BALANCE: predictor.balance, View.RESIDUAL: predictor.residual}.get(View(view))
-        partner = None if regression is None else _dominant(regression, column, story)
+        partner = None if regression is None else dominant(regression, column, story)
         # Two columns that are at odds, and that nothing else tells apart, are named together.
         if partner and (
             not predictor.roles.watched[partner.other]
@@ -157,7 +157,7 @@ def _node(scene: Scene, column: int) -> Weighed:
             story = story._replace(
                 aspect="size" if sizes.max() > ties else "ties", view=View.RESIDUAL, loose=True
             )
-            story = _dominant(predictor.residual, column, story) or story
+            story = dominant(predictor.residual, column, story) or story
     return Weighed(
         story,
         float(scene.blame[column] + ties),
@@ -165,7 +165,7 @@ def _node(scene: Scene, column: int) -> Weighed:
     )
 
 
-def _dominant(regression: Regression, column: int, story: Story) -> Story | None:
+def dominant(regression: Regression, column: int, story: Story) -> Story | None:
     """The story with the one neighbour that makes most of the column's prediction, if there is one."""
     terms, slopes = regression.terms[column], regression.slopes[column, 1:]
     weights = (
