@@ -97,7 +97,10 @@ def _settings(
 @with_layout
 @grouped("settings", _settings)
 def watch(
-    file: Annotated[str, typer.Argument(metavar="FILE", help="The table, or - for standard input.")],
+    file: Annotated[
+        str | None,
+        typer.Argument(metavar="FILE", help="The table, or - for standard input.", show_default=False),
+    ] = None,
     *,
     json: Annotated[bool, option("Print each alarm as a line of JSON.", None, "--json")] = False,
     report: Annotated[Path | None, option("Write a page that shows the changes.", "FILE.html")] = None,
@@ -110,6 +113,13 @@ def watch(
     ] = None,
     settings: Settings,
     layout: Any,
+    prometheus: Annotated[str | None, option("A server to read and follow, in place of FILE.", "URL")] = None,
+    query: Annotated[
+        list[str] | None, option("Its series are the columns. May be repeated.", "[NAME=]PROMQL")
+    ] = None,
+    start: Annotated[str | None, option("The first time to read, or how long ago.", "TIME")] = None,
+    end: Annotated[str | None, option("The last time to read. Default none.", "TIME")] = None,
+    wait: Annotated[str | None, option("How long samples take to reach the server.", "SPAN")] = None,
     state: Annotated[Path | None, option("Save progress here, and go on from it.", "FILE")] = None,
     save_every: Annotated[
         float, option(f"Time between saves. Default {SAVE_EVERY:g}.", "SECONDS")
@@ -120,8 +130,9 @@ def watch(
     threads: Annotated[int, option("Cores to use. Default 1.", "N")] = 1,
     scheduler: Annotated[str | None, option("A Dask scheduler to spread the work over.", "ADDRESS")] = None,
 ) -> None:
-    """Watch a table or a pipe, and print an alarm when the way its columns move together changes."""
+    """Watch a table, a pipe or Prometheus, and print an alarm when the columns stop moving as they did."""
     arguments = dict(locals())
-    from isingwatch.cli.run import Request, run
+    from isingwatch.cli.request import Request
+    from isingwatch.cli.run import run
 
     raise typer.Exit(run(Request(**arguments)))

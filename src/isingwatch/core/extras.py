@@ -1,10 +1,10 @@
-"""Libraries that only the `plot` extra installs."""
+"""Libraries that only an extra installs."""
 
 from importlib.util import find_spec
 
 
-def require(module: str, purpose: str) -> None:
+def require(module: str, purpose: str, extra: str = "plot") -> None:
     if find_spec(module) is None:
         raise ModuleNotFoundError(
-            f"{purpose} needs {module}: install isingwatch with its 'plot' extra", name=module
+            f"{purpose} needs {module}: install isingwatch with its '{extra}' extra", name=module
         )

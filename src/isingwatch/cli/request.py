@@ -1,0 +1,62 @@
+"""What `isingwatch watch` was asked to do."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from isingwatch.core.errors import InputError
+from isingwatch.core.files import check_outputs
+from isingwatch.core.settings import Settings
+from isingwatch.reading.layout import Layout
+
+_PROMETHEUS_STEP = "1min"
+
+
+@dataclass(frozen=True)
+class Request:
+    file: str | None
+    json: bool
+    report: Path | None
+    model: Path | None
+    after: Path | None
+    reference: Path | None
+    settings: Settings
+    layout: Layout
+    prometheus: str | None
+    query: list[str] | None
+    start: str | None
+    end: str | None
+    wait: str | None
+    state: Path | None
+    save_every: float
+    statistics: Path | None
+    fail_on_alarm: bool
+    quiet: bool
+    threads: int
+    scheduler: str | None
+
+    def __post_init__(self) -> None:
+        if (self.file is None) == (self.prometheus is None):
+            raise InputError("give a FILE, or - for standard input, or --prometheus: one of the three")
+        if self.file and self.file.lower().startswith(("http://", "https://")):
+            # Not repeated, as it may hold a password.
+            raise InputError("FILE is an address: download it, or give a Prometheus server as --prometheus")
+        if self.prometheus is not None and not self.query:
+            raise InputError("--prometheus needs --query")
+        for name in ("query", "start", "end", "wait"):
+            if self.prometheus is None and getattr(self, name):
+                raise InputError(f"--{name} goes with --prometheus")
+        if self.prometheus is not None and self.settings.every is None:
+            object.__setattr__(self, "settings", replace(self.settings, every=_PROMETHEUS_STEP))
+        outputs = {"--state": self.state, "--report": self.report, "--statistics": self.statistics}
+        check_outputs(
+            outputs | {"the lock of --state,": self.state and lock_of(self.state)},
+            [self.file, self.model, self.after, self.reference],
+        )
+
+    @property
+    def trains(self) -> bool:
+        return not (self.model or self.reference)
+
+
+def lock_of(state: Path) -> Path:
+    return Path(f"{state.resolve()}.lock")

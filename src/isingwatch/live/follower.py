@@ -1,0 +1,201 @@
+"""Which rows to ask the server for, and when: history in pages, and then each row as it ripens."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from itertools import compress
+
+import numpy as np
+
+from isingwatch.core.alarm import Node
+from isingwatch.core.arrays import Floats, Integers
+from isingwatch.core.errors import InputError
+from isingwatch.live.pages import MOST_ROWS, OVERLAP, Pages, milliseconds_of
+from isingwatch.live.server import Ambiguous, Refused, TooLarge, TooSlow, Unavailable
+from isingwatch.reading.table import Table
+
+_FIRST_PAGE_ROWS = 256
+_PAGE_CELLS = 200_000
+_WARNINGS_REMEMBERED = 100
+
+_SECONDS_FOR_FIRST_CONTACT = 10.0
+_RETRY_SECONDS = (0.25, 15.0)
+_SECONDS_BETWEEN_POLLS = 60.0
+
+_USUAL_WAIT, _LONGEST_WAIT = 30_000, 300_000
+_STEPS_FOR_A_LATE_SERIES = 2
+_WAIT_FOR_EMPTY_ROWS = 3_600_000
+
+
+@dataclass(frozen=True)
+class Span:
+    """In milliseconds since 1970, as are all times here."""
+
+    first: int
+    last: int | None
+    """None to follow the server for good."""
+    step: int
+    wait: int | None = None
+    """How long a row's samples are given to arrive."""
+
+
+@dataclass(frozen=True)
+class Remark:
+    text: str
+    is_warning: bool = True
+
+
+class Follower:
+    """Gives tables, remarks, and the seconds to sleep, so that whoever runs it decides how to wait."""
+
+    def __init__(
+        self, pages: Pages, span: Span, *, proven: bool, clock: Callable[[], float] = time.time
+    ) -> None:
+        """`proven` says that these queries were answered before, so that a failure is an outage."""
+        self._pages, self._proven, self._clock = pages, proven, clock
+        self._step = step = span.step
+        self._next = -(-span.first // step) * step
+        self._earliest = 0
+        """The overlap stops short of rows that the server could not work out."""
+        self._last = None if span.last is None else span.last // step * step
+        self.wait = min(step, _USUAL_WAIT) if span.wait is None else span.wait
+        self.is_answering = True
+        self._page_rows, self._most_rows = _FIRST_PAGE_ROWS, MOST_ROWS
+        self._said: deque[str] = deque(maxlen=_WARNINGS_REMEMBERED)
+        self._handed: Table | None = None
+        """The last few rows that were handed over."""
+        self._is_empty = False
+
+    def __iter__(self) -> Iterator[Table | Remark | float]:
+        step = self._step
+        while True:
+            ripe = (self._now() - self.wait) // step * step
+            overdue = ripe - _STEPS_FOR_A_LATE_SERIES * step
+            goal = ripe if self._last is None else min(ripe, self._last)
+            yield from self._catch_up(goal, overdue)
+            if self._last is not None and (self._next > self._last or self._last <= overdue):
+                return
+            # A sender that is behind delivers its samples later, so rows with none are asked for again.
+            self._next = max(self._next, (overdue - _WAIT_FOR_EMPTY_ROWS) // step * step)
+            if self._next < overdue and not self._is_empty:
+                self._is_empty = True
+                yield Remark(f"the query gives no samples from {spelled(self._next)} on; waiting for some")
+            yield min(max(ripe + step + self.wait - self._now(), 0) / 1000, _SECONDS_BETWEEN_POLLS)
+
+    def _now(self) -> int:
+        return int(self._clock() * 1000)
+
+    def _catch_up(self, goal: int, overdue: int) -> Iterator[Table | Remark | float]:
+        first = self._next
+        while first <= goal:
+            page, last = yield from self._page(first, goal)
+            yield from self._new_remarks(page)
+            times = milliseconds_of(page)
+            stop = self._first_incomplete(page, last, overdue)
+            start, end = np.searchsorted(times, [first, stop]).tolist()
+            if end > start:
+                self._next, self._is_empty = int(times[end - 1]) + self._step, False
+                self._handed = page[max(end - OVERLAP, 0) : end]
+                yield _as_rows(page[start:end])
+            if stop <= last:
+                return
+            first = last + self._step
+
+    def _page(self, first: int, goal: int) -> Generator[Remark | float, None, tuple[Table, int]]:
+        """As many rows as the server will give at once, however long that takes, and their last time."""
+        began, pause = self._clock(), _RETRY_SECONDS[0]
+        while True:
+            last = min(first + (self._page_rows - 1) * self._step, goal)
+            try:
+                page = self._pages.fetch(max(first - OVERLAP * self._step, self._earliest), last)
+                break
+            except (Refused, TooLarge, Unavailable) as error:
+                if last > first and isinstance(error, Ambiguous | TooLarge | TooSlow):
+                    self._page_rows = self._most_rows = ((last - first) // self._step + 1) // 2
+                    continue
+                if isinstance(error, TooLarge):
+                    raise InputError(f"{error}, even for a few rows: narrow the query") from None
+                if not self._proven and (
+                    isinstance(error, Refused) or self._clock() - began > _SECONDS_FOR_FIRST_CONTACT
+                ):
+                    raise
+                if isinstance(error, Ambiguous):
+                    # Such as a join that is ambiguous for as long as two targets overlap.
+                    self._next = self._earliest = last + self._step
+                    yield from self._once(Remark(f"{error}; such rows are left out"), "ambiguous")
+                    return _NOTHING, last
+                if self._proven:
+                    yield from self._once(
+                        Remark(f"{error}; trying again, and the rows will be fetched afterwards")
+                    )
+                self.is_answering = False
+                yield pause
+                pause = min(2 * pause, _RETRY_SECONDS[1])
+        if self._proven and not self.is_answering:
+            yield Remark(f"The server answers again, after {self._clock() - began:,.0f} s.", is_warning=False)
+            self._said.clear()
+        self._proven = self.is_answering = True
+        # A limit that was met is tried again now and then, as it may have been one range's or one moment's.
+        self._most_rows = min(self._most_rows + self._most_rows // 8 + 1, MOST_ROWS)
+        self._page_rows = min(4 * self._page_rows, self._most_rows, _PAGE_CELLS // (len(page.labels) + 1) + 1)
+        return page, last
+
+    def _first_incomplete(self, page: Table, last: int, overdue: int) -> int:
+        """The first time that lacks a series which has been regular until then, and may yet come."""
+        times = np.arange(min(overdue, last) - 2 * self._step, last + 1, self._step)
+        present = ~np.isnan(_cells(page, page.labels, times))
+        for row in range(3, len(times)):
+            if (present[:, row - 3 : row].all(axis=1) & ~present[:, row:].any(axis=1)).any():
+                return int(times[row])
+        return last + self._step
+
+    def _new_remarks(self, page: Table) -> Iterator[Remark]:
+        for note in page.notes:
+            # The series in a note come and go, which is no news.
+            yield from self._once(
+                Remark(note, is_warning=False), note if "says:" in note else note.split(":")[0]
+            )
+        if self._handed is None:
+            return
+        times = milliseconds_of(self._handed)
+        then, now = np.asarray(self._handed.columns), _cells(page, self._handed.labels, times)
+        amended = (~np.isnan(now) & ~np.isclose(then, now, rtol=1e-6, atol=1e-12)).any(axis=0)
+        self._handed = None
+        needed = min(self._now() - int(times[amended.argmax()]), 2 * self.wait + self._step, _LONGEST_WAIT)
+        if amended.any() and needed > self.wait:
+            self.wait = needed
+            yield Remark(f"samples came after their row was read, so rows now wait for {needed / 1000:.0f} s")
+
+    def _once(self, remark: Remark, topic: str | None = None) -> Iterator[Remark]:
+        if (topic or remark.text) not in self._said:
+            self._said.append(topic or remark.text)
+            yield remark
+
+
+_NOTHING = Table(np.zeros((0, 0)), (), np.zeros(0, "M8[us]"))
+
+
+def _as_rows(page: Table) -> Table:
+    """With times that say their zone, and without the series that only the overlap had."""
+    columns = np.asarray(page.columns)
+    present = ~np.isnan(columns).all(axis=1)
+    times = np.array([moment.replace(tzinfo=UTC) for moment in np.asarray(page.index).tolist()], object)
+    names = tuple(compress(page.labels, present))
+    return replace(page, columns=columns[present], names=names, index=times, notes=())
+
+
+def _cells(page: Table, names: Sequence[Node], times: Integers) -> Floats:
+    """The page's values for these series and times, missing where it has none."""
+    cells = np.full((len(names), len(times)), np.nan)
+    _, wanted, rows = np.intersect1d(times, milliseconds_of(page), return_indices=True)
+    positions = {name: position for position, name in enumerate(page.labels)}
+    for own, name in zip(cells, names, strict=True):
+        if name in positions:
+            own[wanted] = page.columns[positions[name]][rows]
+    return cells
+
+
+def spelled(milliseconds: int) -> str:
+    return datetime.fromtimestamp(milliseconds / 1000, UTC).isoformat()
