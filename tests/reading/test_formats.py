@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from isingwatch import InputError, read
-from isingwatch.reading import binary, delimited, limits, lines
+from isingwatch.reading import binary, delimited, limits, lines, workbook
 
 
 def text(frame, **options):
@@ -92,6 +92,7 @@ def test_spellings(spelling, frame, take, tmp_path):
 def test_containers_in_small_pieces(suffix, step, frame, take, tmp_path, monkeypatch):
     monkeypatch.setattr(lines, "PIECE_BYTES", 777)
     monkeypatch.setattr(binary, "piece_rows", lambda width: 24)
+    monkeypatch.setattr(workbook, "piece_rows", lambda width: 24)
     path, saved = tmp_path / f"table.{suffix}", frame[::step]
     if suffix == "xlsx":
         with pd.ExcelWriter(path) as book:

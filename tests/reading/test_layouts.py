@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from isingwatch import InputError, read
-from isingwatch.reading import entries, lines
+from isingwatch.reading import lines, sorting
 
 VOTES = {"up": [1, 2, 3], "down": [4, 5, 6]}
 
@@ -12,7 +12,7 @@ VOTES = {"up": [1, 2, 3], "down": [4, 5, 6]}
 @pytest.fixture
 def small_pieces(monkeypatch):
     monkeypatch.setattr(lines, "PIECE_BYTES", 1000)
-    monkeypatch.setattr(entries, "PIECE_ROWS", 50)
+    monkeypatch.setattr(sorting, "PIECE_ROWS", 50)
 
 
 @pytest.mark.parametrize("order", ["by time", "by node", "shuffled"])
@@ -72,7 +72,6 @@ def test_dated_events(take, tmp_path):
 @pytest.mark.parametrize(
     ("content", "layout", "message"),
     [
-        ("1,a,1\n1,b,1\n1,a,2", {"long": ("t", "n", "v")}, "line 4 gives 'a' a second value for 1"),
         ("1,a,1\n2,b,1\nsoon,b,1", {"long": ("t", "n", "v")}, "line 4 has no time, but 'soon'"),
         ("1,a,1\n2,,1", {"long": ("t", "n", "v")}, "line 3 has no node"),
         ("01/02/2024,a,1\n01/02/2024,b,1", {"long": ("t", "n", "v")}, "--day-first"),

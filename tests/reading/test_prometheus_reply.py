@@ -37,6 +37,7 @@ def test_series_are_columns_named_by_their_labels():
 def test_a_counter_becomes_its_rate_wherever_that_is_known():
     counter = ({"__name__": "requests_total"}, [0, 60, 180, 30, 90, None, 210, 270])
     assert_array_equal(reply_table(reply(counter), step=60).columns, [[NAN, 1, 2, NAN, 1, NAN, 1]])
+    assert_array_equal(reply_table(reply(counter), step=120).columns[0, -2:], [1, 1])
     gauge = ({"__name__": "thread_count"}, [5, 4, 6, 3, 5])
     assert_array_equal(reply_table(reply(gauge), is_counter=behaves_as_counter).columns, [gauge[1]])
 

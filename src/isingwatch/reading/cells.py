@@ -17,7 +17,9 @@ Meaning: TypeAlias = float | str
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "none", "nil", "missing", "<na>", "\\n"}
     | {"-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "?"}
-    | {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+    | {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#spill!", "#calc!"}
+    | {"#field!", "#blocked!", "#connect!", "#busy!", "#unknown!", "#getting_data", "#error!", "#python!"}
+    | {"#nv", "#wert!", "#zahl!", "#bezug!", "#n/d", "#valeur!", "#¡valor!", "1.#qnan", "-1.#ind", "1.#ind"}
 )
 
 _OPPOSITES = (

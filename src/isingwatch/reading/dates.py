@@ -1,10 +1,9 @@
 """The usual spellings of dates and times."""
 
 import re
-import warnings
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -26,6 +25,11 @@ _PERIOD = re.compile(r"\d{4}[- ]?[QMW]\d\d?$|Q[1-4][- ]\d{4}$|\d+ days? \d\d:")
 _MONTH_AND_YEAR = re.compile(rf"({_MONTH})-(\d\d)", re.IGNORECASE)
 _YEAR_LAST = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d\d)(?:[ T,]+(.+))?")
 _TIME_OF_DAY = re.compile(rf"{_CLOCK}(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)?", re.IGNORECASE)
+_DOTTED_CLOCK = re.compile(r"(?<=\d)[-T ](\d\d?)[.h](\d\d)(?:\.(\d\d))?(?=$|[ .,]|[ap]m)", re.IGNORECASE)
+_NAMED_OFFSET = re.compile(r"(?:GMT|UTC) ?([-+]\d[\d:]*)(?: \(.*\))?$")
+_ZONES = {"WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "EST": -5}
+_ZONES |= {"EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+"""Hours east of Greenwich. Other abbreviations, some of which name several zones, leave a time local."""
 _EPOCH = datetime(1970, 1, 1)
 _NO_YEAR = datetime(4, 1, 1)
 DAY = 86_400_000_000
@@ -44,6 +48,10 @@ def readings(text: str) -> tuple[Moment | None, Moment | None]:
     """The moment if the day comes before the month, and if it comes after. Most spellings leave no choice."""
     text = text.strip()
     moment: Moment | None
+    if len(text) > 10 and ":" not in text[:16]:
+        text = _DOTTED_CLOCK.sub(
+            lambda clock: f" {clock[1]:0>2}:{clock[2]}:{clock[3] or '00'}", text, count=1
+        )
     if text[4:5] == "-":
         try:
             moment = datetime.fromisoformat(text)
@@ -67,12 +75,18 @@ def readings(text: str) -> tuple[Moment | None, Moment | None]:
     return moment, moment
 
 
+def full_year(short: Any) -> Any:
+    """As POSIX has it, and so the same in every spelling and on any day: 1969 to 2068."""
+    return short + 2000 - 100 * (short >= 69)
+
+
 def _assemble(year: str, month: str, day: str, clock: str | None) -> datetime | None:
-    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
     of_day = time() if clock is None else _time_of_day(clock)
     if of_day is not None:
         with suppress(ValueError):
-            return datetime.combine(date(century + int(year), int(month), int(day)), of_day)
+            return datetime.combine(
+                date(int(year) if len(year) == 4 else full_year(int(year)), int(month), int(day)), of_day
+            )
     return None
 
 
@@ -85,12 +99,27 @@ def _time_of_day(text: str) -> time | None:
 
 
 def _parse(text: str) -> datetime | None:
+    # dateutil would take GMT+2 to be west of Greenwich, as POSIX does and no export does.
+    text = _NAMED_OFFSET.sub(r"\1", text)
+    with suppress(ValueError, OverflowError):
+        moment: datetime = _parser().parse(text, default=_NO_YEAR, tzinfos=_offset)
+        return moment
+    return None
+
+
+def _offset(name: str | None, offset: int | None) -> int | None:
+    return 3600 * _ZONES[name] if offset is None and name in _ZONES else offset
+
+
+@cache
+def _parser() -> Any:
     from dateutil import parser
 
-    with suppress(ValueError, OverflowError), warnings.catch_warnings():
-        warnings.simplefilter("ignore", parser.UnknownTimezoneWarning)
-        return parser.parse(text, default=_NO_YEAR)
-    return None
+    class Conventions(parser.parserinfo):
+        def convertyear(self, year: int, century_specified: bool = False) -> int:
+            return year if year >= 100 or century_specified else int(full_year(year))
+
+    return parser.parser(Conventions())
 
 
 def instant(moment: date | time | timedelta) -> int:

@@ -1,28 +1,25 @@
 """CSV and its relatives. DuckDB finds the delimiter, and Arrow and `csv` split the lines."""
 
 import csv
-import io
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from isingwatch.core.errors import InputError
+from isingwatch.reading.arrow import CodedTable, codes_of, floats_of, objects_of
 from isingwatch.reading.bookmark import Bookmark
 from isingwatch.reading.cells import MISSING
-from isingwatch.reading.header import Grid, find_grid
-from isingwatch.reading.limits import PIECE_BYTES, SAMPLE_LINES
+from isingwatch.reading.grid import Grid, find_grid
+from isingwatch.reading.limits import BULK_LINES, PIECE_BYTES, SAMPLE_LINES
 from isingwatch.reading.lines import Lines
 from isingwatch.reading.numbers import typed
 from isingwatch.reading.table import Column, Table
 from isingwatch.reading.visit import Visit
 
-BULK_LINES = 256
-"""Fewer lines than this are split sooner by `csv` than by Arrow, unless they are very wide."""
 _LONGEST_QUOTATION = 20
 """In lines. A quote that stays open for longer was a mistake."""
 
@@ -36,20 +33,22 @@ def delimited_tables(
         blocks = _with_quoted_line_ends(blocks, delimiter)
     # A line of nothing but tabs is a row of empty cells.
     blank = " " if delimiter == "\t" else None
-    blocks = (block.where(lambda text: text.strip(blank)) for block in blocks)
-    first = next(blocks)
+    first = next(blocks).where(lambda text: text.strip(blank))
     sample = first[: max(min(SAMPLE_LINES, PIECE_BYTES // len(first.texts[-1])), 10)]
-    grid = find_grid([_split(text, delimiter) for text in sample.texts], sample.numbers, visit)
-    header = None if grid.heading is None else sample.texts[grid.heading]
-
-    def is_row(text: str) -> bool:
-        if text[0] == "#" and (text[:2] == "# " or delimiter not in text):
-            return False
-        # A spreadsheet's empty row has no date. Without dates it may well be a row of missing values.
-        return text != header and (not grid.dated or bool(text.strip(f'{delimiter} "')))
+    rows = [_split(text, delimiter) for text in sample.texts]
+    grid = find_grid(rows, sample.numbers.tolist(), visit, ragged=delimiter != " ")
+    headings = sample.texts[: grid.start] if grid.names else []
+    # A spreadsheet's empty row has no date. Without dates it may well be a row of missing values.
+    filler = re.escape(delimiter) + r'"\s' if grid.dated else blank or r"\s"
+    comment = rf"# |#[^\n{re.escape(delimiter)}]*\n"
+    whole_lines = "|".join([rf"(?:(?!\n)[{filler}])*", *map(re.escape, headings)])
+    # The look ahead clears most lines by their first character, which is several times quicker.
+    openers = re.escape("".join(text[0] for text in headings))
+    no_row = re.compile(rf"\n(?=[#\n{filler}{openers}])(?:{comment}|(?:{whole_lines})\n)")
 
     for block in chain([first[grid.start :]], blocks):
-        block = block.where(is_row)
+        if no_row.search("\n" + block.text):
+            block = block.where(lambda text: not no_row.match(f"\n{text}\n"))
         if bookmark:
             block = block[bookmark.skip_lines(block.texts) :]
         in_bulk = len(block) >= BULK_LINES // (8 if grid.width > BULK_LINES else 1)
@@ -83,13 +82,13 @@ def _sniff(texts: list[str]) -> str:
 def _with_quoted_line_ends(blocks: Iterable[Lines], delimiter: str) -> Iterator[Lines]:
     """Join the lines of each record that has a line end inside a quoted cell."""
     opens = re.compile(rf'(?:^|{re.escape(delimiter)})"(?:[^"]|"")*$')
-    held = Lines([], [])
+    held = Lines()
     for block in chain(blocks, [None]):
-        lines, held = held + (block or Lines([], [])), Lines([], [])
-        if '"' not in "".join(lines.texts):
+        lines, held = held + (block or Lines()), Lines()
+        if not _has_open_quote(lines.text):
             yield lines
             continue
-        joined, start = Lines([], []), 0
+        texts, starts, start = [], [], 0
         while start < len(lines):
             text, end = lines.texts[start], start + 1
             if text.count('"') % 2 and opens.search(text):
@@ -100,10 +99,19 @@ def _with_quoted_line_ends(blocks: Iterable[Lines], delimiter: str) -> Iterator[
                 elif closing is None and block is not None and start and ahead.stop == len(lines):
                     held = lines[start:]
                     break
-            joined.texts.append(text)
-            joined.numbers.append(lines.numbers[start])
+            texts.append(text)
+            starts.append(start)
             start = end
-        yield joined
+        yield Lines.of(texts, lines.numbers[starts])
+
+
+def _has_open_quote(text: str) -> bool:
+    """Whether any line has an odd number of quotes."""
+    if '"' not in text:
+        return False
+    data = np.frombuffer(text.encode(), np.uint8)
+    quotes, ends = (np.flatnonzero(data == ord(mark)) for mark in '"\n')
+    return bool((np.searchsorted(quotes, ends) % 2).any())
 
 
 def _split(text: str, delimiter: str) -> list[str]:
@@ -133,22 +141,23 @@ def split_in_bulk(lines: Lines, grid: Grid, delimiter: str) -> Table | None:
     import pyarrow
     from pyarrow import csv as arrow_csv
 
-    texts = [" ".join(text.split()) for text in lines.texts] if delimiter == " " else lines.texts
+    if delimiter == " ":
+        lines = Lines.of([" ".join(text.split()) for text in lines.texts], lines.numbers)
     mark = "," if "," in grid.marks else "."
-    is_text = [
-        wordy or position in grid.verbatim or (own or mark) != mark
-        for position, wordy, own in zip(grid.kept, grid.wordy, grid.marks, strict=True)
-    ]
-    types = {
-        str(position): pyarrow.string() if text else pyarrow.float64()
-        for position, text in zip(grid.kept, is_text, strict=True)
-    }
-    data = "\n".join(texts).encode()
-    if not delimiter.isascii() or (delimiter != " " and f'{delimiter} "'.encode() in data):
+    types = {}
+    for position, wordy, own in zip(grid.kept, grid.wordy, grid.marks, strict=True):
+        if position in grid.verbatim and not grid.coded:
+            types[str(position)] = pyarrow.string()
+        elif wordy or position in grid.verbatim or (own or mark) != mark:
+            types[str(position)] = pyarrow.dictionary(pyarrow.int32(), pyarrow.string())
+        else:
+            types[str(position)] = pyarrow.float64()
+    data = lines.text.encode()
+    if not delimiter.isascii() or (delimiter != " " and b'"' in data and f'{delimiter} "'.encode() in data):
         return None
     try:
         parsed = arrow_csv.read_csv(
-            io.BytesIO(data),
+            pyarrow.BufferReader(data),
             arrow_csv.ReadOptions(
                 column_names=list(map(str, range(grid.width))), use_threads=False, block_size=len(data) + 1
             ),
@@ -161,26 +170,20 @@ def split_in_bulk(lines: Lines, grid: Grid, delimiter: str) -> Table | None:
         return None
     if parsed.num_rows != len(lines):
         return None
-    columns = []
-    for position, text, own, cells in zip(grid.kept, is_text, grid.marks, parsed.columns, strict=True):
-        if position in grid.verbatim:
-            columns.append(np.array(cells.to_pylist(), object))
-        else:
-            columns.append(typed(cells.to_pylist(), own) if text else _floats(cells))
-    return Table(columns, grid.names, lines=np.array(lines.numbers, np.int64))
+    columns: list[Column] = []
+    dictionaries = {}
+    for position, own, cells in zip(grid.kept, grid.marks, parsed.columns, strict=True):
+        if not pyarrow.types.is_dictionary(cells.type):
+            columns.append(objects_of(cells) if position in grid.verbatim else floats_of(cells))
+            continue
+        codes, words = codes_of(cells)
+        words = words if position in grid.verbatim else typed(words.tolist(), own)
+        if grid.coded:
+            dictionaries[len(columns)] = words
+        columns.append(codes if grid.coded else words[codes])
+    if dictionaries:
+        return CodedTable(columns, grid.names, lines=lines.numbers, dictionaries=dictionaries)
+    return Table(columns, grid.names, lines=lines.numbers)
 
 
 _NULLS = sorted({"NaN"} | {form for word in MISSING for form in (word, word.upper(), word.title())})
-
-
-def _floats(cells: Any) -> Column:
-    """Straight from the buffers, because Arrow's `to_numpy` imports pandas, which is slow to load."""
-    parts = []
-    for chunk in cells.chunks:
-        validity, data = chunk.buffers()
-        values = np.frombuffer(data, np.float64, len(chunk))
-        if chunk.null_count:
-            valid = np.unpackbits(np.frombuffer(validity, np.uint8), count=len(chunk), bitorder="little")
-            values = np.where(valid, values, np.nan)
-        parts.append(values)
-    return np.concatenate(parts)

@@ -1,29 +1,88 @@
-"""The lines of a long table or an event list, as numbers, in order of time."""
+"""The lines of a long table or an event list, as numbers."""
 
 import math
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import chain
-from typing import IO, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from isingwatch.core.alarm import Node
 from isingwatch.core.arrays import Floats
 from isingwatch.core.errors import InputError
+from isingwatch.reading.arrow import CodedTable
 from isingwatch.reading.cells import identifier, meaning, quoted
 from isingwatch.reading.clock import DAY_FIRST, MONTH_FIRST, date_orders, interpret, proven_day_first
-from isingwatch.reading.limits import MOST_WORDS, PIECE_ROWS, check_width
-from isingwatch.reading.roles import locate
+from isingwatch.reading.limits import MOST_WORDS, check_width
+from isingwatch.reading.roles import is_among, locate
 from isingwatch.reading.table import NUMERIC, Column, Table
 from isingwatch.reading.visit import Visit
 
-ENTRY = np.dtype([("time", "f8"), ("line", "i8"), ("node", "i4"), ("word", "i4"), ("value", "f8")])
+ENTRY = np.dtype(
+    [("time", "f8"), ("line", "i8"), ("value", "f8"), ("node", "i4"), ("unit", "i4"), ("word", "i4")],
+    align=True,
+)
 """`time` is in microseconds for dates. `word` is 0 where the value is a number."""
 
 
+class Names:
+    """Numbers names in the order in which they come. A number is never given twice."""
+
+    def __init__(self, what: str) -> None:
+        self._what = what
+        self._codes: dict[str, int] = {}
+        self._given = 0
+        self.known: dict[int, str] = {}
+
+    def code(self, name: str) -> int:
+        """-1 for no name."""
+        if name and name not in self._codes:
+            check_width(len(self.known) + 1, self._what)
+            self._codes[name], self.known[self._given] = self._given, name
+            self._given += 1
+        return self._codes.get(name, -1)
+
+    def keep_only(self, codes: Iterable[int]) -> None:
+        self.known = {code: self.known[code] for code in sorted(codes)}
+        self._codes = {name: code for code, name in self.known.items()}
+
+
+class _Cells(NamedTuple):
+    """A column, perhaps as its different cells and each line's place among them."""
+
+    different: Column
+    places: Column | None
+
+    @classmethod
+    def of(cls, table: Table, position: int) -> "_Cells":
+        if isinstance(table, CodedTable) and position in table.dictionaries:
+            return cls(table.dictionaries[position], table.columns[position])
+        return cls(table.columns[position], None)
+
+    def spread(self, values: Column) -> Column:
+        return values if self.places is None else values[self.places]
+
+    def whole(self) -> Column:
+        return self.spread(self.different)
+
+
+class _Places(NamedTuple):
+    """Where a table has each part of an entry."""
+
+    time: int
+    node: list[int]
+    value: list[int]
+    unit: list[int]
+
+    @property
+    def used(self) -> list[int]:
+        return [self.time, *self.node, *self.value, *self.unit]
+
+
 class Entries:
-    """Gathers the nodes and the words of a file as it reads its lines."""
+    """Gathers the nodes, the units and the words of a file as it reads its lines."""
 
     def __init__(self, visit: Visit, tables: Callable[[], Iterable[Table]]) -> None:
         self._visit = visit
@@ -31,9 +90,11 @@ class Entries:
         self._wanted = visit.layout.long or visit.layout.events
         self._orders = date_orders(visit.layout.day_first)
         self._first_moment: Any = None
-        self.nodes: dict[str, int] = {}
+        self.nodes, self.units = Names("nodes"), Names("units")
         self.words: dict[str, int] = {"": 0}
         self.time_name = self._wanted[0]
+        self.opening: list[tuple[Table, Column]] | None = [] if visit.is_pipe else None
+        """What a pipe has sent, for as long as `column_between` may be asked."""
 
     @property
     def dated(self) -> bool:
@@ -51,48 +112,98 @@ class Entries:
         return moments.view("m8[us]") if isinstance(first, timedelta) else moments
 
     def __iter__(self) -> Iterator[Column]:
-        rows = 0
+        for table, lines in self._numbered():
+            if self.opening is not None and len(table):
+                self.opening.append((table, lines))
+            yield self._entries(table, lines) if len(table) else np.zeros(0, ENTRY)
+
+    def column_between(self, first_lines: Column, second_lines: Column) -> Node | None:
+        """A column of a few names that nobody asked for, and that tells these pairs of lines apart."""
+        wanted = np.concatenate([first_lines, second_lines])
+        found: dict[Node, dict[int, str]] = {}
+        ignored = {str(name).casefold() for name in self._visit.settings.ignore}
+        for table, lines in self._numbered() if self.opening is None else self.opening:
+            rows = np.flatnonzero(np.isin(lines, wanted))
+            used = self._places(table).used if len(rows) else range(len(table.columns))
+            for position, name in enumerate(table.labels):
+                if position not in used and str(name).casefold() not in ignored:
+                    cells = map(str, _Cells.of(table, position).whole()[rows])
+                    found.setdefault(name, {}).update(zip(lines[rows].tolist(), cells, strict=True))
+            if len(lines) and lines[-1] >= wanted.max():
+                break
+        for name, by_line in found.items():
+            apart = [by_line.get(a) != by_line.get(b) for a, b in zip(first_lines, second_lines, strict=True)]
+            if all(apart) and len(set(by_line.values())) <= max(2, len(apart) // 2):
+                return name
+        return None
+
+    def _numbered(self) -> Iterator[tuple[Table, Column]]:
+        """Each table with its lines' numbers, which go on from one file to the next."""
+        last = passed = 0
         for table in self._tables():
-            entries = np.zeros(len(table), ENTRY)
-            if len(table):
-                entries["line"] = np.arange(len(table)) + rows + 1 if table.lines is None else table.lines
-                rows += len(table)
-                entries = self._filled(entries, self._columns(table))
-            yield entries
+            lines = np.arange(len(table)) + last + 1 if table.lines is None else table.lines + passed
+            if len(lines):
+                if lines[0] <= last:
+                    lines, passed = lines + last - passed, last
+                last = int(lines[-1])
+            yield table, lines
 
-    def _columns(self, table: Table) -> list[Column]:
-        option = "long" if self._visit.layout.long else "events"
-        unnamed = table.names is None
-        wanted = [int(name) if unnamed and str(name).isdigit() else name for name in self._wanted]
-        positions = [locate(name, table.labels, option) for name in wanted]
-        if len(set(positions)) < len(positions):
-            raise InputError(f"{option} names the same column twice")
-        self.time_name = table.labels[positions[0]]
-        return [table.columns[position] for position in positions]
+    def _places(self, table: Table) -> _Places:
+        option, by = "long" if self._visit.layout.long else "events", self._visit.settings.by
 
-    def _filled(self, entries: Column, columns: list[Column]) -> Column:
-        entries["time"] = self._times(columns[0])
-        entries["node"] = _each(columns[1], self._node)
-        if len(columns) > 2 and columns[2].dtype.kind in NUMERIC:
-            entries["value"] = columns[2]
-        elif len(columns) > 2:
-            entries["word"] = _each(columns[2], self._word)
-            entries["value"] = _each(columns[2], lambda cell: math.nan if self._word(cell) else meaning(cell))
+        def find(name: Node, option: str = option) -> int:
+            return locate(
+                int(name) if table.names is None and str(name).isdigit() else name, table.labels, option
+            )
+
+        when, node, *value = self._wanted
+        parts = [node] if is_among(node, table) else [part.strip() for part in str(node).split("+")]
+        places = _Places(
+            find(when), [*map(find, parts)], [*map(find, value)], [] if by is None else [find(by, "by")]
+        )
+        if len(set(places.used)) < len(places.used):
+            raise InputError(f"{option if by is None else f'{option}, with by,'} names the same column twice")
+        self.time_name = table.labels[places.time]
+        return places
+
+    def _entries(self, table: Table, lines: Column) -> Column:
+        if table.sparse and table.names and self._first_moment is not None:
+            # A record may lack a key that the first ones had.
+            asked = [self.time_name, *self._wanted[2:], *self._visit.naming_columns]
+            absent = [
+                name for name in dict.fromkeys(asked) if not is_among(name, table) and "+" not in str(name)
+            ]
+            table = replace(
+                table,
+                columns=[*table.columns, *(table.blank() for _ in absent)],
+                names=(*table.names, *absent),
+            )
+        places = self._places(table)
+        times = _Cells.of(table, places.time)
+        entries = np.zeros(len(table), ENTRY)
+        entries["line"] = lines
+        entries["time"] = times.spread(self._times(times.different))
+        entries["node"] = _coded_names([_Cells.of(table, position) for position in places.node], self.nodes)
+        if places.unit:
+            entries["unit"] = _coded_names([_Cells.of(table, places.unit[0])], self.units)
+        for values in (_Cells.of(table, position) for position in places.value):
+            if values.different.dtype.kind in NUMERIC:
+                entries["value"] = values.whole()
+            else:
+                entries["word"] = _each(values, self._word)
+                entries["value"] = _each(values, lambda cell: math.nan if self._word(cell) else meaning(cell))
         timed, named = np.isfinite(entries["time"]), entries["node"] >= 0
-        for position in np.flatnonzero(~timed | ~named):
-            cell = columns[0][position]
+        whole = timed & named & (entries["unit"] >= 0)
+        if whole.all():
+            return entries
+        cells, shown = times.whole(), lines if table.lines is None else table.lines
+        for position in np.flatnonzero(~whole):
             # A line with neither is empty, or was reported already.
-            if timed[position] or named[position] or isinstance(meaning(cell), str):
-                lack = "node" if timed[position] else f"time, but {quoted(cell)}"
-                self._visit.malformed(f"line {entries['line'][position]} has no {lack}", "it is left out")
-        return entries.compress(timed & named)
-
-    def _node(self, cell: Any) -> int:
-        name = "" if cell is None or cell != cell else identifier(cell)
-        if name and name not in self.nodes:
-            self.nodes[name] = len(self.nodes)
-            check_width(len(self.nodes), "nodes")
-        return self.nodes.get(name, -1)
+            if timed[position] or named[position] or isinstance(meaning(cells[position]), str):
+                lack = "unit" if named[position] else "node"
+                lack = lack if timed[position] else f"time, but {quoted(cells[position])}"
+                self._visit.malformed(f"line {shown[position]} has no {lack}", "it is left out")
+        return entries.compress(whole)
 
     def _word(self, cell: Any) -> int:
         value = meaning(cell)
@@ -109,9 +220,9 @@ class Entries:
             if self._first_moment is None and np.isfinite(column).any():
                 self._first_moment = 0
             return column
-        return _each(
-            column.astype(f"{column.dtype.kind}8[us]") if column.dtype.kind in "mM" else column, self._time
-        )
+        if column.dtype.kind in "mM":
+            column = column.astype(f"{column.dtype.kind}8[us]")
+        return _each(_Cells(column, None), self._time)
 
     def _time(self, cell: Any) -> float:
         values, keys = interpret(cell)
@@ -130,59 +241,37 @@ class Entries:
 
     def _time_cells(self) -> Iterator[Any]:
         for table in filter(len, self._tables()):
-            yield from dict.fromkeys(self._columns(table)[0].tolist())
+            yield from dict.fromkeys(_Cells.of(table, self._places(table).time).different.tolist())
 
 
-def _each(column: Column, convert: Callable[[Any], Any]) -> Column:
-    cells = column.tolist()
-    known = {cell: convert(cell) for cell in dict.fromkeys(cells)}
-    return np.array([known[cell] for cell in cells])
+def joined(*parts: Column) -> Column:
+    """As bytes, since NumPy copies records field by field, which is several times slower."""
+    return np.concatenate([part.view(np.uint8) for part in parts]).view(ENTRY)
 
 
-def in_time_order(entries: Iterable[Column], inspect: Callable[[float, float], None]) -> Iterator[Column]:
-    """Read every entry before giving any, keeping them on disk. `inspect` sees the span of time so far."""
-    with tempfile.TemporaryFile() as spool:
-        earliest, latest, ordered = math.inf, -math.inf, True
-        for part in filter(len, entries):
-            times = part["time"]
-            ordered = ordered and times[0] >= latest and bool((times[1:] >= times[:-1]).all())
-            earliest, latest = min(earliest, times.min()), max(latest, times.max())
-            inspect(earliest, latest)
-            spool.write(part.tobytes())
-        spool.seek(0)
-        if ordered:
-            yield from _replay(spool)
-            return
-        import duckdb
-        import pyarrow
-
-        try:
-            yield from _sorted(_replay(spool))
-        except (duckdb.Error, pyarrow.ArrowException, OSError) as error:
-            cause = str(error).splitlines()[0]
-            raise InputError(f"cannot sort the lines by time in {tempfile.gettempdir()}: {cause}") from error
+def _each(cells: _Cells, convert: Callable[[Any], Any]) -> Column:
+    """Convert each different cell only once."""
+    listed = cells.different.tolist()
+    known = {cell: convert(cell) for cell in dict.fromkeys(listed)}
+    return cells.spread(np.array([known[cell] for cell in listed]))
 
 
-def _replay(spool: IO[bytes]) -> Iterator[Column]:
-    while data := spool.read(PIECE_ROWS * ENTRY.itemsize):
-        yield np.frombuffer(data, ENTRY)
+def _name(cell: Any) -> str:
+    return "" if cell is None or cell != cell else identifier(cell)
 
 
-def _sorted(parts: Iterator[Column]) -> Iterator[Column]:
-    """DuckDB sorts on disk what does not fit in its share of memory."""
-    import duckdb
-    import pyarrow
-
-    fields = ENTRY.names or ()
-    schema = pyarrow.schema([(name, pyarrow.from_numpy_dtype(ENTRY[name])) for name in fields])
-    batches = (pyarrow.record_batch([part[name] for name in fields], schema=schema) for part in parts)
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        duckdb.connect(config={"threads": 1, "memory_limit": "128MB", "temp_directory": folder}) as database,
-    ):
-        relation = database.from_arrow(pyarrow.RecordBatchReader.from_batches(schema, batches))
-        for batch in pyarrow.RecordBatchReader.from_stream(relation.order('"time", line')):
-            part = np.empty(len(batch), ENTRY)
-            for name in fields:
-                part[name] = batch[name].to_numpy()
-            yield part
+def _coded_names(parts: list[_Cells], names: Names) -> Column:
+    if len(parts) == 1:
+        return _each(parts[0], lambda cell: names.code(_name(cell)))
+    words, keys = [], np.zeros(len(parts[0].whole()), np.int64)
+    for part in parts:
+        own = Names("names")
+        codes = _each(part, lambda cell, own=own: own.code(_name(cell)))  # type: ignore[misc]
+        _, firsts, keys = np.unique(keys * (len(own.known) + 1) + codes + 1, True, True)
+        words.append((codes, own.known))
+    found = np.empty(len(firsts), np.int32)
+    for key in np.argsort(firsts):
+        found[key] = names.code(
+            " ".join(known[codes[firsts[key]]] for codes, known in words if codes[firsts[key]] >= 0)
+        )
+    return found[keys]

@@ -3,34 +3,36 @@
 import os
 import pickle
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import Settings
-from isingwatch.reading.binary import numpy_tables, parquet_tables, workbook_tables
-from isingwatch.reading.clock import proven_day_first, runs_backwards
+from isingwatch.reading.binary import numpy_tables, parquet_tables
+from isingwatch.reading.events import EventBins
+from isingwatch.reading.foresight import foresee
 from isingwatch.reading.frames import as_table
 from isingwatch.reading.layout import Layout
-from isingwatch.reading.pivot import Pivot
-from isingwatch.reading.roles import find_time, is_among, time_column
+from isingwatch.reading.long import LongRows
+from isingwatch.reading.several import PARQUET, files_in, is_several, tables_of_files
 from isingwatch.reading.table import Table
 from isingwatch.reading.text import text_tables
 from isingwatch.reading.transposed import transposed_tables
 from isingwatch.reading.visit import Visit
+from isingwatch.reading.workbook import workbook_tables
+
+PathName: TypeAlias = str | os.PathLike[str]
 
 _BINARY_READERS: dict[str, Callable[[Visit], Iterator[Table]]] = {
-    ".parquet": parquet_tables,
-    ".pq": parquet_tables,
+    **dict.fromkeys(PARQUET, parquet_tables),
     ".npy": numpy_tables,
     ".xlsx": workbook_tables,
     ".xlsm": workbook_tables,
 }
 _NOT_READ = {".xls", ".ods", ".npz", ".zip", ".zst", ".feather", ".arrow", ".h5", ".mat", ".pkl", ".rds"}
-_ROWS_FORESEEN = 1000
 
 
 @dataclass(frozen=True)
@@ -39,13 +41,15 @@ class Source:
 
     path: str
     layout: Layout
+    more_paths: tuple[str, ...] = ()
 
     def __iter__(self) -> Iterator[Table]:
         return pieces(self, Settings())
 
 
-def read(path: str | os.PathLike[str], **layout: Any) -> Source:
+def read(path: PathName | Sequence[PathName], **layout: Any) -> Source:
     """The file as pieces for `Monitor.update`, or as a table for `watch`. "-" is standard input.
+    A list of files, or a folder of Parquet files, is one table.
 
     The options are the fields of `Layout`: `transpose`, `names`, `descriptive`, `long`, `events`, `bin`,
     `merge`, `header`, `delimiter`, `decimal`, `encoding`, `day_first` and `sheet`.
@@ -53,37 +57,57 @@ def read(path: str | os.PathLike[str], **layout: Any) -> Source:
     known = [field.name for field in fields(Layout)]
     if unknown := layout.keys() - set(known):
         raise InputError(f"read has no option {min(unknown)!r}; its options are {', '.join(known)}")
-    source = Source(os.fspath(path), Layout(**layout))
-    check_exists(Visit(source.path, source.layout))
+    paths = [os.fspath(one) for one in ([path] if isinstance(path, str | os.PathLike) else path)]
+    if not paths:
+        raise InputError("the list of files is empty")
+    source = Source(paths[0], Layout(**layout), tuple(paths[1:]))
+    check_exists(Visit(source.path, source.layout, more_paths=source.more_paths))
     return source
+
+
+def paths_of(table: Any) -> list[str]:
+    """The files that this table is read from, if it is."""
+    given: Sequence[Any]
+    if isinstance(table, Source):
+        given = [table.path, *table.more_paths]
+    else:
+        given = table if isinstance(table, list | tuple) else [table]
+        # A list of words is a row.
+        if not all(isinstance(one, str | os.PathLike) for one in given) or (
+            given is table and not any(map(os.path.exists, given))
+        ):
+            return []
+    return [file for one in given for file in files_in(os.fspath(one))]
 
 
 def pieces(table: Any, settings: Settings) -> Iterator[Any]:
     """Whatever `watch` is given, as pieces for `Monitor.update`, oldest first."""
-    if isinstance(table, str | os.PathLike):
+    if not isinstance(table, Source) and paths_of(table):
         table = read(table)
     if isinstance(table, Source):
-        visit = Visit(table.path, table.layout, patience=settings.training_rows)
+        visit = Visit(table.path, table.layout, patience=settings.training_rows, more_paths=table.more_paths)
         yield from filter(len, ordered_tables(visit, settings))
     elif isinstance(table, Iterator) and not hasattr(table, "columns"):
         yield from table
     else:
         whole = as_table(table)
-        backwards, day_first = _foresee(whole, settings)
+        backwards, day_first = foresee(whole, settings)
         yield replace(whole[::-1] if backwards else whole, day_first=day_first)
 
 
 def check_exists(visit: Visit) -> None:
-    path = Path(visit.path)
-    if not visit.is_pipe and not path.is_file():
-        raise InputError(
-            f"{visit.name} is a folder, not a file" if path.is_dir() else f"no such file: {path}"
-        )
+    for path in (visit.path, *visit.more_paths):
+        if not Visit(path, visit.layout).is_pipe:
+            if not Path(files_in(path)[0]).is_file():
+                raise InputError(f"no such file: {Path(path)}")
+        elif visit.more_paths:
+            raise InputError("a pipe cannot be one of several files")
 
 
 def ordered_tables(visit: Visit, settings: Settings) -> Iterator[Table]:
     """The rows that the visit's bookmark has not seen. An idle pipe gives empty tables."""
     check_exists(visit)
+    visit.settings = settings
     tables = _tables(visit)
     try:
         if visit.is_pipe or visit.growing:
@@ -91,54 +115,55 @@ def ordered_tables(visit: Visit, settings: Settings) -> Iterator[Table]:
             return
         first = next(filter(len, tables), None)
         if first is None:
-            if visit.stopping():
+            if visit.stopping() or visit.is_part:
                 return
             raise InputError(f"{visit.name} has no rows of data")
-        backwards, day_first = _foresee(first, settings)
+        if is_several(visit):
+            yield from chain([first], tables)
+            return
+        backwards, day_first = foresee(first, settings)
         tables = (replace(table, day_first=day_first) for table in chain([first], tables))
         if backwards:
-            visit.found("The file is sorted newest first, so its rows are counted from its end.")
+            which = visit.name if visit.is_part else "The file"
+            visit.found(f"{which} is sorted newest first, so its rows are counted from its end.")
         yield from _reversed(tables, visit) if backwards else tables
     except OSError as error:
         raise InputError(f"cannot read {visit.name}: {error.strerror or error}") from None
 
 
-def _tables(visit: Visit) -> Iterator[Table]:
-    layout, suffix = visit.layout, Path(visit.path).suffix.lower()
+def _cells(visit: Visit, *, lines_are_rows: bool = False) -> Iterator[Table]:
+    """One file's lines, or whatever it has for lines."""
+    suffix = Path(visit.path).suffix.lower()
     if suffix in _NOT_READ:
         raise InputError(f"{suffix} files are not read: save {visit.name} as CSV, Parquet, .xlsx or .npy")
-    binary = _BINARY_READERS.get(suffix)
-    if binary and not Path(visit.path).stat().st_size:
+    if suffix not in _BINARY_READERS:
+        return text_tables(visit, lines_are_rows=lines_are_rows)
+    if not Path(visit.path).stat().st_size:
         raise InputError(f"{visit.name} is empty")
-    lines_are_rows = not (binary or layout.transpose or layout.long or layout.events)
+    return _BINARY_READERS[suffix](visit)
 
-    def cells() -> Iterator[Table]:
-        return binary(visit) if binary else text_tables(visit, lines_are_rows=lines_are_rows)
 
+def _tables(visit: Visit) -> Iterator[Table]:
+    layout, several, lines_are_rows = visit.layout, is_several(visit), False
     if layout.long or layout.events:
-        tables = iter(Pivot(cells, visit))
+        pivot = LongRows if layout.long else EventBins
+        tables = iter(
+            pivot(lambda: tables_of_files(visit, _cells, by_time=False) if several else _cells(visit), visit)
+        )
+    elif several:
+        tables = tables_of_files(visit, lambda part: ordered_tables(part, part.settings), by_time=True)
+    elif layout.transpose:
+        tables = transposed_tables(_cells(visit), visit)
     else:
-        tables = transposed_tables(cells(), visit) if layout.transpose else cells()
+        lines_are_rows = Path(visit.path).suffix.lower() not in _BINARY_READERS
+        tables = _cells(visit, lines_are_rows=lines_are_rows)
     merge = tuple(tuple(group) for group in layout.merge)
     for table in tables:
         if visit.bookmark and not lines_are_rows and len(table):
             table = table[visit.bookmark.skip_rows(table) :]
-        yield replace(table, merge=merge, day_first=layout.day_first)
+        yield replace(table, merge=merge, day_first=table.day_first if several else layout.day_first)
     if visit.bookmark and not visit.stopping():
         visit.bookmark.check_reached()
-
-
-def _foresee(table: Table, settings: Settings) -> tuple[bool, bool | None]:
-    """What a look ahead shows: whether the rows come newest first, and whether dates give the day first."""
-    # A name that is wrong is for the intake to refuse: it knows whether a reference has it.
-    settings = replace(settings, ignore=[name for name in settings.ignore if is_among(name, table)])
-    time, reasons = find_time(table, settings) if len(table) > 1 else (None, {})
-    if time is None:
-        return False, table.day_first
-    column, day_first = time_column(table, time, reasons), table.day_first
-    if day_first is None and column.dtype.kind in "OU":
-        day_first = proven_day_first(column[:: len(column) // _ROWS_FORESEEN + 1].tolist())
-    return runs_backwards(column[:_ROWS_FORESEEN]), day_first
 
 
 def _reversed(tables: Iterator[Table], visit: Visit) -> Iterator[Table]:

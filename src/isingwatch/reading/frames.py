@@ -1,7 +1,9 @@
 """Arrays, lists, dictionaries and data frames as tables."""
 
 import sys
+import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -9,6 +11,7 @@ import numpy as np
 
 from isingwatch.core.alarm import Node
 from isingwatch.core.errors import InputError
+from isingwatch.core.extras import require
 from isingwatch.reading.cells import distinct, quoted
 from isingwatch.reading.table import NUMERIC, Column, Table
 
@@ -32,6 +35,9 @@ def as_table(data: Any, first_row: int = 0) -> Table:
         return Table(row, _names(data.index), index=label)
     if pandas and isinstance(data, pandas.DataFrame):
         return _from_pandas(data)
+    arrow = sys.modules.get("pyarrow")
+    if arrow and isinstance(data, arrow.RecordBatch | arrow.Table):
+        return _from_arrow(arrow.table(data))
     return _from_frame(data)
 
 
@@ -129,7 +135,11 @@ def _pandas_values(values: Any) -> Column:
     if values.dtype.kind in NUMERIC:
         return np.asarray(values.to_numpy(np.float64, na_value=np.nan))
     if str(values.dtype).startswith("period"):
-        return np.asarray(values.array.to_timestamp())
+        # pandas warns that periods of business days are to go.
+        with warnings.catch_warnings(action="ignore"):
+            return np.asarray(values.array.to_timestamp())
+    if values.dtype.kind == "M" and getattr(values.dtype, "tz", values) is None:
+        return np.asarray(values.to_numpy("M8[us]"))
     return np.asarray(values.astype(object))
 
 
@@ -141,20 +151,50 @@ def _from_pandas(frame: Any) -> Table:
         columns = frame.to_numpy().T
     else:
         columns = [_pandas_values(column) for _, column in frame.items()]
-    index = frame.index.get_level_values(0)
-    name = None if index.name is None else str(index.name)
-    coded = tuple(position for position, kind in enumerate(kinds) if kind.name == "category")
-    return Table(columns, _names(frame.columns), _pandas_values(index), name, categorical=coded)
+    categorical = {kind for kind in types if kind.name == "category"}
+    coded = (
+        tuple(position for position, kind in enumerate(kinds) if kind in categorical) if categorical else ()
+    )
+    index = frame.index
+    levels = [(name, _pandas_values(index.get_level_values(level))) for level, name in enumerate(index.names)]
+    return _indexed(Table(columns, _names(frame.columns.tolist()), categorical=coded), levels)
+
+
+def _indexed(table: Table, levels: list[tuple[Any, Column]]) -> Table:
+    """A lone level is the table's index. Several, such as a unit and a time, become columns."""
+    if len(levels) == 1:
+        [(name, index)] = levels
+        return replace(table, index=index, index_name=None if name is None else str(name))
+    own = [f"level_{level}" if name is None else name for level, (name, _) in enumerate(levels)]
+    names = _names([*table.labels, *own])
+    return replace(
+        table,
+        columns=[*table.columns, *(level for _, level in levels)],
+        names=names,
+        labelling=names[len(table.columns) :],
+    )
+
+
+def _from_arrow(data: Any) -> Table:
+    """With the index and the periods that pandas may have saved in it."""
+    saved = data.schema.pandas_metadata or {}
+    described = {column.get("field_name"): column for column in saved.get("columns", ())}
+    if any(str(column.get("numpy_type")).startswith("period") for column in described.values()):
+        require("pandas", "a table that has periods of pandas")
+        with warnings.catch_warnings(action="ignore"):
+            return _from_pandas(data.to_pandas())
+    data = data.rename_columns(list(distinct(data.column_names)))
+    index = [name for name in saved.get("index_columns", ()) if name in data.column_names]
+    table = _from_frame(data.drop_columns(index))
+    if not index:
+        return table
+    levels = zip(index, _from_frame(data.select(index)).columns, strict=True)
+    return _indexed(table, [(described[name]["name"], level) for name, level in levels])
 
 
 def _from_frame(data: Any) -> Table:
     import narwhals
 
-    arrow = sys.modules.get("pyarrow")
-    if arrow and isinstance(data, arrow.RecordBatch):
-        data = arrow.Table.from_batches([data])
-    if arrow and isinstance(data, arrow.Table):
-        data = data.rename_columns(distinct(data.column_names))
     frame = narwhals.from_native(data, pass_through=True, allow_series=True)
     if isinstance(frame, narwhals.LazyFrame):
         frame = frame.collect()
@@ -169,6 +209,9 @@ def _from_frame(data: Any) -> Table:
         kind = series.dtype
         if kind.is_numeric() or kind == narwhals.Boolean:
             whole = series.null_count() == 0 and kind != narwhals.Decimal
+            if kind.is_integer() and not whole:
+                # Arrow refuses to round a large one to a float.
+                return np.where(series.is_null().to_numpy(), np.nan, series.fill_null(0).to_numpy())
             return np.asarray((series if whole else series.cast(narwhals.Float64)).to_numpy())
         if kind == narwhals.Date or (kind == narwhals.Datetime and kind.time_zone is None):
             return np.asarray(series.to_numpy())

@@ -4,6 +4,7 @@ from isingwatch.core.errors import InputError
 
 MOST_COLUMNS = 100_000
 LONGEST_LINE = 10_000_000
+LONGEST_REPLY = 500_000_000
 MOST_BINS = 100_000_000
 MOST_TRANSPOSED_CELLS = 50_000_000
 MOST_WORDS = 1_000
@@ -11,7 +12,10 @@ MOST_WORDS = 1_000
 
 PIECE_CELLS = 1 << 19
 PIECE_ROWS = 1 << 16
+FEWEST_PIECE_ROWS = 1 << 11
 PIECE_BYTES = 1 << 20
+BULK_LINES = 256
+"""Fewer lines than this are parsed sooner by Python than by Arrow, unless they are very wide."""
 SAMPLE_LINES = 200
 """How much of a file decides its dialect and header."""
 
@@ -22,4 +26,6 @@ def check_width(columns: int, what: str = "columns") -> None:
 
 
 def piece_rows(columns: int) -> int:
-    return min(max(PIECE_CELLS // max(columns, 1), 64), PIECE_ROWS)
+    """Each piece has a cost for each column, so those of a wide table may hold more cells."""
+    rows = PIECE_CELLS // max(columns, 1)
+    return min(max(rows, min(8 * rows, FEWEST_PIECE_ROWS), 64), PIECE_ROWS)

@@ -9,59 +9,79 @@ import os
 import queue
 import threading
 import zlib
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from isingwatch.core.arrays import Integers
 from isingwatch.core.errors import InputError
 from isingwatch.core.files import STANDARD_INPUT
-from isingwatch.reading.limits import LONGEST_LINE, PIECE_BYTES
+from isingwatch.reading.limits import FEWEST_PIECE_ROWS, LONGEST_LINE, PIECE_BYTES
 from isingwatch.reading.visit import Visit
 
 DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _HEARTBEAT_SECONDS = 0.1
 
 
-@dataclass(frozen=True)
 class Lines:
-    texts: list[str]
-    numbers: list[int]
+    """Held as one text, since a block that a library parses whole need never be split."""
+
+    def __init__(self, text: str = "", numbers: Sequence[int] | Integers = ()) -> None:
+        self.text = text
+        """Every line has its line end."""
+        self.numbers = np.asarray(numbers, np.int64)
+
+    @classmethod
+    def of(cls, texts: list[str], numbers: Sequence[int] | Integers) -> "Lines":
+        return cls("\n".join([*texts, ""]), numbers)
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return self.text.split("\n")[:-1]
 
     def __len__(self) -> int:
-        return len(self.texts)
+        return len(self.numbers)
 
     def __getitem__(self, part: slice) -> "Lines":
-        return Lines(self.texts[part], self.numbers[part])
+        numbers = self.numbers[part]
+        return self if len(numbers) == len(self) else Lines.of(self.texts[part], numbers)
 
     def __add__(self, other: "Lines") -> "Lines":
-        return Lines(self.texts + other.texts, self.numbers + other.numbers)
+        return Lines(self.text + other.text, np.concatenate([self.numbers, other.numbers])) if self else other
 
     def where(self, keep: Callable[[str], Any]) -> "Lines":
         if all(map(keep, self.texts)):
             return self
         kept = [position for position, text in enumerate(self.texts) if keep(text)]
-        return Lines([self.texts[i] for i in kept], [self.numbers[i] for i in kept])
+        return Lines.of([self.texts[i] for i in kept], self.numbers[kept])
 
 
-def read_lines(visit: Visit) -> Iterator[Lines]:
-    """An idle pipe gives empty blocks, so that its reader can do other things meanwhile."""
+def read_chunks(visit: Visit) -> Iterator[bytes]:
+    """An idle pipe gives empty ones, so that its reader can do other things meanwhile."""
+    return _pipe_chunks(visit) if visit.is_pipe else _file_chunks(visit)
+
+
+def read_lines(chunks: Iterable[bytes], visit: Visit) -> Iterator[Lines]:
     characters = codecs.getincrementaldecoder(visit.layout.encoding)("replace" if visit.report else "strict")
     decoder = io.IncrementalNewlineDecoder(characters, translate=True)
     number, unfinished = 1, ""
     try:
-        for chunk in _pipe_chunks(visit) if visit.is_pipe else _file_chunks(visit):
-            *texts, unfinished = (unfinished + decoder.decode(chunk)).split("\n")
-            for position, text in ((0, texts[0] if texts else ""), (len(texts), unfinished)):
-                if len(text) > LONGEST_LINE and (visit.report is None or number + position == 1):
-                    raise InputError(
-                        f"line {number + position} is longer than the limit of {LONGEST_LINE:,} characters"
-                    )
+        for chunk in chunks:
+            text = unfinished + decoder.decode(chunk)
+            end, count = text.rfind("\n") + 1, text.count("\n")
+            text, unfinished, first_length = text[:end], text[end:], text.find("\n")
+            for line, length in ((number, first_length), (number + count, len(unfinished))):
+                if length > LONGEST_LINE and (visit.report is None or line == 1):
+                    raise InputError(f"line {line} is longer than the limit of {LONGEST_LINE:,} characters")
             # What is left of an endless line in a live stream is still too long to pass for a row.
             unfinished = unfinished[: LONGEST_LINE + 1]
-            texts[:1] = ["(too long)" if len(text) > LONGEST_LINE else text for text in texts[:1]]
-            yield Lines(texts, list(range(number, number + len(texts))))
-            number += len(texts)
+            if first_length > LONGEST_LINE:
+                text = "(too long)" + text[first_length:]
+            yield Lines(text, np.arange(number, number + count))
+            number += count
         if visit.stopping():
             return
         unfinished += decoder.decode(b"", final=True)
@@ -69,7 +89,7 @@ def read_lines(visit: Visit) -> Iterator[Lines]:
         before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
         raise not_text(visit, number + before.count(b"\n")) from None
     if unfinished.endswith("\n") or (unfinished and not visit.growing):
-        yield Lines([unfinished.removesuffix("\n")], [number])
+        yield Lines.of([unfinished.removesuffix("\n")], [number])
     elif unfinished.strip():
         visit.found(f"Line {number} is not finished, and waits for the next run.")
 
@@ -86,22 +106,27 @@ def _file_chunks(visit: Visit) -> Iterator[bytes]:
     with path.open("rb") as raw:
         size = os.fstat(raw.fileno()).st_size
         stream = DECOMPRESSORS.get(path.suffix.lower(), lambda plain: plain)(raw)
-        chunk = bytearray()
+        parts: list[bytes] = []
+        wanted = lacking = PIECE_BYTES
         try:
             # Small reads, so that a compressed file that is cut short still gives all that it has.
-            while not visit.stopping() and (part := stream.read1(PIECE_BYTES - len(chunk))):
-                chunk += part
-                if len(chunk) == PIECE_BYTES:
+            while not visit.stopping() and (part := stream.read1(lacking)):
+                parts.append(part)
+                lacking -= len(part)
+                if not lacking:
                     visit.fraction = min(raw.tell() / max(size, 1), 1)
-                    yield bytes(chunk)
-                    chunk.clear()
+                    chunk, parts = b"".join(parts), []
+                    yield chunk
+                    # Each piece has a cost for each column, which a wide file must spread over enough rows.
+                    is_short = chunk.count(b"\n", 0, wanted // 16) < FEWEST_PIECE_ROWS // 16
+                    wanted = lacking = min(2 * wanted, 8 * PIECE_BYTES) if is_short else wanted
         except EOFError:
             if not visit.growing:
                 raise InputError(f"{visit.name} is cut short: its compressed data stops early") from None
         except (zlib.error, lzma.LZMAError) as error:
             raise InputError(f"{visit.name} is damaged: {error}") from None
         visit.fraction = 1
-        yield bytes(chunk)
+        yield b"".join(parts)
 
 
 def _pipe_chunks(visit: Visit) -> Iterator[bytes]:

@@ -1,7 +1,8 @@
 """A reply of Prometheus to a range query, as a table with a column for each series."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,12 +10,18 @@ import numpy as np
 from isingwatch.core.arrays import Floats
 from isingwatch.core.errors import InputError
 from isingwatch.core.words import list_names
+from isingwatch.reading.bookmark import Bookmark
 from isingwatch.reading.cells import distinct
-from isingwatch.reading.limits import MOST_TRANSPOSED_CELLS, check_width
+from isingwatch.reading.limits import LONGEST_REPLY, MOST_TRANSPOSED_CELLS, check_width
 from isingwatch.reading.table import Table
+from isingwatch.reading.visit import Visit
 
 Labels: TypeAlias = Mapping[str, str]
 
+_OPENING = re.compile(
+    rb'(?:\xef\xbb\xbf)?\s*\{\s*(?:"status":\s*"error",\s*"errorType":'
+    rb'|[^{}]{0,2000}"data":\s*\{\s*"result(?:Type":|":\s*\[\s*\{\s*"metric"))'
+)
 _METRIC = "__name__"
 _COUNTER_ENDINGS = ("_total", "_count", "_sum", "_bucket")
 
@@ -49,8 +56,8 @@ def reply_table(
 ) -> Table:
     """A row for each time at which any series has a sample. `reply` is the parsed JSON.
 
-    A counter becomes its increase per second since the row one `step` (in seconds) before. That is
-    missing in the first row, after an absent sample and at a reset, where the increase is not known.
+    A counter becomes its increase per second since its last sample, if that is within about a `step`
+    (in seconds). It is missing at its first sample and at a reset, where the increase is not known.
     `brief` names leave out the labels that every series shares, so they suit only a lone reply.
     """
     series, notes = _series(reply)
@@ -90,6 +97,30 @@ def reply_table(
     return Table(columns, names, times, "time", index_is_time=True, sparse=True, notes=tuple(notes))
 
 
+def is_reply(start: bytes) -> bool:
+    return bool(_OPENING.match(start))
+
+
+def saved_reply_tables(chunks: Iterable[bytes], visit: Visit, bookmark: Bookmark | None) -> Iterator[Table]:
+    content = bytearray()
+    for chunk in chunks:
+        content += chunk
+        if len(content) > LONGEST_REPLY:
+            raise InputError(
+                f"a reply of Prometheus is limited to {LONGEST_REPLY:,} bytes: ask for shorter ranges"
+            )
+    if visit.stopping():
+        return
+    try:
+        reply = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{visit.name} is not whole JSON: {error}") from None
+    visit.found("It is a reply of Prometheus, with a column for each series.")
+    # The next reply may have other series, and so share other labels.
+    table = reply_table(reply, is_counter=behaves_as_counter, brief=not (visit.is_part or visit.growing))
+    yield table[bookmark.skip_rows(table) :] if bookmark and len(table) else table
+
+
 def _series(reply: Any) -> tuple[Sequence[Any], list[str]]:
     """The reply's series, and what the server had to say of them."""
     if isinstance(reply, Mapping) and reply.get("status") == "error":
@@ -106,7 +137,9 @@ def _series(reply: Any) -> tuple[Sequence[Any], list[str]]:
 
 
 def _rates(totals: Floats, milliseconds: Any, step: float | None) -> Floats:
-    spans = np.diff(milliseconds) / 1000
-    increases = np.diff(totals)
+    """Since each series' own last sample, as it may be scraped less often than it is read."""
+    last = np.maximum.accumulate(np.where(np.isnan(totals), 0, np.arange(len(milliseconds))), axis=1)[:, :-1]
+    spans = (milliseconds[1:] - milliseconds[last]) / 1000
+    increases = totals[:, 1:] - np.take_along_axis(totals, last, axis=1)
     known = (increases >= 0) & (step is None or spans < 1.5 * step)
     return np.pad(np.where(known, increases / spans, np.nan), ((0, 0), (1, 0)), constant_values=np.nan)

@@ -6,79 +6,152 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from isingwatch.core.errors import InputError
+from isingwatch.core.arrays import Integers
+from isingwatch.reading.arrow import floats_of, objects_of
 from isingwatch.reading.bookmark import Bookmark
 from isingwatch.reading.frames import from_records
-from isingwatch.reading.limits import check_width, piece_rows
+from isingwatch.reading.limits import BULK_LINES, check_width, piece_rows
 from isingwatch.reading.lines import Lines
-from isingwatch.reading.table import Table
+from isingwatch.reading.table import Column, Table
 from isingwatch.reading.visit import Visit
 
 _RECORD = re.compile(r'\s*(?:\{\s*["}].*\}|\[[^\[\]{}]+,[^\[\]{}]+\])\s*$|\s*\{\s*".*:.*,')
+_BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
+_DEEPEST = 50
 
 
 def is_record(text: str) -> bool:
     return bool(_RECORD.match(text[:500] + text[500:][-500:]))
 
 
-def record_keys(blocks: Iterable[Lines]) -> list[Any]:
-    keys: dict[Any, None] = {}
+def record_tables(blocks: Iterable[Lines], visit: Visit, bookmark: Bookmark | None) -> Iterator[Table]:
+    """Each table has the keys of the recent lines."""
+    records = _Records(visit)
     for block in blocks:
-        for text in block.texts:
-            record = _parse(text) or {}
-            if not keys or 0 not in record:
-                keys.update(dict.fromkeys(record))
-        check_width(len(keys), "keys")
-    return list(keys)
-
-
-def record_tables(
-    blocks: Iterable[Lines], keys: list[Any], visit: Visit, bookmark: Bookmark | None
-) -> Iterator[Table]:
-    if not keys and not visit.stopping():
-        raise InputError(f"no line of {visit.name} is a JSON object with values in it")
-    size = piece_rows(len(keys))
-    for block in blocks if keys else ():
-        block = block.where(str.strip)
+        if _BLANK_LINE.search("\n" + block.text):
+            block = block.where(str.strip)
         if bookmark:
             block = block[bookmark.skip_lines(block.texts) :]
-        if not block:
-            yield Table([])
-        for start in range(0, len(block), size):
-            yield from _tables(block[start : start + size], keys, visit)
+        yield from records.tables(block) if block else [Table([])]
 
 
-def _tables(lines: Lines, keys: list[Any], visit: Visit) -> Iterator[Table]:
-    records: list[dict[Any, Any]] = []
+class _Records:
+    def __init__(self, visit: Visit) -> None:
+        self._visit = visit
+        self._shape: dict[str, Any] = {}
+        """The recent keys, nested as they are in the lines, each with a value that it has had."""
+        self._array_length: int | None = None
+        """0 if the lines are objects."""
 
-    def table() -> Table:
-        present = dict.fromkeys(keys) | {key: None for record in records for key in record}
-        return replace(from_records(records, list(present)), lines=np.array(lines.numbers[: len(records)]))
+    def tables(self, lines: Lines) -> Iterator[Table]:
+        if len(lines) >= BULK_LINES and not self._shape:
+            self._shape = _merged({}, _loaded(lines[:1].text))
+        if len(lines) >= BULK_LINES and (table := self._in_bulk(lines)) is not None:
+            self._array_length = self._array_length or 0
+            yield table
+            return
+        shape: dict[str, Any] = {}
+        records: list[dict[Any, Any]] = []
+        keys: dict[Any, Any] = {}
+        start = 0
+        for position, text in enumerate(lines.texts):
+            value = _loaded(text)
+            record, problem = self._record(value)
+            if records and (
+                (problem and self._visit.report is None) or len(records) >= piece_rows(len(keys))
+            ):
+                yield self._table(records, keys, lines.numbers[start:position])
+                records, keys, start = [], {}, position
+            if problem:
+                self._visit.malformed(f"line {lines.numbers[position]} {problem}")
+            if not record.keys() <= keys.keys():
+                keys |= record
+                check_width(len(keys), "keys")
+                shape = _merged(shape, value)
+            records.append(record)
+        # Keys that come now and then are remembered, but not so many that a stream's old keys pile up.
+        self._shape = _merged(shape, self._shape) if len(self._shape) < 2 * len(shape) else shape
+        yield self._table(records, keys, lines.numbers[start:])
 
-    for text, number in zip(lines.texts, lines.numbers, strict=True):
-        record, problem = _parse(text), None
-        if record is None:
-            problem = f"line {number} is not a JSON object"
-        elif (0 in record or keys[0] == 0) and list(record) != keys:
-            problem = f"line {number} does not have the {len(keys)} values of the first lines"
-        if problem:
-            if visit.report is None:
-                yield table()
-            visit.malformed(problem)
-        records.append({} if problem or record is None else record)
-    yield table()
+    def _record(self, value: Any) -> tuple[dict[Any, Any], str | None]:
+        """A line's cells, or what is wrong with it."""
+        if not isinstance(value, list | dict):
+            return {}, "is not a JSON object"
+        length = len(value) if isinstance(value, list) else 0
+        self._array_length = length if self._array_length is None else self._array_length
+        if length != self._array_length:
+            wanted = f"the {self._array_length} values" if self._array_length else "the keys"
+            return {}, f"does not have {wanted} of the first lines"
+        return dict(enumerate(map(_cell, value)) if isinstance(value, list) else _flattened(value)), None
+
+    def _table(self, records: list[dict[Any, Any]], keys: Iterable[Any], lines: Integers) -> Table:
+        # Lines that are all broken are still rows, and a table needs a column to have any.
+        keys = list(keys) or list(range(self._array_length or 0)) or list(dict(_flattened(self._shape)))
+        # A null in the place of an object is no column of its own.
+        outer = {key[:at] for key in map(str, keys) if "." in key for at, mark in enumerate(key) if mark == "."}
+        keys = [key for key in keys if key not in outer or any(r.get(key) is not None for r in records)]
+        return replace(from_records(records, keys), lines=lines)
+
+    def _in_bulk(self, lines: Lines) -> Table | None:
+        """The table that the lines give one by one, or None if any has a new key or needs a closer look."""
+        import pyarrow
+        from pyarrow import json as arrow_json
+
+        def fields(shape: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+            kinds = {str: pyarrow.string(), bool: pyarrow.bool_()}
+            for key, value in shape.items():
+                plain = kinds.get(type(value), pyarrow.float64())
+                yield key, pyarrow.struct(list(fields(value))) if isinstance(value, dict) else plain
+
+        def leaves(names: list[str], columns: list[Any], prefix: str = "") -> Iterator[tuple[str, Column]]:
+            for name, column in zip(names, columns, strict=True):
+                name = prefix + name.strip()
+                if pyarrow.types.is_struct(column.type):
+                    yield from leaves([field.name for field in column.type], column.flatten(), f"{name}.")
+                else:
+                    numeric = pyarrow.types.is_floating(column.type)
+                    yield name, floats_of(column) if numeric else objects_of(column)
+
+        data = lines.text.encode()
+        if not self._shape or len(self._shape) * len(lines) > len(data):
+            return None
+        try:
+            schema = pyarrow.schema(list(fields(self._shape)))
+            parsed = arrow_json.read_json(
+                pyarrow.BufferReader(data),
+                arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+                arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
+            )
+            columns = dict(leaves(parsed.column_names, parsed.columns))
+        except (pyarrow.ArrowException, UnicodeError):
+            return None
+        whole = parsed.num_rows == len(lines) and columns
+        return (
+            Table(list(columns.values()), tuple(columns), lines=lines.numbers, sparse=True) if whole else None
+        )
 
 
-def _parse(text: str) -> dict[Any, Any] | None:
+def _merged(shape: dict[str, Any], value: Any) -> dict[str, Any]:
+    """The shape, with the keys and the values that only this one has."""
+    for key, item in value.items() if isinstance(value, dict) else ():
+        if shape.get(key) is None:
+            shape[key] = _merged({}, item) if isinstance(item, dict) else item
+        elif isinstance(shape[key], dict):
+            _merged(shape[key], item)
+    return shape
+
+
+def _loaded(text: str) -> Any:
+    """None for a line that is not JSON, or is nested too deeply to follow."""
     try:
         value = json.loads(text, parse_int=_whole)
-        if isinstance(value, list):
-            return {position: _cell(item) for position, item in enumerate(value)}
-        return dict(_flattened(value)) if isinstance(value, dict) else None
+        return None if text.count("{") > _DEEPEST and _depth(value) > _DEEPEST else value
     except (ValueError, RecursionError):
         return None
+
+
+def _depth(value: Any) -> int:
+    return 1 + max(map(_depth, value.values()), default=0) if isinstance(value, dict) else 0
 
 
 def _whole(text: str) -> int | float:

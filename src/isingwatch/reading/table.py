@@ -32,6 +32,10 @@ class Table:
     """The index labels the rows whatever it holds, and no column is taken for the time."""
     lines: Integers | None = None
     """Each row's line in its file."""
+    source: str | None = None
+    """The file, where there are several."""
+    labelling: tuple[Node, ...] = ()
+    """The columns that were an index. They may give the time or the unit, but are not signals."""
     sparse: bool = False
     """An absent column is missing values, not a mistake, as in a JSON record."""
     counts: bool = False
@@ -74,8 +78,9 @@ class Table:
         return np.full(len(self), 0 if self.counts else np.nan)
 
     def place(self, position: int, first_row: int) -> str:
-        line = "" if self.lines is None else f" (line {self.lines[position]})"
-        return f"row {first_row + position}{line}"
+        where = [] if self.lines is None else [f"line {self.lines[position]}"]
+        where += [] if self.source is None else [self.source]
+        return f"row {first_row + position}" + f" ({' of '.join(where)})" * bool(where)
 
 
 class Faults:

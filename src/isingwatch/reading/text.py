@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain
 
 from isingwatch.core.errors import InputError
 from isingwatch.reading.cells import TRUTH, is_word
 from isingwatch.reading.delimited import delimited_tables
 from isingwatch.reading.limits import PIECE_BYTES, SAMPLE_LINES
-from isingwatch.reading.lines import Lines, not_text, read_lines
-from isingwatch.reading.records import is_record, record_keys, record_tables
+from isingwatch.reading.lines import Lines, not_text, read_chunks, read_lines
+from isingwatch.reading.prometheus_reply import is_reply, saved_reply_tables
+from isingwatch.reading.records import is_record, record_tables
 from isingwatch.reading.table import Table
 from isingwatch.reading.visit import Visit
 
@@ -19,8 +19,15 @@ _LONGEST_TITLE = 20
 
 def text_tables(visit: Visit, *, lines_are_rows: bool) -> Iterator[Table]:
     """Where `lines_are_rows`, the bookmark passes over old lines before they are parsed."""
-    blocks = read_lines(visit)
-    opening = Lines([], [])
+    bookmark = visit.bookmark if lines_are_rows else None
+    chunks = read_chunks(visit)
+    start = next(filter(None, chunks), b"")
+    chunks = chain([start], chunks)
+    if is_reply(start):
+        yield from saved_reply_tables(chunks, visit, bookmark)
+        return
+    blocks = read_lines(chunks, visit)
+    opening = Lines()
     for block in filter(len, blocks):
         opening += block
         if _is_enough(opening.where(str.strip), visit):
@@ -28,19 +35,14 @@ def text_tables(visit: Visit, *, lines_are_rows: bool) -> Iterator[Table]:
     first = next((position for position, text in enumerate(opening.texts) if text.strip()), len(opening))
     opening = opening[first:]
     if not opening:
-        if visit.stopping() or visit.growing:
+        if visit.stopping() or visit.growing or visit.is_part:
             return
         raise InputError(f"{visit.name} is empty")
     if "\0" in opening.texts[0] or "\N{REPLACEMENT CHARACTER}" in opening.texts[0]:
-        raise not_text(visit, opening.numbers[0])
-    bookmark = visit.bookmark if lines_are_rows else None
+        raise not_text(visit, int(opening.numbers[0]))
     sample = opening.where(str.strip)[:SAMPLE_LINES].texts
     if 2 * sum(map(is_record, sample)) >= len(sample):
-        # A file can be searched for keys that come late. A pipe has only what it has sent.
-        held = max(visit.patience, _LONGEST_TITLE)
-        settled = visit.is_pipe or (bookmark is not None and bookmark.resumes)
-        keys = record_keys([opening[:held]] if settled else read_lines(replace(visit)))
-        yield from record_tables(chain([opening[:held], opening[held:]], blocks), keys, visit, bookmark)
+        yield from record_tables(chain([opening], blocks), visit, bookmark)
     elif sample[0].lstrip().startswith(("[{", "[[")) or sample[0].strip() in ("[", "{"):
         raise InputError(f"{visit.name} is one JSON document; write it as JSON Lines, one object to a line")
     else:

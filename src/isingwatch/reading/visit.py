@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from isingwatch.core.alarm import Node
 from isingwatch.core.errors import InputError
 from isingwatch.core.files import STANDARD_INPUT
-from isingwatch.core.settings import DEFAULT_TRAIN
+from isingwatch.core.settings import DEFAULT_TRAIN, Settings
 from isingwatch.reading.bookmark import Bookmark
 from isingwatch.reading.layout import Layout
 
@@ -25,6 +26,12 @@ class Visit:
     patience: int = DEFAULT_TRAIN
     """How many rows of a pipe may be held back to learn its form, because none of them can alarm."""
 
+    more_paths: tuple[str, ...] = ()
+    """Further files of the same table."""
+    is_part: bool = False
+    """Whether this is the visit to one of a table's several files."""
+    settings: Settings = field(default_factory=Settings)
+
     findings: list[str] = field(default_factory=list)
     """Sentences about how the file turned out to be laid out."""
     fraction: float | None = None
@@ -32,12 +39,21 @@ class Visit:
 
     @property
     def name(self) -> str:
+        if self.more_paths:
+            return f"{self.path} and {len(self.more_paths):,} more"
         return "standard input" if self.path == STANDARD_INPUT else self.path
 
     @cached_property
     def is_pipe(self) -> bool:
         path = Path(self.path)
         return self.path == STANDARD_INPUT or path.is_fifo() or path.is_char_device() or path.is_socket()
+
+    @property
+    def naming_columns(self) -> list[Node]:
+        """The columns whose cells are names."""
+        layout = self.layout
+        given = [*layout.long[1:2], *layout.events[1:], layout.names, self.settings.by]
+        return [part for name in given if name is not None for part in (name, *str(name).split("+"))]
 
     @property
     def growing(self) -> bool:

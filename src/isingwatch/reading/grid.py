@@ -1,0 +1,115 @@
+"""What the columns of a text file or a sheet are, judged from its first rows."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from isingwatch.core.alarm import Node
+from isingwatch.core.arrays import Integers
+from isingwatch.reading.cells import distinct, listed
+from isingwatch.reading.header import Row, find_header, header_cells, is_filled, kind_of, some_cells
+from isingwatch.reading.limits import check_width
+from isingwatch.reading.numbers import decimal_marks, typed
+from isingwatch.reading.table import Table
+from isingwatch.reading.visit import Visit
+
+_REMARKS = re.compile(r"(?:comment|remark|note)s?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Grid:
+    start: int
+    """How many of the sampled rows come before the data."""
+    width: int
+    spare: int
+    """How many names at the end of the header have no cells under them. A row may have a remark there."""
+    kept: tuple[int, ...]
+    """The columns that are more than stray separators. The next three fields go with them."""
+    names: tuple[Node, ...] | None
+    marks: tuple[str | None, ...]
+    wordy: tuple[bool, ...]
+    verbatim: frozenset[int]
+    """Columns of dates, and of names, in which 007 and 1E5 are not numbers."""
+    dated: bool
+    coded: bool
+    """Whether the rows go to a pivot, which can take a `CodedTable`."""
+
+    def fits(self, row: Row) -> bool:
+        if len(row) == self.width:
+            return True
+        remarks, beyond = row[self.width :][: self.spare], row[self.width + self.spare :]
+        return (
+            len(row) > self.kept[-1]
+            and not any(map(is_filled, beyond))
+            and "number" not in map(kind_of, remarks)
+        )
+
+    def table(self, rows: Sequence[Row], lines: Sequence[int] | Integers) -> Table:
+        cells = list(zip(*rows, strict=False))
+        columns = [
+            np.array(cells[position], object) if position in self.verbatim else typed(cells[position], mark)
+            for position, mark in zip(self.kept, self.marks, strict=True)
+        ]
+        return Table(columns, self.names, lines=np.asarray(lines, np.int64))
+
+
+def find_grid(rows: Sequence[Row], lines: Sequence[int], visit: Visit, *, ragged: bool = False) -> Grid:
+    """`rows` are the first few that are not blank. If `ragged`, they may stop short of the last names."""
+    layout = visit.layout
+    # Counted from the end, so that a tie goes to the data and not to the titles.
+    width = Counter(len(row) for row in reversed(rows)).most_common(1)[0][0]
+    check_width(width)
+    headings, start = find_header(rows, lines, width, layout.header)
+    body = [(row, line) for row, line in zip(rows[start:], lines[start:], strict=True) if len(row) == width]
+    columns: Sequence[Row] = list(zip(*(row for row, _ in body), strict=True)) or [()] * width
+    kept: Sequence[int] = range(width)
+    names, unused = None, []
+    if headings:
+        cells = header_cells([rows[heading] for heading in headings], columns)
+        if ragged and width < len(cells) <= width + width // 2:
+            cells, unused = cells[:width], cells[width:]
+        if len(cells) != width:
+            # The header is the authority, and the rows will be named as being of another width.
+            width, columns, body = len(cells), [()] * len(cells), []
+        kept = [i for i in range(width) if cells[i] or any(map(is_filled, columns[i]))] or [0]
+        last = columns[kept[-1]]
+        if (
+            len(kept) > 2
+            and _REMARKS.fullmatch(cells[kept[-1]])
+            and 10 * sum(map(is_filled, last)) < len(last)
+        ):
+            visit.found(f"Left out (remarks): {listed([cells[kept[-1]]])}.")
+            kept = kept[:-1]
+        names = distinct(cells[i] or (i if i > kept[0] else "") for i in kept)
+    if skipped := [str(line) for i, line in enumerate(lines[:start]) if i not in headings]:
+        visit.found(f"Passed over as titles or units: line{'s' * (len(skipped) > 1)} {', '.join(skipped)}.")
+    if len(headings) != 1:
+        joined = f"The names are joined from {len(headings)} header rows."
+        visit.found(joined if headings else "There is no header, so the columns go by their positions.")
+    if unused:
+        visit.found(f"Left out (no cells under the name): {listed(unused)}.")
+    columns = [columns[position] for position in kept]
+    marks: Sequence[str | None] = [layout.decimal] * len(kept)
+    if layout.decimal is None:
+        marks = decimal_marks(columns, [line for _, line in body])
+    if "," in marks:
+        visit.found("Commas are read as decimal marks.")
+    kinds = [{kind_of(cell) for cell in some_cells(column)} for column in columns]
+    naming = {str(name).casefold() for name in visit.naming_columns}
+    verbatim = {kept[i] for i, name in enumerate(names or ()) if str(name).casefold() in naming}
+    verbatim |= {kept[i] for i, kind in enumerate(kinds) if kind == {"moment"}}
+    return Grid(
+        start,
+        width,
+        len(unused),
+        tuple(kept),
+        names,
+        tuple(marks),
+        wordy=tuple(bool(kind & {"word", "moment"}) for kind in kinds),
+        verbatim=frozenset(verbatim),
+        dated=any("moment" in kind for kind in kinds),
+        coded=bool(layout.long or layout.events),
+    )

@@ -1,0 +1,109 @@
+"""A table that is kept in several files."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+
+from isingwatch.core.errors import InputError
+from isingwatch.reading.bookmark import Bookmark
+from isingwatch.reading.clock import DAY_FIRST, MONTH_FIRST, interpret, proven_day_first
+from isingwatch.reading.foresight import times_of
+from isingwatch.reading.table import Table
+from isingwatch.reading.visit import Visit
+
+Reader = Callable[[Visit], Iterator[Table]]
+
+PARQUET = (".parquet", ".pq")
+
+
+def files_in(path: str) -> list[str]:
+    """A folder stands for its Parquet files, at any depth. Their writers hide other things behind . and _."""
+    folder = Path(path)
+    if not folder.is_dir():
+        return [path]
+    found = [
+        str(file)
+        for file in folder.rglob("*")
+        if file.suffix.lower() in PARQUET
+        and file.is_file()
+        and not any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
+    ]
+    if not found:
+        raise InputError(
+            f"{path} is a folder with no Parquet files; name the files, as in {folder / '*.csv'}"
+        )
+    # So that part-2 comes before part-10.
+    return sorted(found, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
+
+
+def is_several(visit: Visit) -> bool:
+    return bool(visit.more_paths) or Path(visit.path).is_dir()
+
+
+def tables_of_files(visit: Visit, read: Reader, *, by_time: bool) -> Iterator[Table]:
+    """One file after another: as they were given, or in the order of their first times."""
+    parts = [
+        (replace(visit, path=file, more_paths=(), is_part=True, bookmark=None), given)
+        for given in (visit.path, *visit.more_paths)
+        for file in files_in(given)
+    ]
+    visit.found(f"The table is in {len(parts):,} file{'s' * (len(parts) > 1)}.")
+    if by_time:
+        parts = _in_time_order(parts, read)
+    for done, (part, given) in enumerate(parts):
+        if visit.stopping():
+            return
+        # Only the last may be still growing. Which rows are old is for the whole table's bookmark to say.
+        part.bookmark = Bookmark(part.name) if visit.growing and done == len(parts) - 1 else None
+        for table in _tables(part, given, read):
+            visit.fraction = (done + (part.fraction or 0)) / len(parts)
+            yield table
+
+
+def _tables(part: Visit, given: str, read: Reader) -> Iterator[Table]:
+    """With a column for each folder such as unit=7. Later files may have other columns."""
+    folders = Path(part.path).relative_to(given).parent.parts
+    keys = {unquote(name): unquote(cell) for name, _, cell in (one.partition("=") for one in folders) if cell}
+    try:
+        for table in read(part):
+            if extra := {
+                name: cell for name, cell in keys.items() if name not in table.labels and len(table)
+            }:
+                table = replace(
+                    table,
+                    columns=[*table.columns, *(np.full(len(table), cell, object) for cell in extra.values())],
+                    names=(*table.labels, *extra),
+                    labelling=(*table.labelling, *extra),
+                )
+            yield replace(table, sparse=table.names is not None, source=part.path)
+    except InputError as error:
+        raise error if part.path in str(error) else InputError(f"in {part.path}, {error}") from None
+
+
+def _in_time_order(parts: list[tuple[Visit, str]], read: Reader) -> list[tuple[Visit, str]]:
+    samples = []
+    for part, given in parts:
+        glance = replace(part, report=lambda _: None, bookmark=Bookmark(part.name), findings=[])
+        first = next(filter(len, _tables(glance, given, read)), None)
+        times = np.zeros(0) if first is None else times_of(first, part.settings)
+        if times is None:
+            return parts
+        samples.append(list(times[:: len(times) // 20 + 1]))
+    day_first = parts[0][0].layout.day_first
+    if day_first is None:
+        day_first = proven_day_first(cell for sample in samples for cell in sample)
+    keys = [[interpret(cell)[1] for cell in sample] for sample in samples]
+    starts = [
+        [min((key for both in own if (key := both[order]) is not None), default=-np.inf) for own in keys]
+        for order in (DAY_FIRST, MONTH_FIRST)
+    ]
+    orders = [np.argsort(start, kind="stable").tolist() for start in starts]
+    if day_first is None and orders[DAY_FIRST] != orders[MONTH_FIRST]:
+        return parts
+    for part, _ in parts:
+        part.layout = replace(part.layout, day_first=day_first)
+    return [parts[place] for place in orders[MONTH_FIRST if day_first is False else DAY_FIRST]]

@@ -1,0 +1,173 @@
+"""Tables as loggers, pandas and spreadsheets export them."""
+
+import json
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_array_equal
+
+from isingwatch import InputError, read
+from isingwatch.reading import records
+from isingwatch.reading.dates import label, readings
+
+SIGNALS = ["flow", "load", "open"]
+VALUES = np.random.default_rng(0).normal(size=(40, 4)).round(2)
+DAYS = pd.date_range("2024-01-25", periods=40)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+@pytest.mark.parametrize(
+    "index", [DAYS.rename("Date"), DAYS, pd.RangeIndex(40)], ids=["named", "dates", "rows"]
+)
+@pytest.mark.parametrize("level_names", [True, False])
+@pytest.mark.parametrize("levels", [(["A", "B"], ["Close", "Open"]), (["A", "B"], ["x"], ["kg", "l"])])
+def test_a_header_of_several_rows(levels, level_names, index, suffix, take, tmp_path):
+    names = ["Ticker", "Price", "Unit"][: len(levels)] if level_names else None
+    frame = pd.DataFrame(VALUES, index, pd.MultiIndex.from_product(levels, names=names))
+    path = tmp_path / f"a.{suffix}"
+    frame.to_csv(path) if suffix == "csv" else frame.to_excel(path)
+    taken, expected = take(path), take(frame)
+    assert_array_equal(taken.values, VALUES)
+    assert (taken.names, taken.times) == (expected.names, expected.times)
+
+
+def test_a_last_name_with_no_cells_under_it(take, tmp_path):
+    rows = ["\t".join(map(str, row)) for row in VALUES]
+    preamble = "LabVIEW Measurement\t\nSeparator\tTab\n***End_of_Header***\t\n\t\nSamples\t40\t40\t40\t\n"
+    path = tmp_path / "a.lvm"
+    rows[30] += "\tvalve opened"
+    path.write_text(preamble + "\n".join(["a\tb\tc\td\tComment", *rows]))
+    taken = take(path)
+    assert taken.names == tuple("abcd")
+    assert_array_equal(taken.values, VALUES)
+    path.write_text(path.read_text().replace("valve opened", "7"))
+    with pytest.raises(InputError, match="line 37 has 5 cells"):
+        take(path)
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("Fri Oct 28 2022 00:10:00 GMT+0200 (Central European Summer Time)", "2022-10-28T00:10:00+02:00"),
+        ("28/10/2022 00:10 UTC-05:30", "2022-10-28T00:10:00-05:30"),
+        ("2022-10-28 00:10:00 GMT+2", "2022-10-28T00:10:00+02:00"),
+        ("2022-10-28 00:10:00 CEST", "2022-10-28T00:10:00+02:00"),
+        ("2022-10-28 00:10:00 IST", "2022-10-28T00:10:00"),
+        ("28.10.2022 8.10.05", "2022-10-28T08:10:05"),
+        ("2022-10-28-18.10.05.250000", "2022-10-28T18:10:05.250000"),
+        *((text, "1970-03-16") for text in ("16/03/70", "16 Mar 70", "16-Mar-70", "March 16, 70")),
+        *((text, "2068-03-16") for text in ("16/03/68", "16 Mar 68")),
+    ],
+)
+def test_spellings_of_a_moment(text, meant):
+    assert label(readings(text)[0]) == meant
+
+
+def test_a_workbook(frame, take, tmp_path):
+    path = tmp_path / "a.xlsx"
+    with pd.ExcelWriter(path) as writer:
+        pd.DataFrame(VALUES).to_excel(writer, sheet_name="Lookup")
+        frame.to_excel(writer, sheet_name="Data", index=False, na_rep="#SPILL!")
+    book = openpyxl.load_workbook(path)
+    book["Lookup"].sheet_state = "hidden"
+    book.save(path)
+    assert_array_equal(take(path).values, frame[SIGNALS])
+    book["Data"].cell(len(frame), 3, "=1+1")
+    book.save(path)
+    with pytest.raises(InputError, match=f"cell C{len(frame)} .* formula that was never computed"):
+        take(path)
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.RangeIndex(5, 45).map(int).rename("sample"),
+        DAYS.rename("at"),
+        DAYS.to_period("D"),
+        DAYS.to_period("M"),
+    ],
+)
+def test_a_saved_index_is_read_as_the_frames_own(index, take, tmp_path):
+    frame = pd.DataFrame(VALUES, index, list("abcd"))
+    frame.to_parquet(tmp_path / "a.parquet")
+    taken = take(tmp_path / "a.parquet")
+    assert (taken.names, taken.times) == (tuple("abcd"), take(frame).times)
+
+
+@pytest.mark.parametrize(
+    "kind", [pa.table, pl.DataFrame, lambda columns: pd.DataFrame(columns, dtype="Int64")]
+)
+def test_large_integers_with_nulls(kind, take):
+    assert_array_equal(take(kind({"a": [2**62 + 1, None], "b": [1, 2]})).values, [[2.0**62, 1], [np.nan, 2]])
+
+
+def test_several_files_are_put_in_order_of_time(frame, take, tmp_path):
+    paths = [tmp_path / name for name in ("c.csv", "empty.csv", "a.csv.gz", "b.csv")]
+    parts = [frame[:5], frame[:0], frame[5:20][::-1], frame[20:].iloc[:, [0, 3, 2, 1]]]
+    for path, part in zip(paths, parts, strict=True):
+        part.to_csv(path, index=False, date_format="%d/%m/%Y")
+    taken, whole = take(sorted(paths)), take(frame)
+    assert (taken.names, taken.times) == (whole.names, whole.times)
+    assert_array_equal(taken.values, whole.values)
+    with paths[3].open("a") as file:
+        file.write("31/12/2030,1,1,inf\n")
+    with pytest.raises(InputError, match=r"line \d+ of .*b.csv\): column 'flow' is infinite"):
+        take(paths)
+
+
+def test_a_long_table_in_a_file_for_each_node(frame, take, tmp_path):
+    for name in SIGNALS:
+        frame.melt("when", name).to_csv(tmp_path / f"{name}.csv")
+    taken = take(read(sorted(tmp_path.iterdir()), long=("when", "variable", "value")))
+    assert_array_equal(taken.values, frame[SIGNALS])
+
+
+def test_a_folder_of_parquet_files(frame, take, tmp_path):
+    with pytest.raises(InputError, match="folder with no Parquet files"):
+        take(tmp_path)
+    frame.assign(month=frame.when.dt.strftime("%b%Y")).to_parquet(tmp_path, partition_cols=["month"])
+    (tmp_path / "_SUCCESS").touch()
+    taken = take(tmp_path, ignore=["month"])
+    assert taken.times == take(frame).times
+    assert_array_equal(taken.values, frame[SIGNALS])
+
+
+@pytest.mark.parametrize("options", [{}, {"indent": 2, "sort_keys": True}])
+def test_a_saved_reply_of_prometheus(options, take, tmp_path):
+    result = [
+        {
+            "metric": {"__name__": name, "job": "x"},
+            "values": [[60 * row, str(cell)] for row, cell in enumerate(cells)],
+        }
+        for name, cells in zip("abcd", VALUES.T, strict=True)
+    ]
+    reply = {"status": "success", "data": {"resultType": "matrix", "result": result}}
+    (tmp_path / "a.json").write_text(json.dumps(reply, **options))
+    taken = take(tmp_path / "a.json")
+    assert taken.names == tuple("abcd")
+    assert_array_equal(taken.values, VALUES)
+
+
+def test_json_lines_in_bulk_agree_with_single_ones(take, tmp_path, monkeypatch):
+    random, path = np.random.default_rng(0), tmp_path / "a.jsonl"
+    choices = [[1, 2.5, None, float("nan")], [True, False, None], ["on", "off", None], [1, "2", None]]
+    for first, second in random.integers(0, len(choices), (12, 2)):
+        cells = [
+            [choices[own][at] for at in random.integers(0, len(choices[own]), 60)] for own in (first, second)
+        ]
+        rows = [
+            {"a": a, "b": {"x ": b, "y": 1}} if b else {"a": a, "b": None}
+            for a, b in zip(*cells, strict=True)
+        ]
+        rows.insert(0, {"a": choices[first][0], "b": {"x ": choices[second][0], "y": 1}})
+        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+        outcomes = []
+        for fewest in (1, 10**9):
+            monkeypatch.setattr(records, "BULK_LINES", fewest)
+            outcomes.append(take(path))
+        assert outcomes[0].names == outcomes[1].names == ("a", "b.x", "b.y")
+        assert_array_equal(outcomes[0].values, outcomes[1].values)
