@@ -135,7 +135,8 @@ def _levels(rows: Sequence[Row], lines: Sequence[int], heading: int, width: int)
             adjacent = lines[first + count - 1] - lines[first] == count - 1
             if adjacent and all(len(row) == width and sum(map(is_filled, row)) > 1 for row in levels):
                 names = [name for name in _joined(levels) if name]
-                if len(set(names)) == len(names) > len(set(own)):
+                spoken_for = sum(any(map(is_filled, cells)) for cells in zip(*levels, strict=True))
+                if len(set(names)) == len(names) == spoken_for > len(set(own)):
                     whole = first + count < len(rows) and _index_names(rows[first + count])
                     return range(first, first + count + bool(whole))
     return range(heading, heading + 1)

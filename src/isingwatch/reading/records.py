@@ -88,7 +88,9 @@ class _Records:
         # Lines that are all broken are still rows, and a table needs a column to have any.
         keys = list(keys) or list(range(self._array_length or 0)) or list(dict(_flattened(self._shape)))
         # A null in the place of an object is no column of its own.
-        outer = {key[:at] for key in map(str, keys) if "." in key for at, mark in enumerate(key) if mark == "."}
+        outer = {
+            key[:at] for key in map(str, keys) if "." in key for at, mark in enumerate(key) if mark == "."
+        }
         keys = [key for key in keys if key not in outer or any(r.get(key) is not None for r in records)]
         return replace(from_records(records, keys), lines=lines)
 

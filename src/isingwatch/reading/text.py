@@ -42,7 +42,9 @@ def text_tables(visit: Visit, *, lines_are_rows: bool) -> Iterator[Table]:
         raise not_text(visit, int(opening.numbers[0]))
     sample = opening.where(str.strip)[:SAMPLE_LINES].texts
     if 2 * sum(map(is_record, sample)) >= len(sample):
-        yield from record_tables(chain([opening], blocks), visit, bookmark)
+        # Which keys a stream starts with must not depend on how much of it has come.
+        held = max(visit.patience, _LONGEST_TITLE) if visit.is_pipe else len(opening)
+        yield from record_tables(chain([opening[:held], opening[held:]], blocks), visit, bookmark)
     elif sample[0].lstrip().startswith(("[{", "[[")) or sample[0].strip() in ("[", "{"):
         raise InputError(f"{visit.name} is one JSON document; write it as JSON Lines, one object to a line")
     else:
