@@ -171,3 +171,13 @@ def test_json_lines_in_bulk_agree_with_single_ones(take, tmp_path, monkeypatch):
             outcomes.append(take(path))
         assert outcomes[0].names == outcomes[1].names == ("a", "b.x", "b.y")
         assert_array_equal(outcomes[0].values, outcomes[1].values)
+
+
+def test_the_command_takes_several_files_and_overwrites_none(command, stream, tmp_path):
+    paths = [tmp_path / "log.csv", tmp_path / "log.1.csv"]
+    paths[0].write_text("".join([stream.lines[0], *stream.lines[1001:]]))
+    paths[1].write_text("".join(stream.lines[:1001]).rstrip())
+    assert command(*paths, *stream.options).alarms == stream.alarms
+    assert command(*paths, *stream.options, "--state", tmp_path / "state").alarms == stream.alarms
+    assert command(*paths, *stream.options, "--state", tmp_path / "state").alarms == []
+    assert "would overwrite" in command(*paths, "--report", paths[1]).err

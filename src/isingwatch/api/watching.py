@@ -14,6 +14,7 @@ from isingwatch.core.files import check_outputs
 from isingwatch.core.settings import Periods, Representatives, ScoreFunction, Span
 from isingwatch.model.ising import ModelSource
 from isingwatch.monitor.monitor import Monitor
+from isingwatch.reading.files import paths_of
 
 _COLUMNS = {
     "row": "int64",
@@ -143,7 +144,7 @@ def watch(
 ) -> Alarms:
     """Watch a whole table. `report` is where to write a page about it. The rest is as for `Monitor`."""
     options = {name: value for name, value in locals().items() if name not in ("table", "model", "report")}
-    sources = [path for path in map(path_of, (table, model, after, reference)) if path]
+    sources = [Path(path) for given in (table, model, after, reference) for path in paths_of(given)]
     if report is not None:
         check_outputs({"the report": report}, sources)
         options["record"] = True

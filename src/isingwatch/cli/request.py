@@ -7,13 +7,14 @@ from isingwatch.core.errors import InputError
 from isingwatch.core.files import check_outputs
 from isingwatch.core.settings import Settings
 from isingwatch.reading.layout import Layout
+from isingwatch.reading.several import files_in
 
 _PROMETHEUS_STEP = "1min"
 
 
 @dataclass(frozen=True)
 class Request:
-    file: str | None
+    files: list[str] | None
     json: bool
     report: Path | None
     model: Path | None
@@ -35,9 +36,9 @@ class Request:
     scheduler: str | None
 
     def __post_init__(self) -> None:
-        if (self.file is None) == (self.prometheus is None):
+        if (not self.files) == (self.prometheus is None):
             raise InputError("give a FILE, or - for standard input, or --prometheus: one of the three")
-        if self.file and self.file.lower().startswith(("http://", "https://")):
+        if any(file.lower().startswith(("http://", "https://")) for file in self.files or ()):
             # Not repeated, as it may hold a password.
             raise InputError("FILE is an address: download it, or give a Prometheus server as --prometheus")
         if self.prometheus is not None and not self.query:
@@ -50,7 +51,12 @@ class Request:
         outputs = {"--state": self.state, "--report": self.report, "--statistics": self.statistics}
         check_outputs(
             outputs | {"the lock of --state,": self.state and lock_of(self.state)},
-            [self.file, self.model, self.after, self.reference],
+            [
+                *(file for given in self.files or () for file in files_in(given)),
+                self.model,
+                self.after,
+                self.reference,
+            ],
         )
 
     @property

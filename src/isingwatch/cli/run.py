@@ -67,8 +67,9 @@ class _Run:
 
     def _open_feed(self) -> Feed:
         request = self._request
-        if request.file is not None:
-            return FileFeed(Visit(request.file, request.layout, stopping=self._is_stopping))
+        if request.files:
+            path, *more = request.files
+            return FileFeed(Visit(path, request.layout, stopping=self._is_stopping, more_paths=tuple(more)))
         _require_extra("httpx", "--prometheus")
         from isingwatch.cli.prometheus_feed import PrometheusFeed
 

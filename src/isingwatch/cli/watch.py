@@ -97,9 +97,11 @@ def _settings(
 @with_layout
 @grouped("settings", _settings)
 def watch(
-    file: Annotated[
-        str | None,
-        typer.Argument(metavar="FILE", help="The table, or - for standard input.", show_default=False),
+    files: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="FILE...", help="The table's files, or - for standard input.", show_default=False
+        ),
     ] = None,
     *,
     json: Annotated[bool, option("Print each alarm as a line of JSON.", None, "--json")] = False,
