@@ -44,7 +44,7 @@ def watch_in_batches(monitor, table):
 def main():
     iw.watch(fair(600, 10))
     table, monitor = fair(TRAIN + 2 * BATCH, NODES), iw.Monitor(train=TRAIN, arl=1e9)
-    workers = monitor._workers = MeteredWorkers()
+    workers = monitor._kit.workers = MeteredWorkers()
     start = time.process_time()
     watch_in_batches(monitor, table)
     (first, *_), (second, sent, tasks, returned) = workers.searches

@@ -33,7 +33,7 @@ class Table:
         settings = Settings(**self.settings)
         intake, batches = Intake(settings), []
         for piece in pieces(self.source, settings):
-            values, _, intake = intake.read(piece)
+            values, intake = intake.read(piece)[:2]
             batches.append(values)
         return fit_encoding(np.vstack(batches), intake.names, settings)[0]
 

@@ -31,11 +31,13 @@ def test_row_counters_pass_the_limits_of_32_bits(rows_before):
     monitor = iw.Monitor(arl=1e6)
     monitor.update(table[:700])
     state = monitor.state()
-    baseline = state["watcher"]["baseline"]
+    [track] = state["fleet"]["tracks"]
+    watcher = track["lookout"]["watcher"]
+    baseline = watcher["baseline"]
     counters = [
-        (state, "rows"),
+        (track, "rows"),
         (state["intake"], "rows"),
-        (state["watcher"], "armed_at"),
+        (watcher, "armed_at"),
         (baseline["history"], "stop"),
     ]
     for holder, name in counters + [(baseline["schedule"], name) for name in baseline["schedule"]]:

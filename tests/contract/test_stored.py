@@ -17,6 +17,23 @@ STORED = Path(__file__).parent / "stored/1"
 SAVED_AT = 600
 
 
+def watcher_in(state):
+    return state["fleet"]["tracks"][0]["lookout"]["watcher"]
+
+
+def assert_holds(again, stored):
+    """All that was stored is there. Only what the old format left to be worked out may have been added."""
+    if isinstance(stored, dict):
+        for name, value in stored.items():
+            if not (name in ("names", "company") and not value):
+                assert_holds(again[name], value)
+    elif isinstance(stored, list) and stored and isinstance(stored[0], dict):
+        for mine, theirs in zip(again, stored, strict=True):
+            assert_holds(mine, theirs)
+    else:
+        np.testing.assert_equal(again, stored)
+
+
 @pytest.mark.parametrize(
     "kind", ["learned, untidy", "fitted", "known", "several edges", "mei", "change known", "budget"]
 )
@@ -27,13 +44,13 @@ def test_a_saved_monitor_loses_nothing_and_goes_on(kind, tmp_path):
     monitor.save(tmp_path / "again")
     again, stored = read_state(tmp_path / "again"), read_state(path)
     for state in again, stored:
-        learned = state["watcher"].get("learned") or state["watcher"]
+        learned = watcher_in(state).get("learned") or watcher_in(state)
         if "baseline" in learned:
             # Its rows are kept, and what is learned from them is learned anew.
             raw = learned["baseline"]["history"]["raw"]
             learned.clear()
             learned["raw"] = raw
-    np.testing.assert_equal(again, stored)
+    assert_holds(again, stored)
 
     table, make, uninterrupted, _ = monitors.example(kind)
     later = table[SAVED_AT:]
@@ -69,9 +86,9 @@ def test_a_fitted_model_still_watches():
 @pytest.mark.parametrize("name", ["added", "added-structure-only", "added-after-an-alarm"])
 def test_a_monitor_that_left_out_the_pairs_inside_components_takes_them_up(name, tmp_path):
     saved, monitor = read_state(STORED / f"{name}.state"), iw.Monitor.load(STORED / f"{name}.state")
-    now = monitor.state()["watcher"]
-    assert now["detectors"][0] == saved["watcher"]["detectors"][0]
-    assert now["thresholds"][0] == pytest.approx(saved["watcher"]["thresholds"][0], abs=0.02)
+    now = watcher_in(monitor.state())
+    assert now["detectors"][0] == watcher_in(saved)["detectors"][0]
+    assert now["thresholds"][0] == pytest.approx(watcher_in(saved)["thresholds"][0], abs=0.02)
     truth = monitors.JOINED if "alarm" in name else monitors.FOREST
     later = np.vstack([truth.sample(200, 3), truth.with_coupling(3, 5, -1.0).sample(300, 4)])
     assert not monitor.update(later[:205])

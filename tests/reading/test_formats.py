@@ -189,7 +189,6 @@ GOOD = b"time,a,b\n" + b"".join(b"%d,1,2\n" % row for row in range(300))
         ("a.csv", GOOD + b"300,1,oops\n", r"row 300 \(line 302\): column 'b' .* 'oops'"),
         ("a.csv", GOOD.replace(b"0,1,2", b"0,oops,2", 1), "'oops' in row 0"),
         ("a.csv", GOOD + b"300,-inf,1\n", r"row 300 \(line 302\): column 'a' is infinite"),
-        ("a.csv", GOOD + b"7,1,1\n", r"line 302\): column 'time' goes back from 299 to 7"),
         ("a.csv", b"a,b\n1,2\n".decode().encode("utf-16"), "--encoding utf-16"),
         ("a.csv", b"1," * 5_000_001, "line 1 is longer than the limit"),
         ("a.csv", (b"1," * limits.MOST_COLUMNS + b"1\n") * 3, "more than 100,000 columns"),

@@ -148,9 +148,7 @@ def test_a_model_picks_its_columns():
     [
         ({"time": [3, 4], "a": [1, np.inf], "b": [0, 0]}, "row 3: column 'a' is infinite"),
         ({"time": [3, 4], "a": [1, 1], "b": [0, "oops"]}, "row 3: column 'b' holds numbers.*'oops'"),
-        ({"time": [3, 1], "a": [1, 1], "b": [0, 0]}, "row 3: column 'time' goes back from 3 to 1"),
-        ({"time": [3], "a": [1]}, "row 2 lacks the column 'b'"),
-        ({"time": 3, "a": 1, "b": 1, "c": 1}, "row 2: column 'c' was not in the first rows"),
+        ({"time": [3], "x": [1]}, "row 2 lacks the column 'a', 'b'"),
         (np.ones((2, 4)), "row 2 has 4 values, where earlier rows have 3"),
         ([[3, 1, 1], [4, 1]], "row 3 has 2 values, where row 2 has 3"),
         (np.ones((2, 2, 2)), "3 dimensions"),
@@ -170,7 +168,6 @@ def test_a_refusal_names_the_place_and_changes_nothing(later, message):
     [
         ({}, {"a": [1, 2]}, "only one column"),
         ({"ignore": ["flwo"]}, {"flow": 1, "b": 1}, "did you mean 'flow'"),
-        ({}, {"time": [3, 2], "a": [1, 1], "b": [1, 1]}, "newest first"),
         ({}, {"a": ["x", "y", "z"], "b": [1, 1, 1]}, "row 2: column 'a' has a third word"),
         ({"up": [1], "down": [2], "train": 10}, np.zeros((10, 2)), "no cell so far holds"),
         ({"up": [1], "down": ["1.0"]}, np.ones(2), "both up and down"),

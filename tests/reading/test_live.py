@@ -101,7 +101,7 @@ def test_an_idle_pipe_is_saved(start, stream, tmp_path):
     state = tmp_path / "state"
     process = start("-", *stream.options, "--state", state, "--save-every", 0.2)
     send(process, stream.lines[:401])
-    while not (state.exists() and read_state(state)["rows"] == 400):
+    while not (state.exists() and read_state(state)["intake"]["rows"] == 400):
         assert process.poll() is None
         time.sleep(0.05)
     process.kill()
@@ -156,7 +156,9 @@ def test_a_malformed_line_is_reported_and_counted_as_missing(kind, line, row, pi
     result = piped(lines, *stream.options)
     assert result.status == 0
     assert f"line {position + 1}" in result.err
-    assert result.alarms == [alarm.to_dict() for alarm in iw.watch(table, train=300)] != []
+    # A stray time counts as a gap, which moves the thresholds a little.
+    expected = [(alarm.row, list(alarm.changes[0].nodes)) for alarm in iw.watch(table, train=300)]
+    assert [(alarm["row"], alarm["changes"][0]["nodes"]) for alarm in result.alarms] == expected != []
 
 
 def test_a_value_that_a_model_cannot_take_does_not_end_a_stream(piped, stream, tmp_path):
@@ -167,14 +169,11 @@ def test_a_value_that_a_model_cannot_take_does_not_end_a_stream(piped, stream, t
     assert result.alarms[0]["changes"][0]["nodes"] == ["a", "b"]
 
 
-def test_a_key_that_comes_too_late_is_named_once(piped, stream):
+def test_a_key_that_comes_late_is_trained(piped, stream):
     lines = json_lines(stream.table)
     lines[500:] = [line.replace("{", '{"z": 1, ') for line in lines[500:]]
     result = piped(lines, *stream.options)
-    assert (
-        result.err.count("(line 501): column 'z' was not in the first rows") == result.err.count("'z'") == 1
-    )
-    assert result.alarms == stream.alarms
+    assert "z: now constant in training" in result.err
 
 
 def test_a_models_node_may_be_absent_from_the_first_records(piped, stream, tmp_path):

@@ -94,7 +94,6 @@ def test_a_malformed_line_does_not_block_later_runs(command, stream, stream_file
         ("shorter", "replaced or edited: it has 500 rows, and 1,000 were read"),
         ("edited", "replaced or edited: its first 1,000 rows"),
         ("emptied", "replaced"),
-        ("renamed", "lacks the column 'a'"),
         ("damaged", "damaged"),
         ("newer", "newer state format"),
         ("settings", "--arl was 10000, not 500"),
@@ -112,8 +111,6 @@ def test_a_state_that_does_not_fit_is_refused_and_untouched(trouble, message, co
             del lines[501 if trouble == "shorter" else 0 :]
         case "edited":
             lines[500] = lines[500].replace("1\n", "2\n")
-        case "renamed":
-            lines[0] = lines[0].replace("a", "z")
         case "damaged":
             state.write_bytes(state.read_bytes()[:-1])
         case "newer":

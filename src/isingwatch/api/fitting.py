@@ -65,7 +65,7 @@ def _read(table: Any, settings: Settings, train: int | None) -> tuple[Sequence[N
     intake = Intake(settings)
     blocks, rows = [], 0
     for piece in pieces(table, settings):
-        values, _, intake = intake.read(piece)
+        values, intake = intake.read(piece)[:2]
         values = values if train is None else values[: train - rows]
         rows += len(values)
         if values.shape[1] > MOST_NODES:

@@ -30,8 +30,7 @@ def read_through(monitor: Monitor, table: Any) -> tuple[list[Alarm], int]:
             checksum = _checksum(piece, checksum)
         if monitor.stopped:
             break
-    monitor.finish()
-    return alarms, checksum
+    return alarms + monitor.finish(), checksum
 
 
 def path_of(table: Any) -> Path | None:

@@ -60,7 +60,7 @@ class Feeder:
         first_row = self._monitor.rows
         alarms = self._monitor.update(replace(table, faults=faults))
         for position, text in faults:
-            if first_row + position < self._monitor.rows:
+            if not self._monitor.stopped or first_row + position < self._monitor.rows:
                 self._report(text)
         return alarms
 

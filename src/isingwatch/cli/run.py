@@ -111,7 +111,7 @@ class _Run:
             self._narrator.say(f"isingwatch: {error}.")
             return _SIGNALLED + self._signal
         if not (self._state or self._signal):
-            monitor.finish()
+            self._hand_on(monitor.finish())
         self._narrator.catch_up(monitor, now=True)
         self._save()
         if self._request.report and monitor.rows > self._first_row:

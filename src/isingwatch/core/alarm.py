@@ -82,6 +82,13 @@ class Alarm:
         """The alarm as JSON values: what `--json` prints."""
         return {name: _plain(value) for name, value in asdict(self).items()}
 
+    @classmethod
+    def from_dict(cls, plain: dict[str, Any]) -> "Alarm":
+        """From what `to_dict` gave."""
+        fields = _frozen(plain)
+        changes = {name: tuple(Change(**each) for each in fields[name]) for name in ("changes", "runners_up")}
+        return cls(**fields | changes | {"network": fields["network"] and Network(**fields["network"])})
+
 
 @dataclass(frozen=True)
 class Note:
@@ -97,3 +104,9 @@ def _plain(value: Any) -> Any:
     if isinstance(value, tuple):
         return [_plain(item) for item in value]
     return value
+
+
+def _frozen(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _frozen(item) for name, item in value.items()}
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

@@ -17,6 +17,7 @@ DEFAULT_TRAIN = 500
 DEFAULT_MIN_CHANGE = 0.1
 FEWEST_TRAINING_ROWS = 10
 MOST_LAGS = 32
+LONGEST_PERIOD = 65_536
 
 LISTS = ("given", "ignore", "categorical", "up", "down", "missing")
 NO_PERIOD = "none"
@@ -142,7 +143,7 @@ class Settings:
     @property
     def spans(self) -> list[str]:
         """The names of the options that need the rows' times."""
-        lengths = {"train": [self.train], "arl": [self.arl], "period": self.periods, "every": [self.every]}
+        lengths = {"train": (self.train,), "arl": (self.arl,), "period": self.periods, "every": (self.every,)}
         return [name for name, given in lengths.items() if any(isinstance(each, Span) for each in given)]
 
     @property

@@ -22,6 +22,8 @@ class Context:
     """Tells the user something about a row."""
     categories: Callable[[], Mapping[int, Sequence[str]]] = dict
     """For each column that holds words or codes, those seen so far. Its values are positions among them."""
+    shown: Callable[[int], int] = int
+    """The number by which the user knows a row: blank ones stand in for gaps in time, and are not counted."""
 
 
 class Watcher(Protocol):

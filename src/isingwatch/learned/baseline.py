@@ -98,8 +98,8 @@ class Baseline:
             self._renew_reference()
             return
         history, schedule, now = self.history, self.schedule, self.history.stop
-        if now - schedule.origin > LONGEST_BASELINE:
-            self.begin_at(now - LONGEST_BASELINE)
+        if now - schedule.origin > history.longest_baseline:
+            self.begin_at(now - history.longest_baseline)
         history.spins.forget_before(schedule.origin)
         self._encode_anew(whole=open_since is None, frozen=frozen)
         # A change that began inside a baseline which another change gave is part of it, for want of other

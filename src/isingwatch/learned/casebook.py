@@ -196,7 +196,8 @@ class Casebook:
         self.incidents = others
         if not incident.adopted and found.weight < incident.borne_out:
             self._context.note(
-                found.row, f"Later rows do not bear out the alarm of row {incident.alarm_row:,}."
+                found.row,
+                f"Later rows do not bear out the alarm of row {self._context.shown(incident.alarm_row):,}.",
             )
             baseline.watch_from(incident.alarm_row + 1)
             baseline.arm()

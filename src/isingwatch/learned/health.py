@@ -27,6 +27,9 @@ class Health:
         self._context, self._baseline = context, baseline
         self._unwell = np.zeros(len(context.names), np.bool_)
         self._richest = baseline.encoder.methods
+        ignored = {str(name).casefold() for name in context.settings.ignore}
+        self._matters = np.array([str(name).casefold() not in ignored for name in context.names])
+        """A resumed run may ignore a column that it has."""
         self._unwatched: list[str] = []
         """What the last baseline left out."""
 
@@ -56,7 +59,7 @@ class Health:
 
         given = given_columns(self._context)
         watched = (layout["signs"] | layout["by_value"]) & (methods != Method.WAITING)
-        untrained = ~watched & ~given & (methods != Method.COUNTER) & layout["usable"]
+        untrained = self._matters & ~watched & ~given & (methods != Method.COUNTER) & layout["usable"]
         lacking = "too few values in the reference" if baseline.reference else "too few values so far"
         unwatched = [f"{self._names(untrained)} ({lacking})"] * bool(untrained.any())
         unwatched += [f"the rates and mutual links of {self._names(epoch.slow)} {_TOO_SLOW}"] * bool(
@@ -73,7 +76,7 @@ class Health:
         self._unwatched = unwatched
 
     def unwatched(self) -> list[str]:
-        silent = self._baseline.encoder.silent
+        silent = self._baseline.encoder.silent & self._matters
         return [f"{self._names(silent)} (silent)"] * bool(silent.any()) + self._unwatched
 
     def state(self) -> HealthState:
@@ -114,5 +117,5 @@ class Health:
         return list_names([self._context.names[column] for column in np.flatnonzero(columns).tolist()])
 
     def _note(self, columns: Flags, words: str) -> None:
-        if columns.any():
+        if (columns := columns & self._matters).any():
             self._context.note(self._baseline.history.stop - 1, f"{self._names(columns)}: {words}.")

@@ -14,7 +14,7 @@ from isingwatch.learned.signs.scan.sweep import LONGEST_BASELINE
 SEAM = 64
 """The blank rows between two recordings, across which nothing is predicted."""
 _FEWEST_RAW_ROWS, _MOST_RAW_ROWS, _RAW_CELLS = 4096, 8192, 2**22
-_CYCLES_KEPT = 4
+_CYCLES_KEPT, _CYCLES_LEARNED = 4, 3
 _CELLS_AT_ONCE = 2**21
 
 
@@ -47,10 +47,11 @@ class History:
         self._columns = columns
         self._beat = int(np.lcm(settings.period_rows or 1, 2))
         """Rows may be renumbered by multiples of this. Without shifts, they are taken in twos."""
+        self.longest_baseline = max(LONGEST_BASELINE, _CYCLES_LEARNED * (settings.period_rows or 0))
         wanted = max(2 * settings.training_rows + 256, _CYCLES_KEPT * (settings.period_rows or 0))
         self.raw_rows = max(
             int(np.clip(_RAW_CELLS // columns, _FEWEST_RAW_ROWS, _MOST_RAW_ROWS)),
-            min(wanted, 2 * LONGEST_BASELINE),
+            min(wanted, 2 * self.longest_baseline),
         )
         self.rows_at_once = int(np.clip(_CELLS_AT_ONCE // columns, 256, 4096))
         """The most rows that may be appended and then taken back."""
@@ -114,6 +115,6 @@ class History:
     def _clear(self, first_raw_row: int, first_spin_row: int) -> None:
         self.raw = RowBuffer(self._columns, float, self.raw_rows + self.rows_at_once, first_raw_row)
         self.spins = RowBuffer(
-            self._columns, np.int8, 2 * LONGEST_BASELINE + 2 * self._beat + 4096, first_spin_row
+            self._columns, np.int8, 2 * self.longest_baseline + 2 * self._beat + 4096, first_spin_row
         )
         self.edition += 1

@@ -2,15 +2,16 @@
 
 import copy
 from dataclasses import asdict
-from typing import Any, TypedDict
+from typing import Any, TypedDict, cast
 
 import numpy as np
 
 from isingwatch.core.alarm import Alarm
-from isingwatch.core.arrays import Integers, Json, Spins, Values
+from isingwatch.core.arrays import Flags, Integers, Json, Spins, Values
 from isingwatch.core.errors import InputError
 from isingwatch.core.memory import require_memory
 from isingwatch.core.one_thread import one_thread
+from isingwatch.core.settings import LONGEST_PERIOD
 from isingwatch.core.watcher import Context
 from isingwatch.core.words import list_names
 from isingwatch.learned.baseline import Baseline, BaselineState
@@ -18,16 +19,15 @@ from isingwatch.learned.casebook import Casebook, CasebookState
 from isingwatch.learned.columns.layout import given_columns
 from isingwatch.learned.findings import Crossing
 from isingwatch.learned.health import Health, HealthState
+from isingwatch.learned.renewal import renewed
 from isingwatch.learned.signs.scan.rule import BYTES_PER_COIN
-from isingwatch.learned.signs.scan.sweep import LONGEST_BASELINE
 from isingwatch.learned.values.model import ValueBaseline
 from isingwatch.learned.values.side import ValueSide
-
-LONGEST_PERIOD = LONGEST_BASELINE // 2
 
 _ROWS_TO_CHECK, _ROWS_SHOWN = 4096, 4096
 _BYTES_PER_NODE = 200_000
 _FEWEST_ROWS_AT_ONCE = 64
+_ROWS_TO_BE_GONE = 2048
 
 
 class LearnedState(TypedDict):
@@ -77,12 +77,14 @@ class LearnedWatcher:
             held = self._history.raw.rows(0, self._history.stop)
             self._encoder.check_training(np.vstack([held, values[:remaining]])[-_ROWS_TO_CHECK:])
 
-    def advance(self, values: Values) -> tuple[int, Alarm | None]:
+    def advance(self, values: Values, *, is_gap: bool = False) -> tuple[int, Alarm | None]:
+        """`is_gap` says that these blank rows stand for time that passed, so no column has gone silent."""
         history, baseline, row = self._history, self._baseline, self._history.stop
         stop = min(baseline.schedule.next_fit, row + self._stride, self._casebook.next_check(row))
         values = values[: int(stop if self._waiting is None else min(stop, self._waiting[1] + 1)) - row]
+        encode = self._encoder.pass_over if is_gap else self._encoder.encode
         bookmark = self._encoder.bookmark() if len(values) > 1 else None
-        spins, attention = self._encoder.encode(values, row + history.phase)
+        spins, attention = encode(values, row + history.phase)
         history.append(values[: len(spins)], spins)
         self._shown, alarm = None, None
 
@@ -98,7 +100,7 @@ class LearnedWatcher:
             if last + 1 < history.stop and bookmark is not None:
                 history.truncate(last + 1)
                 self._encoder.rewind(bookmark)
-                _, attention = self._encoder.encode(values[: last + 1 - row], row + history.phase)
+                _, attention = encode(values[: last + 1 - row], row + history.phase)
         if attention:
             self._attend_to_columns()
         if ending or crossing or self._waiting:
@@ -182,14 +184,36 @@ class LearnedWatcher:
 
     @property
     def is_watching(self) -> bool:
-        epoch = self._baseline.epoch
-        return epoch is not None and bool(
-            (
-                (epoch.layout["signs"] | epoch.layout["by_value"])
-                & ~self._encoder.silent
-                & (self._encoder.methods > 0)
-            ).any()
-        )
+        return bool(self.watched.any())
+
+    @property
+    def watched(self) -> Flags:
+        epoch, encoder = self._baseline.epoch, self._encoder
+        chosen = epoch is not None and epoch.layout["signs"] | epoch.layout["by_value"]
+        return np.asarray(chosen & ~encoder.silent & (encoder.methods > 0))
+
+    @property
+    def gone(self) -> Flags:
+        """The columns that have long been silent, and of which nothing is asked any more."""
+        gone = self._encoder.silent_for >= max(_ROWS_TO_BE_GONE, self._context.settings.period_rows or 0)
+        incidents = self._casebook.incidents
+        for side in filter(None, [self._baseline.side, *(incident.side for incident in incidents)]):
+            gone[side.baseline["columns"]] = False
+        gone[[column for incident in incidents for column in incident.members]] = False
+        return gone
+
+    @property
+    def open_rows(self) -> list[int]:
+        """Of the alarms that may yet be resolved."""
+        return [incident.alarm_row for incident in self._casebook.incidents if incident.tracer]
+
+    def with_columns(self, context: Context, fresh: list[int]) -> "LearnedWatcher":
+        """It goes on with the context's names. All that it knew of the `fresh` columns is forgotten."""
+        watcher = LearnedWatcher(context)
+        watcher.restore(cast(LearnedState, renewed(self.state(), watcher.state(), fresh)))
+        if watcher._baseline.epoch is not None:
+            watcher._health.review(is_first=False)
+        return watcher
 
     @property
     def rows_before_watching(self) -> int:
@@ -250,7 +274,7 @@ class LearnedWatcher:
             self._context.note(
                 now - 1,
                 f"Rows resemble their predecessors so much that {held:,} are too few to learn from: "
-                f"training goes on until row {schedule.first_start:,}.",
+                f"training goes on until row {self._context.shown(schedule.first_start):,}.",
             )
             return
         self._health.review(is_first=self._armed_at is None)

@@ -3,6 +3,11 @@
 import numpy as np
 
 from isingwatch.core.arrays import Json
+from isingwatch.monitor.training import Training
+from isingwatch.reading.stamps import Scale
+from isingwatch.timing.gate import Gate
+from isingwatch.timing.succession import Succession
+from isingwatch.timing.timeline import Timeline
 
 
 def migrated(state: Json, version: int) -> Json:
@@ -16,8 +21,47 @@ def _from_version_1(state: Json) -> None:
     state["reference"] = None
     state["settings"] |= {"given": [], "lags": None, "min_change": None, "categorical": []}
     state["settings"] |= {"every": None, "by": None, "group": None, "missing": []}
-    if state["intake"]["roles"]:
-        state["intake"]["roles"]["coded"] = []
+    _watcher_from_version_1(state)
+    intake, rows, watcher = state["intake"], state.pop("rows"), state.pop("watcher")
+    succession = Succession()
+    del intake["strangers"]  # Columns that came late were only named. They are now taken in.
+    if intake["roles"]:
+        intake["roles"]["coded"] = []
+    if clock := intake["clock"]:
+        has_advanced, clock["example"] = clock.pop("advanced"), clock.pop("latest")
+        key, scale = clock["keys"][clock["orders"][0]], None
+        if key is not None:
+            is_number = not isinstance(clock["example"], str) and abs(key - clock["example"]) < 1
+            scale = Scale.of_numbers(clock["name"], key) if is_number else None
+            succession = Succession.reaching(
+                key * (scale.unit if scale else 1), clock["example"], has_advanced
+            )
+        clock["scale"] = scale
+    lookout: Json = {"timeline": Timeline(None).state(), "train": None, "times_arl": 1, "reported": []}
+    track = {
+        "unit": None,
+        "rows": rows,
+        "stopped": state["stopped"],
+        "names": None,
+        "open_alarms": [],
+        "times": state.pop("times"),
+        "gate": Gate(succession).state(),
+        "company": [],
+        "training": None if watcher else Training().state(),
+        "early": None,
+        "lookout": watcher
+        and lookout | {"names": intake["roles"] and intake["roles"]["names"], "watcher": watcher},
+    }
+    state["fleet"] = {
+        "tracks": [track],
+        "arrivals": [],
+        "references": [],
+        "stopped": state.pop("stopped"),
+        "latest_time": succession.label,
+    }
+
+
+def _watcher_from_version_1(state: Json) -> None:
     watcher = state.get("watcher") or {}
     if "encoder" in watcher:
         state["watcher"] = _learned_from_version_1(watcher)

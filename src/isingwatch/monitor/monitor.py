@@ -2,36 +2,34 @@
 
 import copy
 import math
-from collections import deque
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import fields
 from os import PathLike
-from typing import TYPE_CHECKING, Any, TypedDict, cast
+from typing import Any, TypedDict, cast
 
 import numpy as np
 
 from isingwatch.core.alarm import Alarm, Node, Note
-from isingwatch.core.arrays import Floats, Json, Saved, Spins
+from isingwatch.core.arrays import Floats, Json, Spins
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import Periods, Representatives, ScoreFunction, Settings, Span
-from isingwatch.core.watcher import Context, Watcher
 from isingwatch.core.workers import Workers
 from isingwatch.model.ising import Ising, ModelSource, as_model
-from isingwatch.monitor.choice import columns_needed, make_watcher, with_settings_of_fit
+from isingwatch.monitor.choice import columns_needed, with_settings_of_fit
+from isingwatch.monitor.fleet import Fleet
+from isingwatch.monitor.kit import Kit
 from isingwatch.monitor.record import Record
 from isingwatch.monitor.saved_settings import restored_settings, saved_settings
 from isingwatch.monitor.saving import read_state, write_state
+from isingwatch.monitor.track import Track
 from isingwatch.reading.intake import Intake, IntakeState, Reference
-from isingwatch.reading.reference import read_reference
 from isingwatch.reading.signals import MOST_CATEGORIES
 from isingwatch.reading.table import Table
-from isingwatch.reading.times import TimeLabels, TimesState
+from isingwatch.timing.recording import Recording
+from isingwatch.timing.reference import read_reference
 
-if TYPE_CHECKING:
-    from isingwatch.learned.watcher import LearnedWatcher
-
-_MOST_NOTES = 1000
-_LABELLED_ROWS_AT_ONCE = 4096
+CHANGEABLE = ("arl", "min_change", "ignore")
+"""The settings that a saved monitor may go on with other values of."""
 
 
 class MonitorState(TypedDict):
@@ -39,12 +37,9 @@ class MonitorState(TypedDict):
     model: Json | None
     after: Json | None
     reference: Reference | None
-    rows: int
-    stopped: bool
     notes: list[list[Any]]
     intake: IntakeState
-    times: TimesState
-    watcher: Saved | None
+    fleet: Json
 
 
 class Monitor:
@@ -107,26 +102,15 @@ class Monitor:
         settings = {field.name: arguments[field.name] for field in fields(Settings)}
         self.model, self.after = (None if source is None else as_model(source) for source in (model, after))
         self.settings = Settings(**with_settings_of_fit(settings, self.model))
-        self.rows = 0
-        """How many rows it has read."""
-        self.stopped = False
-        """Whether it was asked for the first alarm only, and has raised it."""
-        self.record = Record(0) if record else None
-        self._statistics: list[float] | None = [] if trace else None
-        self._notes: deque[Note] = deque(maxlen=_MOST_NOTES)
-        self._workers = Workers(threads, scheduler)
-        self._times = TimeLabels()
-        self._categories: dict[int, list[str]] = {}
+        self._kit = Kit(self.settings, self.model, self.after, Workers(threads, scheduler), trace, record)
         if reference is None:
-            self._begin(None)
+            self._begin(None, {})
             return
         if model is not None or train is not None:
             raise InputError(f"give reference or {'train' if model is None else 'a model'}, not both")
-        reading, rows = read_reference(reference, self.settings)
-        self._begin(reading)
-        cast("LearnedWatcher", self._watcher).take_reference(rows)
+        self._begin(*read_reference(reference, self.settings))
 
-    def _begin(self, reference: Reference | None) -> None:
+    def _begin(self, reference: Reference | None, recordings: dict[Node | None, Recording]) -> None:
         self.reference, model = reference, self.model
         needed = columns_needed(model, self.settings, self.after) or (reference and reference["names"])
         self._intake = Intake(
@@ -137,124 +121,156 @@ class Monitor:
             most_categories=MOST_CATEGORIES if model is None else 2,
             reference=reference,
         )
-        self._keep_categories(self._intake)
-        self._needed = None if needed is None else tuple(needed)
-        self._watcher = None if needed is None else self._make_watcher(needed)
+        self._fleet = Fleet(self._kit, needed, recordings)
 
     def update(self, rows: Any) -> list[Alarm]:
-        """Read one row or many, and return the new alarms. If it raises `InputError`, nothing was read."""
+        """Read one row or many, and return the new alarms. If it raises `InputError`, nothing was read.
+
+        Rows with times that it has seen before are skipped.
+        """
         if self.stopped:
             return []
-        values, times, intake = self._intake.read(rows)
-        if not len(values):
-            return []
-        self._keep_categories(intake)
-        watcher = self._watcher or self._make_watcher(intake.names or ())
-        watcher.check(values)
-        self._intake, self._watcher = intake, watcher
-        self._notes.extend(
-            Note(self.rows, text) for text in getattr(rows, "notes", ()) if isinstance(rows, Table)
-        )
+        batch = self._intake.read(rows)
+        # The pieces of one file follow on from each other. A caller's rows may start anywhere in the past.
+        deliveries = self._fleet.admit(batch, may_resume=not isinstance(rows, Table))
+        self._intake = batch.intake
+        for text in batch.table.notes if batch.table else ():
+            self._kit.note(None, self.rows, text)
+        return self._fleet.take(deliveries)
 
-        alarms, done = [], 0
-        while done < len(values) and not self.stopped:
-            count, alarm = watcher.advance(values[done : done + self._stride(len(values), times is not None)])
-            if times is not None:
-                self._times.extend(self.rows, times[done : done + count])
-            done += count
-            self.rows += count
-            if alarm is not None:
-                alarm = replace(
-                    alarm, time=self.time_at(alarm.row), change_time=self.time_at(alarm.change_row)
-                )
-                alarms.append(alarm)
-                self.stopped = self.settings.first
-            if self._statistics is not None:
-                evidence = watcher.evidence() if alarm is None else (alarm.statistic, alarm.threshold)
-                self._statistics.append(math.nan if evidence is None else evidence[0])
-            if self.record is not None and (alarm is not None or self.rows == self.record.next_look):
-                self.record.look(self, alarm)
+    def finish(self) -> list[Alarm]:
+        """Say that the input has ended, and return the alarms of a last, unfinished step of `every`.
+
+        Raises `InputError` if watching never began.
+        """
+        alarms = [] if self.stopped else self._fleet.finish()
+        if self.rows == 0:
+            train = self.settings.train or self.settings.training_rows
+            raise InputError(
+                f"the input has no rows (train is {train if isinstance(train, str) else f'{train:,}'})"
+            )
+        if not any(track.rows > track.training_rows for track in self.tracks.values()):
+            self.leader.refuse_unwatched()
         return alarms
 
-    def finish(self) -> None:
-        """Say that the input has ended. Raises `InputError` if watching never began."""
-        if self.rows == 0:
-            raise InputError(f"the input has no rows (train is {self.settings.training_rows:,})")
-        needed = self.training_rows
-        if self.rows <= needed and not self.stopped:
-            longer = needed > self.settings.training_rows
-            cause = "the cycle or the rows' memory made train grow to" if longer else "train is"
-            raise InputError(
-                f"the input ended after {self.rows:,} rows, before watching began: {cause} {needed:,}"
-            )
+    @property
+    def tracks(self) -> Mapping[Node | None, Track]:
+        """Each unit's part of the monitor. Without `by` there is one, for the unit None."""
+        return self._fleet.tracks
+
+    @property
+    def leader(self) -> Track:
+        """The track with the most rows."""
+        return self._fleet.leader
+
+    @property
+    def rows(self) -> int:
+        """How many rows it has watched or trained on, of all units."""
+        return self._fleet.rows
+
+    @property
+    def rows_read(self) -> int:
+        """How many it was given: also those that were repeats, or that `every` joined."""
+        return self._intake.rows
+
+    @property
+    def stopped(self) -> bool:
+        """Whether it was asked for the first alarm only, and has raised it."""
+        return self._fleet.stopped
 
     @property
     def training_rows(self) -> int:
-        """How many rows the first training took, or is now expected to take."""
-        return self.settings.training_rows if self._watcher is None else self._watcher.rows_before_watching
+        """How many rows the first training took, or is now expected to take, over all units."""
+        return (
+            sum(track.training_rows for track in self.tracks.values())
+            if self.tracks
+            else self.settings.training_rows
+        )
 
     @property
     def trained(self) -> bool:
-        """Whether the first training is over."""
-        return self.rows >= self.training_rows
+        """Whether the first training is over, for any unit."""
+        return any(track.trained for track in self.tracks.values())
 
     @property
     def watching(self) -> bool:
         """Whether a change in the next rows could raise an alarm."""
-        return self._watcher is not None and self._watcher.is_watching and not self.stopped
+        return not self.stopped and any(track.watching for track in self.tracks.values())
+
+    @property
+    def watched_share(self) -> float:
+        """Of the columns of all units, from 0 to 1. Those that left long ago do not count."""
+        return sum(track.watched_share for track in self.tracks.values()) / max(len(self.tracks), 1)
+
+    @property
+    def open_alarms(self) -> list[Alarm]:
+        """Those that may yet be resolved."""
+        return [alarm for track in self.tracks.values() for alarm in track.open_alarms]
+
+    @property
+    def latest_time(self) -> Any:
+        """The time of the latest row that was taken, or None."""
+        return self._fleet.latest_time
 
     def unwatched(self) -> list[str]:
         """What cannot be watched now, each with its reason."""
-        return self._intake.unwatched() + ([] if self._watcher is None else self._watcher.unwatched())
+        return self._intake.unwatched() + self._fleet.unwatched()
 
     @property
     def names(self) -> tuple[Node, ...] | None:
         """The nodes that it reads; None until a model or a row has named them."""
-        return self._needed or self._intake.names
+        return self._fleet.names or self._intake.names
+
+    @property
+    def record(self) -> Record | None:
+        return self.leader.record
 
     @property
     def statistics(self) -> Floats:
         """The statistic after each row, NaN while training. Needs `trace=True`."""
-        if self._statistics is None:
+        if self._fleet.statistics is None:
             raise InputError("the statistic at every row is kept only on request: pass trace=True")
-        return np.array(self._statistics)
+        return np.array(self._fleet.statistics)
 
     def take_statistics(self) -> Floats:
         """The statistics since the last call, which are then forgotten."""
-        statistics, self._statistics = self.statistics, []
+        statistics, self._fleet.statistics = self.statistics, []
         return statistics
 
     def take_notes(self) -> list[Note]:
         """What has happened since the last call that is worth knowing, such as a column going silent."""
-        notes = list(self._notes)
-        self._notes.clear()
+        notes = list(self._kit.notes)
+        self._kit.notes.clear()
         return notes
 
     def evidence(self) -> tuple[float, float] | None:
-        """The statistic now and its threshold, or None while training."""
-        return None if self._watcher is None else self._watcher.evidence()
+        """The statistic now and its threshold, or None while training. Of a fleet, the highest."""
+        found = filter(None, (track.evidence() for track in self.tracks.values()))
+        return max(found, key=lambda evidence: evidence[0] - evidence[1], default=None)
 
     def describe(self) -> list[str]:
         """Sentences on how the columns are read and what is watched."""
-        watched = [] if self._watcher is None else self._watcher.describe()
-        return [*self._intake.describe(), *watched, *(f"Not watched: {text}." for text in self.unwatched())]
+        unwatched = (f"Not watched: {text}." for text in self.unwatched())
+        return [*self._intake.describe(), *self._fleet.describe(), *unwatched]
 
     def time_at(self, row: int) -> Any:
         """The time label of a recent row, or None."""
-        return self._times.at(row)
+        return self.leader.time_at(row)
 
     def recent_spins(self, start: int, stop: int) -> Spins:
         """Rows `start:stop` as +1, -1 or 0 for missing, less any leading ones that are no longer held."""
-        return self._require_watcher().recent_spins(start, stop)
+        return self.leader.recent_spins(start, stop)
 
     @property
     def wanted(self) -> tuple[Node, ...]:
         """With a `budget`: the nodes to read for the next row."""
         from isingwatch.budget.watcher import BudgetWatcher
 
-        if not isinstance(self._watcher, BudgetWatcher):
-            raise InputError("only a monitor with a budget chooses which nodes to read")
-        return tuple(self._watcher.wanted())
+        if self.settings.budget is None or self.settings.by is not None or self.settings.spans:
+            raise InputError(
+                "only a monitor with a budget chooses which nodes to read, and not with by or a span of time"
+            )
+        return tuple(cast(BudgetWatcher, self.leader.lookout.watcher).wanted())
 
     def observe(self, values: Mapping[Node, Any] | Sequence[Any], time: Any = None) -> list[Alarm]:
         """Read the `wanted` nodes' values, by name or in that order."""
@@ -274,34 +290,30 @@ class Monitor:
             "model": None if self.model is None else self.model.to_dict(),
             "after": None if self.after is None else self.after.to_dict(),
             "reference": self.reference,
-            "rows": self.rows,
-            "stopped": self.stopped,
-            "notes": [[note.row, note.text] for note in self._notes],
+            "notes": [[note.row, note.text] for note in self._kit.notes],
             "intake": self._intake.state(),
-            "times": self._times.state(),
-            "watcher": None if self._watcher is None else self._watcher.state(),
+            "fleet": self._fleet.state(),
         }
 
     @classmethod
-    def from_state(cls, state: MonitorState, rule: ScoreFunction | None = None, **running: Any) -> "Monitor":
-        """`running` is any of `threads`, `scheduler`, `trace` and `record`, which are not saved."""
+    def from_state(cls, state: MonitorState, rule: ScoreFunction | None = None, **options: Any) -> "Monitor":
+        """`options` are any of `threads`, `scheduler`, `trace` and `record`, which are not saved, and new
+        values for those that are `CHANGEABLE`."""
         settings = restored_settings(state["settings"], rule)
+        if fixed := options.keys() & settings.keys() - set(CHANGEABLE):
+            raise InputError(f"{min(fixed)} cannot change on resuming; {', '.join(CHANGEABLE)} can")
         model, after = (
             None if saved is None else Ising.from_dict(saved) for saved in (state["model"], state["after"])
         )
-        monitor = cls(model, after=after, **running, **settings)
+        monitor = cls(model, after=after, **settings | options)
         if state["reference"] is not None:
-            monitor._begin(state["reference"])
-        monitor.rows, monitor.stopped = state["rows"], state["stopped"]
-        monitor._intake = monitor._intake.restored(state["intake"])
-        monitor._keep_categories(monitor._intake)
-        monitor._times.restore(state["times"])
-        if state["watcher"] is not None:
-            monitor._watcher = monitor._watcher or monitor._make_watcher(monitor.names or ())
-            monitor._watcher.restore(state["watcher"])
-        monitor._notes.clear()
-        monitor._notes.extend(Note(*note) for note in state["notes"])
-        monitor.record = monitor.record and Record(monitor.rows)
+            monitor._begin(state["reference"], {})
+        intake = monitor._intake = monitor._intake.restored(state["intake"])
+        was_ignored = {str(name).casefold() for name in settings["ignore"]}
+        ignored = [name for name in intake.muted if str(name).casefold() not in was_ignored]
+        monitor._fleet.restore(state["fleet"], intake.words, ignored)
+        monitor._kit.notes.clear()
+        monitor._kit.notes.extend(Note(*note) for note in state["notes"])
         return monitor
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -316,57 +328,34 @@ class Monitor:
         rule: ScoreFunction | None = None,
         threads: int = 1,
         scheduler: Any = None,
+        **changes: Any,
     ) -> "Monitor":
-        """A state holds no code, so a monitor with a score of your own needs it again as `rule`."""
-        return cls.from_state(
-            cast(MonitorState, read_state(path)), rule, threads=threads, scheduler=scheduler
-        )
+        """`changes` are new values of `arl`, `min_change` or `ignore`. The baseline is kept.
+
+        A state holds no code, so a monitor with a score of your own needs it again as `rule`.
+        """
+        state = cast(MonitorState, read_state(path))
+        return cls.from_state(state, rule, threads=threads, scheduler=scheduler, **changes)
 
     def __reduce__(self) -> tuple[Any, ...]:
         rule = self.settings.rule if callable(self.settings.rule) else None
-        return _unpickle, (self.state(), rule, self._workers.threads, self._statistics, self.record)
+        running = {"threads": self._kit.workers.threads, "trace": self._kit.trace, "record": self._kit.record}
+        records = [track.record for track in self.tracks.values()]
+        return _unpickle, (self.state(), rule, running, self._fleet.statistics, records)
 
     def __copy__(self) -> "Monitor":
         return copy.deepcopy(self)
-
-    def _make_watcher(self, names: Sequence[Node]) -> Watcher:
-        notes, categories = self._notes, self._categories
-        context = Context(
-            self.settings,
-            names,
-            self._workers,
-            lambda row, text: notes.append(Note(row, text)),
-            lambda: categories,
-        )
-        return make_watcher(context, self.model, self.after)
-
-    def _keep_categories(self, intake: Intake) -> None:
-        """In place, for the watcher's context holds them."""
-        if self._categories != intake.categories:
-            self._categories.clear()
-            self._categories.update(intake.categories)
-
-    def _require_watcher(self) -> Watcher:
-        if self._watcher is None:
-            raise InputError("the monitor has not read a row yet")
-        return self._watcher
-
-    def _stride(self, rows: int, labelled: bool) -> int:
-        """The most rows that the watcher may read before the monitor has something to do."""
-        if self._statistics is not None:
-            return 1
-        if self.record is not None:
-            rows = self.record.next_look - self.rows
-        return min(rows, _LABELLED_ROWS_AT_ONCE) if labelled else rows
 
 
 def _unpickle(
     state: MonitorState,
     rule: ScoreFunction | None,
-    threads: int,
+    running: Json,
     statistics: list[float] | None,
-    record: Record | None,
+    records: list[Record | None],
 ) -> Monitor:
-    monitor = Monitor.from_state(state, rule, threads=threads)
-    monitor._statistics, monitor.record = statistics, record
+    monitor = Monitor.from_state(state, rule, **running)
+    monitor._fleet.statistics = statistics
+    for track, record in zip(monitor.tracks.values(), records, strict=True):
+        track.record = record
     return monitor

@@ -9,7 +9,7 @@ from isingwatch.core.alarm import Alarm
 from isingwatch.monitor.record_excerpt import Excerpt, short_label
 
 if TYPE_CHECKING:
-    from isingwatch.monitor.monitor import Monitor
+    from isingwatch.monitor.track import Track
 
 MOST_LOOKS = 2000
 MOST_LABELS = 2048
@@ -44,7 +44,7 @@ class _Pace:
         self._costs: list[float] = []
         self._idle_since: float | None = perf_counter()
 
-    def evidence(self, monitor: "Monitor") -> tuple[float, float] | None:
+    def evidence(self, monitor: "Track") -> tuple[float, float] | None:
         began = perf_counter()
         evidence = monitor.evidence()
         ended = perf_counter()
@@ -87,7 +87,7 @@ class Record:
         self._label_step = 1
         self._pace = _Pace()
 
-    def look(self, monitor: "Monitor", alarm: Alarm | None) -> None:
+    def look(self, monitor: "Track", alarm: Alarm | None) -> None:
         """Called at `next_look`, and straight after each alarm."""
         evidence = self._pace.evidence(monitor) if alarm is None else (alarm.statistic, alarm.threshold)
         self._keep_rows(monitor, alarm)
@@ -104,12 +104,12 @@ class Record:
         self._looked_at = monitor.rows
         self.next_look = monitor.rows + min(gap, _LONGEST_GAP)
 
-    def catch_up(self, monitor: "Monitor") -> None:
+    def catch_up(self, monitor: "Track") -> None:
         """Take in the rows since the last look. The run may go on afterwards."""
         if monitor.rows > self._looked_at:
             self.look(monitor, None)
 
-    def _pause(self, monitor: "Monitor") -> int:
+    def _pause(self, monitor: "Track") -> int:
         if not self.pauses or self.pauses[-1][1] < self._looked_at:
             self.pauses = [*self.pauses[1 - MOST_LOOKS :], [self._looked_at, self._looked_at]]
         self.pauses[-1][1] = monitor.rows
@@ -132,7 +132,7 @@ class Record:
                 for _, near in groupby(self.looks, lambda each: each.row // width)
             ]
 
-    def _keep_rows(self, monitor: "Monitor", alarm: Alarm | None) -> None:
+    def _keep_rows(self, monitor: "Track", alarm: Alarm | None) -> None:
         self._keep_labels(monitor)
         if self.excerpts:
             next(reversed(self.excerpts.values())).follow(monitor, alarm)
@@ -144,7 +144,7 @@ class Record:
         while len(self.excerpts) > (MOST_EXCERPTS if size <= MOST_EXCERPT_BYTES else 1):
             size -= self.excerpts.pop(next(iter(self.excerpts))).size
 
-    def _keep_labels(self, monitor: "Monitor") -> None:
+    def _keep_labels(self, monitor: "Track") -> None:
         if self._next_label == self.first_row:
             self.first_label = monitor.time_at(self.first_row)
         if monitor.time_at(monitor.rows - 1) is None and not self.labels:

@@ -9,7 +9,7 @@ from isingwatch.core.arrays import Integers, Spins
 from isingwatch.core.bits import PackedSpins, spins_from_state, spins_to_state
 
 if TYPE_CHECKING:
-    from isingwatch.monitor.monitor import Monitor
+    from isingwatch.monitor.track import Track
 
 MOST_NODES = 500
 
@@ -23,7 +23,7 @@ _ROWS_TO_FIND_PARTNERS = 1024
 class Excerpt:
     """Rows `start:stop` of the columns `nodes`. It runs on past the alarm, to show if the change lasted."""
 
-    def __init__(self, monitor: "Monitor", alarm: Alarm, earliest: int) -> None:
+    def __init__(self, monitor: "Track", alarm: Alarm, earliest: int) -> None:
         length = alarm.row + 1 - alarm.change_row
         before, after = (
             min(max(length, least), _MOST_EITHER_SIDE) for least in (_FEWEST_BEFORE, _FEWEST_AFTER)
@@ -43,7 +43,7 @@ class Excerpt:
         self._pieces: list[PackedSpins] = []
         self._append(monitor, spins)
 
-    def follow(self, monitor: "Monitor", next_alarm: Alarm | None) -> None:
+    def follow(self, monitor: "Track", next_alarm: Alarm | None) -> None:
         """Take the rows that have come since, up to the start of the next change."""
         if next_alarm is not None:
             self.wanted_until = min(self.wanted_until, max(next_alarm.change_row, self.alarm.row + 1))
@@ -57,7 +57,7 @@ class Excerpt:
     def spins(self) -> Spins:
         return np.vstack([spins_from_state(piece) for piece in self._pieces])[: self.stop - self.start]
 
-    def _append(self, monitor: "Monitor", spins: Spins) -> None:
+    def _append(self, monitor: "Track", spins: Spins) -> None:
         self._pieces.append(spins_to_state(spins[:, self.nodes]))
         self.size += 2 * self._pieces[-1]["ups"].nbytes
         first, self.stop = self.stop + -self.stop % self._label_step, self.stop + len(spins)
@@ -70,7 +70,7 @@ def short_label(time: Any) -> Any:
     return time[:_LONGEST_LABEL] if isinstance(time, str) else time
 
 
-def _nodes_to_keep(monitor: "Monitor", alarm: Alarm, spins: Spins) -> Integers:
+def _nodes_to_keep(monitor: "Track", alarm: Alarm, spins: Spins) -> Integers:
     """Of a large network: the nodes that are named, their closest partners, and an even sample."""
     names = monitor.names or ()
     if len(names) <= MOST_NODES:

@@ -1,24 +1,22 @@
-"""Reads a time column, and checks that it never goes back."""
+"""Reads a time column, as labels for people and as stamps for arithmetic."""
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import date, time, timedelta
+from datetime import date, datetime, time, timedelta
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from isingwatch.core.arrays import Floats
+from isingwatch.core.durations import DAY, SECOND
 from isingwatch.reading.cells import is_missing, meaning, quoted
-from isingwatch.reading.dates import DAY, instant, label, readings
+from isingwatch.reading.dates import ZONED, instant, label, readings
+from isingwatch.reading.stamps import INSTANT, Scale
 from isingwatch.reading.table import NUMERIC, Column, Faults
 
 Key: TypeAlias = float | int | None
 DAY_FIRST, MONTH_FIRST = 0, 1
-
-_NEWEST_FIRST = (
-    "so the rows seem to come newest first. Only a whole table or file can be turned round, "
-    "not a pipe, a run with --state or a call to update: sort the rows oldest first"
-)
 
 
 @dataclass(frozen=True)
@@ -26,79 +24,112 @@ class Clock:
     """The time column so far.
 
     01/02/2024 has two readings. Both are followed until one of them meets an impossible date or goes
-    back in time. Until then such a date labels its row as it was written, so nothing is guessed.
+    back in time. Until then such a date labels its row as it was written, and time passes by the reading
+    whose steps have been the shorter.
     """
 
     name: str
     """How messages speak of the column."""
     orders: tuple[int, ...] = (DAY_FIRST, MONTH_FIRST)
+    """Those that are still possible, the likelier first."""
+    scale: Scale | None = None
     keys: tuple[Key, Key] = (None, None)
-    """The latest time in each reading."""
-    latest: Any = None
-    """Its label."""
-    advanced: bool = False
-    """Whether time has ever moved on."""
+    """The latest cell of text, in each reading."""
+    leaps: tuple[float, float] = (0, 0)
+    """The longest step in each."""
+    shift: float = 0
+    """From a key to its instant, so that neither midnight nor a change of reading makes time jump."""
+    example: Any = None
+    """The first time, to show what one looks like."""
 
-    def read(self, column: Column, faults: Faults) -> tuple[Column, "Clock"]:
-        """The rows' labels, and the clock after them."""
+    def read(self, column: Column, faults: Faults) -> tuple[Column, Floats, "Clock"]:
+        """The rows' labels, their stamps (NaN for a row with no time), and the clock after them."""
+        labels, stamps, clock = self._read(column, faults)
+        if self.example is None and clock.scale is not None:
+            clock = replace(clock, example=label(labels[np.isnan(stamps[:, INSTANT]).argmin()]))
+        return labels, stamps, clock
+
+    def _read(self, column: Column, faults: Faults) -> tuple[Column, Floats, "Clock"]:
+        if column.dtype == ZONED:
+            walls = _microseconds(column["wall"])
+            return column, _stamps(walls - column["offset"] * float(SECOND), walls), self._of(Scale("zoned"))
         if column.dtype.kind in "mM":
             column = column.astype(f"{column.dtype.kind}8[us]")
-            return column, self._follow(column, column.view(np.int64), ~np.isnat(column), faults)
+            instants, scale = _microseconds(column), Scale("date" if column.dtype.kind == "M" else "span")
+            return column, _stamps(instants, instants), self._of(scale)
         if column.dtype.kind in NUMERIC:
             known = np.isfinite(column)
             labels = column.copy() if known.all() else np.where(known, column, np.nan)
-            return labels, self._follow(column, column, known, faults)
+            return self._read_numbers(labels, labels.astype(float))
         return self._read_cells(column, faults)
 
-    def _follow(self, column: Column, keys: Column, known: Column, faults: Faults) -> "Clock":
-        positions = np.flatnonzero(known)
-        if not len(positions):
-            return self
-        keys = keys[positions]
-        start = keys[0] if self.keys[self.orders[0]] is None else self.keys[self.orders[0]]
-        before = np.concatenate([np.array([start]), keys[:-1]])
-        rises = keys > before
-        first_rise = -1 if self.advanced else int(rises.argmax()) if rises.any() else len(keys)
-        for step in np.flatnonzero(keys < before):
-            earlier = label(column[positions[step - 1]]) if step else self.latest
-            position = int(positions[step])
-            if not self._went_back(position, column[position], earlier, step > first_rise, faults):
-                break
-        key = keys[-1].item()
-        latest = label(column[positions[-1]])
-        return replace(self, keys=(key, key), latest=latest, advanced=first_rise < len(keys))
+    def _of(self, scale: Scale) -> "Clock":
+        return self if self.scale else replace(self, scale=scale)
 
-    def _read_cells(self, column: Column, faults: Faults) -> tuple[Column, "Clock"]:
-        labels = np.full(len(column), None, object)
-        orders, last, latest, advanced = self.orders, self.keys, self.latest, self.advanced
+    def _read_numbers(self, labels: Column, numbers: Floats) -> tuple[Column, Floats, "Clock"]:
+        known = numbers[:0] if self.scale else numbers[numbers == numbers]
+        clock = self._of(Scale.of_numbers(self.name, known[0])) if len(known) else self
+        scale = clock.scale or Scale("number")
+        # Rounding keeps steps of 0.1 s equal.
+        instants = (numbers * scale.unit).round(0 if scale.is_dated else 4)
+        stamps = _stamps(instants, instants)
+        return scale.labels(stamps) if scale.is_dated else labels, stamps, clock
+
+    def _read_cells(self, column: Column, faults: Faults) -> tuple[Column, Floats, "Clock"]:
+        labels, stamps = np.full(len(column), None, object), np.full((len(column), 2), np.nan)
+        orders, last, leaps, shift, example = self.orders, self.keys, self.leaps, self.shift, self.example
+        moment = None
         for position, cell in enumerate(column.tolist()):
             values, keys = interpret(cell)
             possible = orders if None not in keys else tuple(o for o in orders if keys[o] is not None)
             if not possible:
-                # A label such as "trial 7" has no order to check, but among dates it is a mistake.
-                if latest is None or is_missing(cell):
+                # A label such as "trial 7" is no time, but among dates it is a mistake.
+                if example is None or is_missing(cell):
                     labels[position] = None if is_missing(cell) else str(cell).strip()
                 elif not faults.add(
-                    position, f"{quoted(cell)} in {self.name} is not a time like {label(latest)}"
+                    position, f"{quoted(cell)} in {self.name} is not a time like {label(example)}"
                 ):
                     break
                 continue
-            steps = {order: step_between(last[order], keys[order], values[order]) for order in possible}
-            orders = tuple(order for order in possible if steps[order] >= 0) or possible
-            value = values[orders[0]] if values[orders[0]] == values[orders[-1]] else cell.strip()
-            labels[position] = value
-            if steps[orders[0]] < 0 and not self._went_back(position, value, latest, advanced, faults):
-                break
-            last, latest, advanced = keys, value, advanced or steps[orders[0]] > 0
-        return labels, replace(self, orders=orders, keys=last, latest=label(latest), advanced=advanced)
+            steps = [
+                step_between(last[order], keys[order], values[order]) for order in (DAY_FIRST, MONTH_FIRST)
+            ]
+            before = last[orders[0]]
+            if len(possible) > 1 and steps[0] != steps[1]:
+                leaps = max(leaps[0], abs(steps[0])), max(leaps[1], abs(steps[1]))
+                possible = tuple(
+                    sorted([o for o in possible if steps[o] >= 0] or possible, key=leaps.__getitem__)
+                )
+            orders, moment, key = possible, values[possible[0]], keys[possible[0]] or 0
+            if before is not None and not isinstance(moment, float | int):
+                shift += before + steps[orders[0]] - key
+            offset = moment.utcoffset() if isinstance(moment, datetime) else None
+            wall = (
+                key + shift
+                if isinstance(moment, time)
+                else key + (offset.total_seconds() * SECOND if offset else 0)
+            )
+            stamps[position] = key + shift, wall
+            labels[position] = moment if moment == values[orders[-1]] else cell.strip()
+            last, example = keys, labels[position] if example is None else example
+        clock = replace(self, orders=orders, keys=last, leaps=leaps, shift=shift)
+        if isinstance(moment, float | int):
+            return clock._read_numbers(labels, stamps[:, INSTANT])
+        return labels, stamps, clock if moment is None else clock._of(_scale_of(moment))
 
-    def _went_back(self, position: int, now: Any, before: Any, advanced: Any, faults: Faults) -> bool:
-        text = f"{self.name} goes back from {label(before)} to {label(now)}"
-        if not advanced:
-            return faults.add(position, f"{text} at its first step, {_NEWEST_FIRST}", outcome=None)
-        if faults.tolerated:
-            return faults.add(position, text, outcome="the row is watched in the order in which it came")
-        return faults.add(position, f"{text}: sort the rows by time, or give --time none to keep their order")
+
+def _stamps(instants: Floats, walls: Floats) -> Floats:
+    return np.array([instants, walls]).T
+
+
+def _microseconds(column: Column) -> Floats:
+    return np.where(np.isnat(column), np.nan, column.astype(np.int64))
+
+
+def _scale_of(moment: date | time | timedelta) -> Scale:
+    if isinstance(moment, date):
+        return Scale("zoned" if isinstance(moment, datetime) and moment.tzinfo else "date")
+    return Scale("time of day" if isinstance(moment, time) else "span")
 
 
 def date_orders(day_first: bool | None) -> tuple[int, ...]:
@@ -130,6 +161,16 @@ def step_between(before: Key, now: Key, value: Any) -> float:
         # A time of day passes midnight.
         return (now - before + DAY // 2) % DAY - DAY // 2
     return now - before
+
+
+def time_between(earlier: Any, later: Any, scale: Scale) -> float | None:
+    """From one label to another, in microseconds. None where they do not say."""
+    (_, before), (values, now) = interpret(earlier), interpret(later)
+    steps = [step_between(*each) for each in zip(before, now, values, strict=True) if None not in each]
+    if scale.kind == "number" or not steps:
+        return None
+    step = min(steps, key=abs)
+    return step % DAY if scale.kind == "time of day" else step * scale.unit if scale.kind == "span" else step
 
 
 def proven_day_first(cells: Iterable[Any]) -> bool | None:

@@ -2,13 +2,15 @@
 
 import re
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta, timezone
 from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
 
 Moment: TypeAlias = datetime | time
+ZONED = np.dtype([("wall", "M8[us]"), ("offset", np.int32)])
+"""A local time, and its seconds east of Greenwich."""
 
 _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
@@ -139,6 +141,9 @@ def instant(moment: date | time | timedelta) -> int:
 
 def label(value: Any) -> str | int | float | None:
     """A row's time as a JSON value: ISO text for a date, and a number for a number."""
+    if isinstance(value, np.void):
+        wall, offset = value["wall"].item(), timedelta(seconds=int(value["offset"]))
+        value = wall and wall.replace(tzinfo=timezone(offset))
     if isinstance(value, np.datetime64 | np.timedelta64):
         value = value.astype(f"{value.dtype.kind}8[us]")
     if isinstance(value, np.generic):

@@ -9,26 +9,38 @@ from typing import Any, NamedTuple, TypedDict
 import numpy as np
 
 from isingwatch.core.alarm import Node
-from isingwatch.core.arrays import Flags, Json, Values
+from isingwatch.core.arrays import Flags, Floats, Json, Values
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import Settings
 from isingwatch.core.words import list_names
 from isingwatch.reading.cells import is_missing, listed, quoted
 from isingwatch.reading.clock import Clock, date_orders
 from isingwatch.reading.frames import as_table
-from isingwatch.reading.roles import INDEX, Roles, assign_roles, is_among, time_column
+from isingwatch.reading.roles import (
+    INDEX,
+    Roles,
+    assign_roles,
+    ignoring,
+    is_among,
+    time_column,
+    with_arrivals,
+)
 from isingwatch.reading.signals import TextColumn, Vocabulary, categories_of, code_values, recode
+from isingwatch.reading.stamps import Scale
 from isingwatch.reading.table import HEADER, NUMERIC, Column, Faults, Table
-
-_MOST_STRANGERS = 1000
 
 
 class Batch(NamedTuple):
     values: Values
     """Rows x signals. It may be the caller's own array, so it must not be altered."""
-    times: Column | None
     intake: "Intake"
     """The intake after these rows."""
+    times: Column | None = None
+    stamps: Floats | None = None
+    units: Column | None = None
+    """The cells of the column that `by` names."""
+    table: Table | None = None
+    """As it came, unless it was a plain array."""
 
 
 class Reference(TypedDict):
@@ -47,7 +59,6 @@ class Reference(TypedDict):
 class IntakeState(TypedDict):
     rows: int
     has_numbers: Flags
-    strangers: list[str]
     roles: Json | None
     clock: Json | None
     words: list[Any]
@@ -73,22 +84,32 @@ class Intake:
         self._needed = needed
         self._all_nodes = all_nodes or needed or ()
         self._codes = code_values(settings)
-        self._rows = 0
+        self.rows = 0
         self._roles: Roles | None = None
         self._clock: Clock | None = None
         self._words: dict[int, Vocabulary] = {}
-        vocabularies = enumerate(reference["words"] if reference else ())
-        self.categories = {node: categories_of(dict(words)) for node, words in vocabularies if words}
+        vocabularies = zip(reference["names"], reference["words"], strict=True) if reference else ()
+        self.words = {name: categories_of(dict(words)) for name, words in vocabularies if words}
         """For each node that holds words, the one that each of its values stands for."""
         self._has_numbers: Flags = np.zeros(0, bool)
-        self._strangers: tuple[str, ...] = ()
-        """Columns that came too late to be watched, so that a live stream speaks of each only once."""
+        self._muted: tuple[int, ...] = ()
+        """The positions of nodes that came to be ignored after they were first read."""
         self._plain_width: int | None = None
         """A numeric array of this width has nothing to select, recode or learn from."""
 
     @property
     def names(self) -> tuple[Node, ...] | None:
         return None if self._roles is None else self._roles.names
+
+    @property
+    def clock(self) -> Clock | None:
+        return self._clock
+
+    @property
+    def muted(self) -> list[Node]:
+        """The nodes that it no longer reads, as `ignore` has changed."""
+        roles = self._roles
+        return [] if roles is None else [roles.columns[position] for position in self._muted]
 
     @property
     def _owner(self) -> str:
@@ -109,7 +130,7 @@ class Intake:
             words=_nested(list, [list(self._words.get(position, {}).items()) for position in positions]),
             coded=[position in self._roles.coded for position in positions],
             ignored=ignored,
-            rows=self._rows,
+            rows=self.rows,
             checksum=checksum,
         )
 
@@ -120,37 +141,40 @@ class Intake:
             kind = table.dtype.kind
             if kind in "biu" or (kind == "f" and not np.count_nonzero(np.isinf(table))):
                 values = table if table.ndim == 2 else table[None]
-                successor._rows += len(values)
-                return Batch(values, None, successor)
-        table = as_table(table, self._rows)
+                successor.rows += len(values)
+                return Batch(values, successor)
+        table = as_table(table, self.rows)
         if not len(table):
-            return Batch(np.empty((0, len(self.names or ()))), None, self)
-        return Batch(*successor._take(table), successor)
+            return Batch(np.empty((0, len(self.names or ()))), self, table=table)
+        return successor._take(table)
 
-    def _take(self, table: Table) -> tuple[Values, Column | None]:
+    def _take(self, table: Table) -> Batch:
         """Only ever called on a successor that nobody else has seen yet."""
-        faults = Faults(table, self._rows)
+        faults = Faults(table, self.rows)
         if self._roles is None:
             self._start(_with_awaited(table, self._needed or (), self._owner, faults))
         assert self._roles is not None
-        columns = self._aligned(table, self._roles, faults)
+        columns = self._aligned(table)
         blind = bool(self._codes) and not self._has_numbers.any()
         values = self._signals(columns, self._roles, faults)
         if blind:
             self._check_codes_occur(values, faults)
         if table.counts and not self._keep_counts:
             values = np.minimum(values, 1)
-        times = self._read_times(replace(table, columns=columns), self._roles, faults)
+        times, stamps = self._read_times(replace(table, columns=columns), self._roles, faults)
         faults.settle()
-        self._rows += len(table)
+        self.rows += len(table)
         self._find_shortcut()
-        return values, times
+        units = None if self._roles.unit is None else columns[self._roles.unit]
+        return Batch(values, self, times, stamps, units, table)
 
-    def _read_times(self, table: Table, roles: Roles, faults: Faults) -> Column | None:
+    def _read_times(self, table: Table, roles: Roles, faults: Faults) -> tuple[Column | None, Floats | None]:
         if self._clock is None or roles.time is None or (roles.time == INDEX and table.index is None):
-            return None
-        times, self._clock = self._clock.read(time_column(table, roles.time, dict(roles.left_out)), faults)
-        return times
+            return None, None
+        times, stamps, self._clock = self._clock.read(
+            time_column(table, roles.time, dict(roles.left_out)), faults
+        )
+        return times, stamps
 
     def _start(self, table: Table) -> None:
         settings, reference = self._settings, self._reference
@@ -177,50 +201,70 @@ class Intake:
 
     def _learn(self, words: dict[int, Vocabulary], roles: Roles) -> None:
         self._words = {position: own for position, own in (self._words | words).items() if own}
-        sources = enumerate(source[0] for source in roles.sources)
-        self.categories = {
-            node: categories_of(self._words[own]) for node, own in sources if own in self._words
+        sources = zip(roles.names, roles.sources, strict=True)
+        self.words = {
+            name: categories_of(self._words[own[0]]) for name, own in sources if own[0] in self._words
         }
 
     def _find_shortcut(self) -> None:
         roles = self._roles
-        if roles is None or self._codes or self._words or roles.coded:
+        if roles is None or self._codes or self._words or roles.coded or self._muted:
             self._plain_width = None
         elif roles.sources == tuple((position,) for position in range(len(roles.columns))):
             # A column that has had no value yet must be seen to get its first.
             self._plain_width = len(roles.columns) if self._has_numbers.all() else None
 
-    def _aligned(self, table: Table, roles: Roles, faults: Faults) -> Sequence[Column] | Column:
-        """The table's columns in the order of the stream's first row."""
-        width = len(table.columns)
+    def _aligned(self, table: Table) -> Sequence[Column] | Column:
+        """The table's columns in the order of the stream's, which gains those that are new."""
+        roles, width = self._roles, len(table.columns)
+        assert roles is not None
         by_position = table.names is None or (not roles.named and not table.sparse)
+        labels, place = list(table.labels), table.place(0, self.rows)
         if table.names == roles.columns or (by_position and width == len(roles.columns)):
-            return table.columns
-        place = table.place(0, self._rows)
-        if by_position:
+            if not self._muted:
+                return table.columns
+            labels = list(roles.columns)
+        elif by_position:
             if width != len(roles.names) or (not roles.named and self._needed is None):
                 raise InputError(f"{place} has {width} values, where earlier rows have {len(roles.columns)}")
             labels = [roles.columns[source[0]] for source in roles.sources]
-        else:
-            labels = list(table.labels)
         given = {str(name): column for name, column in zip(labels, table.columns, strict=True)}
-        absent = [roles.columns[source[0]] for source in roles.sources]
-        absent = [name for name in absent if str(name) not in given]
-        if absent and not table.sparse:
-            raise InputError(f"{place} lacks the column {listed(absent)}, which earlier rows have")
-        known = {str(name) for name in (*roles.columns, *self._settings.ignore, *self._strangers)}
-        for name, column in given.items():
-            if name in known or self._needed is not None:
-                continue
-            arrived = [
-                cell > 0 if table.counts else not (table.sparse and is_missing(cell)) for cell in column
-            ]
-            if any(arrived):
-                text = f"column {quoted(name)} was not in the first rows"
-                faults.add(arrived.index(True), text, outcome="it is not watched")
-                self._strangers = (*self._strangers[-_MOST_STRANGERS:], name)
+        absent = [
+            s[0] for s in roles.sources if str(roles.columns[s[0]]) not in given and s[0] not in self._muted
+        ]
+        if absent and not table.sparse and (self._needed is not None or len(absent) == len(roles.names)):
+            names = listed(roles.columns[position] for position in absent)
+            raise InputError(f"{place} lacks the column {names}, which earlier rows have")
+        if self._needed is None and not by_position:
+            self._welcome(table, given, [position for position in absent if position not in self._words])
         blank = table.blank()
-        return [given.get(str(name), blank) for name in roles.columns]
+        return [
+            np.full(len(table), np.nan) if position in self._muted else given.get(str(name), blank)
+            for position, name in enumerate(self._roles.columns if self._roles else ())
+        ]
+
+    def _welcome(self, table: Table, given: dict[str, Column], absent: list[int]) -> None:
+        """Take in the columns that have their first value here."""
+        assert self._roles is not None
+        known, arrivals = {str(name) for name in (*self._roles.columns, *self._settings.ignore)}, []
+        for position, name in enumerate(table.labels):
+            column = table.columns[position]
+            if str(name) in known or (not column.any() if table.counts else all(map(is_missing, column))):
+                continue
+            arrivals.append(position)
+            if table.counts:
+                # Whether it was counted before its first event must not depend on where the table begins.
+                given[str(name)] = np.where(np.logical_or.accumulate(column > 0), column, np.nan)
+        if arrivals:
+            old = self._roles.columns
+            self._roles = with_arrivals(
+                self._roles, table, arrivals, [] if table.counts else absent, self._settings
+            )
+            kept = [
+                position < len(old) and old[position] == name
+                for position, name in enumerate(self._roles.columns)
+            ]
+            self._has_numbers = np.resize(self._has_numbers, len(kept)) & kept
 
     def _signals(self, columns: Sequence[Column] | Column, roles: Roles, faults: Faults) -> Values:
         positions = [position for source in roles.sources for position in source]
@@ -268,7 +312,7 @@ class Intake:
 
     def _check_codes_occur(self, values: Values, faults: Faults) -> None:
         """Codes that match no cell would leave the monitor blind. The verdict falls on one fixed row."""
-        rows = self._settings.training_rows - self._rows
+        rows = self._settings.training_rows - self.rows
         if 0 < rows <= len(values) and np.isnan(values[:rows]).all():
             text = f"no cell so far holds any of the codes of up and down, {listed(self._codes)}"
             faults.add(rows - 1, text, outcome=None)
@@ -300,9 +344,8 @@ class Intake:
 
     def state(self) -> IntakeState:
         return {
-            "rows": self._rows,
+            "rows": self.rows,
             "has_numbers": self._has_numbers.copy(),
-            "strangers": list(self._strangers),
             "roles": _nested(list, asdict(self._roles)) if self._roles else None,
             "clock": _nested(list, asdict(self._clock)) if self._clock else None,
             "words": _nested(
@@ -313,15 +356,19 @@ class Intake:
     def restored(self, state: IntakeState) -> "Intake":
         """This intake must have read nothing."""
         intake = copy.copy(self)
-        intake._rows = state["rows"]
-        intake._roles = Roles(**_nested(tuple, state["roles"])) if state["roles"] else None
-        intake._clock = Clock(**_nested(tuple, state["clock"])) if state["clock"] else None
-        if intake._roles is not None:
+        intake.rows = state["rows"]
+        if state["clock"]:
+            clock = _nested(tuple, state["clock"])
+            intake._clock = Clock(**clock | {"scale": clock["scale"] and Scale(*clock["scale"])})
+        if state["roles"]:
+            roles, intake._muted = ignoring(
+                Roles(**_nested(tuple, state["roles"])), self._settings.ignore, may_grow=self._needed is None
+            )
+            intake._roles = roles
             intake._learn(
-                {position: dict(words) for position, words in _nested(tuple, state["words"])}, intake._roles
+                {position: dict(words) for position, words in _nested(tuple, state["words"])}, roles
             )
         intake._has_numbers = np.array(state["has_numbers"], bool)
-        intake._strangers = tuple(state["strangers"])
         intake._find_shortcut()
         return intake
 

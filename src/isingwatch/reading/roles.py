@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any
 
@@ -19,7 +20,9 @@ INDEX = -1
 """The position that stands for a table's index."""
 NO_TIME = "none"
 TIME_OF_DAY = "the time of day"
+_IGNORED = "ignored"
 _CELLS_ASKED = 20
+_ABSENT_KEPT = 256
 
 _UNIT = r"(?:[ _.]?[(\[]?(?:s|sec|secs|seconds|ms|us|ns|min|h|utc|unix|epoch)[)\]]?)?"
 _TIME = re.compile(rf"(?:unix[ _]?|epoch[ _]?|@|_)?(?:time[ _]?stamp|date[ _]?time|time|date){_UNIT}", re.I)
@@ -43,6 +46,8 @@ class Roles:
     """Positions, with the reason."""
     coded: tuple[int, ...] = ()
     """The positions whose numbers stand for categories."""
+    unit: int | None = None
+    """The position of the column that `by` names."""
 
 
 def assign_roles(
@@ -51,6 +56,9 @@ def assign_roles(
     """`owner` is what needs those nodes."""
     columns = table.labels
     time, reasons = find_time(table, settings, all_nodes)
+    unit = None if settings.by is None else locate(settings.by, columns, "by")
+    if unit is not None:
+        reasons[unit] = "it names each row's unit"
     signals: dict[int, tuple[int, ...]] = {
         position: (position,) for position in range(len(columns)) if position not in reasons
     }
@@ -74,7 +82,60 @@ def assign_roles(
     left_out = tuple((position, why) for position, why in reasons.items() if position != time)
     sources = tuple(signals[position] for position in chosen)
     coded = {*table.categorical, *(locate(name, columns, "categorical") for name in settings.categorical)}
-    return Roles(columns, table.names is not None, time, names, sources, left_out, tuple(sorted(coded)))
+    return Roles(columns, table.names is not None, time, names, sources, left_out, tuple(sorted(coded)), unit)
+
+
+def with_arrivals(
+    roles: Roles, table: Table, arrivals: list[int], absent: list[int], settings: Settings
+) -> Roles:
+    """With the table's columns at the positions `arrivals`, which are new.
+
+    Names may come and go for ever, so they take the places of `absent` ones once those are many.
+    """
+    columns, names, sources = list(roles.columns), list(roles.names), list(roles.sources)
+    left_out, coded = list(roles.left_out), list(roles.coded)
+    free = [
+        position for position in absent[_ABSENT_KEPT:] if (position,) in sources and position not in coded
+    ]
+    for arrival in arrivals:
+        name = table.labels[arrival]
+        is_signal = not (_holds_moments(table.columns[arrival]) or is_row_number(name, leading=False))
+        position = free.pop() if free and is_signal else len(columns)
+        if position < len(columns):
+            names[sources.index((position,))] = name
+        elif is_signal:
+            names.append(name)
+            sources.append((position,))
+        else:
+            left_out.append((position, "a time or a row number"))
+        columns[position : position + 1] = [name]
+        coded += [position] * (arrival in table.categorical or name in settings.categorical)
+    return Roles(
+        tuple(columns),
+        True,
+        roles.time,
+        tuple(names),
+        tuple(sources),
+        tuple(left_out),
+        tuple(coded),
+        roles.unit,
+    )
+
+
+def ignoring(roles: Roles, ignore: Sequence[Node], *, may_grow: bool) -> tuple[Roles, tuple[int, ...]]:
+    """Saved roles under a list to ignore that may have changed, and the positions of the nodes on it."""
+    ignored = set()
+    for name in ignore:
+        with suppress(InputError):
+            ignored.add(locate(name, roles.columns, "ignore"))
+    back = [at for at, why in roles.left_out if may_grow and why == _IGNORED and at not in ignored]
+    roles = replace(
+        roles,
+        names=(*roles.names, *(roles.columns[position] for position in back)),
+        sources=(*roles.sources, *((position,) for position in back)),
+        left_out=tuple(entry for entry in roles.left_out if entry[0] not in back),
+    )
+    return roles, tuple(position for source in roles.sources for position in source if position in ignored)
 
 
 def find_time(
@@ -84,7 +145,7 @@ def find_time(
     columns = table.labels
     # Records may bring an ignored key later, so for them only a likely misspelling is refused.
     reasons = {
-        locate(name, columns, "ignore"): "ignored"
+        locate(name, columns, "ignore"): _IGNORED
         for name in settings.ignore
         if name != table.index_name and (not table.sparse or _closest(name, columns))
     }
@@ -98,7 +159,7 @@ def find_time(
     numeric = isinstance(table.columns, np.ndarray) and table.columns.dtype.kind in NUMERIC
     leading = True
     for position, name in enumerate(() if table.index_is_time else columns):
-        if position in reasons:
+        if position in reasons or (settings.by is not None and name == settings.by):
             continue
         if not numeric and _holds_moments(table.columns[position]):
             dated.append(position)

@@ -27,7 +27,7 @@ class Contents:
             raise InputError("a report needs a monitor that was made with record=True")
         if monitor.rows == monitor.record.first_row:
             raise InputError("there is nothing to report: the monitor has read no rows")
-        monitor.record.catch_up(monitor)
+        monitor.record.catch_up(monitor.leader)
         self.monitor, self.alarms = monitor, alarms
         self.record: Record = monitor.record
 

@@ -27,7 +27,7 @@ from isingwatch.learned.columns.splits import (
 )
 
 _NEVER = 2**62
-_FEWEST_VALUES = 30
+FEWEST_VALUES = 30
 _SURPRISES_TOLERATED = 8
 _SHORTEST_OUTAGE = 50
 _CELLS_AT_ONCE = 2**17
@@ -86,6 +86,10 @@ class Encoder:
         return np.asarray(self._counts[table.SILENT_FOR] >= self._counts[table.SILENCE_LIMIT])
 
     @property
+    def silent_for(self) -> Integers:
+        return np.array(self._counts[table.SILENT_FOR])
+
+    @property
     def stuck(self) -> Flags:
         return np.asarray(self._counts[table.STUCK_FOR] >= self._counts[table.STUCK_LIMIT])
 
@@ -103,6 +107,11 @@ class Encoder:
     def encode(self, values: Values, first_row: int) -> tuple[Spins, bool]:
         """The spins, cut short after a row on which a column's health changed, and whether one did."""
         return _encode(values, first_row, self._numbers, self._counts, self._cycle)
+
+    def pass_over(self, values: Values, first_row: int) -> tuple[Spins, bool]:
+        """In place of `encode`, for rows that stand for a gap in time."""
+        self.forget_rows()
+        return np.zeros(values.shape, np.int8), False
 
     def bookmark(self) -> tuple[Floats, Integers]:
         return self._numbers.copy(), self._counts.copy()
@@ -122,9 +131,9 @@ class Encoder:
         few = ((raw[skip:] == lows) | (raw[skip:] == highs)).sum(axis=0) == sizes
         for column in np.flatnonzero(columns).tolist():
             size = int(sizes[column])
-            if size < min(_FEWEST_VALUES, self._settings.training_rows // 2, len(present) // 2 + 1):
+            if size < min(FEWEST_VALUES, self._settings.training_rows // 2, len(present) // 2 + 1):
                 # Too few values to learn from: it keeps the split that it has, if any, until more come.
-                self._counts[table.PATIENCE, column] = _FEWEST_VALUES
+                self._counts[table.PATIENCE, column] = FEWEST_VALUES
             elif column in coded and (
                 highs[column] > 1 or before[1][table.METHOD, column] == Method.CATEGORY
             ):
@@ -248,19 +257,21 @@ class Encoder:
             patience = _SURPRISES_TOLERATED
         else:
             # A column that came late is learned again each time its values have doubled.
-            young = trained_on < self._settings.training_rows - 1 or (arrived and size < _FEWEST_VALUES)
+            young = trained_on < self._settings.training_rows - 1 or (arrived and size < FEWEST_VALUES)
             patience = trained_on if young else _NEVER
         self._counts[table.PATIENCE, column] = patience
 
     def _learn_health(self, raw: Floats, columns: Flags) -> None:
         """An outage is a gap, or a run of one value, far longer than those seen while all was well."""
         healthy = np.flatnonzero(columns & ~self.silent & ~self.stuck)
-        values = raw[:, healthy]
+        # Rows with no value at all are mostly gaps in time, which say nothing of any one column.
+        values = raw[(raw == raw).any(axis=1)][:, healthy]
         missing = values != values
         repeats = missing[1:] | missing[:-1] | (values[1:] == values[:-1])
         arrived = np.logical_or.accumulate(~missing)
+        came_back = np.logical_or.accumulate(~missing[::-1])[::-1]
         for counter, limit, flags in (
-            (table.SILENT_FOR, table.SILENCE_LIMIT, missing & arrived),
+            (table.SILENT_FOR, table.SILENCE_LIMIT, missing & arrived & came_back),
             (table.STUCK_FOR, table.STUCK_LIMIT, repeats & arrived[:-1]),
         ):
             # The mean length of a run, weighted so that a single long one counts.

@@ -148,5 +148,5 @@ def refuse_roll_call(codes: Values, name: Node) -> None:
     ):
         raise InputError(
             f"the words of column {name!r} take turns, so it seems to name what each line is about: give "
-            "--long if there is a line for each value, or --ignore to leave it out"
+            "--by to watch each unit, --long if there is a line for each value, or --ignore to leave it out"
         )

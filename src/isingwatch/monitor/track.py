@@ -1,0 +1,368 @@
+"""One unit's rows, from the first to the latest: their times, their watcher and their alarms."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from isingwatch.core.alarm import Alarm, Node, Note
+from isingwatch.core.arrays import Json, Spins
+from isingwatch.core.durations import SECOND, microseconds
+from isingwatch.core.errors import InputError
+from isingwatch.core.settings import Settings
+from isingwatch.monitor.kit import Crowd, Kit
+from isingwatch.monitor.lookout import Lookout, unlimited
+from isingwatch.monitor.record import Record
+from isingwatch.monitor.training import Training, names_in_training, places_to_train
+from isingwatch.reading.clock import time_between
+from isingwatch.reading.intake import Batch
+from isingwatch.reading.stamps import Scale
+from isingwatch.reading.table import Faults
+from isingwatch.reading.times import TimeLabels
+from isingwatch.timing.gate import Gate
+from isingwatch.timing.pace import Pace, refuse_stacked_units
+from isingwatch.timing.recording import Recording
+from isingwatch.timing.rows import Pile, Rows, joined
+from isingwatch.timing.succession import Succession
+from isingwatch.timing.timeline import Timeline
+
+_LABELLED_ROWS_AT_ONCE = 4096
+_ROWS_TO_LEARN_PACE = 64
+
+
+class Delivery(NamedTuple):
+    """Rows that have passed every check, and all that follows from taking them."""
+
+    rows: Rows
+    gate: Gate
+    company: "Company"
+    training: Training | None
+    lookout: Lookout | None
+    notes: list[Note]
+
+
+class Company(NamedTuple):
+    """What a unit of a fleet knows of the others. Rows are the input's."""
+
+    latest: int | None = None
+    joined_at: float = math.inf
+    """Its first row that came after another unit's."""
+    units: int = 1
+    """The number of units for which its share of the false alarms is set."""
+
+    def after(self, rows: Rows) -> "Company":
+        apart = np.diff(rows.arrived, prepend=rows.arrived[0] if self.latest is None else self.latest) > 1
+        joined_at = min(self.joined_at, int(rows.arrived[apart.argmax()]) if apart.any() else math.inf)
+        return Company(int(rows.arrived[-1]), joined_at, self.units)
+
+    def times_arl(self, row: int) -> float:
+        return Crowd.times_arl(self.units, is_alone=row < self.joined_at)
+
+
+class Track:
+    def __init__(self, kit: Kit, unit: Node | None, names: Sequence[Node] | None = None) -> None:
+        """`names` are the columns, where a model or a reference fixes them."""
+        self._kit, self.unit = kit, unit
+        self.model, self.after = kit.model, kit.after
+        self.rows = 0
+        self.stopped = False
+        self.record = Record(0) if kit.record else None
+        self.statistics: list[float] = []
+        """With `trace`: of the rows that were last taken."""
+        self.open_alarms: list[Alarm] = []
+        self._names = None if names is None else tuple(names)
+        self._times, self._gate, self._company = TimeLabels(), Gate(Succession()), Company()
+        self._training: Training | None = Training()
+        self._lookout: Lookout | None = None
+        self._early: Pile | None = None
+        """The first rows with times, where the watcher was set up without any."""
+        settings, width = kit.settings, microseconds(kit.settings.every)
+        if kit.model is not None and unit is None and settings.by is None and (width or not settings.spans):
+            # A model needs to see no row, unless it is to learn how often they come.
+            self._begin(
+                Lookout(
+                    kit, unit, names or (), Timeline(Pace(width, math.inf, is_even=True) if width else None)
+                )
+            )
+
+    def take_reference(self, reference: Recording, units: int) -> None:
+        self._company = Company(units=units)
+        timeline = Timeline(reference.pace)
+        lookout = Lookout(self._kit, self.unit, reference.rows.naming.names, timeline, times_arl=units)
+        lookout.check(reference.rows[:0])
+        lookout.learned.take_reference(reference.values)
+        for note in reference.notes:
+            self._kit.note(self.unit, 0, f"In the reference: {note.text}")
+        self._begin(lookout)
+
+    def admit(self, rows: Rows, batch: Batch, faults: Faults, *, may_resume: bool) -> Delivery:
+        """Pass the unit's next rows through its gate. Nothing changes until they are `checked` and taken."""
+        notes: list[Note] = []
+        company = self._company if self.unit is None else self._company.after(rows)
+        rows, gate = self._gate.admit(
+            rows,
+            batch,
+            self._kit.settings,
+            faults,
+            lambda row, text: notes.append(Note(self.rows + row, text)),
+            may_resume=may_resume,
+        )
+        return Delivery(rows, gate, company, self._training, self._lookout, notes)
+
+    def admit_last(self) -> Delivery | None:
+        """What was waiting for a later row, now that none will come."""
+        rows, gate = self._gate.flush(self._kit.settings)
+        return (
+            None if rows is None else Delivery(rows, gate, self._company, self._training, self._lookout, [])
+        )
+
+    def checked(self, delivery: Delivery, crowd: Crowd) -> Delivery:
+        """With a watcher, if these rows are enough to set one up. Raises `InputError` if it refuses them."""
+        rows, kit = delivery.rows, self._kit
+        if not len(rows):
+            return delivery
+        if delivery.lookout is not None:
+            delivery.lookout.check(rows)
+            return delivery
+        assert delivery.training is not None
+        if rows.stamps is None and self.unit is None:
+            lookout = Lookout(kit, None, rows.naming.names, Timeline(None))
+            lookout.check(rows)
+            return delivery._replace(lookout=lookout)
+        training, enough = delivery.training.with_rows(rows, kit.settings, has_model=kit.model is not None)
+        if enough is None:
+            if kit.model is None and rows.arrived[0] == 0:
+                # A misspelled column must be refused now, not after a month of training.
+                Lookout(kit, self.unit, rows.naming.names, Timeline(Pace(1, 1, True, kit.settings.cycles)))
+            return delivery._replace(training=training)
+        held = training.held
+        rows = joined([held.joined(), rows]) if held else rows
+        first = rows[: max(enough, 2)]
+        last_row = int(first.arrived[-1])
+        company = delivery.company._replace(units=crowd.count_at(last_row))
+        lookout = self._set_up(first, delivery.notes, 1 if self.unit is None else company.times_arl(last_row))
+        lookout.check(rows)
+        return delivery._replace(lookout=lookout, company=company)
+
+    def take(self, delivery: Delivery, crowd: Crowd) -> list[tuple[int, Alarm]]:
+        """The alarms, each after the input's row that raised it."""
+        rows, held, alarms = delivery.rows, self._training and self._training.held, []
+        self._gate, self._company, self._training = delivery.gate, delivery.company, delivery.training
+        for note in delivery.notes:
+            self._kit.note(self.unit, note.row, note.text)
+        if self._lookout is None and len(rows):
+            self._names = self._names or rows.naming.names
+        if self._lookout is None and delivery.lookout is not None:
+            self._begin(delivery.lookout)
+            for _, alarm in delivery.lookout.steps(held.joined(), unlimited) if held else ():
+                if alarm and not self.stopped:
+                    alarms.append((int(rows.arrived[0]), self._raised(alarm, rows.naming.scale)))
+        while len(rows) and not self.stopped:
+            count = self._until_event(rows, crowd)
+            alarms += self._read(rows if count == len(rows) else rows[:count])
+            if count == len(rows):
+                break
+            rows = rows[count:]
+        return alarms
+
+    def refuse_unwatched(self) -> None:
+        """At the end of the input."""
+        settings, needed = self._kit.settings, self.training_rows
+        if self.rows > needed or self.stopped:
+            return
+        if self._training and self._training.held:
+            refuse_stacked_units(self._training.held.joined())
+        cause = f"train is {settings.train}" if isinstance(settings.train, str) else f"train is {needed:,}"
+        if self._lookout and self._lookout.watcher.rows_before_watching > self.settings.training_rows:
+            cause = f"the cycle or the rows' memory made train grow to {needed:,}"
+        whose = "" if self.unit is None else f" of its longest unit, {self.unit}"
+        raise InputError(f"the input ended after {self.rows:,} rows{whose}, before watching began: {cause}")
+
+    @property
+    def settings(self) -> Settings:
+        """Once it watches: with every length in rows, and `arl` as this unit's own."""
+        return self._kit.settings if self._lookout is None else self._lookout.settings
+
+    @property
+    def names(self) -> tuple[Node, ...] | None:
+        return self._names if self._lookout is None else self._lookout.names
+
+    @property
+    def lookout(self) -> Lookout:
+        if self._lookout is None:
+            raise InputError("the monitor has not begun to watch")
+        return self._lookout
+
+    @property
+    def training_rows(self) -> int:
+        if self._lookout is None:
+            return (self._training or Training()).expected_rows(self._kit.settings)
+        places = self._lookout.watcher.rows_before_watching
+        return places and self._lookout.timeline.row_at(places - 1) + 1
+
+    @property
+    def trained(self) -> bool:
+        return self.rows >= self.training_rows
+
+    @property
+    def watching(self) -> bool:
+        return self._lookout is not None and self._lookout.watcher.is_watching and not self.stopped
+
+    @property
+    def watched_share(self) -> float:
+        return self.lookout.watched_share if self.watching else 0.0
+
+    @property
+    def latest_time(self) -> Any:
+        return self._gate.succession.label
+
+    def unwatched(self) -> list[str]:
+        return [] if self._lookout is None else self._lookout.watcher.unwatched()
+
+    def evidence(self) -> tuple[float, float] | None:
+        return None if self._lookout is None else self._lookout.watcher.evidence()
+
+    def describe(self) -> list[str]:
+        if self._lookout is None:
+            return []
+        pace = self._lookout.timeline.pace
+        return [*(pace.describe(self._kit.settings) if pace else ()), *self._lookout.watcher.describe()]
+
+    def time_at(self, row: int) -> Any:
+        return self._times.at(row)
+
+    def recent_spins(self, start: int, stop: int) -> Spins:
+        return self.lookout.recent_spins(start, stop)
+
+    def state(self) -> Json:
+        return {
+            "unit": self.unit,
+            "rows": self.rows,
+            "stopped": self.stopped,
+            "names": self._names and list(self._names),
+            "open_alarms": [alarm.to_dict() for alarm in self.open_alarms],
+            "times": self._times.state(),
+            "gate": self._gate.state(),
+            "company": list(self._company),
+            "training": self._training and self._training.state(),
+            "early": self._early and self._early.state(),
+            "lookout": self._lookout and self._lookout.state(),
+        }
+
+    def restore(self, state: Json, words: Mapping[Node, Sequence[str]], ignored: Sequence[Node]) -> None:
+        """`ignored` are columns that it has, and that were not ignored when it was saved."""
+        self.rows, self.stopped = state["rows"], state["stopped"]
+        self._names = tuple(state["names"]) if state["names"] else self._names
+        self._times.restore(state["times"])
+        self._gate, self._company = Gate.restored(state["gate"]), Company(*state["company"])
+        self._training = state["training"] and Training.restored(state["training"])
+        self._early, self.record = Pile.restored(state["early"]), self.record and Record(self.rows)
+        if state["lookout"] is not None:
+            saved = state["lookout"] | {"names": state["lookout"]["names"] or self.names}
+            self._lookout = Lookout.restored(self._kit, self.unit, saved, words)
+            self._lookout.forget(ignored)
+        self.open_alarms = list(map(Alarm.from_dict, state["open_alarms"]))
+        self._close_alarms()
+
+    def _begin(self, lookout: Lookout) -> None:
+        self._lookout, self._training = lookout, None
+
+    def _set_up(self, rows: Rows, notes: list[Note], times_arl: float) -> Lookout:
+        kit, certain = self._kit, self._names or rows.naming.names
+        if kit.model is not None:
+            return Lookout(
+                kit, self.unit, certain, Timeline(Pace.of(rows, kit.settings, None)), None, times_arl
+            )
+        refuse_stacked_units(rows)
+        pace = Pace.of(rows, kit.settings, lambda text: notes.append(Note(len(rows) - 1, text)))
+        if self.unit is not None:
+            # The table may have columns that only other units fill.
+            has_value = dict(zip(rows.naming.names, (rows.values == rows.values).any(axis=0), strict=True))
+            own = tuple(name for name in certain if has_value.get(name) or name in kit.settings.given)
+            certain = own if len(own) > len(kit.settings.given) else certain
+        names, train = names_in_training(rows, certain), places_to_train(rows, pace, kit.settings)
+        return Lookout(kit, self.unit, names, Timeline(pace), train, times_arl)
+
+    def _until_event(self, rows: Rows, crowd: Crowd) -> int:
+        """Do what is due before the first of these rows, and say how many can be read until more is."""
+        lookout, count = self._lookout, len(rows)
+        if lookout is None:
+            return count
+        if self.unit is not None:
+            if (row := int(rows.arrived[0])) >= crowd.outgrows(self._company.units):
+                self._company = self._company._replace(units=crowd.count_at(row))
+                lookout.share_with(self._company.times_arl(row))
+            count = int(rows.arrived.searchsorted(crowd.outgrows(self._company.units)))
+        if rows.stamps is not None and lookout.timeline.pace is None and self._kit.model is None:
+            if self._early and self._early.rows == _ROWS_TO_LEARN_PACE:
+                early, self._early = self._early.joined(), None
+                lookout.timeline.take_up(Pace.of(early, lookout.settings, None), early, self.rows)
+            if lookout.timeline.pace is None:
+                count = min(count, _ROWS_TO_LEARN_PACE - (self._early.rows if self._early else 0))
+                self._early = Pile.on(self._early, rows[:count])
+        return count
+
+    def _read(self, rows: Rows) -> list[tuple[int, Alarm]]:
+        alarms, done, labels = [], 0, rows.labels
+
+        def stride() -> float:
+            """The most rows that the watcher may read before there is something to do."""
+            if self._kit.trace and self._lookout is not None:
+                return 1
+            most = math.inf if self.record is None else self.record.next_look - self.rows
+            return most if labels is None else min(most, _LABELLED_ROWS_AT_ONCE)
+
+        waiting = iter(lambda: (int(min(stride(), len(rows) - done)), None), (0, None))
+        for count, found in waiting if self._lookout is None else self._lookout.steps(rows, stride):
+            if labels is not None:
+                self._times.extend(self.rows, labels[done : done + count])
+            done += count
+            self.rows += count
+            alarm = found and self._raised(found, rows.naming.scale)
+            if alarm:
+                alarms.append((int(rows.arrived[max(done - 1, 0)]), alarm))
+            if self._kit.trace and count:
+                evidence = self.evidence() if alarm is None else (alarm.statistic, alarm.threshold)
+                self.statistics += [math.nan if evidence is None else evidence[0]] * count
+            if self.record is not None and (alarm is not None or self.rows == self.record.next_look):
+                self.record.look(self, alarm)
+            if self.stopped:
+                break
+        if self.open_alarms:
+            self._close_alarms()
+        return alarms
+
+    def _raised(self, alarm: Alarm, scale: Scale | None) -> Alarm:
+        """With its times, unit and groups."""
+        time, began, first, last = map(self.time_at, (alarm.row, alarm.change_row, *alarm.change_interval))
+        delay, group = scale and time_between(began, time, scale), self._kit.settings.group
+        alarm = replace(
+            alarm,
+            time=time,
+            change_time=began,
+            time_interval=None if first is None or last is None else (first, last),
+            delay=None if delay is None else delay / SECOND,
+            unit=self.unit,
+            suspects=alarm.suspects if group is None else _groups(alarm.suspects, group),
+        )
+        self.stopped = self._kit.settings.first
+        if alarm.resolves is None:
+            self.open_alarms = [*self.open_alarms, alarm]
+        return alarm
+
+    def _close_alarms(self) -> None:
+        still_open = self._lookout.open_rows if self._lookout else []
+        self.open_alarms = [alarm for alarm in self.open_alarms if alarm.row in still_open]
+
+
+def _groups(nodes: Sequence[Node], pattern: str) -> tuple[Node, ...]:
+    """Each ranks with its most suspect member. A node that does not match stands for itself."""
+    matches = ((node, re.search(pattern, str(node))) for node in nodes)
+    return tuple(
+        dict.fromkeys(
+            (match and next(filter(None, match.groups()), match[0])) or node for node, match in matches
+        )
+    )

@@ -1,0 +1,1 @@
+"""From the rows' times and units to an even run of rows for each unit."""

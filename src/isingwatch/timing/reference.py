@@ -1,0 +1,44 @@
+"""Reading rows that are known to be good."""
+
+import zlib
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from isingwatch.core.alarm import Node
+from isingwatch.core.errors import InputError
+from isingwatch.core.settings import FEWEST_TRAINING_ROWS, Settings
+from isingwatch.reading.files import pieces
+from isingwatch.reading.frames import as_table
+from isingwatch.reading.intake import Reference
+from isingwatch.reading.roles import is_among
+from isingwatch.timing.recording import Recording, read_whole
+
+_ROWS_KEPT = 131_072
+
+
+def read_reference(table: Any, settings: Settings) -> tuple[Reference, dict[Node | None, Recording]]:
+    """How it was read, and the latest rows of each unit. One that has no column of units serves them all."""
+    try:
+        parts = pieces(table, settings)
+        first = as_table(next(parts, []))
+        ignored = [name for name in settings.ignore if is_among(name, first)]
+        by = settings.by if settings.by is not None and is_among(settings.by, first) else None
+        recordings, intake = read_whole(
+            chain([first], parts), replace(settings, ignore=ignored, by=by), most_rows=_ROWS_KEPT
+        )
+    except InputError as error:
+        raise InputError(f"in the reference, {error}") from None
+    checksum = 0
+    for unit, recording in recordings.items():
+        period = recording.settings.period_rows or 0
+        if len(recording.rows) < FEWEST_TRAINING_ROWS or len(recording.values) < 2 * period:
+            whose = "" if unit is None else f" for unit {unit}"
+            raise InputError(
+                f"the reference has {len(recording.rows):,} rows{whose}, and needs "
+                f"{max(FEWEST_TRAINING_ROWS, 2 * period):,}" + ": two periods" * bool(period)
+            )
+        checksum = zlib.crc32(np.nan_to_num(recording.values).tobytes(), checksum)
+    return intake.as_reference(ignored, checksum), recordings

@@ -1,0 +1,168 @@
+"""Some rows of one unit, as numbers, with their times."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from isingwatch.core.alarm import Node
+from isingwatch.core.arrays import Floats, Integers, Json, Values
+from isingwatch.core.errors import InputError
+from isingwatch.reading.cells import identifier, is_missing
+from isingwatch.reading.dates import ZONED, label
+from isingwatch.reading.intake import Batch
+from isingwatch.reading.stamps import Scale
+from isingwatch.reading.table import Column, Faults
+
+MOST_UNITS = 20_000
+
+
+class Rows:
+    __slots__ = ("arrived", "labels", "naming", "stamps", "values")
+
+    def __init__(
+        self,
+        values: Values,
+        naming: "Naming",
+        arrived: Integers,
+        labels: Column | None,
+        stamps: Floats | None,
+    ) -> None:
+        """`arrived` is each row's number in the input, among those of all units."""
+        self.values, self.naming, self.arrived = values, naming, arrived
+        self.labels, self.stamps = labels, stamps
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Any) -> "Rows":
+        labels, stamps = (None if each is None else each[rows] for each in (self.labels, self.stamps))
+        return Rows(self.values[rows], self.naming, self.arrived[rows], labels, stamps)
+
+    def copy(self) -> "Rows":
+        """To keep: the values may be the caller's own array."""
+        return self[np.arange(len(self))]
+
+    def values_of(self, names: Sequence[Node]) -> Values:
+        """Missing where it has no such column."""
+        own = self.naming.names
+        if names == own:
+            return self.values
+        columns = {name: column for column, name in enumerate(own)}
+        sources = np.array([columns.get(name, -1) for name in names], np.int64)
+        return np.where(sources < 0, np.nan, self.values[:, sources])
+
+    def state(self) -> Json:
+        labels: Any = self.labels
+        if labels is not None and labels.dtype == object:
+            labels = [label(each) for each in labels]
+        names, categories, scale = self.naming
+        naming = [list(names), [[name, list(words)] for name, words in categories.items()], scale]
+        return {
+            "values": self.values,
+            "naming": naming,
+            "arrived": self.arrived,
+            "labels": labels,
+            "stamps": self.stamps,
+        }
+
+    @classmethod
+    def restored(cls, state: Json) -> "Rows":
+        (names, categories, scale), labels = state["naming"], state["labels"]
+        naming = Naming(tuple(names), dict(categories), scale and Scale(*scale))
+        labels = np.array(labels, object) if isinstance(labels, list) else labels
+        return cls(state["values"], naming, state["arrived"], labels, state["stamps"])
+
+
+class Naming(NamedTuple):
+    """What the numbers stand for."""
+
+    names: tuple[Node, ...]
+    categories: Mapping[Node, Sequence[str]]
+    scale: Scale | None
+
+
+class Pile(NamedTuple):
+    """Rows that wait. Adding to it leaves the old pile as it was, and copies none of its rows."""
+
+    top: Rows
+    under: "Pile | None"
+    rows: int
+
+    @classmethod
+    def on(cls, under: "Pile | None", rows: Rows) -> "Pile":
+        return cls(rows.copy(), under, len(rows) + (under.rows if under else 0))
+
+    def joined(self) -> Rows:
+        pile: Pile | None = self
+        parts = []
+        while pile is not None:
+            parts.append(pile.top)
+            pile = pile.under
+        return joined(parts[::-1])
+
+    def state(self) -> Json:
+        return self.joined().state()
+
+    @classmethod
+    def restored(cls, state: Json | None) -> "Pile | None":
+        return (state and cls.on(None, Rows.restored(state))) or None
+
+
+def joined(parts: Sequence[Rows]) -> Rows:
+    """With every column that any of them has."""
+    if len(parts) == 1:
+        return parts[0]
+    names = tuple(
+        dict.fromkeys(name for own in dict.fromkeys(part.naming.names for part in parts) for name in own)
+    )
+    values = np.concatenate([part.values_of(names) for part in parts])
+    arrived, naming = np.concatenate([part.arrived for part in parts]), parts[-1].naming._replace(names=names)
+    if all(part.stamps is None for part in parts):
+        return Rows(values, naming, arrived, None, None)
+    labels = [np.full(len(part), None) if part.labels is None else part.labels for part in parts]
+    if len({each.dtype for each in labels}) > 1:
+        labels = [
+            np.array([label(cell) for cell in each], object) if each.dtype == ZONED else each.astype(object)
+            for each in labels
+        ]
+    stamps = [np.full((len(part), 2), np.nan) if part.stamps is None else part.stamps for part in parts]
+    return Rows(values, naming, arrived, np.concatenate(labels), np.concatenate(stamps))
+
+
+def rows_of_units(batch: Batch, faults: Faults) -> Iterator[tuple[Node | None, Rows]]:
+    """In the order of the units' first rows. The unit is None without `by`."""
+    intake, count = batch.intake, len(batch.values)
+    naming = Naming(intake.names or (), intake.words, intake.clock.scale if intake.clock else None)
+    rows = Rows(batch.values, naming, np.arange(intake.rows - count, intake.rows), batch.times, batch.stamps)
+    if batch.units is None:
+        yield None, rows
+        return
+    cells = batch.units.tolist()
+    spellings = {cell: _unit_of(cell) for cell in dict.fromkeys(cells)}
+    numbers = {unit: number for number, unit in enumerate(dict.fromkeys(spellings.values()))}
+    check_unit_count(len(numbers))
+    owners = np.fromiter(
+        map({cell: numbers[unit] for cell, unit in spellings.items()}.get, cells), np.int64, count
+    )
+    members = np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))[:-1])
+    for unit, own in zip(numbers, members, strict=True):
+        if unit is not None:
+            yield unit, rows[own]
+            continue
+        for position in own.tolist():
+            if not faults.add(position, "the column that by names is empty", outcome="the row is left out"):
+                break
+
+
+def check_unit_count(count: int) -> None:
+    if count > MOST_UNITS:
+        raise InputError(f"by names a column with more than {MOST_UNITS:,} values, too many units to watch")
+
+
+def _unit_of(cell: Any) -> Node | None:
+    """A file's "2" and a frame's 2.0 are one unit. Words such as NA may well name one."""
+    name = identifier(cell)
+    if not name or (not isinstance(cell, str) and is_missing(cell)):
+        return None
+    return int(name) if name.isascii() and name.isdigit() and str(int(name)) == name else name

@@ -1,0 +1,138 @@
+"""Each row's place among evenly spaced ones. A watcher is fed blank rows for the places that no row takes.
+
+That one device keeps it from predicting across a gap, and keeps its cycles in step with the clock.
+"""
+
+from bisect import bisect_right
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from isingwatch.core.arrays import Floats, Integers, Json, Values
+from isingwatch.core.durations import HOUR
+from isingwatch.reading.stamps import INSTANT
+from isingwatch.timing.pace import Pace
+from isingwatch.timing.rows import Rows
+
+LONGEST_GAP = 64
+"""In blank rows. Nothing is predicted from further back, so more would only waste the baseline."""
+_JUMPS_KEPT = 20_000
+_CHANGE_OF_CLOCKS = 2 * HOUR
+
+
+class Timeline:
+    def __init__(self, pace: Pace | None) -> None:
+        """Without a pace, rows are their own places, and it need not be shown them."""
+        self.pace = pace
+        self.rows = self.stop = 0
+        """How many rows it has placed, and the place after the last."""
+        self.told_until = 0
+        """Up to this row, the user has been told of rows that got no place."""
+        self._instant: float | None = None
+        self._rows, self._places = [0], [0]
+        """Of each row that does not simply follow the one before."""
+
+    def take_up(self, pace: Pace | None, latest: Rows, rows: int) -> None:
+        """Place the rows from here on. So many came before, and these were the `latest`."""
+        if pace is not None and latest.stamps is not None:
+            self.rows = self.stop = rows
+            self._instant, last = float(latest.stamps[-1, INSTANT]), float(latest.stamps[-1, pace.hand])
+            if last == last:
+                self.pace = replace(pace, origin=last - (rows - 1) * pace.turn / pace.slots)
+
+    def place(self, count: int, stamps: Floats | None) -> Integers:
+        """A row that is ahead of the cycle's clock gets no place of its own, but that of the row before."""
+        moves = np.ones(count, np.int64)
+        if self.pace is not None and stamps is not None and count:
+            moves = self._moves(self.pace, stamps)
+        places = self.stop - 1 + np.cumsum(moves)
+        if (
+            moves.max(initial=1) > 1
+            or not moves.all()
+            or self.stop - self._places[-1] != self.rows - self._rows[-1]
+        ):
+            placed = np.flatnonzero(moves)
+            offsets = np.append(self._places[-1] - self._rows[-1], places[placed] - placed - self.rows)
+            jumps = placed[offsets[1:] != offsets[:-1]]
+            self._rows += (self.rows + jumps).tolist()
+            self._places += places[jumps].tolist()
+            if len(self._rows) > 2 * _JUMPS_KEPT:
+                del self._rows[:-_JUMPS_KEPT], self._places[:-_JUMPS_KEPT]
+        self.rows, self.stop = self.rows + count, int(places[-1]) + 1 if count else self.stop
+        return places
+
+    def row_at(self, place: int) -> int:
+        """The row in that place, or else the next."""
+        jump = max(bisect_right(self._places, place) - 1, 0)
+        row = self._rows[jump] + place - self._places[jump]
+        return max(row if jump + 1 == len(self._rows) else min(row, self._rows[jump + 1]), 0)
+
+    def places_of(self, start: int, stop: int) -> Integers:
+        """Of rows that have been placed."""
+        rows, jump_rows = np.arange(start, stop), np.array(self._rows)
+        jumps = np.maximum(np.searchsorted(jump_rows, rows, "right") - 1, 0)
+        places = np.array([*self._places, self.stop])
+        return np.asarray(np.minimum(places[jumps] + rows - jump_rows[jumps], places[jumps + 1] - 1))
+
+    def state(self) -> Json:
+        jumps = {name: np.array(getattr(self, name)) for name in ("_rows", "_places")}
+        return vars(self) | jumps | {"pace": self.pace and asdict(self.pace)}
+
+    @classmethod
+    def restored(cls, state: Json) -> "Timeline":
+        pace, timeline = state["pace"], cls(None)
+        vars(timeline).update(state, _rows=state["_rows"].tolist(), _places=state["_places"].tolist())
+        timeline.pace = pace and Pace(**pace | {"cycles": tuple(pace["cycles"])})
+        return timeline
+
+    def _moves(self, pace: Pace, stamps: Floats) -> Integers:
+        """From each row's predecessor to its own place."""
+        instants = np.append(np.nan if self._instant is None else self._instant, stamps[:, INSTANT])
+        steps = instants[1:] - instants[:-1]
+        is_first, self._instant = self._instant is None and not self.rows, float(instants[-1])
+        is_gap = np.abs(steps) > pace.longest_step
+        missing = np.zeros(len(steps))
+        if is_gap.any():
+            missing[is_gap] = np.maximum(np.round(steps[is_gap] / pace.step) - 1, 1)
+            missing[is_gap & (steps < 0)] = LONGEST_GAP
+        blanks = np.minimum(missing, LONGEST_GAP)
+        if pace.turn:
+            is_far = (steps > pace.turn / 2 - pace.step) & is_gap | (steps < -_CHANGE_OF_CLOCKS)
+            is_far[0] |= is_first
+            return self._moves_by_clock(pace, stamps[:, pace.hand], blanks, is_far)
+        if pace.cycles:
+            blanks += (missing * pace.counts_gaps - blanks) % pace.slots
+        return blanks.astype(np.int64) + 1
+
+    def _moves_by_clock(self, pace: Pace, times: Floats, blanks: Floats, is_far: Values) -> Integers:
+        slots, moves = pace.slots, np.ones(len(times), np.int64)
+        slack = 0.75 if pace.is_even else max(pace.longest_step / pace.step, pace.cycles[0] / 200)
+        slack = min(slack, max(slots / 4, 0.75))
+        # How far behind the clock each row would be, if no place were skipped.
+        lags = (times - pace.origin) % pace.turn / pace.turn * slots - np.arange(
+            self.stop, self.stop + len(times)
+        )
+        astray = (np.abs((lags + slots / 2) % slots - slots / 2) > slack) | (blanks > 0)
+        first, skipped = int(astray.argmax()) if astray.any() else len(times), 0
+        rest = zip(lags[first:].tolist(), blanks[first:].tolist(), is_far[first:].tolist(), strict=True)
+        for position, (lag, least, far) in enumerate(rest, first):
+            behind = (lag - skipped + slots / 2) % slots - slots / 2
+            if far and behind == behind:
+                extra = int(least + (round(behind) - least) % slots)
+            elif behind < -slack:
+                extra = -1
+            else:
+                extra = max(round(behind), 1) if behind > slack or least else 0
+            if extra:
+                moves[position], skipped = 1 + extra, skipped + extra
+        return moves
+
+
+def spread(values: Values, places: Integers, start: int) -> Values:
+    """The rows in their places from `start` on, with blank ones between."""
+    is_placed = places > np.append(start - 1, places[:-1])
+    if is_placed.all() and places[-1] - start < len(places):
+        return values
+    rows = np.full((places[-1] + 1 - start, values.shape[1]), np.nan)
+    rows[places[is_placed] - start] = values[is_placed]
+    return rows
