@@ -1,6 +1,7 @@
 """`--state` on a file that grows between runs."""
 
 import gzip
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -57,8 +58,8 @@ def test_a_node_that_first_fires_after_the_first_run_is_watched(command, tmp_pat
 def test_a_parquet_file_that_is_written_anew(command, stream, tmp_path):
     path, contents = tmp_path / "a.parquet", [stream.table[:rows].to_parquet() for rows in (100, 900, 2400)]
     assert grown(command, path, contents, *stream.options) == stream.alarms
-    stream.table.assign(e=-stream.table.e).to_parquet(path)
-    assert "replaced" in command(path, *stream.options, "--state", path.with_suffix(".state")).err
+    revised = stream.table.assign(e=-stream.table.e).to_parquet()
+    assert grown(command, path, [revised], *stream.options) == []
 
 
 def test_statistics_go_on_without_gap_or_repeat(command, stream, tmp_path):
@@ -96,14 +97,16 @@ def test_a_malformed_line_does_not_block_later_runs(command, stream, stream_file
         ("emptied", "replaced"),
         ("damaged", "damaged"),
         ("newer", "newer state format"),
-        ("settings", "--arl was 10000, not 500"),
+        ("settings", "--lags was not given, not 1"),
         ("model", "--model differs"),
         ("locked", "in use by another process"),
         ("python", "has not followed a file"),
     ],
 )
 def test_a_state_that_does_not_fit_is_refused_and_untouched(trouble, message, command, stream, tmp_path):
-    path, state, lines, options = tmp_path / "a.csv", tmp_path / "a.state", list(stream.lines), stream.options
+    path, state, options = tmp_path / "a.csv", tmp_path / "a.state", stream.options
+    # Times would show which rows are new.
+    lines = [line.partition(",")[2] for line in stream.lines]
     grown(command, path, ["".join(lines[:1001]).encode()], *options)
     lock = FileLock(f"{state}.lock")
     match trouble:
@@ -116,14 +119,14 @@ def test_a_state_that_does_not_fit_is_refused_and_untouched(trouble, message, co
         case "newer":
             state.write_bytes(state.read_bytes().replace(b"state 2", b"state 9", 1))
         case "settings":
-            options += ("--arl", "500")
+            options += ("--lags", "1")
         case "model":
             iw.Ising(list("abcde")).save(tmp_path / "model.json")
             options += ("--model", tmp_path / "model.json")
         case "locked":
             lock.acquire()
         case "python":
-            iw.watch(stream.table[:1000], train=300).monitor.save(state)
+            iw.watch(stream.table[:1000].drop(columns="time"), train=300).monitor.save(state)
     path.write_text("".join(lines))
     before = state.read_bytes()
     result = command(path, *options, "--state", state)
@@ -131,3 +134,80 @@ def test_a_state_that_does_not_fit_is_refused_and_untouched(trouble, message, co
     assert (result.status, result.alarms, len(result.err.splitlines())) == (2, [], 1)
     assert message in result.err
     assert state.read_bytes() == before
+
+
+def as_long(lines):
+    """The lines of a wide table, as a line for each value."""
+    names = lines[0].strip().split(",")[1:]
+    rows = (line.strip().split(",") for line in lines[1:])
+    values = (
+        f"{time},{name},{cell}\n" for time, *cells in rows for name, cell in zip(names, cells, strict=True)
+    )
+    return ["time,node,value\n", *values]
+
+
+@pytest.fixture(params=["wide", "untimed", "long", "events"])
+def log(request, command, stream, tmp_path):
+    """A header, lines, options, and the alarms and rows of one run on them all."""
+    lines, options = stream.lines[:1500], stream.options
+    if request.param == "untimed":
+        lines = [line.partition(",")[2] for line in lines]
+    elif request.param == "long":
+        lines, options = as_long(lines), ("--long", "time,node,value", *options)
+    elif request.param == "events":
+        lines = [line for line in as_long(lines) if not line.endswith("-1\n")]
+        options = ("--events", "time,node", "--bin", "1h", *options)
+    alarms = grown(command, tmp_path / "whole.csv", ["".join(lines).encode()], *options)
+    assert len(alarms) >= 2
+    whole = alarms, iw.Monitor.load(tmp_path / "whole.state").rows
+
+    def runs(*stretches):
+        """After a run on each, given in thousandths of the lines."""
+        alarms = grown(command, tmp_path / "a.csv", [text(*stretch) for stretch in stretches], *options)
+        return alarms, iw.Monitor.load(tmp_path / "a.state").rows
+
+    def text(start, stop):
+        return "".join(
+            [lines[0], *lines[1:][start * len(lines) // 1000 : stop * len(lines) // 1000]]
+        ).encode()
+
+    return SimpleNamespace(kind=request.param, runs=runs, text=text, whole=whole)
+
+
+@pytest.mark.parametrize("names", [("a.csv.2.gz", "a.csv.1"), ("a-20240131.csv", "a-20240201.csv")])
+def test_what_a_log_got_before_its_rotation_is_read_from_the_rotated_files(names, log, tmp_path):
+    first, _ = log.runs((0, 301))
+    for name, stretch in zip(names, [(0, 433), (433, 611)], strict=True):
+        (tmp_path / name).write_bytes((gzip.compress if "gz" in name else bytes)(log.text(*stretch)))
+    later, rows = log.runs((611, 611), (611, 612), (611, 700), (611, 1000))
+    assert (first + later, rows) == log.whole
+
+
+@pytest.mark.parametrize("log", ["wide", "long", "events"], indirect=True)
+@pytest.mark.parametrize(
+    "stretches",
+    [
+        [(0, 3), (3, 101), (101, 403), (403, 404), (404, 404), (404, 600), (404, 777), (777, 1000)],
+        [(0, 403), (211, 555), (553, 557), (300, 1000)],
+        [(0, 555), (0, 555), (0, 403), (555, 1000), (0, 555), (555, 1000)],
+    ],
+    ids=["rotated", "overlapping", "sent twice"],
+)
+def test_files_that_replace_one_another_give_the_alarms_of_one_run(stretches, log):
+    assert log.runs(*stretches) == log.whole
+
+
+def test_rows_that_share_a_time_across_a_rotation_are_all_kept(command, tmp_path):
+    values = np.random.default_rng(0).normal(size=(90, 3)).round(3)
+    lines = [f"2024-01-01 00:{row // 3:02}:00,{a},{b},{c}\n" for row, (a, b, c) in enumerate(values)]
+    contents = [
+        "".join(["time,a,b,c\n", *lines[start:stop]]).encode()
+        for start, stop in ((0, 40), (40, 62), (60, 90))
+    ]
+    grown(command, tmp_path / "a.csv", contents, "--json")
+    assert iw.Monitor.load(tmp_path / "a.state").rows == 90
+
+
+def test_a_rotated_log_need_not_repeat_its_header(command, stream, tmp_path):
+    contents = ["".join(lines).encode() for lines in (stream.lines[:700], stream.lines[700:])]
+    assert grown(command, tmp_path / "a.csv", contents, *stream.options) == stream.alarms

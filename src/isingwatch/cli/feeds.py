@@ -1,16 +1,19 @@
 """Where the rows of `isingwatch watch` come from, and how a later run finds its place among them."""
 
 import json
-from collections.abc import Iterator
-from dataclasses import asdict
+from collections.abc import Generator, Iterator
+from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Protocol
 
 from isingwatch.cli.narration import Narrator
 from isingwatch.core.arrays import Json
 from isingwatch.core.errors import InputError
 from isingwatch.monitor.monitor import Monitor
-from isingwatch.reading.bookmark import Bookmark
+from isingwatch.reading.bookmark import Bookmark, Replaced
 from isingwatch.reading.files import check_exists, ordered_tables
+from isingwatch.reading.rotation import rotations
+from isingwatch.reading.several import is_several
 from isingwatch.reading.table import Table
 from isingwatch.reading.visit import Visit
 
@@ -45,30 +48,96 @@ class FileFeed:
     def __init__(self, visit: Visit) -> None:
         check_exists(visit)
         self.visit = visit
+        self._place: Json = {}
+        self._reading: tuple[Bookmark, int] | None = None
+        """While a table is being watched: its file's bookmark, and the rows read before that file."""
 
     def shape(self) -> Json:
         return layout_shape(self.visit) | {"query": []}
 
     def tables(self, monitor: Monitor, place: Json | None, narrator: Narrator) -> Iterator[Table]:
-        visit = self.visit
-        if monitor.rows and visit.is_pipe:
-            narrator.say(
-                f"Resuming from row {monitor.rows}: the first row to arrive is taken to be that one."
-            )
-        elif place is not None and not visit.is_pipe:
-            if monitor.rows:
-                if place.get("checksum") is None:
+        visit, is_timed = self.visit, monitor.latest_time is not None
+        resuming = f"Resuming from row {monitor.rows}"
+        skipping = f"rows up to {monitor.latest_time} were seen, and are skipped"
+        if place is None or visit.is_pipe:
+            if monitor.rows_read:
+                onward = skipping if is_timed else "the first row to arrive is taken to be that one"
+                narrator.say(f"{resuming}: {onward}.")
+            yield from ordered_tables(visit, monitor.settings)
+            return
+        self._place = place.copy()
+        if monitor.rows_read:
+            visit.found(f"{resuming}.")
+            try:
+                if (yield from self._go_on(monitor)):
+                    return
+            except Replaced as error:
+                if not is_timed:
                     raise InputError(
-                        f"the state has not followed a file, so it holds no place in {visit.name}; if that "
-                        f"goes on from row {monitor.rows}, send it through standard input"
-                    )
-                visit.found(f"Resuming from row {monitor.rows}.")
-            visit.bookmark = Bookmark(visit.name, monitor.rows, place.get("checksum") or 0)
-        return ordered_tables(visit, monitor.settings)
+                        f"{error}, and no times show which rows are new. Use a new --state to start again, "
+                        f"or, if it goes on from row {monitor.rows}, send it through standard input"
+                    ) from None
+                visit.found(f"{error}. It is read from its start; {skipping}.")
+        yield from self._read(visit, monitor)
+
+    def _go_on(self, monitor: Monitor) -> Generator[Table, None, bool]:
+        """Read on in the file that the last run was in. Returns whether that is still the log itself."""
+        visit, place = self.visit, self._place
+        if place.get("checksum") is None:
+            raise Replaced(f"the state has not followed a file, so it holds no place in {visit.name}")
+        # A state of format 1 had read one file only.
+        place.setdefault("rows", monitor.rows_read)
+        try:
+            yield from self._read(visit, monitor, place)
+            return True
+        except Replaced:
+            for old, *later in () if is_several(visit) else rotations(Path(visit.path)):
+                rows = monitor.rows_read
+                try:
+                    yield from self._read(self._beside(old), monitor, place)
+                except InputError:
+                    if monitor.rows_read > rows:
+                        raise
+                    continue
+                visit.found(f"{visit.name} was rotated, so the rest of {old} was read first.")
+                for path in later:
+                    yield from self._read(self._beside(path), monitor)
+                return False
+            raise
+
+    def _beside(self, path: Path) -> Visit:
+        return replace(self.visit, path=str(path), findings=[])
+
+    def _read(self, visit: Visit, monitor: Monitor, place: Json | None = None) -> Iterator[Table]:
+        """The rest of the file that `place` is in, or else the whole of a new one."""
+        if visit.stopping():
+            return
+        place = place or {"rows": 0, "checksum": 0, "prologue": self._place.get("epilogue")}
+        bookmark = Bookmark(visit.name, place["rows"], place["checksum"], place.get("prologue"))
+        visit.bookmark, rows_before = bookmark, monitor.rows_read - place["rows"]
+        for table in ordered_tables(visit, monitor.settings):
+            # Until a file has given a row, any file would fit its bookmark, so the old place stands.
+            if len(table):
+                self._reading = bookmark, rows_before
+            yield table
+            self._place, self._reading = self.place(monitor), None
+        kept, lines = self._place.get("epilogue"), bookmark.epilogue
+        # An old export that is sent again must not displace them.
+        if lines and not (kept and lines["time"].min() < kept["time"].min()):
+            self._place["epilogue"] = lines
 
     def place(self, monitor: Monitor) -> Json:
-        bookmark = self.visit.bookmark
-        return {"checksum": bookmark and bookmark.checksum(monitor.rows)}
+        if self.visit.is_pipe:
+            return {"checksum": None, "prologue": None, "epilogue": None}
+        if self._reading is None:
+            return self._place.copy()
+        bookmark, rows_before = self._reading
+        rows = monitor.rows_read - rows_before
+        return self._place | {
+            "rows": rows,
+            "checksum": bookmark.checksum(rows),
+            "prologue": bookmark.prologue,
+        }
 
     def gauges(self) -> dict[str, float]:
         return {}

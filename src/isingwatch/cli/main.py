@@ -11,6 +11,7 @@ from isingwatch.cli.demo import demo
 from isingwatch.cli.failures import failing_in_one_line
 from isingwatch.cli.fit import fit
 from isingwatch.cli.plan import plan
+from isingwatch.cli.rules import rules
 from isingwatch.cli.simulate import simulate
 from isingwatch.cli.watch import watch
 
@@ -38,7 +39,7 @@ def _overview(
     """Raise an alarm as soon as the network of dependencies between many signals changes."""
 
 
-for _command in (watch, demo, fit, simulate, calibrate, plan):
+for _command in (watch, demo, fit, simulate, calibrate, plan, rules):
     app.command(_command.__name__)(failing_in_one_line(_command))
 
 

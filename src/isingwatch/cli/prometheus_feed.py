@@ -66,22 +66,22 @@ class PrometheusFeed:
     def tables(self, monitor: Monitor, place: Json | None, narrator: Narrator) -> Iterator[Table]:
         self._counters |= (place or {}).get("counters", {})
         span = Span(self._first_time(monitor), self._end, self._step, self._wait)
-        if monitor.rows:
+        if monitor.rows_read:
             narrator.tell(f"Resuming from row {monitor.rows}, at {spelled(span.first)}.")
         pages = Pages(self._server, self._queries, self._step, self._counters)
-        self._follower = Follower(pages, span, proven=monitor.rows > 0)
+        self._follower = Follower(pages, span, proven=monitor.rows_read > 0)
         merge = tuple(map(tuple, self._request.layout.merge))
         for item in _in_background(self._follower, self.visit.stopping, self._server.close):
             if isinstance(item, Table):
                 yield replace(item, merge=merge)
             else:
                 (narrator.fault if item.is_warning else narrator.tell)(item.text)
-        if not (monitor.rows or self.visit.stopping()):
+        if not (monitor.rows_read or self.visit.stopping()):
             raise InputError(f"the query gives no samples from {spelled(span.first)} to --end")
 
     def _first_time(self, monitor: Monitor) -> int:
-        if monitor.rows:
-            return _dated(str(monitor.time_at(monitor.rows - 1))) + self._step
+        if monitor.rows_read:
+            return _dated(monitor.latest_time) + self._step
         if self._start is not None:
             return self._start
         settings = self._request.settings

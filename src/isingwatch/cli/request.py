@@ -27,6 +27,7 @@ class Request:
     start: str | None
     end: str | None
     wait: str | None
+    metrics: str | None
     state: Path | None
     save_every: float
     statistics: Path | None

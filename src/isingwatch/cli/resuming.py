@@ -1,6 +1,6 @@
 """The state file of `isingwatch watch`: locked, checked against this run, and saved at intervals."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
@@ -12,9 +12,9 @@ from isingwatch.cli.pacing import Pace
 from isingwatch.cli.request import lock_of
 from isingwatch.core.arrays import Json
 from isingwatch.core.errors import InputError
-from isingwatch.core.settings import LISTS, Settings
+from isingwatch.core.settings import DEFAULT_ARL, DEFAULT_TRAIN, LISTS, Settings
 from isingwatch.model.representatives import reading_of
-from isingwatch.monitor.monitor import Monitor, MonitorState
+from isingwatch.monitor.monitor import CHANGEABLE, Monitor, MonitorState
 from isingwatch.monitor.saving import read_state, write_state
 
 _KEY = "command"
@@ -43,40 +43,46 @@ class StateFile:
         """What the command keeps beside the monitor, such as its place in the input."""
         self._saved_rows = 0
 
-    def resume(self, fresh: Monitor, **options: Any) -> Monitor:
+    def resume(self, fresh: Monitor, found: Callable[[str], None], **options: Any) -> Monitor:
         """The saved monitor if there is one, provided that it is what `fresh` would have become."""
         if not self._path.exists():
             return fresh
         state = read_state(self._path)
-        monitor = Monitor.from_state(cast(MonitorState, state), **options)
         self.saved |= state.get(_KEY, {})
-        shape = self._shape | self.saved.get("layout", {})
-        self._refuse_differences(_choices(monitor) | shape, _choices(fresh) | self._shape)
-        self._saved_rows = monitor.rows
-        return monitor
-
-    def _refuse_differences(self, saved: Json, now: Json) -> None:
-        for name, value in now.items():
-            if saved[name] != value:
-                option = "--" + name.replace("_", "-")
-                change = (
-                    "differs"
-                    if name in ("model", "after", "reference", "representatives")
-                    else f"was {_shown(saved[name])}, not {_shown(value)}"
+        monitor = Monitor.from_state(cast(MonitorState, state), **options)
+        saved = _choices(monitor) | self._shape | self.saved.get("layout", {})
+        changes = {}
+        for name, value in (_choices(fresh) | self._shape).items():
+            if saved[name] == value:
+                continue
+            option = "--" + name.replace("_", "-")
+            if name in CHANGEABLE:
+                changes[name] = getattr(fresh.settings, name)
+                found(
+                    f"{option} was {_shown(saved[name])}, and is now {_shown(value)}. The baseline is kept."
                 )
-                raise InputError(
-                    f"{self._path} was made with other settings: {option} {change}. "
-                    "Give the same ones, or use a new --state"
-                )
+                continue
+            change = (
+                "differs"
+                if name in ("model", "after", "reference", "representatives")
+                else f"was {_shown(saved[name])}, not {_shown(value)}"
+            )
+            raise InputError(
+                f"{self._path} was made with other settings: {option} {change}. "
+                "Give the same ones, or use a new --state"
+            )
+        self._saved_rows = monitor.rows_read
+        return Monitor.from_state(monitor.state(), **options, **changes) if changes else monitor
 
     def save(self, monitor: Monitor, own: Json) -> None:
         """Every alarm up to the monitor's row must have been printed, or a crash would lose it."""
-        if monitor.rows == self._saved_rows:
+        # Lines that make no row yet are progress too.
+        if monitor.rows_read == self._saved_rows and own.get("epilogue") is self.saved.get("epilogue"):
             return
         with self.pace.turn():
             self.saved |= own | {"layout": self._shape}
             write_state(self._path, {**monitor.state(), _KEY: self.saved})
-            self._saved_rows = monitor.rows
+            self._saved_rows = monitor.rows_read
 
 
 def _choices(monitor: Monitor) -> Json:
@@ -84,8 +90,8 @@ def _choices(monitor: Monitor) -> Json:
     choices = {field.name: getattr(settings, field.name) for field in fields(Settings)}
     # A default is the same choice whether or not it was spelled out.
     choices |= {
-        "train": settings.training_rows,
-        "arl": settings.target_arl,
+        "train": settings.train or DEFAULT_TRAIN,
+        "arl": settings.arl or DEFAULT_ARL,
         "min_change": settings.smallest_change,
     }
     choices |= {name: sorted(map(str, choices[name])) for name in LISTS}
@@ -96,7 +102,7 @@ def _choices(monitor: Monitor) -> Json:
 
 
 def _shown(value: Any) -> str:
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return ",".join(map(_shown, value)) or "not given"
     if isinstance(value, bool):
         return "on" if value else "off"

@@ -57,12 +57,20 @@ class _Run:
         self._state = request.state and StateFile(request.state, self._feed.shape(), request.save_every)
         self._monitor = self._make_monitor()
         self._saved = self._state.saved if self._state else {}
-        self._first_row = self._monitor.rows
-        visit.patience = request.settings.training_rows if request.trains and not self._first_row else 0
+        self._first_row, self._read_before = self._monitor.rows, self._monitor.rows_read
+        visit.patience = request.settings.training_rows if request.trains and not self._read_before else 0
         self._statistics = request.statistics and stack.enter_context(
             closing(StatisticsFile(request.statistics, self._saved.get("statistics_bytes", 0)))
         )
         self._reporting, self._is_report_stale = Pace(_SECONDS_BETWEEN_REPORTS), False
+        self._alarms_before = self._saved.get("alarms", 0)
+        self._serving = None
+        if request.metrics is not None:
+            _require_extra("prometheus_client", "--metrics")
+            from isingwatch.cli.serving import Serving
+
+            serving = Serving(request.metrics, self._monitor, self._feed, self._narrator, self._saved)
+            self._serving = stack.enter_context(closing(serving))
         stack.enter_context(self._catching_signals())
 
     def _open_feed(self) -> Feed:
@@ -87,7 +95,7 @@ class _Run:
         settings = {field.name: getattr(request.settings, field.name) for field in fields(Settings)}
         reference = request.reference and Source(str(request.reference), request.layout)
         fresh = Monitor(request.model, after=request.after, reference=reference, **options, **settings)
-        return self._state.resume(fresh, **options) if self._state else fresh
+        return self._state.resume(fresh, self._visit.found, **options) if self._state else fresh
 
     def _is_stopping(self) -> bool:
         return bool(self._signal)
@@ -103,7 +111,7 @@ class _Run:
             self._read()
         except InputError:
             # Refused training rows call for other settings, which a state would stand in the way of.
-            if monitor.trained and monitor.rows > self._first_row:
+            if monitor.trained and monitor.rows_read > self._read_before:
                 self._save()
             raise
         except InterruptedError as error:
@@ -127,11 +135,11 @@ class _Run:
         feeder = Feeder(monitor, visit.report, remote=self._request.scheduler is not None)
         done = 0.0
         for table in self._feed.tables(monitor, self._saved if self._state else None, self._narrator):
-            first_row = monitor.rows
+            read_before = monitor.rows_read
             for alarms in feeder.feed(table):
                 self._narrator.catch_up(monitor, now=bool(alarms))
                 self._hand_on(alarms)
-                share = (monitor.rows - first_row) / len(table)
+                share = (monitor.rows_read - read_before) / len(table)
                 self._progress.show(monitor.rows, visit.fraction and done + share * (visit.fraction - done))
                 # What a pipe has handed over cannot be read again, so it is finished first.
                 if self._signal and not visit.is_pipe:
@@ -148,6 +156,8 @@ class _Run:
             print_alarm(alarm, as_json=self._request.json)
         self._alarm_count += sum(alarm.resolves is None for alarm in alarms)
         self._resolved += sum(alarm.resolves is not None for alarm in alarms)
+        if self._serving:
+            self._serving.update(alarms, self._alarms_before + self._alarm_count)
         if self._statistics:
             self._statistics.catch_up(self._monitor)
         if self._request.report:
@@ -162,7 +172,9 @@ class _Run:
 
     def _save(self) -> None:
         if self._state:
-            own = self._feed.place(self._monitor)
+            own = self._feed.place(self._monitor) | {"alarms": self._alarms_before + self._alarm_count}
+            if self._serving:
+                own |= self._serving.state()
             if self._statistics:
                 own["statistics_bytes"] = self._statistics.written_bytes
             self._state.save(self._monitor, own)

@@ -122,6 +122,7 @@ def watch(
     start: Annotated[str | None, option("The first time to read, or how long ago.", "TIME")] = None,
     end: Annotated[str | None, option("The last time to read. Default none.", "TIME")] = None,
     wait: Annotated[str | None, option("How long samples take to reach the server.", "SPAN")] = None,
+    metrics: Annotated[str | None, option("Serve metrics for Prometheus to scrape.", "[HOST:]PORT")] = None,
     state: Annotated[Path | None, option("Save progress here, and go on from it.", "FILE")] = None,
     save_every: Annotated[
         float, option(f"Time between saves. Default {SAVE_EVERY:g}.", "SECONDS")

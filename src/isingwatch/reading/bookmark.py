@@ -5,10 +5,15 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from isingwatch.core.arrays import Json
 from isingwatch.core.errors import InputError
 from isingwatch.reading.cells import meaning
 from isingwatch.reading.dates import label
 from isingwatch.reading.table import NUMERIC, Table
+
+
+class Replaced(InputError):
+    """The file is not the one that was read before. None of its rows has been given."""
 
 
 class Bookmark:
@@ -18,7 +23,11 @@ class Bookmark:
     compressed files and for layouts whose rows are not lines.
     """
 
-    def __init__(self, name: str, rows: int = 0, checksum: int = 0) -> None:
+    def __init__(self, name: str, rows: int = 0, checksum: int = 0, prologue: Json | None = None) -> None:
+        self.prologue = prologue
+        """In a long table or an event list: the last lines of the file that this one replaced."""
+        self.epilogue: Json | None = None
+        """Its own last lines, once they are reached. Some are not yet part of any row."""
         self._name = name
         self._saved = (rows, checksum)
         self._first_row = 0
@@ -61,11 +70,8 @@ class Bookmark:
         if rows < self._saved[0]:
             raise self._replaced(f"it has {rows:,} rows, and {self._saved[0]:,} were read before")
 
-    def _replaced(self, evidence: str) -> InputError:
-        return InputError(
-            f"{self._name} was replaced or edited: {evidence}. Use a new --state to start again, or, "
-            "if this file goes on where the old one ended, send it through standard input"
-        )
+    def _replaced(self, evidence: str) -> Replaced:
+        return Replaced(f"{self._name} was replaced or edited: {evidence}")
 
 
 def _add_cells(table: Table, first_row: int, checksum: int) -> int:

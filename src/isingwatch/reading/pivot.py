@@ -9,6 +9,7 @@ import numpy as np
 from isingwatch.core.alarm import Node
 from isingwatch.core.arrays import Floats, Integers
 from isingwatch.reading.arrivals import Arrivals, check_oldest_first
+from isingwatch.reading.carrying import merged, packed, unpacked
 from isingwatch.reading.cells import distinct
 from isingwatch.reading.entries import ENTRY, Entries, joined
 from isingwatch.reading.sorting import in_time_order
@@ -38,27 +39,36 @@ class Pivot(ABC):
         # A file is read through first, to learn its nodes. A pipe, or a file that is still young,
         # is given time to show them while no row can alarm yet.
         parts = iter(self._entries) if visit.is_pipe else in_time_order(self._entries, self._note_span)
+        if visit.bookmark and visit.bookmark.prologue:
+            parts = merged(unpacked(visit.bookmark.prologue, self._entries), parts)
         fresh = visit.bookmark is not None and not visit.bookmark.resumes
         patience = visit.patience if visit.is_pipe or fresh else 0
         held, length = yield from self._opening(parts)
         if not len(held):
             return
         arrivals = Arrivals(self._spacing, held[:length], visit) if visit.is_pipe or visit.growing else None
-        parts, held = chain([held], parts), held[:0]
+        parts, held, latest = chain([held], parts), held[:0], held[:0]
+        # The next file of a long table may be too short to show its spacing by itself.
+        spare = 2 * (length or 0) if visit.layout.long else 0
         for part in parts:
             if not visit.is_pipe and visit.stopping():
                 return
             part = arrivals.in_step(part) if arrivals else part
             held = recent = joined(held, part)
             if not len(part) or (patience and self._count_rows(held) <= patience):
+                latest = held if patience else latest
                 yield Table([])
                 continue
             held, patience = (yield from self._rows(held, final=False)), 0
+            if visit.growing:
+                latest = joined(latest, part)[-2 * (spare + len(held)) :]
             if arrivals and visit.is_pipe and len(self._entries.nodes.known) > _SPARE_NAMES:
                 self._forget(np.unique(joined(recent, arrivals.doubted())["node"]))
         if visit.growing:
             waiting = "The training rows are" if patience else "The last time may be"
             visit.found(f"{waiting} incomplete, and left for the next run.")
+            latest = latest[self._spacing.row_ends(latest) > len(latest) - spare - len(held)]
+            self._carry(joined(latest, arrivals.doubted()) if arrivals else latest)
         elif not visit.stopping():
             yield from self._rows(joined(held, arrivals.last_lines()) if arrivals else held, final=True)
 
@@ -72,6 +82,7 @@ class Pivot(ABC):
             yield Table([])
         if visit.growing and len(held) and not length:
             visit.found("The training rows are incomplete, and left for the next run.")
+            self._carry(held)
         if not len(held) or (not length and (visit.growing or visit.stopping())):
             return held[:0], None
         if visit.is_pipe:
@@ -79,6 +90,10 @@ class Pivot(ABC):
         self._spacing = self._judge(held[:length])
         self._entries.opening = None
         return held, length
+
+    def _carry(self, lines: Column) -> None:
+        if self._visit.bookmark and len(lines) and not self._visit.stopping():
+            self._visit.bookmark.epilogue = packed(lines, self._entries)
 
     def _opening_length(self, entries: Column) -> int | None:
         """It must not depend on how much has come so far, or a stream's rows would."""

@@ -1,0 +1,86 @@
+"""`--metrics`: tells the server of metrics how the monitor is doing."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from itertools import pairwise
+from statistics import median
+from typing import Any
+
+from isingwatch.cli.feeds import Feed
+from isingwatch.cli.narration import Narrator
+from isingwatch.cli.pacing import Pace
+from isingwatch.core.alarm import Alarm
+from isingwatch.core.arrays import Json
+from isingwatch.live.metrics import Metrics, MetricsServer, Status
+from isingwatch.monitor.monitor import Monitor
+
+_SECONDS_BETWEEN_UPDATES = 0.1
+_ROWS_FOR_SPACING = 16
+_UNIX_SECONDS = (1e9, 4e9)
+
+
+class Serving:
+    def __init__(self, address: str, monitor: Monitor, feed: Feed, narrator: Narrator, saved: Json) -> None:
+        self._monitor, self._feed, self._narrator = monitor, feed, narrator
+        self._metrics = Metrics()
+        self._metrics.restore(saved.get("unseen_alarms", []))
+        self._pace = Pace(_SECONDS_BETWEEN_UPDATES)
+        self._rows, self._read_at = -1, time.time()
+        self._gauges: dict[str, float | None] = {}
+        # Before the first scrape, which must not see a restart as the end of an alarm.
+        self._publish([], saved.get("alarms", 0))
+        self._server = MetricsServer(address, self._metrics)
+        narrator.tell(f"Metrics are at {self._server.url}.")
+
+    def close(self) -> None:
+        self._server.close()
+
+    def state(self) -> Json:
+        return {"unseen_alarms": self._metrics.state()}
+
+    def update(self, new_alarms: Sequence[Alarm], alarms_ever: int) -> None:
+        if new_alarms or self._pace.is_due():
+            with self._pace.turn():
+                self._publish(new_alarms, alarms_ever)
+
+    def _publish(self, new_alarms: Sequence[Alarm], alarms_ever: int) -> None:
+        monitor = self._monitor
+        if monitor.rows != self._rows:
+            self._rows, self._gauges = monitor.rows, self._measured()
+        counters = {"rows": monitor.rows, "alarms": alarms_ever, "warnings": self._narrator.faults}
+        status = Status(tuple(monitor.open_alarms), self._gauges | self._feed.gauges(), counters)
+        self._metrics.publish(status, new_alarms)
+
+    def _measured(self) -> dict[str, float | None]:
+        monitor, now = self._monitor, time.time()
+        evidence = monitor.evidence()
+        rows = range(max(monitor.rows - _ROWS_FOR_SPACING, 0), monitor.rows)
+        # Rows without dates are as old as their reading.
+        times = [when for row in rows if (when := _unix_seconds(monitor.time_at(row)))] or [
+            self._read_at,
+            now,
+        ]
+        self._read_at = now
+        steps = [later - earlier for earlier, later in pairwise(sorted(set(times)))]
+        return {
+            "evidence_ratio": evidence[0] / evidence[1] if evidence and evidence[1] > 0 else None,
+            "watched_ratio": monitor.watched_share,
+            "training": not monitor.trained,
+            "last_row_timestamp_seconds": times[-1],
+            # A row of a long table, or on a clock, is complete only when the next begins.
+            "expected_lag_seconds": 2 * median(steps or [0]),
+        }
+
+
+def _unix_seconds(label: Any) -> float | None:
+    """A date without a zone is in this machine's, as a log that is written here would be."""
+    if isinstance(label, str):
+        with suppress(ValueError, OverflowError):
+            return datetime.fromisoformat(label).timestamp()
+    elif isinstance(label, int | float):
+        for per_second in (1, 1e3, 1e6, 1e9):
+            if _UNIX_SECONDS[0] <= label / per_second < _UNIX_SECONDS[1]:
+                return label / per_second
+    return None
