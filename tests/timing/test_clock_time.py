@@ -148,7 +148,7 @@ def test_places_follow_the_clock_in_any_pieces():
     minutes = np.flatnonzero(np.random.default_rng(0).random(3000) < 0.8)
     minutes[1000:] += 5000
     stamps = np.repeat(minutes[:, None] * 60e6, 2, axis=1)
-    pace, timeline = Pace(60e6, 90e6, True, (60,), HOUR), Timeline(Pace(60e6, 90e6, True, (60,), HOUR))
+    pace, timeline = Pace(60e6, 90e6, 60e6, (60,), HOUR), Timeline(Pace(60e6, 90e6, 60e6, (60,), HOUR))
     places = Timeline(pace).place(len(stamps), stamps)
     assert (places % 60 == minutes % 60).all()
     assert (
@@ -175,3 +175,15 @@ def test_every_averages_as_pandas_does(sensors, in_pieces):
     assert (alarm.row, alarm.time, alarm.changes) == (expected.row, expected.time, expected.changes)
     run = in_pieces(table, (1001, 3002), every="1min", **QUIET)
     assert (run.alarms, run.monitor.rows, run.monitor.rows_read) == ([alarm], len(means), 5000)
+
+
+def test_rows_that_slow_down_for_good_are_still_watched(sensors):
+    table = sensors(1800, link=1500)
+    table.loc[900:, "time"] = pd.date_range("2024-02-01", periods=900, freq="h")
+    [alarm] = iw.watch(table, **QUIET)
+    assert (alarm.changes[0].nodes, alarm.row < 1600) == (("a", "b"), True)
+
+
+def test_a_fit_takes_spans(sensors):
+    table = sensors(700, link=0)
+    assert iw.fit(table, train="2d", period="12h") == iw.fit(table, train=576, period=144)

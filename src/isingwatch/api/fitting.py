@@ -1,21 +1,24 @@
 """A model learned from a table."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from isingwatch.core.alarm import Node
-from isingwatch.core.arrays import Values
+from isingwatch.core.durations import microseconds
 from isingwatch.core.errors import InputError
-from isingwatch.core.settings import FEWEST_TRAINING_ROWS, Settings
+from isingwatch.core.settings import FEWEST_TRAINING_ROWS, Periods, Settings, Span
 from isingwatch.learned.columns.encoder import fit_encoding
 from isingwatch.model.baseline import Baseline
 from isingwatch.model.chow_liu import fit_forest
 from isingwatch.model.ising import Ising
 from isingwatch.model.pseudo_likelihood import fit_loopy
-from isingwatch.reading.files import pieces
-from isingwatch.reading.intake import Intake
+from isingwatch.reading.stamps import INSTANT
+from isingwatch.timing.pace import Pace
+from isingwatch.timing.recording import WholeReader
+from isingwatch.timing.rows import Rows, joined
 
 MOST_NODES = 3_000
 MOST_CELLS = 100_000_000
@@ -27,13 +30,14 @@ def fit(
     table: Any,
     *,
     structure: str = "forest",
-    train: int | None = None,
+    train: int | Span | None = None,
     time: Node | None = None,
     ignore: Sequence[Node] = (),
     up: Sequence[float | str] = (),
     down: Sequence[float | str] = (),
     encode: str | Mapping[Any, str] = "auto",
-    period: int | None = None,
+    period: Periods | None = None,
+    every: Span | None = None,
 ) -> Ising:
     """Fit a model to the first `train` rows of a table, or to all. Columns are read as `watch` reads them.
 
@@ -42,9 +46,12 @@ def fit(
     """
     if structure not in _FITS:
         raise InputError(f"structure must be one of {', '.join(_FITS)}, not {structure!r}")
-    settings = Settings(train=train, time=time, ignore=ignore, up=up, down=down, encode=encode, period=period)
-    names, values = _read(table, settings, train)
-    spins, encoding = fit_encoding(values, names, settings)
+    settings = Settings(
+        train=train, time=time, ignore=ignore, up=up, down=down, encode=encode, period=period, every=every
+    )
+    rows = _read(table, settings)
+    names, pace = rows.naming.names, Pace.of(rows, settings, None) if settings.spans else None
+    spins, encoding = fit_encoding(rows.values, names, pace.in_rows(settings) if pace else settings)
     if settings.up:
         # The splits were learned on recoded values, so later rows must be recoded in the same way.
         codes = {"up": settings.up, "down": settings.down}
@@ -61,28 +68,29 @@ def fit(
     )
 
 
-def _read(table: Any, settings: Settings, train: int | None) -> tuple[Sequence[Node], Values]:
-    intake = Intake(settings)
-    blocks, rows = [], 0
-    for piece in pieces(table, settings):
-        values, intake = intake.read(piece)[:2]
-        values = values if train is None else values[: train - rows]
-        rows += len(values)
-        if values.shape[1] > MOST_NODES:
-            raise InputError(
-                f"a fit takes at most {MOST_NODES:,} columns, and this table has {values.shape[1]:,}"
-            )
-        if rows * values.shape[1] > MOST_CELLS:
+def _read(table: Any, settings: Settings) -> Rows:
+    parts: list[Rows] = []
+    count, span, end = 0, microseconds(settings.train), math.nan
+    wanted = settings.train if isinstance(settings.train, int) else None
+    for _, rows in WholeReader(settings, most_categories=2).rows(table):
+        if span and rows.stamps is not None:
+            end = np.fmin(end, np.fmin.reduce(rows.stamps[:, INSTANT]) + span)
+            is_past = rows.stamps[:, INSTANT] >= end
+            wanted = count + int(is_past.argmax()) if is_past.any() else None
+        parts.append((rows if wanted is None else rows[: wanted - count]).copy())
+        count, columns = count + len(parts[-1]), rows.values.shape[1]
+        if columns > MOST_NODES:
+            raise InputError(f"a fit takes at most {MOST_NODES:,} columns, and this table has {columns:,}")
+        if count * columns > MOST_CELLS:
             raise InputError(
                 f"a fit takes at most {MOST_CELLS:,} cells: give train, of at most "
-                f"{MOST_CELLS // values.shape[1]:,} rows"
+                f"{MOST_CELLS // columns:,} rows"
             )
-        if len(values):
-            blocks.append(np.array(values))
-        if rows == train:
+        if count == wanted:
             break
-    if train and rows < train:
-        raise InputError(f"the table has {rows:,} rows, fewer than train ({train:,})")
-    if rows < FEWEST_TRAINING_ROWS or intake.names is None:
-        raise InputError(f"a fit needs at least {FEWEST_TRAINING_ROWS} rows, and the table has {rows}")
-    return intake.names, np.concatenate(blocks)
+    if settings.train and count != wanted:
+        asked = settings.train if span else f"{settings.train:,}"
+        raise InputError(f"the table has {count:,} rows, fewer than train ({asked})")
+    if count < FEWEST_TRAINING_ROWS:
+        raise InputError(f"a fit needs at least {FEWEST_TRAINING_ROWS} rows, and the table has {count}")
+    return joined(parts)

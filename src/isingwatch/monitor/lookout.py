@@ -24,7 +24,10 @@ Step = tuple[int, Alarm | None]
 _SHORT_GAP = 16
 """So few blank rows make no column look silent, and can go in among the others."""
 _PLACES_AT_ONCE = 4096
-_AHEAD = "The clock went back, or rows come faster than in training: those ahead of the cycle are left out."
+_AHEAD = (
+    "The clock went back, or rows come faster than in training. Those that are ahead of the cycle are left "
+    "out, unless every averages them."
+)
 
 
 class Lookout:
@@ -231,10 +234,10 @@ class Lookout:
             done = read
 
     def _tell_of_skips(self, first_row: int, moves: Integers) -> None:
-        """Once for each stretch that the baseline can span."""
+        """But not again for some cycles."""
         for row in (first_row + np.flatnonzero(moves == 0)).tolist():
             if row >= self.timeline.told_until:
-                self.timeline.told_until = row + 2 * (self.settings.period_rows or 0)
+                self.timeline.told_until = row + 20 * (self.settings.period_rows or 0)
                 self._kit.note(self._unit, row, _AHEAD)
 
     def _as_shown(self, alarm: Alarm, row: int) -> Alarm:

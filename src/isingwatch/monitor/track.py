@@ -83,9 +83,7 @@ class Track:
         if kit.model is not None and unit is None and settings.by is None and (width or not settings.spans):
             # A model needs to see no row, unless it is to learn how often they come.
             self._begin(
-                Lookout(
-                    kit, unit, names or (), Timeline(Pace(width, math.inf, is_even=True) if width else None)
-                )
+                Lookout(kit, unit, names or (), Timeline(Pace(width, math.inf, width) if width else None))
             )
 
     def take_reference(self, reference: Recording, units: int) -> None:
@@ -102,14 +100,8 @@ class Track:
         """Pass the unit's next rows through its gate. Nothing changes until they are `checked` and taken."""
         notes: list[Note] = []
         company = self._company if self.unit is None else self._company.after(rows)
-        rows, gate = self._gate.admit(
-            rows,
-            batch,
-            self._kit.settings,
-            faults,
-            lambda row, text: notes.append(Note(self.rows + row, text)),
-            may_resume=may_resume,
-        )
+        rows, gate = self._gate.admit(rows, batch, self._kit.settings, faults, notes, may_resume=may_resume)
+        notes = [Note(self.rows + note.row, note.text) for note in notes]
         return Delivery(rows, gate, company, self._training, self._lookout, notes)
 
     def admit_last(self) -> Delivery | None:
@@ -136,7 +128,7 @@ class Track:
         if enough is None:
             if kit.model is None and rows.arrived[0] == 0:
                 # A misspelled column must be refused now, not after a month of training.
-                Lookout(kit, self.unit, rows.naming.names, Timeline(Pace(1, 1, True, kit.settings.cycles)))
+                Lookout(kit, self.unit, rows.naming.names, Timeline(Pace(1, 1, 1, kit.settings.cycles)))
             return delivery._replace(training=training)
         held = training.held
         rows = joined([held.joined(), rows]) if held else rows

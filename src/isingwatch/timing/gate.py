@@ -1,10 +1,10 @@
 """What each unit's rows pass through before they are watched: repeats are dropped, and `every` is applied."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from isingwatch.core.alarm import Note
 from isingwatch.core.arrays import Floats, Integers, Json
 from isingwatch.core.durations import microseconds
 from isingwatch.core.errors import InputError
@@ -27,11 +27,11 @@ class Gate(NamedTuple):
         batch: Batch,
         settings: Settings,
         faults: Faults,
-        note: Callable[[int, str], None],
+        notes: list[Note],
         *,
         may_resume: bool,
     ) -> tuple[Rows, "Gate"]:
-        """Those of `rows` that can be watched now, and the gate after them. `note` counts from the first."""
+        """Those of `rows` that can be watched now, and the gate after them. `notes` count from the first."""
         clock = batch.intake.clock
         if clock is None or rows.stamps is None:
             if spans := settings.spans:
@@ -41,8 +41,9 @@ class Gate(NamedTuple):
                 )
             return rows, self
         width = None if batch.table and batch.table.on_clock else microseconds(settings.every)
-        tell = note if width is None else lambda row, text: note(0, text)
-        rows, succession = self.succession.sift(rows, faults, clock.name, tell, may_resume=may_resume)
+        rows, succession = self.succession.sift(rows, faults, clock.name, notes, may_resume=may_resume)
+        if width is not None:
+            notes[:] = [Note(0, note.text) for note in notes]
         if width is None or not len(rows):
             return rows, Gate(succession, self.waiting)
         steps = _steps(rows if self.waiting is None else joined([self.waiting.top[-1:], rows]), width)

@@ -19,8 +19,8 @@ _JITTER = 0.25
 """Of a step: rows that keep this close to whole steps are on a grid."""
 _USUAL = 0.97
 """Longer steps that are common, such as a market's weekends, are part of the rows' law, and no gaps."""
-_SPARE_SLOTS = 1.05
-"""Uneven rows need some, or they would often get ahead of the clock."""
+_BUSY_ROWS, _BUSY, _MOST_SLOTS_A_ROW = 8, 0.05, 2.5
+"""Uneven rows get places at the rate of their busier stretches, or they would get ahead of the clock."""
 _MOST_MISSING = 0.05
 _NAMES = {DAY: "daily", WEEK: "weekly"}
 _FEWEST_SHARED_TIMES = 12
@@ -33,7 +33,8 @@ class Pace:
     step: float
     longest_step: float
     """A longer one is a gap."""
-    is_even: bool
+    slot: float
+    """The time that a place in a cycle stands for: the step, or less where rows come unevenly."""
     cycles: tuple[int, ...] = ()
     """The periods in rows."""
     turn: int = 0
@@ -56,11 +57,13 @@ class Pace:
         is_even = (
             np.mean((np.abs(steps / typical - np.round(steps / typical)) <= _JITTER) & (steps > 0)) >= 0.9
         )
-        return cls(
-            float(steps[steps <= (1.5 * typical if is_even else longest)].mean()),
-            float(longest),
-            bool(is_even),
-        )
+        usual_steps = steps[steps <= (1.5 * typical if is_even else longest)]
+        step = slot = float(usual_steps.mean())
+        if not is_even:
+            run = min(_BUSY_ROWS, len(usual_steps))
+            busy = np.quantile(np.convolve(usual_steps, np.ones(run) / run, "valid"), _BUSY)
+            slot = float(np.clip(busy, step / _MOST_SLOTS_A_ROW, 0.99 * step))
+        return cls(step, float(longest), slot)
 
     @classmethod
     def of(cls, rows: Rows, settings: Settings, note: Callable[[str], None] | None) -> "Pace | None":
@@ -81,6 +84,10 @@ class Pace:
         elif note and settings.period is None and timed.naming.scale and timed.naming.scale.kind != "number":
             pace = pace._with_cycles_found(timed, note)
         return replace(pace, origin=float(timed.stamps[0, pace.hand]))
+
+    @property
+    def is_even(self) -> bool:
+        return self.slot == self.step
 
     @property
     def hand(self) -> int:
@@ -115,7 +122,7 @@ class Pace:
         if spans[0] < 1.9 * self.step:
             raise InputError(f"period is {spelled(spans[0])}, but {self._rate}: a cycle needs at least two")
         shared = math.gcd(*spans)
-        slots = math.ceil(shared / self.step * (1 if self.is_even else _SPARE_SLOTS) - 1e-6)
+        slots = math.ceil(shared / self.slot - 1e-6)
         return replace(self, cycles=tuple(span // shared * slots for span in spans), turn=math.lcm(*spans))
 
     def _with_rows(self, cycles: tuple[int, ...], instants: Floats) -> "Pace":
@@ -131,11 +138,7 @@ class Pace:
 
         assert rows.stamps is not None
         found = find_cycles(rows.values, rows.stamps[:, WALL], self.step)
-        found = {
-            span: columns
-            for span, columns in found.items()
-            if span / self.step <= LONGEST_PERIOD / _SPARE_SLOTS
-        }
+        found = {span: columns for span, columns in found.items() if span / self.slot < 0.99 * LONGEST_PERIOD}
         for span, columns in found.items():
             names = list_names(
                 [name for name, shows in zip(rows.naming.names, columns, strict=True) if shows]

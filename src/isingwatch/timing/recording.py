@@ -1,5 +1,7 @@
 """A finished table, read whole: a reference, or a history to look back on."""
 
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -53,47 +55,54 @@ class Recording:
         return cls.of(Rows.restored(state["rows"]), settings, [])
 
 
+class WholeReader:
+    """Reads anything that `watch` takes, as it would."""
+
+    def __init__(self, settings: Settings, most_categories: int = MOST_CATEGORIES) -> None:
+        self._settings = settings
+        self.intake = Intake(settings, most_categories=most_categories)
+        self.notes: defaultdict[Node | None, list[Note]] = defaultdict(list)
+        """By unit. Those under None are for all."""
+
+    def rows(self, table: Any) -> Iterator[tuple[Node | None, Rows]]:
+        """Each unit's next rows, piece by piece. They may be the caller's own array."""
+        settings, counts = self._settings, Counter[Node | None]()
+        gates: defaultdict[Node | None, Gate] = defaultdict(lambda: Gate(Succession()))
+        for piece in pieces(table, settings):
+            batch = self.intake.read(piece)
+            self.notes[None] += [Note(0, text) for text in (batch.table.notes if batch.table else ())]
+            faults, self.intake = Faults(batch.table or Table([]), self.intake.rows), batch.intake
+            admitted = []
+            for unit, rows in rows_of_units(batch, faults) if len(batch.values) else ():
+                notes: list[Note] = []
+                rows, gates[unit] = gates[unit].admit(rows, batch, settings, faults, notes, may_resume=False)
+                self.notes[unit] += [Note(counts[unit] + note.row, note.text) for note in notes]
+                counts[unit] += len(rows)
+                admitted += [(unit, rows)] * bool(len(rows))
+            faults.settle()
+            check_unit_count(len(gates))
+            yield from admitted
+        for unit, gate in gates.items():
+            if last := gate.flush(settings)[0]:
+                yield unit, last
+
+
 def read_whole(
     table: Any, settings: Settings, *, most_rows: int | None = None
 ) -> tuple[dict[Node | None, Recording], Intake]:
-    """Anything that `watch` takes, by unit (None without `by`). With `most_rows`, the latest of each unit."""
-    intake = Intake(settings, most_categories=MOST_CATEGORIES)
-    readers: dict[Node | None, _Reader] = {}
-    shared: list[Note] = []
-    for piece in pieces(table, settings):
-        batch = intake.read(piece)
-        shared += [Note(0, text) for text in (batch.table.notes if batch.table else ())]
-        faults, intake = Faults(batch.table or Table([]), intake.rows), batch.intake
-        for unit, rows in rows_of_units(batch, faults) if len(batch.values) else ():
-            reader = readers.setdefault(unit, _Reader(most_rows))
-            rows, reader.gate = reader.gate.admit(
-                rows, batch, settings, faults, reader.note, may_resume=False
-            )
-            reader.keep(rows)
-        faults.settle()
-        check_unit_count(len(readers))
-    if not readers:
+    """By unit, which is None without `by`. With `most_rows`, only the latest of each."""
+    reader, held = WholeReader(settings), Counter[Node | None]()
+    parts: defaultdict[Node | None, deque[Rows]] = defaultdict(deque)
+    for unit, rows in reader.rows(table):
+        own = parts[unit]
+        own.append(rows.copy())
+        held[unit] += len(rows)
+        while most_rows and held[unit] - len(own[0]) >= most_rows:
+            held[unit] -= len(own.popleft())
+    if not parts:
         raise InputError("the table has no rows")
-    recordings = {}
-    for unit, reader in readers.items():
-        reader.keep(reader.gate.flush(settings)[0])
-        rows = joined(reader.parts)[-(most_rows or 0) :]
-        recordings[unit] = Recording.of(rows, replace(settings, train=None), shared + reader.notes)
-    return recordings, intake
-
-
-class _Reader:
-    def __init__(self, most_rows: int | None) -> None:
-        self.gate, self._most_rows, self._held = Gate(Succession()), most_rows, 0
-        self.parts: list[Rows] = []
-        self.notes: list[Note] = []
-
-    def note(self, row: int, text: str) -> None:
-        self.notes.append(Note(self._held + row, text))
-
-    def keep(self, rows: Rows | None) -> None:
-        if rows:
-            self.parts.append(rows.copy())
-            self._held += len(rows)
-        while self._most_rows and self.parts and self._held - len(self.parts[0]) >= self._most_rows:
-            self._held -= len(self.parts.pop(0))
+    settings, recordings = replace(settings, train=None), {}
+    for unit, own in parts.items():
+        notes = [note for key in dict.fromkeys([None, unit]) for note in reader.notes[key]]
+        recordings[unit] = Recording.of(joined(list(own))[-(most_rows or 0) :], settings, notes)
+    return recordings, reader.intake

@@ -6,12 +6,12 @@ are remembered by their time and a fingerprint of their cells.
 
 import copy
 from collections import Counter
-from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
 
+from isingwatch.core.alarm import Note
 from isingwatch.core.arrays import Flags, Floats, Json, Values
 from isingwatch.core.durations import DAY, HOUR, MINUTE
 from isingwatch.reading.cells import quoted
@@ -64,7 +64,7 @@ class Succession:
         return succession
 
     def sift(
-        self, rows: Rows, faults: Faults, clock: str, note: Callable[[int, str], None], *, may_resume: bool
+        self, rows: Rows, faults: Faults, clock: str, notes: list[Note], *, may_resume: bool
     ) -> tuple[Rows, "Succession"]:
         """The rows that are new. With `may_resume`, they may begin further back than it remembers."""
         if rows.stamps is None:
@@ -77,7 +77,7 @@ class Succession:
         if successor._take_all(own):
             shifts: Floats | float = self._shift
         else:
-            new, shifts = successor._take_each(rows, faults, clock, note, may_resume)
+            new, shifts = successor._take_each(rows, faults, clock, notes, may_resume)
             rows, shifts = rows[new], shifts[new]
         if successor._shift:
             rows = rows.copy()
@@ -121,7 +121,7 @@ class Succession:
         return True
 
     def _take_each(
-        self, rows: Rows, faults: Faults, clock: str, note: Callable[[int, str], None], may_resume: bool
+        self, rows: Rows, faults: Faults, clock: str, notes: list[Note], may_resume: bool
     ) -> tuple[Flags, Floats]:
         """Which rows are new, and the shift of each."""
         assert rows.stamps is not None and rows.labels is not None and rows.naming.scale is not None
@@ -153,16 +153,22 @@ class Succession:
             if repeats and not self._is_repeating:
                 other = ", with other values" * (instant in times and (instant, mark) not in seen)
                 time = label(rows.labels[position])
-                note(kept, f"The times from {time} on were seen before{other}, so their rows are skipped.")
+                notes.append(
+                    Note(
+                        kept, f"The times from {time} on were seen before{other}, so their rows are skipped."
+                    )
+                )
             self._is_repeating, self._previous = repeats, instant
             if repeats:
                 continue
             if instant < self._latest:
                 text = f"{clock} goes back from {label(last_label)} to {label(rows.labels[position])}"
                 if is_autumn:
-                    note(
-                        kept,
-                        f"The time in {text}, as local clocks do in autumn: the rows are read in order.",
+                    notes.append(
+                        Note(
+                            kept,
+                            f"The time in {text}, as local clocks do in autumn: the rows are read in order.",
+                        )
                     )
                     self._shift += HOUR
                 elif not self._went_back(rows, position, text, faults):

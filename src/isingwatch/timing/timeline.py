@@ -7,6 +7,7 @@ from bisect import bisect_right
 from dataclasses import asdict, replace
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from isingwatch.core.arrays import Floats, Integers, Json, Values
 from isingwatch.core.durations import HOUR
@@ -16,7 +17,9 @@ from isingwatch.timing.rows import Rows
 
 LONGEST_GAP = 64
 """In blank rows. Nothing is predicted from further back, so more would only waste the baseline."""
-_JUMPS_KEPT = 20_000
+_JUMPS_KEPT, _STEPS_KEPT = 20_000, 15
+_SLACK, _SHARE_BEHIND, _SHARE_AHEAD = 0.75, 1 / 400, 1 / 50
+"""How far a row may be from the clock: in places or, for uneven rows, as a share of the shortest cycle."""
 _CHANGE_OF_CLOCKS = 2 * HOUR
 
 
@@ -28,7 +31,7 @@ class Timeline:
         """How many rows it has placed, and the place after the last."""
         self.told_until = 0
         """Up to this row, the user has been told of rows that got no place."""
-        self._instant: float | None = None
+        self._instants: Floats = np.full(_STEPS_KEPT + 1, np.nan)
         self._rows, self._places = [0], [0]
         """Of each row that does not simply follow the one before."""
 
@@ -36,7 +39,10 @@ class Timeline:
         """Place the rows from here on. So many came before, and these were the `latest`."""
         if pace is not None and latest.stamps is not None:
             self.rows = self.stop = rows
-            self._instant, last = float(latest.stamps[-1, INSTANT]), float(latest.stamps[-1, pace.hand])
+            self._instants, last = (
+                latest.stamps[-_STEPS_KEPT - 1 :, INSTANT],
+                float(latest.stamps[-1, pace.hand]),
+            )
             if last == last:
                 self.pace = replace(pace, origin=last - (rows - 1) * pace.turn / pace.slots)
 
@@ -87,18 +93,20 @@ class Timeline:
 
     def _moves(self, pace: Pace, stamps: Floats) -> Integers:
         """From each row's predecessor to its own place."""
-        instants = np.append(np.nan if self._instant is None else self._instant, stamps[:, INSTANT])
-        steps = instants[1:] - instants[:-1]
-        is_first, self._instant = self._instant is None and not self.rows, float(instants[-1])
-        is_gap = np.abs(steps) > pace.longest_step
-        missing = np.zeros(len(steps))
+        instants = np.concatenate([self._instants, stamps[:, INSTANT]])
+        every_step, self._instants = instants[1:] - instants[:-1], instants[len(stamps) :].copy()
+        steps = every_step[_STEPS_KEPT:]
+        is_gap, missing = np.abs(steps) > pace.longest_step, np.zeros(len(steps))
         if is_gap.any():
+            # Where rows have come to be slower for good, gaps between them all would leave nothing to watch.
+            earlier = sliding_window_view(np.nan_to_num(every_step[:-1]), _STEPS_KEPT)[is_gap]
+            is_gap[is_gap] = np.abs(steps[is_gap]) > 1.5 * np.median(earlier, axis=1)
             missing[is_gap] = np.maximum(np.round(steps[is_gap] / pace.step) - 1, 1)
             missing[is_gap & (steps < 0)] = LONGEST_GAP
         blanks = np.minimum(missing, LONGEST_GAP)
         if pace.turn:
             is_far = (steps > pace.turn / 2 - pace.step) & is_gap | (steps < -_CHANGE_OF_CLOCKS)
-            is_far[0] |= is_first
+            is_far[0] |= not self.rows
             return self._moves_by_clock(pace, stamps[:, pace.hand], blanks, is_far)
         if pace.cycles:
             blanks += (missing * pace.counts_gaps - blanks) % pace.slots
@@ -106,8 +114,9 @@ class Timeline:
 
     def _moves_by_clock(self, pace: Pace, times: Floats, blanks: Floats, is_far: Values) -> Integers:
         slots, moves = pace.slots, np.ones(len(times), np.int64)
-        slack = 0.75 if pace.is_even else max(pace.longest_step / pace.step, pace.cycles[0] / 200)
-        slack = min(slack, max(slots / 4, 0.75))
+        slack, lead = _SLACK, _SLACK
+        if not pace.is_even:
+            slack, lead = max(pace.cycles[0] * _SHARE_BEHIND, _SLACK), max(pace.cycles[0] * _SHARE_AHEAD, 2)
         # How far behind the clock each row would be, if no place were skipped.
         lags = (times - pace.origin) % pace.turn / pace.turn * slots - np.arange(
             self.stop, self.stop + len(times)
@@ -119,7 +128,7 @@ class Timeline:
             behind = (lag - skipped + slots / 2) % slots - slots / 2
             if far and behind == behind:
                 extra = int(least + (round(behind) - least) % slots)
-            elif behind < -slack:
+            elif behind < -lead:
                 extra = -1
             else:
                 extra = max(round(behind), 1) if behind > slack or least else 0
