@@ -1,3 +1,4 @@
+import base64
 import json
 import re
 import shutil
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 
 import isingwatch as iw
+from isingwatch.cli import demo
 
 AWKWARD_NAMES = [
     "<script>window.ran=1</script>",
@@ -54,6 +56,27 @@ def page_data():
     return read
 
 
+@pytest.fixture
+def unpacked():
+    def unpack(packed):
+        counts = [np.frombuffer(base64.b64decode(text), "<u2") for text in packed["series"]]
+        return [np.where(each == 0xFFFF, np.nan, packed["low"] + packed["unit"] * each) for each in counts]
+
+    return unpack
+
+
+@pytest.fixture(scope="session")
+def demo_run():
+    return iw.watch(demo.simulated_plant(0), train=demo.TRAIN, arl=demo.ARL, record=True)
+
+
+@pytest.fixture(scope="session")
+def demo_page(demo_run, tmp_path_factory):
+    path = tmp_path_factory.mktemp("pages") / "demo.html"
+    demo_run.report(path)
+    return path
+
+
 @pytest.fixture(scope="module")
 def browser():
     chromium = shutil.which("chromium")
@@ -69,15 +92,15 @@ def browser():
 @pytest.fixture
 def open_page(browser):
     """Opens a file, and fails the test if the page then logs, throws or asks for anything."""
-    complaints, context = [], browser.new_context(offline=True)
+    complaints, context = [], browser.new_context(offline=True, has_touch=True)
 
-    def open_file(path, width=1280):
+    def open_file(path, width=1280, address=""):
         page = context.new_page()
         page.set_viewport_size({"width": width, "height": 900})
         page.on("console", lambda message: complaints.append(message.text))
         page.on("pageerror", lambda error: complaints.append(str(error)))
         page.on("request", lambda request: request.url != path.as_uri() and complaints.append(request.url))
-        page.goto(path.as_uri())
+        page.goto(path.as_uri() + address)
         return page
 
     yield open_file

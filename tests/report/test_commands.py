@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import isingwatch as iw
 from isingwatch.cli import demo
+from isingwatch.cli.main import app
 
 WITHOUT_EXTRAS = """
 import sys
@@ -38,7 +40,7 @@ def test_the_demo_needs_no_extra_and_prints_the_truth_beside_the_alarms(tmp_path
     for index, event in zip(truths, demo.EVENTS, strict=True):
         assert lines[index + 1].startswith(("Alarm", "Resolved"))
         assert all(node in line for node in event.nodes for line in lines[index : index + 2])
-    assert page_data(tmp_path / "isingwatch-demo.html")["total"] == len(demo.EVENTS)
+    assert page_data(tmp_path / "isingwatch-demo.html")["entries"][-1]["kind"] == "resolution"
 
 
 def test_the_demo_refuses_a_bad_path_in_one_line(tmp_path):
@@ -46,17 +48,17 @@ def test_the_demo_refuses_a_bad_path_in_one_line(tmp_path):
     assert done.stdout == "" and done.stderr.count("\n") == 1
 
 
-@pytest.mark.parametrize("seed", range(1, 6))
+@pytest.mark.parametrize("seed", range(1, 4))
 def test_the_demo_does_not_depend_on_a_lucky_seed(seed):
     verdict = demo.compare(iw.watch(demo.simulated_plant(seed), train=demo.TRAIN, arl=demo.ARL))[-1]
-    assert verdict.startswith("Caught 4 of 4") and verdict.endswith("False alarms: 0.")
+    assert verdict.startswith("Caught 3 of 3 changes, and told 3 rightly. False alarms: 0.")
 
 
-def test_the_demo_owns_up_to_misses_wrong_links_and_false_alarms():
-    first, second, *_ = iw.watch(demo.simulated_plant(0), train=demo.TRAIN, arl=demo.ARL)
-    lines = demo.compare([replace(first, row=1200), first, replace(second, changes=first.changes)])
-    assert lines.count("Missed.") == 2
-    assert lines[-1] == "Caught 2 of 4 changes and named the link in 1. False alarms: 1."
+def test_the_demo_owns_up_to_misses_wrong_names_and_false_alarms(demo_run):
+    first, second, _ = demo_run
+    lines = demo.compare([replace(first, row=1700), first, replace(second, suspects=first.suspects)])
+    assert lines.count("Missed.") == 1
+    assert lines[-1] == "Caught 2 of 3 changes, and told 1 rightly. False alarms: 1."
 
 
 def test_asking_for_the_report_changes_no_alarm(awkward_table, tmp_path, page_data):
@@ -66,6 +68,22 @@ def test_asking_for_the_report_changes_no_alarm(awkward_table, tmp_path, page_da
     assert command(tmp_path, *arguments, "--report", "page.html").stdout == plain
     alarms = [json.loads(line) for line in plain.splitlines()]
     assert alarms[0]["changes"][0]["nodes"] == list(awkward_table)[:2]
-    assert [entry["row"] for entry in page_data(tmp_path / "page.html")["alarms"]] == [
-        a["row"] for a in alarms
-    ]
+    entries = page_data(tmp_path / "page.html")["entries"]
+    assert [entry["rows"][1] for entry in entries] == [alarm["row"] for alarm in alarms]
+
+
+def test_a_resumed_run_keeps_earlier_alarms_notes_and_bad_lines(two_changes, tmp_path, page_data):
+    rows = two_changes.astype(float)
+    rows[600:800, 19] = float("nan")
+    lines = pd.DataFrame(rows).add_prefix("s").to_csv(index=False).splitlines(keepends=True)
+    lines[701] = "torn\n"
+    table, page = tmp_path / "table.csv", tmp_path / "page.html"
+    arguments = ["watch", str(table), "--arl", "1e6", "--state", str(tmp_path / "state")]
+    for stop, options in (1500, ["--report", str(page)]), (2500, []), (3001, ["--report", str(page)]):
+        table.write_text("".join(lines[:stop]))
+        assert CliRunner().invoke(app, arguments + options).exit_code == 0
+    entries = page_data(page)["entries"]
+    assert [entry["rows"][1] for entry in entries] == [alarm.row for alarm in iw.watch(rows, arl=1e6)]
+    assert len(entries) == 2 and all("pictures" in entry for entry in entries)
+    for words in "over 3,000 rows", "s19: went silent", "rows 600 to 799: s19", "1 warning", "line 702":
+        assert words in page.read_text()

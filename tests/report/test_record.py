@@ -1,10 +1,16 @@
 import pickle
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
 import isingwatch as iw
-from isingwatch.monitor import record, record_excerpt
+from isingwatch.cli import demo
+from isingwatch.monitor import record, record_excerpt, record_gaps, record_log
+
+
+def values_of(excerpt):
+    return excerpt.offsets + excerpt.origins
 
 
 @pytest.mark.parametrize(
@@ -24,7 +30,7 @@ def test_recording_changes_no_alarm_and_samples_the_true_statistic(chains, two_c
     assert recorded == iw.watch(rows, model, **settings) != []
     statistics = iw.watch(rows, model, trace=True, **settings).statistics
     kept = recorded.monitor.record
-    assert {alarm.row for alarm in recorded} < {look.row for look in kept.looks}
+    assert {alarm.row for alarm in recorded if alarm.resolves is None} < {look.row for look in kept.looks}
     assert [look.statistic for look in kept.looks] == pytest.approx(
         statistics[[look.row for look in kept.looks]]
     )
@@ -42,40 +48,39 @@ def test_excerpts_hold_the_rows_around_each_alarm(two_changes, step):
     monitor = iw.Monitor(arl=1e6, record=True)
     for start in range(0, len(two_changes), step):
         monitor.update(two_changes[start : start + step])
-    assert len(monitor.record.excerpts) == 2
-    for row, excerpt in monitor.record.excerpts.items():
-        assert (excerpt.start, excerpt.stop) == (excerpt.alarm.change_row - 600, row + 301)
-        assert np.array_equal(excerpt.spins(), two_changes[excerpt.start : excerpt.stop])
+    assert len(monitor.log.excerpts) == 2
+    for alarm, excerpt in zip(monitor.log.alarms, monitor.log.excerpts.values(), strict=True):
+        assert (excerpt.start, excerpt.stop) == (alarm.change_row - 600, alarm.row + 301)
+        assert np.array_equal(values_of(excerpt), two_changes[excerpt.start : excerpt.stop])
 
 
-def test_an_excerpt_ends_where_the_next_change_begins(chains):
-    models = [chains(), chains().without_edge(6, 7), chains().without_edge(6, 7).without_edge(1, 2)]
-    rows = np.vstack([model.sample(200, seed) for seed, model in enumerate(models)])
-    first, second = alarms = iw.watch(rows, chains(), look_for="removed", arl=1e6, record=True)
-    excerpts = alarms.monitor.record.excerpts
-    assert excerpts[first.row].stop == second.change_row
-    assert excerpts[second.row].start == first.change_row
-    assert np.array_equal(excerpts[first.row].spins(), rows[: second.change_row])
+def test_the_steps_of_a_huge_number_are_kept(demo_run):
+    rows = 1e12 + np.random.default_rng(0).integers(0, 100, (700, 1)).cumsum(axis=0)
+    kept = record_excerpt.Rows(rows, 0, ["bearing-temp"], {}, lambda row: None, np.arange(700))
+    assert np.array_equal(values_of(record_excerpt.Excerpt.of(kept, demo_run[0])), rows)
 
 
 def test_of_a_large_network_it_keeps_the_nodes_that_matter(two_changes, monkeypatch):
     monkeypatch.setattr(record_excerpt, "MOST_NODES", 8)
     alarms = iw.watch(two_changes[:1500], arl=1e6, record=True)
-    excerpt = alarms.monitor.record.excerpts[alarms[0].row]
-    assert len(excerpt.nodes) == 8 and {1, 2, 3, 11, 12, 13} <= set(excerpt.nodes)
-    assert np.array_equal(excerpt.spins(), two_changes[excerpt.start : excerpt.stop, excerpt.nodes])
+    excerpt = alarms.monitor.log.excerpts[None, alarms[0].row]
+    assert len(excerpt.names) == 8 and {1, 2, 3, 11, 12, 13} <= set(excerpt.names)
+    assert np.array_equal(values_of(excerpt), two_changes[excerpt.start : excerpt.stop, excerpt.names])
 
 
 def test_it_is_bounded_and_keeps_the_peaks(monkeypatch):
-    for name, most in ("MOST_LOOKS", 40), ("MOST_LABELS", 64), ("MOST_EXCERPTS", 3):
+    for name, most in ("MOST_LOOKS", 40), ("MOST_LABELS", 64):
         monkeypatch.setattr(record, name, most)
+    monkeypatch.setattr(record_log, "MOST_EXCERPTS", 3)
     rows = np.random.default_rng(0).choice([-1, 1], (20_000, 3))
     rows[:, 1] = rows[:, 0] * np.where(np.arange(len(rows)) // 2000 % 2, 1, -1)
     table = {"time": np.arange(len(rows)) * 5, "a": rows[:, 0], "b": rows[:, 1], "c": rows[:, 2]}
     alarms = iw.watch(table, arl=1e6, record=True)
     kept = alarms.monitor.record
-    assert len(alarms) == 9 and list(kept.excerpts) == [alarm.row for alarm in alarms[-3:]]
-    assert len(kept.looks) <= 40 and {alarm.row for alarm in alarms} <= {look.row for look in kept.looks}
+    assert len(alarms) == 9 and list(kept.log.excerpts) == [(None, alarm.row) for alarm in alarms[-3:]]
+    assert len(kept.looks) <= 40 and {alarm.row for alarm in alarms if alarm.resolves is None} <= {
+        look.row for look in kept.looks
+    }
     assert 32 <= len(kept.labels) <= 65 and all(time == 5 * row for row, time in kept.labels.items())
 
 
@@ -84,7 +89,7 @@ def test_looks_take_less_time_than_the_run(monkeypatch, rows_per_look):
     """On a pretend clock, by which ten million rows take ten seconds."""
 
     class Pretend:
-        rows = training_rows = looks = 0
+        rows = training_rows = looks = watching = 0
 
         def evidence(self):
             self.looks += 1
@@ -93,23 +98,47 @@ def test_looks_take_less_time_than_the_run(monkeypatch, rows_per_look):
         def time_at(self, row):
             return None
 
-        def describe(self):
-            return []
-
     monitor = Pretend()
-    monkeypatch.setattr(record, "perf_counter", lambda: (monitor.rows + monitor.looks * rows_per_look) / 1e6)
-    kept = record.Record(0)
+    monkeypatch.setattr(
+        record_log, "perf_counter", lambda: (monitor.rows + monitor.looks * rows_per_look) / 1e6
+    )
+    kept = record.Record(0, record_log.Log())
     while kept.next_look < 10_000_000:
         monitor.rows = kept.next_look
         kept.look(monitor, None)
     assert 150 < monitor.looks < 0.7 * monitor.rows / rows_per_look
 
 
-def test_a_pickled_monitor_goes_on_recording(two_changes):
-    monitor = iw.Monitor(arl=1e6, record=True)
-    alarms = monitor.update(two_changes[:1200])
-    monitor = pickle.loads(pickle.dumps(monitor))
-    alarms += monitor.update(two_changes[1200:])
-    assert list(monitor.record.excerpts) == [alarm.row for alarm in alarms]
-    first = monitor.record.excerpts[alarms[0].row]
-    assert first.stop > 1200 and np.array_equal(first.spins(), two_changes[first.start : first.stop])
+def saved_and_loaded(monitor, path):
+    monitor.save(path)
+    return iw.Monitor.load(path)
+
+
+@pytest.mark.parametrize("revive", [lambda monitor, _: pickle.loads(pickle.dumps(monitor)), saved_and_loaded])
+def test_a_monitor_that_is_put_away_goes_on_recording(revive, demo_page, tmp_path, page_data):
+    table, monitor = demo.simulated_plant(0), iw.Monitor(train=demo.TRAIN, arl=demo.ARL, record=True)
+    for start, stop in pairwise([0, 900, 2300, 3700, demo.ROWS]):
+        monitor.update({name: column[start:stop] for name, column in table.items()})
+        monitor = revive(monitor, tmp_path / "state")
+    iw.Alarms([], monitor).report(tmp_path / "page.html")
+    assert page_data(tmp_path / "page.html")["entries"] == page_data(demo_page)["entries"]
+
+
+def test_a_state_keeps_only_the_latest_pictures(demo_run, monkeypatch):
+    log = demo_run.monitor.log
+    monkeypatch.setattr(record_log, "MOST_SAVED_BYTES", log.excerpts[None, demo_run[-1].row].size)
+    restored = iw.Monitor.from_state(demo_run.monitor.state()).log
+    assert list(restored.alarms) == demo_run and list(restored.excerpts) == [(None, demo_run[-1].row)]
+
+
+@pytest.mark.parametrize("step", [1, 7, 1000])
+def test_silences_are_the_long_runs_of_missing_values(step):
+    missing = np.random.default_rng(0).random((1000, 5)) < 0.2
+    missing[:, 3] = np.arange(1000) % 50 > 0
+    missing[300:400, 0] = missing[900:, 1] = missing[:, 2] = True
+    missing[[299, 400, 899], [0, 0, 1]] = False
+    gaps = record_gaps.Gaps()
+    gaps.rearrange(np.full(5, -1))
+    for start in range(0, 1000, step):
+        gaps.take_missing(start, missing[start : start + step], "abcde")
+    assert gaps.silences("abcde", 1000) == [[300, 400, "a"], [900, 1000, "b"], [0, 1000, "c"]]

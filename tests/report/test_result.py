@@ -46,7 +46,7 @@ def test_a_later_report_shows_what_one_asked_for_at_once_does(two_changes, tmp_p
     later.report(tmp_path / "later.html")
     assert later == at_once
     assert (
-        page_data(tmp_path / "later.html")["alarms"] == page_data(tmp_path / "at_once.html")["alarms"] != []
+        page_data(tmp_path / "later.html")["entries"] == page_data(tmp_path / "at_once.html")["entries"] != []
     )
 
 

@@ -60,7 +60,7 @@ class Alarms(list[Alarm]):
 
         check_outputs({"the report": path}, self._inputs)
         title = title or (self._source.name if self._source else None)
-        write_report(self._recorded(), self, path, title, self.notes)
+        write_report(self._recorded(), path, title)
 
     def plot(self, alarm: int | None = -1) -> Any:
         """A Matplotlib figure of the evidence over time and, unless it is None, the alarm with this index."""
@@ -79,7 +79,7 @@ class Alarms(list[Alarm]):
 
     def _recorded(self) -> Monitor:
         """A plain run records nothing, so that it is as fast as it can be."""
-        if self.monitor.record is not None:
+        if self.monitor.log is not None:
             return self.monitor
         if self._replayed is None:
             if self._replay is None:
@@ -152,7 +152,7 @@ def watch(
     found, checksum = read_through(monitor, table)
     alarms = Alarms(found, monitor)
     alarms._source, alarms._inputs = path_of(table), sources
-    if monitor.record is None and can_be_read_again(table) and can_be_read_again(reference):
+    if monitor.log is None and can_be_read_again(table) and can_be_read_again(reference):
         alarms._replay = Replay(table, reference, monitor, found, checksum, threads)
     if report is not None:
         alarms.report(report)

@@ -1,7 +1,6 @@
-"""`isingwatch demo`: a simulated sensor network in which links come and go."""
+"""`isingwatch demo`: simulated sensors under a shared load, with two faults and a repair."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,32 +13,44 @@ from isingwatch.report.alarm_words import describe_alarm
 if TYPE_CHECKING:
     from isingwatch.core.alarm import Alarm
 
-ROWS, TRAIN, ARL = 6000, 1000, 1_000_000
-GROUPS = (
-    ("pump-speed", "pump-current", "pump-flow", "pipe-pressure", "valve-position"),
-    ("boiler-fuel", "boiler-temp", "steam-pressure", "steam-flow"),
-    ("fan-speed", "fan-current", "duct-airflow", "room-temp"),
-    ("motor-load", "motor-vibration", "bearing-temp"),
-)
-"""Each is a chain of linked sensors."""
-_COUPLING = 0.8
+ROWS, TRAIN, ARL = 4500, 1500, 1_000_000
+SENSORS = {
+    "pump-speed": (1450, 90, 14),
+    "pump-current": (31, 2.4, 0.45),
+    "pump-flow": (120, 9, 1.8),
+    "pipe-pressure": (4.2, 0.25, 0.06),
+    "boiler-fuel": (56, 6, 1.2),
+    "boiler-temp": (168, 4, 1.0),
+    "steam-flow": (730, 60, 13),
+    "fan-speed": (960, 45, 16),
+    "duct-airflow": (3.4, 0.2, 0.05),
+    "motor-power": (74, 7, 1.1),
+    "motor-vibration": (2.8, 0.2, 0.08),
+    "bearing-temp": (61, 3, 0.6),
+}
+"""Each one's usual level, its response to the load, and its noise."""
+_MEMORY_OF_LOAD = 0.97
+_DRIFT_NOISES, _DRIFT_ROWS = 4, 400
+_LINK = 0.7
 _FIRST_MINUTE = "2025-03-03T00:00"
 
 
 @dataclass(frozen=True)
 class Event:
     row: int
-    nodes: tuple[str, str]
-    coupling: float
+    nodes: tuple[str, ...]
     story: str
+    is_repair: bool = False
 
 
-EVENTS = (
-    Event(1800, ("pump-flow", "pipe-pressure"), 0.0, "a pipe leaks"),
-    Event(2900, ("fan-speed", "motor-vibration"), 0.7, "a mounting works loose"),
-    Event(4000, ("pump-flow", "pipe-pressure"), _COUPLING, "the pipe is mended"),
-    Event(5000, ("boiler-temp", "room-temp"), 0.6, "insulation fails"),
+DRIFT = Event(
+    2100, ("bearing-temp",), "the bearing-temp sensor starts to drift, by less than the load moves it"
 )
+LOOSENING = Event(
+    2700, ("fan-speed", "motor-vibration"), "a mounting works loose, so motor-vibration follows fan-speed"
+)
+REPAIR = Event(3300, DRIFT.nodes, "the bearing-temp sensor is replaced", is_repair=True)
+EVENTS = DRIFT, LOOSENING, REPAIR
 
 
 def demo(
@@ -48,7 +59,7 @@ def demo(
     ] = Path("isingwatch-demo.html"),
     seed: Annotated[int, typer.Option(help="The seed of the simulation.", metavar="N", min=0)] = 0,
 ) -> None:
-    """Watch a simulated sensor network, and print the truth beside the alarms."""
+    """Watch a simulated plant, and print the truth beside the alarms."""
     from isingwatch.api.watching import watch
     from isingwatch.core import compiling
     from isingwatch.core.files import check_outputs
@@ -56,31 +67,34 @@ def demo(
     check_outputs({"--report": report}, [])
     compiling.on_first_compile(lambda: say("Compiling. Only the first run has to wait for this."))
     print(
-        f"A simulated plant has {sum(map(len, GROUPS))} sensors, read once a minute for {ROWS:,} minutes. "
-        f"Its links change {len(EVENTS)} times.\nThe monitor is told nothing of them: it learns from the "
-        f"first {TRAIN:,} rows, and may raise one false alarm in {ARL:,}.",
+        f"A simulated plant has {len(SENSORS)} sensors, read once a minute for {ROWS:,} minutes. They all "
+        "swing with its load, which is not measured.\nThe monitor is told nothing: it learns from the first "
+        f"{TRAIN:,} rows, and may raise one false alarm in {ARL:,}.",
         flush=True,
     )
     alarms = watch(simulated_plant(seed), train=TRAIN, arl=ARL, record=True)
     print("\n".join(compare(alarms)))
     alarms.report(report, title="a simulated plant")
-    print(printable(f"Open {report} in a browser to see the network before and after each alarm."))
+    print(printable(f"Open {report} in a browser to see what the sensors did around each alarm."))
 
 
 def simulated_plant(seed: int) -> dict[str, Any]:
     import numpy as np
 
-    from isingwatch.model.ising import Ising
-
-    names = [name for group in GROUPS for name in group]
-    model = Ising(names, {pair: _COUPLING for group in GROUPS for pair in pairwise(group)})
     random = np.random.default_rng(seed)
-    stretches = [model.sample(EVENTS[0].row, random)]
-    for event, stop in _spans():
-        model = model.with_coupling(*event.nodes, event.coupling)
-        stretches.append(model.sample(stop - event.row, random))
-    minutes = np.datetime64(_FIRST_MINUTE) + np.arange(ROWS)
-    return {"time": minutes, **dict(zip(names, np.vstack(stretches).T, strict=True))}
+    load = random.standard_normal(ROWS)
+    for row in range(1, ROWS):
+        load[row] = _MEMORY_OF_LOAD * load[row - 1] + (1 - _MEMORY_OF_LOAD**2) ** 0.5 * load[row]
+    noises = {name: random.standard_normal(ROWS) for name in SENSORS}
+    drift = _DRIFT_NOISES * np.minimum(np.arange(REPAIR.row - DRIFT.row) / _DRIFT_ROWS, 1)
+    noises[DRIFT.nodes[0]][DRIFT.row : REPAIR.row] += drift
+    leader, follower = (noises[name][LOOSENING.row :] for name in LOOSENING.nodes)
+    follower[:] = _LINK * leader + (1 - _LINK**2) ** 0.5 * follower
+    readings = {
+        name: level + response * load + noise * noises[name]
+        for name, (level, response, noise) in SENSORS.items()
+    }
+    return {"time": np.datetime64(_FIRST_MINUTE) + np.arange(ROWS), **readings}
 
 
 def compare(alarms: "list[Alarm]") -> list[str]:
@@ -88,25 +102,24 @@ def compare(alarms: "list[Alarm]") -> list[str]:
     lines = [line for alarm in alarms if alarm.row < EVENTS[0].row for line in _false_alarm(alarm)]
     caught = named = 0
     for event, stop in _spans():
-        link = " and ".join(event.nodes)
-        fate = f"a link between {link} appears" if event.coupling else f"the link between {link} vanishes"
-        lines += ["", f"Truth: at row {event.row}, {event.story}, and {fate}."]
+        lines += ["", f"Truth: at row {event.row}, {event.story}."]
         raised = [alarm for alarm in alarms if event.row <= alarm.row < stop]
         if not raised:
             lines.append("Missed.")
             continue
-        right = set(raised[0].changes[0].nodes) == set(event.nodes)
+        blamed = raised[0].suspects[: len(event.nodes)]
+        right = set(blamed) == set(event.nodes) and (raised[0].resolves is not None) == event.is_repair
         caught, named = caught + 1, named + right
         delay = raised[0].row - event.row + 1
         lines += [
             *describe_alarm(raised[0])[:2],
-            f"  Caught after {delay} rows, naming {'the right' if right else 'another'} link.",
+            f"  Caught after {delay} rows, and told {'rightly' if right else 'wrongly'}.",
         ]
         lines += [line for alarm in raised[1:] for line in _false_alarm(alarm)]
     return [
         *lines,
         "",
-        f"Caught {caught} of {len(EVENTS)} changes and named the link in {named}. "
+        f"Caught {caught} of {len(EVENTS)} changes, and told {named} rightly. "
         f"False alarms: {len(alarms) - caught}.",
     ]
 

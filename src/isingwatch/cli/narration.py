@@ -1,15 +1,12 @@
 """What `isingwatch watch` says besides its alarms."""
 
 import time
-from collections import deque
 
 from isingwatch.cli.terminal import Progress, say
-from isingwatch.core.alarm import Note
 from isingwatch.monitor.monitor import Monitor
 from isingwatch.reading.visit import Visit
 
 _SECONDS_HELD = 2
-_NOTES_KEPT = 200
 _FAULTS_ALL_SHOWN = 1000
 """Past this many malformed lines, only one in this many is reported, so that a log cannot fill the disk."""
 
@@ -26,7 +23,6 @@ class Narrator:
         self._description: list[str] | None = None
         self._findings_told = 0
         self.faults = 0
-        self.notes: deque[Note] = deque(maxlen=_NOTES_KEPT)
 
     def catch_up(self, monitor: Monitor, *, now: bool = False) -> None:
         """Say what has been learned of the input, and the monitor's notes."""
@@ -47,7 +43,6 @@ class Narrator:
             self.tell(self._description.pop(0))
         for note in monitor.take_notes():
             self.say(f"Note at row {note.row}: {note.text}")
-            self.notes.append(note)
 
     def fault(self, text: str) -> None:
         self.faults += 1

@@ -43,14 +43,12 @@ class _Run:
     def __init__(self, request: Request, stack: ExitStack) -> None:
         self._request = request
         self._progress = stack.enter_context(Progress(not request.quiet))
-        self._alarms: list[Alarm] = []
-        """Kept only for a report."""
         self._alarm_count = self._resolved = self._signal = 0
         self._feed = self._open_feed()
         visit = self._visit = self._feed.visit
         self._narrator = Narrator(visit, self._progress, request.quiet)
         if visit.is_pipe or request.state:
-            visit.report = self._narrator.fault
+            visit.report = self._warn
         compiling.on_first_compile(
             lambda: self._narrator.tell("Compiling. Only the first run has to wait for this.")
         )
@@ -96,6 +94,11 @@ class _Run:
         reference = request.reference and Source(str(request.reference), request.layout)
         fresh = Monitor(request.model, after=request.after, reference=reference, **options, **settings)
         return self._state.resume(fresh, self._visit.found, **options) if self._state else fresh
+
+    def _warn(self, text: str) -> None:
+        self._narrator.fault(text)
+        if self._monitor.log:
+            self._monitor.log.warn(text)
 
     def _is_stopping(self) -> bool:
         return bool(self._signal)
@@ -161,7 +164,6 @@ class _Run:
         if self._statistics:
             self._statistics.catch_up(self._monitor)
         if self._request.report:
-            self._alarms += alarms
             # A live stream has no end to wait for.
             self._is_report_stale |= bool(alarms) and self._visit.is_pipe
             if self._is_report_stale and self._reporting.is_due():
@@ -183,13 +185,7 @@ class _Run:
         from isingwatch.report.page import write_report
 
         self._is_report_stale = False
-        write_report(
-            self._monitor,
-            self._alarms,
-            path,
-            title=Path(self._visit.name).name,
-            notes=list(self._narrator.notes),
-        )
+        write_report(self._monitor, path, title=Path(self._visit.name).name)
 
     def _summary(self) -> str:
         monitor = self._monitor

@@ -21,7 +21,7 @@ from isingwatch.learned.findings import Crossing
 from isingwatch.learned.health import Health, HealthState
 from isingwatch.learned.renewal import renewed
 from isingwatch.learned.signs.scan.rule import BYTES_PER_COIN
-from isingwatch.learned.values.model import ValueBaseline
+from isingwatch.learned.values.model import ValueBaseline, ValueModel
 from isingwatch.learned.values.side import ValueSide
 
 _ROWS_TO_CHECK, _ROWS_SHOWN = 4096, 4096
@@ -163,6 +163,12 @@ class LearnedWatcher:
             first = self._history.stop - len(self._shown)
             rows = self._shown[max(start - first, 0) : max(stop - first, 0)]
         return np.where(rows > 1, -1, rows).astype(np.int8)
+
+    @property
+    def value_model(self) -> tuple[ValueModel, int] | None:
+        """With the point of the cycle that row 0 is at."""
+        side = self._baseline.side
+        return (side.model, self._history.phase) if side else None
 
     def describe(self) -> list[str]:
         epoch = self._baseline.epoch

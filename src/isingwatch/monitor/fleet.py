@@ -90,7 +90,10 @@ class Fleet:
             return []
         self.stopped = self._kit.settings.first
         alarms.sort(key=lambda found: found[0])
-        return [alarm for _, alarm in alarms[: 1 if self.stopped else None]]
+        raised = [alarm for _, alarm in alarms[: 1 if self.stopped else None]]
+        if self._kit.log:
+            self._kit.log.add(raised)
+        return raised
 
     def finish(self) -> list[Alarm]:
         last = [(track, track.admit_last()) for track in self.tracks.values()]

@@ -9,6 +9,7 @@ from isingwatch.core.alarm import Node, Note
 from isingwatch.core.settings import Settings
 from isingwatch.core.workers import Workers
 from isingwatch.model.ising import Ising
+from isingwatch.monitor.record_log import Log
 
 _MOST_NOTES = 1000
 _GROWTH = 1.25
@@ -21,11 +22,14 @@ class Kit:
     after: Ising | None
     workers: Workers
     trace: bool
-    record: bool
+    log: Log | None
+    """Only with `record`."""
     notes: deque[Note] = field(default_factory=lambda: deque(maxlen=_MOST_NOTES))
 
     def note(self, unit: Node | None, row: int, text: str) -> None:
         self.notes.append(Note(row, text if unit is None else f"Unit {unit}: {text}"))
+        if self.log:
+            self.log.notes.append(self.notes[-1])
 
 
 @dataclass(frozen=True)

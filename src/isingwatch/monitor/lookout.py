@@ -12,6 +12,7 @@ from isingwatch.core.arrays import Integers, Json, Spins, Values
 from isingwatch.core.watcher import Context
 from isingwatch.monitor.choice import make_watcher
 from isingwatch.monitor.kit import Kit
+from isingwatch.monitor.record_yardstick import Yardstick
 from isingwatch.timing.rows import Rows
 from isingwatch.timing.timeline import Timeline, spread
 
@@ -100,6 +101,16 @@ class Lookout:
         spins = self.watcher.recent_spins(int(places[0]), int(places[-1]) + 1)
         positions = places - (places[-1] + 1 - len(spins))
         return np.asarray(spins[positions[positions >= 0]])
+
+    def places_of(self, start: int, stop: int) -> Integers:
+        return np.arange(start, stop) if self._is_plain else self.timeline.places_of(start, stop)
+
+    @property
+    def yardstick(self) -> Yardstick | None:
+        """What is expected of the numeric columns, where that has been learned."""
+        if self._kit.model is not None or (found := self.learned.value_model) is None:
+            return None
+        return Yardstick(*found)
 
     def share_with(self, times_arl: float) -> None:
         self._times_arl, state = times_arl, self.watcher.state()

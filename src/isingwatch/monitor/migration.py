@@ -18,7 +18,7 @@ def migrated(state: Json, version: int) -> Json:
 
 
 def _from_version_1(state: Json) -> None:
-    state["reference"] = None
+    state["reference"] = state["log"] = None
     state["settings"] |= {"given": [], "lags": None, "min_change": None, "categorical": []}
     state["settings"] |= {"every": None, "by": None, "group": None, "missing": []}
     _watcher_from_version_1(state)
@@ -49,6 +49,7 @@ def _from_version_1(state: Json) -> None:
         "company": [],
         "training": None if watcher else Training().state(),
         "early": None,
+        "record": None,
         "lookout": watcher
         and lookout | {"names": intake["roles"] and intake["roles"]["names"], "watcher": watcher},
     }

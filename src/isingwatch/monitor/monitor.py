@@ -19,6 +19,8 @@ from isingwatch.monitor.choice import columns_needed, with_settings_of_fit
 from isingwatch.monitor.fleet import Fleet
 from isingwatch.monitor.kit import Kit
 from isingwatch.monitor.record import Record
+from isingwatch.monitor.record_excerpt import Excerpt
+from isingwatch.monitor.record_log import Key, Log, LogState
 from isingwatch.monitor.saved_settings import restored_settings, saved_settings
 from isingwatch.monitor.saving import read_state, write_state
 from isingwatch.monitor.track import Track
@@ -40,6 +42,7 @@ class MonitorState(TypedDict):
     notes: list[list[Any]]
     intake: IntakeState
     fleet: Json
+    log: LogState | None
 
 
 class Monitor:
@@ -102,7 +105,9 @@ class Monitor:
         settings = {field.name: arguments[field.name] for field in fields(Settings)}
         self.model, self.after = (None if source is None else as_model(source) for source in (model, after))
         self.settings = Settings(**with_settings_of_fit(settings, self.model))
-        self._kit = Kit(self.settings, self.model, self.after, Workers(threads, scheduler), trace, record)
+        self.log = Log() if record else None
+        """What a report needs, beside each track's record."""
+        self._kit = Kit(self.settings, self.model, self.after, Workers(threads, scheduler), trace, self.log)
         if reference is None:
             self._begin(None, {})
             return
@@ -293,18 +298,20 @@ class Monitor:
             "notes": [[note.row, note.text] for note in self._kit.notes],
             "intake": self._intake.state(),
             "fleet": self._fleet.state(),
+            "log": self.log.state() if self.log else None,
         }
 
     @classmethod
     def from_state(cls, state: MonitorState, rule: ScoreFunction | None = None, **options: Any) -> "Monitor":
-        """`options` are any of `threads`, `scheduler`, `trace` and `record`, which are not saved, and new
-        values for those that are `CHANGEABLE`."""
+        """`options` are any of `threads`, `scheduler`, `trace` and `record`, and new values for those that
+        are `CHANGEABLE`. A monitor that was recording goes on with it."""
         settings = restored_settings(state["settings"], rule)
         if fixed := options.keys() & settings.keys() - set(CHANGEABLE):
             raise InputError(f"{min(fixed)} cannot change on resuming; {', '.join(CHANGEABLE)} can")
         model, after = (
             None if saved is None else Ising.from_dict(saved) for saved in (state["model"], state["after"])
         )
+        options |= {"record": True} if state["log"] else {}
         monitor = cls(model, after=after, **settings | options)
         if state["reference"] is not None:
             monitor._begin(state["reference"], {})
@@ -314,6 +321,8 @@ class Monitor:
         monitor._fleet.restore(state["fleet"], intake.words, ignored)
         monitor._kit.notes.clear()
         monitor._kit.notes.extend(Note(*note) for note in state["notes"])
+        if monitor.log and state["log"]:
+            monitor.log.restore(state["log"])
         return monitor
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -339,9 +348,14 @@ class Monitor:
 
     def __reduce__(self) -> tuple[Any, ...]:
         rule = self.settings.rule if callable(self.settings.rule) else None
-        running = {"threads": self._kit.workers.threads, "trace": self._kit.trace, "record": self._kit.record}
-        records = [track.record for track in self.tracks.values()]
-        return _unpickle, (self.state(), rule, running, self._fleet.statistics, records)
+        running = {"threads": self._kit.workers.threads, "trace": self._kit.trace}
+        return _unpickle, (
+            self.state(),
+            rule,
+            running,
+            self._fleet.statistics,
+            self.log and self.log.excerpts,
+        )
 
     def __copy__(self) -> "Monitor":
         return copy.deepcopy(self)
@@ -352,10 +366,11 @@ def _unpickle(
     rule: ScoreFunction | None,
     running: Json,
     statistics: list[float] | None,
-    records: list[Record | None],
+    excerpts: dict[Key, Excerpt] | None,
 ) -> Monitor:
     monitor = Monitor.from_state(state, rule, **running)
     monitor._fleet.statistics = statistics
-    for track, record in zip(monitor.tracks.values(), records, strict=True):
-        track.record = record
+    if monitor.log and excerpts:
+        # A state holds only the latest.
+        monitor.log.excerpts = excerpts
     return monitor

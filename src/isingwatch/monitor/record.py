@@ -1,29 +1,32 @@
-"""What a report needs to know of a run, gathered as it goes. Its size is bounded, however long the run."""
+"""What a report needs to know of one unit, gathered as it goes. Its size is bounded, however long the run."""
 
 import math
 from itertools import groupby
-from time import perf_counter
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
-from isingwatch.core.alarm import Alarm
-from isingwatch.monitor.record_excerpt import Excerpt, short_label
+import numpy as np
+
+from isingwatch.core.alarm import Alarm, Node
+from isingwatch.core.arrays import Floats, Json, Values
+from isingwatch.learned.row_buffer import RowBuffer
+from isingwatch.monitor.record_excerpt import Excerpt, Rows, rows_wanted, short_label
+from isingwatch.monitor.record_gaps import Gaps, GapsState
+from isingwatch.monitor.record_log import Log
+from isingwatch.monitor.record_yardstick import Yardstick
 
 if TYPE_CHECKING:
     from isingwatch.monitor.track import Track
 
 MOST_LOOKS = 2000
 MOST_LABELS = 2048
-MOST_EXCERPTS = 200
-MOST_EXCERPT_BYTES = 2**25
 
-_SHORTEST_GAP = 4
+_SHORTEST_PAUSE = 4
 _LONGEST_GAP = 65_536
-"""Within the rows whose time labels the monitor holds."""
-_FINEST, _COARSEST = 128, 2
-"""A gap between looks is the rows watched so far, divided by something between these."""
-_FREE_SECONDS, _SHARE_OF_RUN = 0.3, 0.6
-_SAVING = 5
+"""Within the rows whose time labels the track holds."""
 _NEAR_THRESHOLD = 0.85
+_FEWEST_HELD, _MOST_HELD = 1536, 32_768
+_CELLS_HELD, _CELLS_HELD_IN_A_FLEET = 2**21, 2**16
+_PLAIN = "first_row next_look pauses paused_rows first_label _looked_at _next_label _label_step"
 
 
 class Look(NamedTuple):
@@ -32,128 +35,196 @@ class Look(NamedTuple):
     threshold: float
 
 
-class _Pace:
-    """Spaces the looks so that they take at most a share of the run's time.
-
-    A look costs as much as scanning anything from ten rows to thirty thousand, depending on the rule,
-    so the cost is measured. The length of the run is not known, so the gaps grow with it.
-    """
-
-    def __init__(self) -> None:
-        self._credit = _FREE_SECONDS
-        self._costs: list[float] = []
-        self._idle_since: float | None = perf_counter()
-
-    def evidence(self, monitor: "Track") -> tuple[float, float] | None:
-        began = perf_counter()
-        evidence = monitor.evidence()
-        ended = perf_counter()
-        if self._idle_since is not None:
-            self._credit += _SHARE_OF_RUN * (began - self._idle_since)
-        self._idle_since = ended
-        if evidence is not None:
-            # The first looks load compiled code, and the least of a few costs is proof against a hiccup.
-            self._costs = [*self._costs[-2:], ended - began]
-            self._credit -= min(self._costs) if len(self._costs) > 1 else 0
-        return evidence
-
-    def gap(self, watched: int, urgent: bool) -> int:
-        affordable = self._credit / max(min(self._costs, default=0), 1e-9)
-        divisor = min(max(affordable / _SAVING, _COARSEST), _FINEST)
-        return max(int(watched / divisor / (2 if urgent else 1)), _SHORTEST_GAP)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Another process has another clock."""
-        return vars(self) | {"_idle_since": None}
+class RecordState(TypedDict):
+    plain: Json
+    looks: Floats
+    labels: list[list[Any]]
+    gaps: GapsState
+    names: list[Node]
+    values: Floats
+    following: list[list[Any]]
 
 
 class Record:
-    def __init__(self, first_row: int) -> None:
-        self.first_row = first_row
+    def __init__(self, first_row: int, log: Log) -> None:
+        self.first_row, self.log = first_row, log
         self.next_look = first_row + 1
-        """The monitor calls `look` when it has read exactly this many rows."""
+        """The track calls `look` when it has read exactly this many rows."""
         self.looks: list[Look] = []
         self.pauses: list[list[int]] = []
-        """The latest stretches `start:stop` in which the monitor was learning, to within a few rows."""
+        """The latest stretches `start:stop` in which the track was learning, to within a few rows."""
         self.paused_rows = 0
+        self.gaps = Gaps()
         self.labels: dict[int, Any] = {}
         """The time labels of evenly spaced rows."""
         self.first_label: Any = None
-        self.excerpts: dict[int, Excerpt] = {}
-        """The rows around each of the latest alarms, by the alarm's row."""
-        self.description: list[str] = []
-        """What the monitor said of itself when it began to watch."""
         self._looked_at = self._next_label = first_row
         self._label_step = 1
-        self._pace = _Pace()
+        self._names: tuple[Node, ...] = ()
+        # The watcher's own rows will not do: it wipes those of a fault, once that has ended.
+        self._held = RowBuffer(0, float, 0, first_row)
+        self._following: list[tuple[Alarm, Yardstick | None]] = []
+        """Alarms whose later rows are still coming, each with the model that it was raised against."""
 
-    def look(self, monitor: "Track", alarm: Alarm | None) -> None:
+    def take(self, track: "Track", values: Values, was_watching: bool) -> None:
+        """Called with all the rows that the track has just read."""
+        if track.names != self._names:
+            self._rename(track)
+        first_row, missing = self._held.stop, values != values
+        self._held.append(values)
+        # A budget leaves most columns unread on purpose.
+        if track.settings.budget is None:
+            self.gaps.take_missing(first_row, missing, self._names)
+        if self.looks and not (was_watching and self._is_paused):
+            self.gaps.take_blind(first_row, missing.all(axis=1) | (not was_watching))
+
+    def look(self, track: "Track", alarm: Alarm | None) -> None:
         """Called at `next_look`, and straight after each alarm."""
-        evidence = self._pace.evidence(monitor) if alarm is None else (alarm.statistic, alarm.threshold)
-        self._keep_rows(monitor, alarm)
+        # The evidence that a fault has ended is on another scale, and is no evidence of a change.
+        raised = alarm if alarm is not None and alarm.resolves is None else None
+        evidence = (raised.statistic, raised.threshold) if raised else self.log.pace.evidence(track)
+        self._keep_labels(track)
+        if track.watching:
+            first = max(self._looked_at - 1, 0)
+            self.gaps.take_places(first, track.lookout.places_of(first, track.rows), track.time_at)
+        if alarm is not None:
+            self._following.append((alarm, track.lookout.yardstick))
+        self._cut([each for each in self._following if self._wanted_until(each[0]) <= track.rows], track)
+        self._following = [each for each in self._following if self._wanted_until(each[0]) > track.rows]
+        watched = track.rows - self.first_row - self.paused_rows
         if evidence is None:
-            gap = self._pause(monitor)
+            is_blind = bool(self.looks) and not track.watching
+            gap = self.log.pace.gap(watched, False) if is_blind else self._pause(track)
         else:
-            self.description = self.description or monitor.describe()
-            self._keep_look(Look(monitor.rows - 1, *evidence))
-            watched = monitor.rows - self.first_row - self.paused_rows
+            self._keep_look(Look(track.rows - 1, *evidence))
             # Looking more often near the threshold shows the run-up to an alarm.
-            gap = 1 if alarm else self._pace.gap(watched, evidence[0] > _NEAR_THRESHOLD * evidence[1])
-        if self.excerpts and (wanted := next(reversed(self.excerpts.values())).wanted_until) > monitor.rows:
-            gap = min(gap, wanted - monitor.rows)
-        self._looked_at = monitor.rows
-        self.next_look = monitor.rows + min(gap, _LONGEST_GAP)
+            gap = 1 if alarm else self.log.pace.gap(watched, evidence[0] > _NEAR_THRESHOLD * evidence[1])
+        self._looked_at = track.rows
+        self.next_look = min(
+            [track.rows + min(gap, _LONGEST_GAP), *(self._wanted_until(each) for each, _ in self._following)]
+        )
 
-    def catch_up(self, monitor: "Track") -> None:
+    def catch_up(self, track: "Track") -> None:
         """Take in the rows since the last look. The run may go on afterwards."""
-        if monitor.rows > self._looked_at:
-            self.look(monitor, None)
+        if track.rows > self._looked_at:
+            self.look(track, None)
+        self._cut(self._following, track)
 
-    def _pause(self, monitor: "Track") -> int:
+    def watched_rows(self, track: "Track") -> int:
+        return max(track.rows - self.first_row - self.paused_rows - self.gaps.blind_rows, 0)
+
+    def latest_values(self, rows: int) -> Floats:
+        return self._held.rows(self._held.stop - rows, self._held.stop)
+
+    def state(self, track: "Track") -> RecordState:
+        """Take it before the log's, which gains the excerpts that are not yet whole."""
+        self._cut(self._following, track)
+        first = min([track.rows - _FEWEST_HELD, *(rows_wanted(alarm)[0] for alarm, _ in self._following)])
+        return {
+            "plain": {name: getattr(self, name) for name in _PLAIN.split()},
+            "looks": np.array(self.looks).reshape(-1, 3),
+            "labels": [list(label) for label in self.labels.items()],
+            "gaps": self.gaps.state(),
+            "names": list(self._names),
+            "values": self._held.rows(first, track.rows).copy(),
+            "following": [[alarm.to_dict(), _edition(yardstick)] for alarm, yardstick in self._following],
+        }
+
+    def restore(self, state: RecordState, track: "Track") -> None:
+        vars(self).update(state["plain"])
+        self.looks = [Look(int(row), *figures) for row, *figures in state["looks"].tolist()]
+        self.labels = dict(state["labels"])
+        self.gaps.restore(state["gaps"])
+        self._hold(tuple(state["names"]), state["values"], track.rows, track)
+        # A model that has been learned since may take the change for normal, so such an excerpt ends here.
+        yardstick = track.lookout.yardstick if state["following"] else None
+        self._following = [
+            (Alarm.from_dict(alarm), yardstick)
+            for alarm, edition in state["following"]
+            if edition == _edition(yardstick)
+        ]
+
+    @property
+    def _is_paused(self) -> bool:
+        return bool(self.pauses) and self.pauses[-1][1] > self.looks[-1].row + 1
+
+    def _wanted_until(self, alarm: Alarm) -> int:
+        """Sooner, if waiting would lose the rows before the change."""
+        return min(rows_wanted(alarm)[1], max(alarm.change_row + self._most_held * 3 // 4, alarm.row + 1))
+
+    def _cut(self, following: list[tuple[Alarm, Yardstick | None]], track: "Track") -> None:
+        for alarm, yardstick in following:
+            values = self._held.rows(rows_wanted(alarm)[0], track.rows)
+            start = track.rows - len(values)
+            places = track.lookout.places_of(start, track.rows)
+            rows = Rows(values, start, self._names, track.lookout.categories, track.time_at, places)
+            self.log.keep(alarm, Excerpt.of(rows, alarm, yardstick))
+
+    def _rename(self, track: "Track") -> None:
+        """Columns have come or gone."""
+        names, before = tuple(track.names or ()), {name: place for place, name in enumerate(self._names)}
+        places = np.array([before.get(name, -1) for name in names], np.int64)
+        if names[: len(self._names)] != self._names:
+            # The models of these alarms know the columns by their old places.
+            self._cut(self._following, track)
+            self._following = []
+        held = self._held.rows(self._held.start, self._held.stop)
+        self._hold(
+            names, np.column_stack([held, np.full(len(held), np.nan)])[:, places], self._held.stop, track
+        )
+        self.gaps.rearrange(places)
+
+    def _hold(self, names: tuple[Node, ...], values: Floats, stop: int, track: "Track") -> None:
+        cells = _CELLS_HELD if track.unit is None else _CELLS_HELD_IN_A_FLEET
+        self._names, self._most_held = names, min(max(cells // max(len(names), 1), _FEWEST_HELD), _MOST_HELD)
+        self._held = RowBuffer(len(names), float, self._most_held, stop - len(values))
+        self._held.append(values)
+
+    def _pause(self, track: "Track") -> int:
         if not self.pauses or self.pauses[-1][1] < self._looked_at:
             self.pauses = [*self.pauses[1 - MOST_LOOKS :], [self._looked_at, self._looked_at]]
-        self.pauses[-1][1] = monitor.rows
-        self.paused_rows += monitor.rows - self._looked_at
-        if monitor.rows < monitor.training_rows:
-            return max(monitor.training_rows - 1 - monitor.rows, 1)
-        return max((monitor.rows - self.pauses[-1][0]) // 8, _SHORTEST_GAP)
+        self._lengthen_pause(track.rows)
+        if track.rows < track.training_rows:
+            return max(track.training_rows - 1 - track.rows, 1)
+        return max((track.rows - self.pauses[-1][0]) // 8, _SHORTEST_PAUSE)
+
+    def _lengthen_pause(self, stop: int) -> None:
+        self.paused_rows += stop - self.pauses[-1][1]
+        self.pauses = [*self.pauses[:-1], [self.pauses[-1][0], stop]]
 
     def _keep_look(self, look: Look) -> None:
         if self.pauses and self.pauses[-1][1] == self._looked_at == look.row:
-            self.pauses[-1][1] += 1
-            self.paused_rows += 1
+            self._lengthen_pause(look.row + 1)
         if math.isfinite(look.statistic):
             self.looks.append(look)
         if len(self.looks) > MOST_LOOKS:
-            # Keep the peaks, so that thinning never hides how near an alarm came.
-            width = 2 * (look.row - self.first_row) // MOST_LOOKS + 1
-            self.looks = [
-                max(near, key=lambda each: each.statistic - each.threshold)
-                for _, near in groupby(self.looks, lambda each: each.row // width)
-            ]
+            self.looks = peaks(self.looks, MOST_LOOKS // 2)
 
-    def _keep_rows(self, monitor: "Track", alarm: Alarm | None) -> None:
-        self._keep_labels(monitor)
-        if self.excerpts:
-            next(reversed(self.excerpts.values())).follow(monitor, alarm)
-        if alarm is None:
-            return
-        latest = next(reversed(self.excerpts.values()), None)
-        self.excerpts[alarm.row] = Excerpt(monitor, alarm, 0 if latest is None else latest.alarm.change_row)
-        size = sum(excerpt.size for excerpt in self.excerpts.values())
-        while len(self.excerpts) > (MOST_EXCERPTS if size <= MOST_EXCERPT_BYTES else 1):
-            size -= self.excerpts.pop(next(iter(self.excerpts))).size
-
-    def _keep_labels(self, monitor: "Track") -> None:
+    def _keep_labels(self, track: "Track") -> None:
         if self._next_label == self.first_row:
-            self.first_label = monitor.time_at(self.first_row)
-        if monitor.time_at(monitor.rows - 1) is None and not self.labels:
-            self._next_label = monitor.rows
+            self.first_label = track.time_at(self.first_row)
+        if track.time_at(track.rows - 1) is None and not self.labels:
+            self._next_label = track.rows
             return
-        while monitor.rows - self.first_row > MOST_LABELS * self._label_step:
+        while track.rows - self.first_row > MOST_LABELS * self._label_step:
             self._label_step *= 2
             self.labels = {row: time for row, time in self.labels.items() if row % self._label_step == 0}
         first = self._next_label + -self._next_label % self._label_step
-        for row in range(first, monitor.rows, self._label_step):
-            self.labels[row] = short_label(monitor.time_at(row))
-        self._next_label = monitor.rows
+        for row in range(first, track.rows, self._label_step):
+            self.labels[row] = short_label(track.time_at(row))
+        self._next_label = track.rows
+
+
+def peaks(looks: list[Look], most: int) -> list[Look]:
+    """About so many, thinned in a way that never hides how near an alarm came."""
+    if len(looks) <= most:
+        return looks
+    width = (looks[-1].row - looks[0].row) // most + 1
+    return [
+        max(near, key=lambda each: each.statistic - each.threshold)
+        for _, near in groupby(looks, lambda each: each.row // width)
+    ]
+
+
+def _edition(yardstick: Yardstick | None) -> int | None:
+    return None if yardstick is None else yardstick.model.saved["stop"]

@@ -1,85 +1,137 @@
 """The rows around one alarm, kept for its pictures."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from isingwatch.core.alarm import Alarm
-from isingwatch.core.arrays import Integers, Spins
-from isingwatch.core.bits import PackedSpins, spins_from_state, spins_to_state
+from isingwatch.core.alarm import Alarm, Node
+from isingwatch.core.arrays import Floats, Integers, Json
+from isingwatch.learned.values.features import robust
+from isingwatch.monitor.record_yardstick import Expectation, Yardstick
+from isingwatch.stats.correlation import correlations
 
-if TYPE_CHECKING:
-    from isingwatch.monitor.track import Track
-
-MOST_NODES = 500
+MOST_NODES, MOST_PLOTTED = 500, 12
 
 _FEWEST_BEFORE, _FEWEST_AFTER, _MOST_EITHER_SIDE = 600, 300, 4096
-_LABELS = 120
+_LABELS = 240
 _LONGEST_LABEL = 40
 _PARTNERS = 8
 _ROWS_TO_FIND_PARTNERS = 1024
 
 
+@dataclass(frozen=True)
+class Rows:
+    """A stretch of a table, from row `start` on."""
+
+    values: Floats
+    start: int
+    names: Sequence[Node]
+    categories: Mapping[int, Sequence[str]]
+    time_at: Callable[[int], Any]
+    places: Integers
+    """Of each row among evenly spaced ones."""
+
+
+@dataclass(frozen=True)
 class Excerpt:
-    """Rows `start:stop` of the columns `nodes`. It runs on past the alarm, to show if the change lasted."""
+    """Rows `start:stop` of some columns. It runs on past the alarm, to show if the change lasted."""
 
-    def __init__(self, monitor: "Track", alarm: Alarm, earliest: int) -> None:
-        length = alarm.row + 1 - alarm.change_row
-        before, after = (
-            min(max(length, least), _MOST_EITHER_SIDE) for least in (_FEWEST_BEFORE, _FEWEST_AFTER)
+    start: int
+    names: list[Node]
+    origins: Floats
+    offsets: Floats
+    """From `origins`, so that single precision can hold the steps of a large number."""
+    words: list[str | None]
+    """For a column of categories: the one that it is 1 for."""
+    labels: dict[int, Any]
+    expectations: dict[int, Expectation]
+
+    @classmethod
+    def of(cls, rows: Rows, alarm: Alarm, yardstick: Yardstick | None = None) -> "Excerpt":
+        place = {name: column for column, name in enumerate(rows.names)}
+        named = [place[name] for name in named_nodes(alarm) if name in place]
+        columns = _columns_to_keep(rows.values, named)
+        values, words = rows.values[:, columns].astype(float), []
+        for position, column in enumerate(columns):
+            words.append(_telling_word(rows, column, alarm))
+            if (word := words[-1]) is not None:
+                codes = values[:, position]
+                codes[:] = np.where(codes == codes, codes == rows.categories[column].index(word), np.nan)
+        origins = np.nan_to_num(robust.quantiles(values, [0.5])[0])
+        found = yardstick.expectations(rows.values, rows.places, named[:MOST_PLOTTED]) if yardstick else {}
+        labelled = range(rows.start, rows.start + len(values), len(values) // _LABELS + 1)
+        largest = np.finfo(np.float32).max
+        return cls(
+            rows.start,
+            [rows.names[column] for column in columns],
+            origins,
+            (values - origins).clip(-largest, largest).astype(np.float32),
+            words,
+            {row: short_label(time) for row in labelled if (time := rows.time_at(row)) is not None},
+            {columns.index(column): expectation for column, expectation in found.items()},
         )
-        start = max(alarm.change_row - before, min(earliest, alarm.change_row), 0)
-        spins = monitor.recent_spins(start, monitor.rows)
-        self.alarm = alarm
-        self.nodes = _nodes_to_keep(monitor, alarm, spins)
-        self.start = self.stop = monitor.rows - len(spins)
-        self.labels: dict[int, Any] = {}
-        self.size = 0
+
+    @property
+    def stop(self) -> int:
+        return self.start + len(self.offsets)
+
+    @property
+    def size(self) -> int:
         """In bytes."""
-        # A column whose level moved is split anew after the alarm, which would look like a return to normal.
-        shifted = any(change.kind == "shifted" for change in alarm.changes[:1])
-        self.wanted_until = monitor.rows + (0 if shifted else after)
-        self._label_step = (self.wanted_until - self.start) // _LABELS + 1
-        self._pieces: list[PackedSpins] = []
-        self._append(monitor, spins)
+        return self.offsets.nbytes + sum(each.departures.nbytes for each in self.expectations.values())
 
-    def follow(self, monitor: "Track", next_alarm: Alarm | None) -> None:
-        """Take the rows that have come since, up to the start of the next change."""
-        if next_alarm is not None:
-            self.wanted_until = min(self.wanted_until, max(next_alarm.change_row, self.alarm.row + 1))
-            self.stop = min(self.stop, self.wanted_until)
-        stop = min(monitor.rows, self.wanted_until)
-        if stop > self.stop:
-            spins = monitor.recent_spins(self.stop, stop)
-            lost = stop - self.stop - len(spins)
-            self._append(monitor, np.pad(spins, ((lost, 0), (0, 0))) if lost else spins)
+    def state(self) -> Json:
+        return vars(self) | {
+            "labels": [list(label) for label in self.labels.items()],
+            "expectations": [[column, dict(vars(each))] for column, each in self.expectations.items()],
+        }
 
-    def spins(self) -> Spins:
-        return np.vstack([spins_from_state(piece) for piece in self._pieces])[: self.stop - self.start]
+    @classmethod
+    def from_state(cls, state: Json) -> "Excerpt":
+        expectations = {column: Expectation(**saved) for column, saved in state["expectations"]}
+        return replace(cls(**state), labels=dict(state["labels"]), expectations=expectations)
 
-    def _append(self, monitor: "Track", spins: Spins) -> None:
-        self._pieces.append(spins_to_state(spins[:, self.nodes]))
-        self.size += 2 * self._pieces[-1]["ups"].nbytes
-        first, self.stop = self.stop + -self.stop % self._label_step, self.stop + len(spins)
-        for row in range(first, self.stop, self._label_step):
-            if (time := monitor.time_at(row)) is not None:
-                self.labels[row] = short_label(time)
+
+def rows_wanted(alarm: Alarm) -> tuple[int, int]:
+    length = alarm.row + 1 - alarm.change_row
+    before, after = (min(max(length, least), _MOST_EITHER_SIDE) for least in (_FEWEST_BEFORE, _FEWEST_AFTER))
+    return alarm.change_row - before, alarm.row + 1 + after
+
+
+def named_nodes(alarm: Alarm) -> list[Node]:
+    """Those most worth a picture come first."""
+    groups = [change.nodes for change in (*alarm.changes, *alarm.runners_up)]
+    groups.insert(alarm.scope != "network", alarm.suspects)
+    return list(dict.fromkeys(node for group in groups for node in group))
 
 
 def short_label(time: Any) -> Any:
     return time[:_LONGEST_LABEL] if isinstance(time, str) else time
 
 
-def _nodes_to_keep(monitor: "Track", alarm: Alarm, spins: Spins) -> Integers:
+def _telling_word(rows: Rows, column: int, alarm: Alarm) -> str | None:
+    """The category that the alarm is about, or else the commonest; of two, the one that counts as up."""
+    words = rows.categories.get(column)
+    if not words:
+        return None
+    for change in (*alarm.changes, *alarm.runners_up):
+        for node, word in zip(change.nodes, change.categories or (), strict=False):
+            if node == rows.names[column] and word in words:
+                return word
+    if len(words) <= 2:
+        return words[-1]
+    return words[int((rows.values[:, [column]] == np.arange(len(words))).sum(axis=0).argmax())]
+
+
+def _columns_to_keep(values: Floats, named: list[int]) -> list[int]:
     """Of a large network: the nodes that are named, their closest partners, and an even sample."""
-    names = monitor.names or ()
-    if len(names) <= MOST_NODES:
-        return np.arange(len(names), dtype=np.int64)
-    wanted = {node for change in (*alarm.changes, *alarm.runners_up) for node in change.nodes}
-    named = [position for position, name in enumerate(names) if name in wanted]
-    rows = spins[:: len(spins) // _ROWS_TO_FIND_PARTNERS + 1].astype(np.float32)
-    rows -= rows.mean(axis=0)
-    partners = np.argsort(-np.abs(rows[:, named].T @ rows), axis=1, kind="stable")[:, :_PARTNERS]
-    sample = np.linspace(0, len(names) - 1, MOST_NODES).astype(int)
-    kept = list(dict.fromkeys([*named, *partners.T.ravel().tolist(), *sample.tolist()]))
-    return np.sort(np.array(kept[:MOST_NODES], np.int64))
+    if values.shape[1] <= MOST_NODES:
+        return list(range(values.shape[1]))
+    # Steps show a link between slow columns as well as one between quick ones.
+    steps = np.diff(values[:: len(values) // _ROWS_TO_FIND_PARTNERS + 1].astype(float), axis=0)
+    partners = np.argsort(-np.abs(correlations(steps[:, named], steps)[0]), axis=1, kind="stable")
+    sample = np.linspace(0, values.shape[1] - 1, MOST_NODES).astype(int)
+    kept = dict.fromkeys([*named, *partners[:, :_PARTNERS].T.ravel().tolist(), *sample.tolist()])
+    return sorted(list(kept)[:MOST_NODES])

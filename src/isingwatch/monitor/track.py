@@ -69,7 +69,7 @@ class Track:
         self.model, self.after = kit.model, kit.after
         self.rows = 0
         self.stopped = False
-        self.record = Record(0) if kit.record else None
+        self.record = Record(0, kit.log) if kit.log else None
         self.statistics: list[float] = []
         """With `trace`: of the rows that were last taken."""
         self.open_alarms: list[Alarm] = []
@@ -152,6 +152,8 @@ class Track:
             for _, alarm in delivery.lookout.steps(held.joined(), unlimited) if held else ():
                 if alarm and not self.stopped:
                     alarms.append((int(rows.arrived[0]), self._raised(alarm, rows.naming.scale)))
+                    if self.record:
+                        self.record.look(self, alarms[-1][1])
         while len(rows) and not self.stopped:
             count = self._until_event(rows, crowd)
             alarms += self._read(rows if count == len(rows) else rows[:count])
@@ -242,6 +244,7 @@ class Track:
             "training": self._training and self._training.state(),
             "early": self._early and self._early.state(),
             "lookout": self._lookout and self._lookout.state(),
+            "record": self.record and self.record.state(self),
         }
 
     def restore(self, state: Json, words: Mapping[Node, Sequence[str]], ignored: Sequence[Node]) -> None:
@@ -251,12 +254,15 @@ class Track:
         self._times.restore(state["times"])
         self._gate, self._company = Gate.restored(state["gate"]), Company(*state["company"])
         self._training = state["training"] and Training.restored(state["training"])
-        self._early, self.record = Pile.restored(state["early"]), self.record and Record(self.rows)
+        self._early = Pile.restored(state["early"])
         if state["lookout"] is not None:
             saved = state["lookout"] | {"names": state["lookout"]["names"] or self.names}
             self._lookout = Lookout.restored(self._kit, self.unit, saved, words)
             self._lookout.forget(ignored)
         self.open_alarms = list(map(Alarm.from_dict, state["open_alarms"]))
+        self.record = Record(self.rows, self._kit.log) if self._kit.log else None
+        if self.record and state["record"]:
+            self.record.restore(state["record"], self)
         self._close_alarms()
 
     def _begin(self, lookout: Lookout) -> None:
@@ -307,10 +313,14 @@ class Track:
             most = math.inf if self.record is None else self.record.next_look - self.rows
             return most if labels is None else min(most, _LABELLED_ROWS_AT_ONCE)
 
+        was_watching = self.record is not None and self.watching
         waiting = iter(lambda: (int(min(stride(), len(rows) - done)), None), (0, None))
         for count, found in waiting if self._lookout is None else self._lookout.steps(rows, stride):
             if labels is not None:
                 self._times.extend(self.rows, labels[done : done + count])
+            if self.record is not None:
+                self.record.take(self, rows[done : done + count].values_of(self.names or ()), was_watching)
+                was_watching = self.watching
             done += count
             self.rows += count
             alarm = found and self._raised(found, rows.naming.scale)

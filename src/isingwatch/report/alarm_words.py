@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from isingwatch.core.alarm import Alarm, Change, Node
+from isingwatch.core.durations import in_words
 
 _MOST_LISTED, _MOST_SUSPECTS = 4, 6
 _WIDE = {
@@ -32,45 +33,56 @@ def describe_alarm(alarm: Alarm) -> list[str]:
     """A headline, and then indented details. It is plain text: escape it for a page."""
     is_wide = alarm.scope == "network" or not alarm.changes
     others, title = (alarm.changes, "Most changed") if is_wide else (alarm.changes[1:], "Changed with it")
-    low, high = alarm.change_interval
-    event = "It began" if alarm.resolves is None else "The change ended"
-    start = f"{event} at about {_moment(alarm.change_row, alarm.change_time)}"
-    lines = [start + ("." if low == high else f", and probably between rows {low} and {high}.")]
+    lines = [_timing(alarm)]
     lines += _listing(title, others) + _listing("It may instead be that", alarm.runners_up)
     if alarm.resolves is None and len(alarm.suspects) > len(alarm.changes[0].nodes if alarm.changes else ()):
         suspects = ", ".join(map(node_name, alarm.suspects[:_MOST_SUSPECTS]))
         lines.append(f"Suspects, the most to blame first: {suspects}.")
     lines.append(f"The evidence is {alarm.statistic:.1f}, against a threshold of {alarm.threshold:.1f}.")
     opening = "Alarm" if alarm.resolves is None else "Resolved"
+    opening += "" if alarm.unit is None else f" in unit {alarm.unit}"
     return [
         f"{opening} at {_moment(alarm.row, alarm.time)}: {headline(alarm)}.",
         *(f"  {line}" for line in lines),
     ]
 
 
+def _timing(alarm: Alarm) -> str:
+    low, high = alarm.change_interval
+    event = "It began" if alarm.resolves is None else "The change ended"
+    text = f"{event} at about {_moment(alarm.change_row, alarm.change_time)}"
+    text += f", {in_words(alarm.delay)} earlier" if alarm.delay else ""
+    between = (
+        f"rows {low} and {high}" if alarm.time_interval is None else "{} and {}".format(*alarm.time_interval)
+    )
+    return text + ("." if low == high else f", and probably between {between}.")
+
+
 def headline(alarm: Alarm) -> str:
     """A clause."""
+    ending = f"back to normal after the alarm of row {alarm.resolves}; " * (alarm.resolves is not None)
+    return ending + what_changed(alarm)
+
+
+def what_changed(alarm: Alarm) -> str:
+    """A clause, which does not say whether this is the end of a fault."""
     if alarm.changes and alarm.scope != "network":
-        what = describe_change(alarm.changes[0])
-    else:
-        moved = {change.kind for change in alarm.changes}
-        what = next(
-            (words for kind, words in _WIDE.items() if moved == {kind}),
-            "the network changed in many places at once",
-        )
-        if network := alarm.network:
-            figures = f"mean correlation from {_correlation(network.before)} to {_correlation(network.after)}"
-            is_told = moved and moved <= {"shifted", "noisier", "quieter"}
-            what = (
-                f"{what}, and the network {network.kind} ({figures})"
-                if is_told
-                else f"the whole network {network.kind} ({figures})"
-            )
-        if alarm.suspects and alarm.resolves is None:
-            what += f", most around {_series([node_name(node) for node in alarm.suspects[:_MOST_LISTED]])}"
-    return (
-        what if alarm.resolves is None else f"back to normal after the alarm of row {alarm.resolves}; {what}"
+        return describe_change(alarm.changes[0])
+    moved, network = {change.kind for change in alarm.changes}, alarm.network
+    suspects = [node_name(node) for node in alarm.suspects[:_MOST_LISTED] if alarm.resolves is None]
+    around = f", most around {_series(suspects)}" if suspects else ""
+    what = next(
+        (words for kind, words in _WIDE.items() if moved == {kind}),
+        "the network changed in many places at once",
     )
+    if network is None:
+        return what + around
+    figures = f"from {_correlation(network.before)} to {_correlation(network.after)}"
+    how = f"{network.kind} (mean correlation {figures})"
+    if moved and moved <= _WIDE.keys():
+        # The suspects are then ranked by their levels and spreads, not by their correlations.
+        return f"{what}{around}, and the network {how}"
+    return f"the whole network {how}{around}"
 
 
 def describe_change(change: Change) -> str:

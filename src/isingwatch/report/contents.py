@@ -1,44 +1,43 @@
 """What the page and the figure show, worked out once from a recorded run."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 from isingwatch.core.alarm import Alarm
 from isingwatch.core.errors import InputError
 from isingwatch.monitor.choice import learns_baseline
 from isingwatch.monitor.monitor import Monitor
-from isingwatch.monitor.record import Record
+from isingwatch.monitor.record import MOST_LOOKS, Record, peaks
 from isingwatch.report.network import Network, measured_network, modelled_network
 from isingwatch.report.stretches import Stretches
 
 
-@dataclass(frozen=True)
-class Picture:
-    stretches: Stretches
-    network: Network
-    labels: dict[int, Any]
-    modelled: bool
-
-
 class Contents:
-    def __init__(self, monitor: Monitor, alarms: Sequence[Alarm]) -> None:
-        if monitor.record is None:
+    def __init__(self, monitor: Monitor) -> None:
+        if monitor.log is None:
             raise InputError("a report needs a monitor that was made with record=True")
-        if monitor.rows == monitor.record.first_row:
+        self.monitor, self.log = monitor, monitor.log
+        self.records: dict[Any, Record] = {}
+        """Of each unit that has read a row."""
+        for unit, track in monitor.tracks.items():
+            if track.record is not None and track.rows > track.record.first_row:
+                track.record.catch_up(track)
+                self.records[unit] = track.record
+        if not self.records:
             raise InputError("there is nothing to report: the monitor has read no rows")
-        monitor.record.catch_up(monitor.leader)
-        self.monitor, self.alarms = monitor, alarms
-        self.record: Record = monitor.record
+        self.alarms_of: dict[Any, list[Alarm]] = defaultdict(list)
+        for alarm in self.log.alarms:
+            self.alarms_of[alarm.unit].append(alarm)
+        self.watched = {
+            unit: record.watched_rows(monitor.tracks[unit]) for unit, record in self.records.items()
+        }
 
-    @property
-    def watched_rows(self) -> int:
-        return self.monitor.rows - self.record.first_row - self.record.paused_rows
-
-    def evidence(self) -> Iterator[list[tuple[int, float, float]]]:
-        """The looks, as unbroken runs between the pauses."""
-        looks = {look.row: (look.statistic, look.threshold) for look in self.record.looks}
-        starts = [start for start, _ in reversed(self.record.pauses)]
+    def evidence(self, unit: Any, most: int = MOST_LOOKS) -> Iterator[list[tuple[int, float, float]]]:
+        """About so many looks, as unbroken runs between the pauses."""
+        record = self.records[unit]
+        looks = {look.row: (look.statistic, look.threshold) for look in peaks(record.looks, most)}
+        starts = [start for start, _ in reversed(record.pauses)]
         run: list[tuple[int, float, float]] = []
         for row, (statistic, threshold) in looks.items():
             while starts and starts[-1] <= row:
@@ -46,18 +45,21 @@ class Contents:
                 if run:
                     yield run
                 run = []
-            run.append((row, round(max(statistic, 0), 2), round(threshold, 2)))
+            run.append((row, round(min(max(statistic, 0), 1e9), 2), round(threshold, 2)))
         if run:
             yield run
 
-    def scene(self, index: int) -> Picture | None:
+    def scene(self, alarm: Alarm) -> tuple[Stretches, Network] | None:
         """None for an alarm so old that its rows have been let go."""
-        alarm, monitor = self.alarms[index], self.monitor
-        excerpt = self.record.excerpts.get(alarm.row)
+        monitor, others = self.monitor, self.alarms_of[alarm.unit]
+        excerpt = self.log.excerpts.get((alarm.unit, alarm.row))
         if excerpt is None:
             return None
-        stretches = Stretches(excerpt, monitor.names or ())
+        stretches = Stretches(
+            excerpt, alarm, [other.change_row for other in others if other.row != alarm.row]
+        )
         if monitor.model is None or learns_baseline(monitor.model, monitor.settings, monitor.after):
-            return Picture(stretches, measured_network(alarm, stretches), excerpt.labels, False)
-        network = modelled_network(alarm, monitor.model, self.alarms[:index])
-        return Picture(stretches, network, excerpt.labels, True)
+            return stretches, measured_network(alarm, stretches.names, stretches.before, stretches.after)
+        return stretches, modelled_network(
+            alarm, monitor.model, [each for each in others if each.row < alarm.row]
+        )

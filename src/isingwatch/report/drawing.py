@@ -1,7 +1,7 @@
 """What the Matplotlib figures share."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from isingwatch.core.alarm import Node
 from isingwatch.core.arrays import Floats
 from isingwatch.core.extras import require
 from isingwatch.model.ising import Ising
+from isingwatch.report.names import short_names
 from isingwatch.report.network import strength
 
 # The page's colours, which colour-blind readers can tell apart.
@@ -29,9 +30,8 @@ def new_figure(width: float, height: float) -> Any:
     return pyplot.figure(figsize=(width, height), layout="constrained")
 
 
-def short_name(name: Node) -> str:
-    text, half = str(name), _LONGEST_NAME // 2
-    return text if len(text) <= _LONGEST_NAME else f"{text[: half - 1]}…{text[-half:]}"
+def labels_of(names: Sequence[Node]) -> list[str]:
+    return short_names([str(name) for name in names], _LONGEST_NAME)
 
 
 def draw_model(axes: Any, model: Ising, marked: Collection[Node] = ()) -> None:
@@ -53,9 +53,10 @@ def draw_model(axes: Any, model: Ising, marked: Collection[Node] = ()) -> None:
     axes.scatter(*places[~chosen].T, s=40 * scale**2, color=INK, zorder=3)
     axes.scatter(*places[chosen].T, s=90 * scale, color=RED, marker="s", zorder=3)
     backing = {"facecolor": "white", "alpha": 0.7, "pad": 0.5, "linewidth": 0}
-    for node in model.nodes if small else marked if len(marked) <= _MOST_NAMED else ():
+    named = list(model.nodes if small else marked if len(marked) <= _MOST_NAMED else ())
+    for node, label in zip(named, labels_of(named), strict=True):
         axes.annotate(
-            short_name(node),
+            label,
             places[model.index(node)],
             xytext=(0, 7),
             textcoords="offset points",

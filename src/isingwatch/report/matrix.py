@@ -1,22 +1,24 @@
 """Every pair's correlation before and after, with nodes that move together side by side."""
 
 import base64
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from isingwatch.core.alarm import Alarm
+from isingwatch.core.alarm import Node
 from isingwatch.core.arrays import Floats
-from isingwatch.report.stretches import Pairs, Stretches
+from isingwatch.report.stretches import Pairs
 
 _LEAST_MEASURED = 0.25
 _UNMEASURED = -128
 
 
-def clustered_matrix(alarm: Alarm, stretches: Stretches, most_cells: int) -> dict[str, Any] | None:
+def clustered_matrix(
+    names: Sequence[Node], sides: tuple[Pairs, Pairs], marked: Sequence[Sequence[Node]], most_cells: int
+) -> dict[str, Any] | None:
     """Past `most_cells` nodes, a cell is the mean over a few neighbours. None if too little was read."""
-    sides = stretches.before, stretches.after
-    count = len(stretches.names)
+    count = len(names)
     if count < 3 or min(side.known.mean() for side in sides) < _LEAST_MEASURED:
         return None
     # Clustering on one side alone would arrange its noise into blocks that the other side seems to lose.
@@ -35,14 +37,13 @@ def clustered_matrix(alarm: Alarm, stretches: Stretches, most_cells: int) -> dic
     cells = np.round(np.triu(percentages(sides[0])) + np.tril(percentages(sides[1]), -1)).astype(np.int8)
     np.fill_diagonal(cells, _UNMEASURED)
     cell_of = np.searchsorted(starts, np.argsort(order), side="right") - 1
-    place = dict(zip(stretches.names, cell_of.tolist(), strict=True))
+    place = dict(zip(names, cell_of.tolist(), strict=True))
     return {
         "size": size,
         "nodes": count,
-        "means": [round(float(side.correlations[side.known].mean()), 2) + 0.0 for side in sides],
         "cells": base64.b64encode(cells.tobytes()).decode(),
-        "order": [stretches.names[node] for node in order],
-        "marks": [[place[node] for node in change.nodes if node in place] for change in alarm.changes],
+        "order": [names[node] for node in order],
+        "marks": [[place[node] for node in nodes if node in place] for nodes in marked],
     }
 
 

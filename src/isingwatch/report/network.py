@@ -11,11 +11,13 @@ from isingwatch.core.alarm import Alarm, Change, Node
 from isingwatch.core.arrays import Floats
 from isingwatch.model.ising import Ising
 from isingwatch.model.parameters import Coupling
-from isingwatch.report.stretches import Stretches
+from isingwatch.report.stretches import Pairs
 
 MOST_NODES = 24
 _CLEAR = 3.5
 """Standard errors from zero at which a correlation is drawn as a link."""
+_HUBS = 6
+"""Where no node is named, so many of the best linked ones are drawn with their partners."""
 _UNKNOWN_STRENGTH = 0.4
 _ABSENT = {"added": "before", "removed": "after"}
 
@@ -38,11 +40,12 @@ class Network:
     """On a ring, from -1 to 1 either way, and evenly spaced in height so that names never collide."""
     marked: list[int]
     links: list[Link]
+    modelled: bool
+    """Whether the links are a model's, and not measured."""
 
 
-def measured_network(alarm: Alarm, stretches: Stretches) -> Network:
+def measured_network(alarm: Alarm | None, names: Sequence[Node], before: Pairs, after: Pairs) -> Network:
     """Correlations link almost everything, so only a forest of the strongest is drawn around the change."""
-    before, after = stretches.before, stretches.after
     weights = np.where(
         before.scores > _CLEAR,
         1 + np.abs(before.correlations),
@@ -50,7 +53,7 @@ def measured_network(alarm: Alarm, stretches: Stretches) -> Network:
     )
     # A signal that went silent has not lost its links.
     weights *= before.known & after.known
-    return _network(alarm, stretches.names, before.correlations, after.correlations, weights, forest=True)
+    return _network(alarm, names, before.correlations, after.correlations, weights, modelled=False)
 
 
 def modelled_network(alarm: Alarm, model: Ising, earlier: Sequence[Alarm]) -> Network:
@@ -66,7 +69,7 @@ def modelled_network(alarm: Alarm, model: Ising, earlier: Sequence[Alarm]) -> Ne
         names += [n for p in model.neighbours[model.index(name)] if (n := model.nodes[p]) not in names]
     names = list(model.nodes) if len(model.nodes) <= MOST_NODES else names[:MOST_NODES]
     matrix = np.array([[strengths.get(frozenset((a, b)), 0.0) for b in names] for a in names])
-    return _network(alarm, names, matrix, matrix, np.abs(matrix) + (matrix != 0), forest=False)
+    return _network(alarm, names, matrix, matrix, np.abs(matrix) + (matrix != 0), modelled=True)
 
 
 def strength(coupling: Coupling) -> float:
@@ -88,27 +91,35 @@ def _suspects(change: Change) -> list[Node]:
 
 
 def _network(
-    alarm: Alarm, names: Sequence[Node], before: Floats, after: Floats, weights: Floats, *, forest: bool
+    alarm: Alarm | None,
+    names: Sequence[Node],
+    before: Floats,
+    after: Floats,
+    weights: Floats,
+    *,
+    modelled: bool,
 ) -> Network:
     position = {name: index for index, name in enumerate(names)}
-    shown = _neighbourhood([position[name] for name in _named(alarm) if name in position], weights)
+    changes, rivals = (alarm.changes, alarm.runners_up) if alarm else ((), ())
+    named = [position[name] for name in (_named(alarm) if alarm else ()) if name in position]
+    shown = _neighbourhood(named or np.argsort(-weights.sum(axis=1))[:_HUBS].tolist(), weights)
     before, after, weights = (matrix[np.ix_(shown, shown)] for matrix in (before, after, weights))
     place = {names[node]: index for index, node in enumerate(shown)}
     told: dict[tuple[int, int], tuple[Change, Literal["changed", "rival"]]] = {}
-    for change in (*alarm.changes, *alarm.runners_up):
+    for change in (*changes, *rivals):
         if (
             len(change.nodes) == 2
             and change.kind != "shifted"
             and all(node in place for node in change.nodes)
         ):
             low, high = sorted(place[node] for node in change.nodes)
-            told.setdefault((low, high), (change, "changed" if change in alarm.changes else "rival"))
+            told.setdefault((low, high), (change, "changed" if change in changes else "rival"))
     for (low, high), (_, role) in told.items():
         if role == "changed":
             # Ahead of its own echoes among the new links, and behind every old link.
             weights[low, high] = weights[high, low] = max(weights[low, high], 1)
     order, tree = _spanning_forest(weights)
-    pairs = tree if forest else [(int(a), int(b)) for a, b in np.argwhere(np.triu(weights, 1))]
+    pairs = [(int(a), int(b)) for a, b in np.argwhere(np.triu(weights, 1))] if modelled else tree
 
     seat = {node: index for index, node in enumerate(order)}
     links = [
@@ -123,10 +134,13 @@ def _network(
         for (a, b), (change, role) in reversed(told.items())
     ]
     # When one node changed, its partners did not.
-    leading = [change for change in alarm.changes if alarm.scope != "node" or len(change.nodes) == 1]
+    is_of_a_node = alarm is not None and alarm.scope == "node"
+    leading = [each for each in changes if not is_of_a_node or len(each.nodes) == 1 or each.kind == "shifted"]
     marked = {node for change in leading for node in (*change.nodes, *(change.path or ()))}
     seated = [names[shown[node]] for node in order]
-    return Network(seated, _ring(len(order)), [i for i, name in enumerate(seated) if name in marked], links)
+    return Network(
+        seated, _ring(len(order)), [i for i, name in enumerate(seated) if name in marked], links, modelled
+    )
 
 
 def _neighbourhood(named: list[int], weights: Floats) -> list[int]:

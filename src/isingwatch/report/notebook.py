@@ -16,7 +16,7 @@ def alarms_html(monitor: Monitor, alarms: Sequence[Alarm]) -> str:
             str(index),
             summary.moment(alarm.row, alarm.time),
             summary.moment(alarm.change_row, alarm.change_time),
-            alarm_words.headline(alarm),
+            summary.in_unit(alarm.unit, alarm_words.headline(alarm)),
         )
         for index, alarm in list(enumerate(alarms))[-_ROWS_DISPLAYED:]
     ]
@@ -25,11 +25,12 @@ def alarms_html(monitor: Monitor, alarms: Sequence[Alarm]) -> str:
         for tag, cells in [("th", ("", "Alarm", "Began", "What changed")), *(("td", row) for row in rows)]
     )
     latest = f" The latest {len(rows)} are shown." * (len(rows) < len(alarms))
-    watched = max(monitor.rows - monitor.training_rows, 0)
+    watched = {unit: max(track.rows - track.training_rows, 0) for unit, track in monitor.tracks.items()}
+    verdict = summary.verdict(monitor, len(alarms), sum(alarm.resolves is not None for alarm in alarms))
     # The classes stop a notebook from reading a name with dollar signs as mathematics.
     return (
-        f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{summary.verdict(monitor, alarms)}.</b> '
-        f"{escape(summary.what_was_watched(monitor, 0, monitor.time_at(0)))} "
+        f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{verdict}.</b> '
+        f"{escape(summary.what_was_watched(monitor))} "
         f"{summary.false_alarms(monitor, watched)}{latest}</p>"
         f"{f'<table>{table}</table>' * bool(rows)}</div>"
     )

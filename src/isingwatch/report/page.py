@@ -1,65 +1,55 @@
-"""The report: one page that needs no network. The words are written here, and assets/ draws the pictures."""
+"""The report: one page that needs no network. Its words come from a story, and assets/ draws them."""
 
 import base64
 import hashlib
 import json
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from html import escape
 from importlib.resources import files
 from os import PathLike
 from string import Template
 from typing import Any
 
-from isingwatch.core.alarm import Alarm, Note
 from isingwatch.core.files import replacing
 from isingwatch.monitor.monitor import Monitor
-from isingwatch.report import alarm_words, summary
-from isingwatch.report.alarm_words import describe_change
-from isingwatch.report.contents import Contents, Picture
-from isingwatch.report.matrix import clustered_matrix
-from isingwatch.report.network import MOST_NODES
-from isingwatch.report.sensitivity import sensitivity
+from isingwatch.monitor.record_log import MOST_EXCERPTS
+from isingwatch.report.names import spellings
+from isingwatch.report.pictures import Painter
+from isingwatch.report.run_story import run_story
+from isingwatch.report.story import Line, Story
 
-MOST_LISTED = 2000
-# The latest alarms come first, until these are spent. With the timeline, they keep a page under 10 MB.
+# The latest entries come first, until these are spent. With the timeline, they keep a page under 10 MB.
 _BYTES_FOR_WORDS, _BYTES_FOR_PICTURES = 2_000_000, 6_500_000
-_MATRIX_CELLS, _LARGEST_MATRIX = 2_000_000, 160
-_ALARMS_AT_THE_TOP = 5
-_MOST_NOTES = 200
-_SCRIPTS = ("drawing.js", "charts.js", "networks.js", "page.js")
+_SPELLINGS = 4
+_SCRIPTS = "drawing", "timeline", "signals", "pairs", "networks", "matrices", "entry", "page"
 
 
-def write_report(
-    monitor: Monitor,
-    alarms: Sequence[Alarm],
-    path: str | PathLike[str],
-    title: str | None = None,
-    notes: Sequence[Note] = (),
-) -> None:
-    """`monitor` was made with `record=True`, and raised `alarms`. It may go on afterwards."""
-    page = render(Contents(monitor, alarms), "isingwatch report" + (f": {title}" if title else ""), notes)
-    with replacing(path, "the report") as file:
-        file.write(page.encode(errors="backslashreplace"))
+def write_report(monitor: Monitor, path: str | PathLike[str], title: str | None = None) -> None:
+    """`monitor` was made with `record=True`. It may go on afterwards."""
+    write_page(run_story(monitor), path, title)
 
 
-def render(contents: Contents, title: str, notes: Sequence[Note]) -> str:
-    monitor, alarms, record = contents.monitor, contents.alarms, contents.record
-    data = _data(contents)
-    script = "\n".join(map(_asset, _SCRIPTS))
-    told = [f"Row {note.row:,}: {note.text}" for note in notes[-_MOST_NOTES:]]
-    return Template(_asset("page.html")).substitute(
-        title=escape(title),
-        verdict=escape(summary.verdict(monitor, alarms)),
-        watched=escape(summary.what_was_watched(monitor, record.first_row, record.first_label)),
-        changes=_changes(contents),
-        false_alarms=escape(summary.false_alarms(monitor, contents.watched_rows)),
-        reading=_items([*(record.description or monitor.describe()), *told]),
+def write_page(story: Story, path: str | PathLike[str], title: str | None) -> None:
+    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    page = Template(_asset("page.html")).substitute(
+        title=escape("isingwatch report" + (f": {title}" if title else "")),
+        verdict=escape(story.verdict),
+        summary="".join(
+            f"<dt>{escape(term)}</dt><dd>{_lines(lines)}</dd>"
+            for term, lines in story.summary.items()
+            if lines
+        ),
+        timeline_heading=escape(story.timeline.lead),
+        timeline_hint=escape(story.timeline.text),
+        noun=escape(story.noun),
+        reading="".join(f"<li>{escape(line)}</li>" for line in story.reading),
         style=_asset("page.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        data=_json(data),
+        data=_json(_data(story)),
     )
+    with replacing(path, "the report") as file:
+        file.write(page.encode(errors="backslashreplace"))
 
 
 def _asset(name: str) -> str:
@@ -71,116 +61,36 @@ def _json(value: Any) -> str:
     return json.dumps(value, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
 
 
-def _items(lines: Iterable[str]) -> str:
-    return "".join(f"<li>{escape(line)}</li>" for line in lines)
+def _lines(lines: Iterable[Line]) -> str:
+    def lead(line: Line) -> str:
+        if line.address is None:
+            return escape(line.lead)
+        return f'<a href="#{escape(line.address)}">{escape(line.lead)}</a>'
+
+    return "".join(f"<p>{lead(line)}{escape(line.text)}</p>" for line in lines)
 
 
-def _changes(contents: Contents) -> str:
-    monitor, alarms, record = contents.monitor, contents.alarms, contents.record
-    if not alarms:
-        lines = ["No change was found." if contents.watched_rows else "Nothing could be found yet."]
-        if record.looks:
-            lines.append(
-                sensitivity(monitor, monitor.rows - contents.watched_rows, record.looks[-1].threshold)
-            )
-        return f"<p>{escape(' '.join(lines))}</p>"
-    shown = alarms if len(alarms) <= _ALARMS_AT_THE_TOP else alarms[-3:]
-    lead = "" if len(shown) == len(alarms) else f"<p>The latest {len(shown)} of {len(alarms):,}:</p>"
-    items = [
-        f"<li><b>At {escape(summary.moment(alarm.row, alarm.time))}</b>: "
-        f"{escape(alarm_words.headline(alarm))}. "
-        f"It began at about <span>{escape(summary.moment(alarm.change_row, alarm.change_time))}.</span></li>"
-        for alarm in shown
-    ]
-    return f"{lead}<ul>{''.join(items)}</ul>"
-
-
-def _data(contents: Contents) -> dict[str, Any]:
-    alarms, record = contents.alarms, contents.record
-    matrix_size = min(int(math.sqrt(_MATRIX_CELLS / max(len(record.excerpts), 1))), _LARGEST_MATRIX)
-    used: dict[Any, int] = {}
+def _data(story: Story) -> dict[str, Any]:
+    painter = Painter(min(len(story.entries), MOST_EXCERPTS))
     listed: list[dict[str, Any]] = []
     for_words, for_pictures = _BYTES_FOR_WORDS, _BYTES_FOR_PICTURES
-    for index in reversed(range(len(alarms))):
-        entry = _entry(alarms[index], index)
-        for_words -= len(_json(entry))
-        if for_words < 0 or len(listed) == MOST_LISTED:
+    for entry in reversed(story.entries):
+        words = {name: value for name, value in vars(entry).items() if name != "paint"}
+        for_words -= len(_json(words))
+        if for_words < 0:
             break
-        scene = contents.scene(index) if for_pictures > 0 else None
-        if scene is not None:
-            known = len(used)
-            pictures = _pictures(alarms[index], scene, matrix_size, used)
-            for_pictures -= len(_json([pictures, list(used)[known:]]))
+        known = len(painter.numbers)
+        if for_pictures > 0 and (pictures := entry.paint(painter)) is not None:
+            for_pictures -= len(_json([pictures, list(painter.numbers)[known:] * _SPELLINGS]))
             if for_pictures > 0:
-                entry["pictures"] = pictures
+                words["pictures"] = pictures
             else:
-                used = dict(list(used.items())[:known])
-        listed.append(entry)
+                painter.numbers = dict(list(painter.numbers.items())[:known])
+        listed.append(words)
     return {
-        "start": record.first_row,
-        "stop": contents.monitor.rows,
-        "signals": len(
-            (contents.monitor.model.nodes if contents.monitor.model else contents.monitor.names) or ()
-        ),
-        "labels": [[row, time] for row, time in record.labels.items() if time is not None],
-        "pauses": record.pauses,
-        "evidence": list(contents.evidence()),
-        "total": len(alarms),
-        "alarms": listed[::-1],
-        "names": [str(name) for name in used],
-    }
-
-
-def _entry(alarm: Alarm, index: int) -> dict[str, Any]:
-    low, high = alarm.change_interval
-    start = summary.moment(alarm.change_row, alarm.change_time)
-    row = f" (row {alarm.change_row:,})" * (alarm.change_time is not None)
-    between = f", and probably between rows {low:,} and {high:,}" * (low != high)
-    return {
-        "number": index + 1,
-        "row": alarm.row,
-        "changeRow": alarm.change_row,
-        "interval": [low, high],
-        "statistic": round(min(alarm.statistic, 1e9), 2),
-        "when": summary.moment(alarm.row, alarm.time),
-        "what": alarm_words.headline(alarm),
-        "detail": f"It began at about {start}{row}{between}. The alarm came at row {alarm.row:,}, when the "
-        f"evidence was {alarm.statistic:.1f} against a threshold of {alarm.threshold:.1f}.",
-    }
-
-
-def _pictures(alarm: Alarm, scene: Picture, matrix_size: int, used: dict[Any, int]) -> dict[str, Any]:
-    """`used` numbers the names in matrices, so that each is written once."""
-    stretches = scene.stretches
-    matrix = None
-    if len(stretches.names) > MOST_NODES or alarm.scope == "network":
-        matrix = clustered_matrix(alarm, stretches, matrix_size)
-    if matrix is not None:
-        matrix["order"] = [used.setdefault(name, len(used)) for name in matrix["order"]]
-    changes = []
-    for position, change in enumerate((*alarm.changes, *alarm.runners_up)):
-        trace = stretches.trace(change)
-        changes.append(
-            {
-                "text": describe_change(change),
-                "nodes": [alarm_words.node_name(node) for node in change.nodes],
-                "rival": position >= len(alarm.changes),
-                "trace": trace and vars(trace),
-            }
-        )
-    network = vars(scene.network) | {
-        "names": [str(name) for name in scene.network.names],
-        "links": [vars(link) for link in scene.network.links],
-    }
-    return {
-        "start": stretches.start,
-        "stop": stretches.stop,
-        "labels": [[row, time] for row, time in scene.labels.items() if row < stretches.stop],
-        "bins": stretches.bin_middles,
-        "binRows": stretches.bin_rows,
-        "modelled": scene.modelled,
-        "indirect": any(change.components or len(change.path or ()) > 2 for change in alarm.changes),
-        "network": network,
-        "matrix": matrix,
-        "changes": changes,
+        "lanes": list(map(vars, story.lanes)),
+        "entries": listed[::-1],
+        "first": story.entries[story.chosen].address if listed else None,
+        "unlisted": story.unlisted + len(story.entries) - len(listed),
+        "names": spellings([str(name) for name in painter.numbers]),
     }

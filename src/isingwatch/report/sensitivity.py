@@ -12,9 +12,14 @@ from isingwatch.core.settings import Settings
 from isingwatch.learned.signs.features.memory import Memory
 from isingwatch.learned.signs.scan.rule import damping_for
 from isingwatch.learned.signs.scan.sweep import LONGEST_BASELINE
+from isingwatch.learned.values.features.links import MISSING
+from isingwatch.learned.values.features.views import View
+from isingwatch.learned.values.model import ValueModel
 from isingwatch.model.ising import Ising
 from isingwatch.monitor.choice import learns_baseline
 from isingwatch.monitor.monitor import Monitor
+from isingwatch.monitor.track import Track
+from isingwatch.report.stretches import is_two_valued
 from isingwatch.stats.pair_tables import RARE
 from isingwatch.stats.two_sample import coin_evidence
 
@@ -22,8 +27,12 @@ if TYPE_CHECKING:
     from isingwatch.study.calibrating import Calibration
 
 _SAMPLE_ROWS, _SAMPLE_NODES = 2048, 64
-_NINE_IN_TEN = 1.28
+_NINE_IN_TEN, _WHATEVER_THE_TAILS = 1.28, 2.0
+"""Standard errors. Heavy tails make the correlation of a few rows stray further."""
+_TYPICAL = 0.75
+"""Of links: those whose limits are no higher than that of a typical one."""
 _LARGEST_CHANGE = 2.0
+_LONGEST_FOR_VALUES = 1000
 _CORRELATIONS = np.arange(1, 96) / 100
 
 
@@ -35,14 +44,17 @@ class Reach:
     rows: int
 
 
-def sensitivity(monitor: Monitor, first_watched: int, threshold: float) -> str:
+def sensitivity(monitor: Monitor, track: Track) -> str:
+    """`track` has been recorded while it watched."""
+    assert track.record is not None
     event = "vanished" if monitor.settings.look_for == "removed" else "appeared"
+    watched = max(track.record.watched_rows(track), 1)
     if monitor.settings.budget is not None:
-        return _with_a_budget(event, threshold, monitor.rows - first_watched)
+        return _with_a_budget(event, track.record.looks[-1].threshold, watched)
     if monitor.model is not None and not learns_baseline(monitor.model, monitor.settings, monitor.after):
         with suppress(InputError):
-            return _with_a_model(monitor, monitor.model, monitor.rows - first_watched)
-    found = reaches(monitor, first_watched, threshold)
+            return _with_a_model(monitor, monitor.model, track.settings, watched)
+    found = reaches(monitor, track)
     if not found:
         return f"Too few values were watched to be sure of catching even a strong link that {event}."
     sizes = ", or ".join(
@@ -50,14 +62,71 @@ def sensitivity(monitor: Monitor, first_watched: int, threshold: float) -> str:
     )
     return (
         f"Had a link between two typical signals {event} half-way through, it would have been caught about "
-        f"9 times in 10: {sizes}. Weaker or briefer changes may have been missed."
+        f"9 times in 10, or more: {sizes}. Weaker or briefer changes may have been missed."
     )
 
 
-def reaches(monitor: Monitor, first_watched: int, threshold: float) -> list[Reach]:
-    """For a learned baseline, and two signals with the median rate, share of values and memory."""
-    half = (monitor.rows - first_watched) // 2
-    spins = monitor.recent_spins(max(monitor.rows - _SAMPLE_ROWS, 0), monitor.rows)
+def reaches(monitor: Monitor, track: Track) -> list[Reach]:
+    """For a learned baseline. Each is an ordinary correlation of the two columns."""
+    assert track.record is not None
+    half, values = track.record.watched_rows(track) // 2, track.record.latest_values(_SAMPLE_ROWS)
+    yardstick, numeric = track.lookout.yardstick, ~is_two_valued(values)
+    varying = np.count_nonzero(np.fmax.reduce(values) > np.fmin.reduce(values))
+    if yardstick is not None and 2 * len(yardstick.model.links.targets) >= varying:
+        return _of_values(yardstick.model, track, half, monitor.reference is not None)
+    found = _of_signs(
+        track, half, monitor.model.baseline.rows if monitor.model and monitor.model.baseline else 0
+    )
+    if 2 * numeric.sum() < varying:
+        return found
+    # Splitting two normal columns in half weakens their correlation by Sheppard's formula.
+    return [Reach(_rounded_up(math.sin(math.pi / 2 * each.correlation)), each.rows) for each in found]
+
+
+def _of_values(model: ValueModel, track: Track, half: int, is_fixed: bool) -> list[Reach]:
+    """From the limits of a sample of links. `is_fixed`: the baseline is never learned again."""
+    law, links, count = model.link_law, model.links, len(model.links.targets)
+    sources = np.flatnonzero((links.views == View.INNOVATION) & (links.kinds == 0))
+    random = np.random.default_rng(0)
+    pairs = np.column_stack(
+        [random.integers(count, size=_SAMPLE_NODES), random.choice(sources, _SAMPLE_NODES)]
+    )
+    pairs = pairs[links.targets[pairs[:, 0]] != links.columns[pairs[:, 1]]]
+    shared = (
+        (law.baseline[:, pairs[:, 0]] != MISSING) & (law.baseline[:, count + pairs[:, 1]] != MISSING)
+    ).mean(axis=0)
+    if not len(pairs) or np.median(shared) == 0:
+        return []
+    lengths, held = law.windows.lengths, len(law.baseline)
+    # Half-way through, the baseline may last have been learned when it had half of those rows.
+    then = held if is_fixed else min(max((track.rows - half) // 2, track.training_rows), held)
+    errors = np.sqrt((1 / lengths + 1 / then) / np.median(shared))
+    inflations = np.quantile(law.inflations(pairs[shared > 0]), _TYPICAL, axis=0) / np.sqrt(
+        1 + lengths / held
+    )
+    limits = np.maximum(law.scores[0] * inflations * errors, track.settings.smallest_change)
+    needed = np.tanh(limits + _WHATEVER_THE_TAILS * errors)
+    found = []
+    for rows in _horizons(min(half, _LONGEST_FOR_VALUES)):
+        # A window ends only at multiples of its stride.
+        least = needed[lengths + law.windows.strides <= rows].min(initial=1)
+        found += [Reach(_rounded_up(least), rows)] * bool(least <= _CORRELATIONS[-1])
+    return found
+
+
+def _horizons(longest: int) -> list[int]:
+    return [*(rows for rows in (100, 1000) if 1.5 * rows < longest), longest]
+
+
+def _rounded_up(correlation: float) -> float:
+    return math.ceil(100 * correlation) / 100
+
+
+def _of_signs(track: Track, half: int, fitted: int) -> list[Reach]:
+    """For two signals with the median rate, share of values and memory. `fitted` rows came first."""
+    assert track.record is not None
+    settings, threshold = track.settings, track.record.looks[-1].threshold
+    spins = track.recent_spins(max(track.rows - _SAMPLE_ROWS, 0), track.rows)
     spins = spins[:, (spins > 0).any(axis=0) & (spins < 0).any(axis=0)]
     spins = spins[:, :: spins.shape[1] // _SAMPLE_NODES + 1]
     if not spins.size or not half:
@@ -68,16 +137,14 @@ def reaches(monitor: Monitor, first_watched: int, threshold: float) -> list[Reac
     ratio = np.median(memory.pair_ratios(nodes, np.roll(nodes, 1), spins.sum(axis=0) / counts))
     worth = float((np.median(counts) / len(spins)) ** 2 / ratio)
 
-    fitted = monitor.model.baseline.rows if monitor.model and monitor.model.baseline else 0
-    baseline = min(monitor.rows - half + fitted, LONGEST_BASELINE)
-    longest = min(half, LONGEST_BASELINE // 2)
+    baseline = min(track.rows - half + fitted, LONGEST_BASELINE)
     # The root of twice the evidence is close to normal, with a standard deviation of one.
     needed = (math.sqrt(2 * threshold) + _NINE_IN_TEN) ** 2 / 2
     found = []
-    for rows in [*(rows for rows in (100, 1000) if 1.5 * rows < longest), longest]:
-        compared = baseline * min(rows / (monitor.settings.period_rows or 1), 1)
+    for rows in _horizons(min(half, LONGEST_BASELINE // 2)):
+        compared = baseline * min(rows / (settings.period_rows or 1), 1)
         for correlation in _CORRELATIONS.tolist():
-            if _evidence(monitor.settings, rate, correlation, compared * worth, rows * worth) >= needed:
+            if _evidence(settings, rate, correlation, compared * worth, rows * worth) >= needed:
                 found.append(Reach(correlation, rows))
                 break
     return found
@@ -102,13 +169,13 @@ def _coins(settings: Settings, rate: float, correlation: float) -> list[tuple[fl
     return [(both + neither, 2 * apart)] + [(both, 2 * apart)] * (rate < RARE)
 
 
-def _with_a_model(monitor: Monitor, model: Ising, watched: int) -> str:
+def _with_a_model(monitor: Monitor, model: Ising, settings: Settings, watched: int) -> str:
     """From the rule's own calibration. Raises `InputError` where the model leaves the coins to be learned."""
     from isingwatch.known.question import TYPICAL_CHANGE
     from isingwatch.study.calibrating import calibrate
 
     def at(change: float) -> "Calibration":
-        return calibrate(model, after=monitor.after, change=change, **vars(monitor.settings))
+        return calibrate(model, after=monitor.after, change=change, **vars(settings))
 
     found = [at(TYPICAL_CHANGE)]
     if monitor.after is None and monitor.settings.look_for != "removed" and math.isfinite(found[0].delay):

@@ -17,11 +17,45 @@ const line = (kind, x1, y1, x2, y2) => svg("line", { class: kind, x1, y1, x2, y2
 const box = (kind, x, y, width, height) => svg("rect", { class: kind, x, y, width: Math.max(width, 1), height });
 const label = (text, x, y, anchor, kind = "") => svg("text", { x, y, "text-anchor": anchor, class: kind }, text);
 const flag = (x, y) => svg("path", { class: "flag", d: `M${x - 6} ${y - 6}h12l-6 11z` });
+const tick = (x, y) => svg("path", { class: "resolved", d: `M${x} ${y - 6}l6 6l-6 6l-6 -6z` });
 const circle = (kind, cx, cy, r) => svg("circle", { class: kind, cx, cy, r });
 const key = (shape, text) => html("span", {}, svg("svg", { width: 26, height: 14 }, shape), text);
 const whole = (number) => number.toLocaleString("en-US");
-const percent = (share) => `${+(100 * share).toFixed(1)}%`;
+const rowsText = (start, stop) => (stop > start + 1 ? `rows ${whole(start)} to ${whole(stop - 1)}` : stop > start ? `row ${whole(start)}` : "no rows");
+const legend = (...keys) => html("p", { class: "legend" }, keys);
+const hint = (...parts) => html("p", { class: "hint" }, parts);
+const figure = (title, note, ...parts) =>
+  html("figure", {}, html("figcaption", {}, html("b", {}, title), note && html("span", {}, ` ${note}`)), parts);
+// The view box lets a picture shrink to the paper.
+const picture = (width, height, name, ...parts) =>
+  svg("svg", { width, height, viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": name }, parts);
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const scale = (low, high, from, to) => (value) => from + ((value - low) / (high - low || 1)) * (to - from);
+
+const FIGURE_EDGES = 18;
+const PANEL_GAP = 8;
+const NARROWEST_PANEL = 290;
+
+// Figures in two columns, if they fit. Each maker is given the width inside its figure.
+function panels(width, makers) {
+  const columns = makers.length > 1 && width >= 2 * NARROWEST_PANEL + PANEL_GAP ? 2 : 1;
+  const inner = Math.floor((width - (columns - 1) * PANEL_GAP) / columns) - FIGURE_EDGES;
+  return html("div", { class: `panels columns-${columns}` }, makers.map((make) => make(inner)));
+}
+
+const bytesOf = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
+
+// The other half of packing.py. A missing value is NaN.
+function unpacked({ low, unit, series }) {
+  return series.map((text) => Array.from(new Uint16Array(bytesOf(text).buffer), (count) => (count === 0xffff ? NaN : low + unit * count)));
+}
+
+function extent(values) {
+  const present = values.filter(Number.isFinite);
+  const [low, high] = present.length ? [Math.min(...present), Math.max(...present)] : [0, 0];
+  const margin = (high - low) / 25 || Math.abs(low) / 10 || 1;
+  return [low - margin, high + margin];
+}
 
 const ruler = document.createElement("canvas").getContext("2d");
 function textWidth(text, weight = 400) {
@@ -29,28 +63,28 @@ function textWidth(text, weight = 400) {
   return ruler.measureText(text).width;
 }
 
-// Long names often differ only at their ends, so the middle goes.
-function shortened(text, width, weight) {
-  const letters = [...text];
-  for (let kept = Math.min(letters.length, 60); kept > 2 && textWidth(text, weight) > width; kept--) {
-    text = [...letters.slice(0, kept >> 1), "…", ...letters.slice(-((kept + 1) >> 1))].join("");
-  }
-  return text;
+// The longest spelling that fits. If none does, the shortest is squeezed: cutting it could make two names alike.
+function nameLabel(spellings, room, x, y, anchor, isMarked) {
+  const fitting = spellings.find((text) => textWidth(text, isMarked ? 700 : 400) <= room);
+  const element = label(fitting ?? spellings.at(-1), x, y, anchor, isMarked ? "name marked" : "name");
+  return fill(element, fitting === undefined ? { textLength: room, lengthAdjust: "spacingAndGlyphs" } : {}, []);
 }
 
 function roundTicks(low, high, most) {
   const rough = (high - low || 1) / most;
   const step = [1, 2, 5, 10].map((m) => m * 10 ** Math.floor(Math.log10(rough))).find((s) => s >= rough);
   const ticks = [];
-  for (let n = Math.ceil(low / step); n * step <= high + step / 1e6; n++) ticks.push(+(n * step).toPrecision(12));
+  for (let n = Math.ceil(low / step); n * step <= high + step / 1e6 && ticks.length <= most; n++) ticks.push(+(n * step).toPrecision(15));
   return ticks;
 }
 
+const isDate = (time) => /^\d{4}-\d\d-\d\d/.test(time);
+const completed = (time) => time + "0000-01-01T00:00:00".slice(time.length);
+const clock = (time) => Date.parse(`${completed(time).slice(0, 19)}Z`);
+
 // Dates are marked where the year turns or, failing that, the month, the day, the hour or the minute.
 function calendarTicks(labels) {
-  if (!labels.every(([, time]) => /^\d{4}-\d\d-\d\d/.test(time))) return null;
-  const completed = (time) => time + "0000-01-01T00:00:00".slice(time.length);
-  const clock = (time) => Date.parse(`${completed(time).slice(0, 19)}Z`);
+  if (!labels.every(([, time]) => isDate(time))) return null;
   for (const length of [4, 7, 10, 13, 16]) {
     const ticks = labels.slice(1).flatMap(([row, time], i) => {
       const [earlierRow, earlier] = labels[i];
@@ -64,7 +98,8 @@ function calendarTicks(labels) {
   return null;
 }
 
-function timeTicks(labels, start, stop, width) {
+function timeTicks(allLabels, start, stop, width) {
+  const labels = allLabels.filter(([row]) => start <= row && row <= stop);
   if (labels.length < 2) {
     const most = Math.max(width / (textWidth(`row ${whole(stop)}`) + 24), 2);
     const rows = roundTicks(start, stop - 1, most).filter(Number.isInteger);
@@ -81,7 +116,7 @@ function timeAxis(labels, start, stop, x, y, width) {
   let taken = -Infinity;
   const ticks = timeTicks(labels, start, stop, x(stop) - x(start)).map(([row, text]) => {
     const half = textWidth(text) / 2;
-    const middle = Math.min(Math.max(x(row), half), width - half);
+    const middle = clamp(x(row), half, width - half);
     if (middle - half < taken + 6) return null;
     taken = middle + half;
     return [line("axis", x(row), y, x(row), y + 4), label(text, middle, y + 17, "middle")];
@@ -89,6 +124,34 @@ function timeAxis(labels, start, stop, x, y, width) {
   return [line("axis", x(start), y, x(stop), y), ticks];
 }
 
-function valueAxis(ticks, y, left, right, shown) {
-  return ticks.map((v) => [line("grid", left, y(v), right, y(v)), label(shown(v), left - 6, y(v) + 4, "end")]);
+function numberText(value) {
+  const size = Math.abs(value);
+  const text = size >= 1e9 || (size && size < 1e-4) ? value.toExponential() : value.toLocaleString("en-US", { maximumFractionDigits: 12 });
+  return text.replace("-", "−");
+}
+
+const axisRoom = (ticks) => Math.ceil(Math.max(24, ...ticks.map((value) => textWidth(numberText(value))))) + 8;
+
+function valueAxis(ticks, y, left, right) {
+  return ticks.map((value) => [line("grid", left, y(value), right, y(value)), label(numberText(value), left - 6, y(value) + 4, "end")]);
+}
+
+// The start of the change with its range, and the row that told of it.
+function changeMarks(entry, x, start, top, bottom) {
+  const at = (row) => x(Math.max(row, start));
+  const [[low, high], [change, row]] = [entry.pictures.interval, entry.rows];
+  const found = { alarm: flag, resolution: tick }[entry.kind];
+  return [
+    box("interval", at(low), top, at(high) - at(low), bottom - top),
+    found && [line("lag", x(row), top - 8, x(row), bottom), found(x(row), top - 9)],
+    circle("start", at(change), top - 9, 3.5),
+  ];
+}
+
+function changeKeys(entry) {
+  return [
+    key([box("interval", 3, 0, 20, 14), circle("start", 13, 7, 3.5)], `estimated ${entry.kind === "resolution" ? "end" : "start"}, and its range`),
+    entry.kind === "alarm" && key(flag(13, 7), "alarm"),
+    entry.kind === "resolution" && key(tick(13, 7), "back to normal"),
+  ];
 }

@@ -1,104 +1,121 @@
-// Puts the page together, and redraws it when an alarm is chosen or the window changes width.
+// Puts the page together. The address says what is chosen, so that reload, Back and shared links all work.
 
-const data = JSON.parse(document.getElementById("data").textContent);
+const PAPER_WIDTH = 680;
+const MOVES = { ArrowUp: -1, ArrowLeft: -1, ArrowDown: 1, ArrowRight: 1, PageUp: -10, PageDown: 10, Home: -Infinity, End: Infinity };
+
 const byId = (id) => document.getElementById(id);
-const state = { alarm: data.alarms.length - 1, change: 0, width: 0 };
+const data = JSON.parse(byId("data").textContent);
+const state = { entry: null, lane: null, width: 0 };
+const links = new Map(data.entries.map((entry) => [entry, html("a", { href: `#${entry.address}`, class: entry.kind }, heading(entry))]));
+const listed = (entries = data.entries) => entries.filter((entry) => !links.get(entry).hidden);
 
-function press(buttons, chosen) {
-  buttons.forEach((button, i) => button.setAttribute("aria-pressed", i === chosen));
+function replace(element, ...children) {
+  element.replaceChildren();
+  fill(element, {}, children);
 }
 
-function showNetworks(view, alarm) {
-  const { start, stop, network, modelled } = alarm.pictures;
-  const rows = (from, to) => (modelled || to <= from ? "" : ` rows ${whole(from)} to ${whole(to - 1)}`);
-  const figure = (title, span) => html("figure", {}, html("figcaption", {}, html("b", {}, title), html("span", {}, span)));
-  const figures = { before: figure("Before", rows(start, alarm.changeRow)), after: figure("After", rows(alarm.changeRow, stop)) };
-  const part = network.names.length < data.signals;
-  const others = modelled ? "Grey links are the model's." : "Grey links are only the strongest, enough to join each group.";
-  view.append(
-    html("h3", {}, part ? `Around the change: ${network.names.length} of ${whole(data.signals)} signals` : "The network"),
-    html("div", { class: "panels" }, figures.before, figures.after),
-    networkLegend(alarm.pictures),
-    html("p", { class: "hint" }, `Thicker is stronger. ${others}`),
-  );
-  for (const [side, element] of Object.entries(figures)) element.append(ring(network, side, element.clientWidth - 16));
+function readAddress() {
+  const address = location.hash.slice(1);
+  const lane = data.lanes.find((each) => each.address === address);
+  const find = (wanted) => data.entries.find((entry) => entry.address === wanted);
+  state.entry = find(address) ?? (lane && state.entry) ?? find(data.first) ?? data.entries.at(-1);
+  state.lane = lane ?? data.lanes[state.entry?.lane] ?? data.lanes[0];
+  byId("absent").hidden = !address || Boolean(lane || find(address));
+  return Boolean(find(address));
 }
 
-function showChanges(view, alarm) {
-  const { changes, stop } = alarm.pictures;
-  const chart = html("div", { id: "trace" });
-  const choose = (index) => {
-    state.change = index;
-    press(buttons, index);
-    chart.replaceChildren(...traceFigure(alarm, changes[index], view.clientWidth));
-  };
-  const buttons = changes.map(({ text, trace }, index) => {
-    const later = trace?.later ?? null;
-    const sequel = later !== null && `Correlation in the ${whole(stop - alarm.row - 1)} rows after the alarm: ${later.toFixed(2)}`;
-    const onclick = () => {
-      choose(index);
-      chart.scrollIntoView({ block: "nearest" });
-    };
-    return html("button", { type: "button", class: "change", onclick }, text, sequel && html("small", {}, sequel));
-  });
-  const [own, rivals] = [false, true].map((rival) => buttons.filter((_, i) => changes[i].rival === rival));
-  fill(view, {}, [
-    chart,
-    html("h3", {}, "What changed"),
-    buttons.length > 1 && html("p", { class: "hint" }, "Choose one to see it over time."),
-    html("div", { class: "panels choices" }, own),
-    html("h3", {}, "Runners-up"),
-    html("p", { class: "hint" }, rivals.length ? "The data cannot rule these out." : "No other explanation comes close."),
-    html("div", { class: "panels choices" }, rivals),
-  ]);
-  choose(state.change);
-}
-
-function showAlarm() {
-  const [view, alarm] = [byId("alarm"), data.alarms[state.alarm]];
-  view.replaceChildren(html("h2", {}, `Alarm ${alarm.number}, at ${alarm.when}: ${alarm.what}`), html("p", {}, alarm.detail));
-  if (!alarm.pictures) {
-    view.append(html("p", { class: "hint" }, "To keep the page small, only the latest alarms have pictures."));
-    return;
-  }
-  // A shifted rate does not show in the links, so its chart comes first.
-  const shifted = alarm.pictures.changes[0]?.trace?.of === "rate";
-  if (shifted) showChanges(view, alarm);
-  showNetworks(view, alarm);
-  if (alarm.pictures.matrix) view.append(...matrices(alarm.pictures.matrix, data.names, data.signals));
-  if (!shifted) showChanges(view, alarm);
+function markList() {
+  const shown = listed();
+  const stop = shown.includes(state.entry) ? state.entry : shown[0];
+  for (const [entry, link] of links) fill(link, { "aria-current": entry === state.entry, tabindex: entry === stop ? 0 : -1 }, []);
+  // A button that was really disabled would lose the focus.
+  byId("earlier").setAttribute("aria-disabled", !neighbour(-1));
+  byId("later").setAttribute("aria-disabled", !neighbour(1));
+  const [list, link] = [byId("list"), links.get(state.entry)];
+  list.scrollTop = clamp(list.scrollTop, link.offsetTop + link.offsetHeight - list.clientHeight, link.offsetTop);
 }
 
 function draw() {
-  state.width = byId("timeline").clientWidth;
-  byId("timeline").replaceChildren(timeline(data, state.alarm, state.width, chooseAlarm));
-  if (state.alarm < 0) return;
-  const list = byId("alarm-list");
-  const button = list.children[state.alarm];
-  press([...list.children], state.alarm);
-  byId("earlier").disabled = state.alarm === 0;
-  byId("later").disabled = state.alarm === data.alarms.length - 1;
-  // Only the list scrolls: the page itself must stay where the reader has it.
-  list.scrollTop = Math.min(Math.max(list.scrollTop, button.offsetTop + button.offsetHeight - list.clientHeight), button.offsetTop);
-  showAlarm();
+  state.width = byId("main").clientWidth;
+  if (state.lane) replace(byId("timeline"), timeline(data, state.lane, state.entry, byId("timeline").clientWidth));
+  if (!state.entry) return;
+  const view = byId("entry");
+  const focused = view.contains(document.activeElement) && (document.activeElement.dataset.key ?? "heading");
+  replace(view, entryView(state.entry, data.names, view.clientWidth, false));
+  if (focused) (view.querySelector(`[data-key="${focused}"]`) ?? view.querySelector("h2")).focus({ preventScroll: true });
+  markList();
 }
 
-function chooseAlarm(index) {
-  Object.assign(state, { alarm: index, change: 0 });
+function bringIntoView() {
+  const { top } = byId("chosen").getBoundingClientRect();
+  if (top < 0 || top > 0.6 * innerHeight) byId("chosen").scrollIntoView();
+}
+
+function follow() {
+  const isEntry = readAddress();
   draw();
+  if (byId("list").contains(document.activeElement)) links.get(state.entry).focus({ preventScroll: true });
+  if (isEntry) bringIntoView();
 }
 
-byId("timeline-legend").append(...timelineLegend(data));
-byId("alarms").hidden = !data.alarms.length;
-byId("earlier").addEventListener("click", () => chooseAlarm(state.alarm - 1));
-byId("later").addEventListener("click", () => chooseAlarm(state.alarm + 1));
-if (data.total > data.alarms.length) {
-  byId("unlisted").append(`Only the latest ${whole(data.alarms.length)} of ${whole(data.total)} are listed and marked.`);
+// So many places from the chosen entry, among those that pass the filter.
+function neighbour(move) {
+  const place = data.entries.indexOf(state.entry);
+  const side = listed(move < 0 ? data.entries.slice(0, place).reverse() : data.entries.slice(place + 1));
+  return side[Math.min(Math.abs(move), side.length) - 1];
 }
-byId("alarm-list").append(
-  ...data.alarms.map((alarm, index) =>
-    html("button", { type: "button", onclick: () => chooseAlarm(index) }, html("b", {}, `${alarm.number} of ${data.total}, at ${alarm.when}`), alarm.what)),
-);
-draw();
+
+// Stepping through the list leaves one place in the history, not one for each step.
+function step(move) {
+  const entry = neighbour(move);
+  if (!entry) return;
+  history[location.hash ? "replaceState" : "pushState"](null, "", `#${entry.address}`);
+  follow();
+}
+
+function filter() {
+  const words = byId("filter").value.toLowerCase().split(/\s+/);
+  for (const [entry, link] of links) {
+    const text = `${link.textContent} ${entry.search}`.toLowerCase();
+    link.hidden = !words.every((word) => text.includes(word));
+  }
+  const found = listed().length;
+  byId("matches").textContent = found < links.size ? `${whole(found)} of ${whole(links.size)} match.` : "";
+  markList();
+}
+
+function preparePaper() {
+  if (byId("paper").hasChildNodes()) return;
+  if (state.lane) replace(byId("paper-timeline"), timeline(data, state.lane, null, PAPER_WIDTH));
+  replace(byId("paper"), data.entries.map((entry) => html("article", {}, entryView(entry, data.names, PAPER_WIDTH, true))));
+}
+
+byId("overview").hidden = !data.lanes.length;
+byId("entries").hidden = !data.entries.length;
+if (data.unlisted) byId("unlisted").append(`${whole(data.unlisted)} older ones are counted, but not listed or marked.`);
+byId("list").append(...links.values());
+byId("list").addEventListener("keydown", (event) => {
+  if (!(event.key in MOVES) || event.altKey || event.metaKey) return;
+  event.preventDefault();
+  step(MOVES[event.key]);
+});
+byId("filter").addEventListener("input", filter);
+byId("filter").addEventListener("keydown", (event) => {
+  const link = ["ArrowDown", "Enter"].includes(event.key) && links.get(listed()[0]);
+  if (!link) return;
+  event.preventDefault();
+  link.focus();
+  link.click();
+});
+byId("earlier").addEventListener("click", () => step(-1));
+byId("later").addEventListener("click", () => step(1));
+// A link to what is already chosen changes no address.
+addEventListener("click", (event) => event.target.closest("a")?.hash === location.hash && bringIntoView());
+addEventListener("hashchange", follow);
+addEventListener("beforeprint", preparePaper);
+addEventListener("afterprint", () => byId("paper").replaceChildren());
+matchMedia("print").addEventListener("change", (event) => event.matches && preparePaper());
+history.scrollRestoration = "manual";
+follow();
 // Drawing can bring a scroll bar, which narrows the page without any resize event.
-new ResizeObserver(() => requestAnimationFrame(() => byId("timeline").clientWidth !== state.width && draw())).observe(byId("timeline"));
+new ResizeObserver(() => requestAnimationFrame(() => byId("main").clientWidth !== state.width && !matchMedia("print").matches && draw())).observe(byId("main"));

@@ -1,0 +1,85 @@
+"""What the learned model expected of some columns, in their own units."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from isingwatch.core.arrays import Floats, Integers
+from isingwatch.learned.values.features import robust
+from isingwatch.learned.values.features.past import REACH
+from isingwatch.learned.values.features.views import View, Viewer
+from isingwatch.learned.values.model import ValueModel
+from isingwatch.timing.timeline import spread
+
+_CELLS_AT_ONCE = 2**18
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """Of one column."""
+
+    departures: Floats
+    """Row x view: each value, less what that view expects of it."""
+    spreads: list[float]
+    """For each view, the usual size of a departure."""
+    useful: list[bool]
+    """For each view, whether it adds to those before it."""
+    roams: bool
+    """It has no usual level but the one that it just had."""
+    stepped: bool
+
+
+class Yardstick(NamedTuple):
+    model: ValueModel
+    phase: int
+    """The point of the cycle that place 0 is at."""
+
+    def expectations(self, raw: Floats, places: Integers, columns: list[int]) -> dict[int, Expectation]:
+        """For those of the `columns` that are watched by their values. `places` are the rows'."""
+        model = self.model
+        nodes = np.flatnonzero(np.isin(model.columns, columns) & model.predictor.roles.watched)
+        if not len(nodes):
+            return {}
+        # Nothing is predicted across a long gap, so its blank rows can be left out.
+        cuts = np.flatnonzero(np.diff(places) > REACH) + 1
+        runs = zip(np.split(model.nodes.values(raw), cuts), np.split(places, cuts), strict=True)
+        views = np.concatenate([self._views(*run, nodes) for run in runs])
+        return {
+            int(model.columns[node]): self._expectation(node, views[:, :, position])
+            for position, node in enumerate(nodes.tolist())
+        }
+
+    def _views(self, values: Floats, places: Integers, nodes: Integers) -> Floats:
+        first, stride = int(places[0]), max(_CELLS_AT_ONCE // values.shape[1], 16)
+        values = spread(values, places, first)
+        viewer = Viewer(self.model.predictor, first, min(stride, len(values)))
+        pieces = [
+            viewer.views(values[place - first :][:stride], place, place + self.phase)[:, :, nodes]
+            for place in range(first, first + len(values), stride)
+        ]
+        views = np.concatenate(pieces)[places - first]
+        views[1:][np.diff(places) == 0] = np.nan
+        return views
+
+    def _expectation(self, node: int, views: Floats) -> Expectation:
+        predictor = self.model.predictor
+        scales = np.ones(views.shape) * predictor.units[node] * predictor.spreads[:, node]
+        scales[:, View.INNOVATION :] *= self._step_units(node, views)[:, None]
+        return Expectation(
+            (views * scales).astype(np.float32),
+            np.nan_to_num(robust.quantiles(scales, [0.5])[0]).tolist(),
+            predictor.is_new[:, node].tolist(),
+            bool(predictor.past.roams[node]),
+            bool(predictor.roles.stepped[node]),
+        )
+
+    def _step_units(self, node: int, views: Floats) -> Floats:
+        """What each innovation was divided by: for a price, that includes the size of its recent steps."""
+        predictor = self.model.predictor
+        if node not in predictor.paced:
+            return np.full(len(views), predictor.innovation_units[node])
+        plain = views * predictor.spreads[:, node] + predictor.offsets[:, node]
+        values = np.broadcast_to(plain[:, [View.VALUE]], (len(views), len(predictor.units)))
+        paced = plain[:, View.INNOVATION]
+        return np.asarray(predictor.past.innovations(values)[:, node] / np.where(paced == 0, np.nan, paced))
