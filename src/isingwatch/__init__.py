@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from isingwatch.api.fitting import fit
+    from isingwatch.api.hindsight_results import Comparison, History
+    from isingwatch.api.looking_back import compare, segment
     from isingwatch.api.watching import Alarms, watch
     from isingwatch.core.alarm import Alarm, Change, Network
     from isingwatch.core.errors import InputError
@@ -20,14 +22,18 @@ _HOMES = {
     "Alarm": "core.alarm",
     "Alarms": "api.watching",
     "Change": "core.alarm",
+    "Comparison": "api.hindsight_results",
+    "History": "api.hindsight_results",
     "InputError": "core.errors",
     "Ising": "model.ising",
     "Monitor": "monitor.monitor",
     "Network": "core.alarm",
     "calibrate": "study.calibrating",
+    "compare": "api.looking_back",
     "fit": "api.fitting",
     "plan": "study.planning",
     "read": "reading.files",
+    "segment": "api.looking_back",
     "simulate_run_lengths": "study.run_lengths",
     "watch": "api.watching",
 }
@@ -36,14 +42,18 @@ __all__ = [
     "Alarm",
     "Alarms",
     "Change",
+    "Comparison",
+    "History",
     "InputError",
     "Ising",
     "Monitor",
     "Network",
     "calibrate",
+    "compare",
     "fit",
     "plan",
     "read",
+    "segment",
     "simulate_run_lengths",
     "watch",
 ]

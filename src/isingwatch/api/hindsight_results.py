@@ -1,0 +1,132 @@
+"""What `segment` and `compare` return."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from isingwatch.core.errors import InputError
+from isingwatch.core.extras import require
+from isingwatch.core.words import list_names
+from isingwatch.hindsight.findings import ChangePoint, Difference
+from isingwatch.hindsight.record import Record
+from isingwatch.hindsight.regimes import Regime
+from isingwatch.hindsight.sides import Sides
+
+_OF_A_CHANGE = {
+    "kind": None,
+    "nodes": None,
+    "before": "float64",
+    "after": "float64",
+    "lag": "int64",
+    "measure": None,
+}
+_OF_A_TEST = {"p_value": "float64", "statistic": "float64"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class History:
+    """The changes of a table, oldest first, and the regimes between them.
+
+    With `by`, they come unit after unit, and rows count within each unit.
+    """
+
+    changes: list[ChangePoint]
+    regimes: list[Regime]
+    alpha: float
+    notes: list[str]
+    records: Mapping[Any, Record] = field(repr=False, compare=False)
+    """For each unit, or for None without `by`: the table as it was read."""
+    inputs: Sequence[Path] = field(default=(), repr=False, compare=False)
+
+    @property
+    def change_rows(self) -> list[int]:
+        return [change.change_row for change in self.changes]
+
+    def of(self, unit: Any) -> "History":
+        """The history of one unit of `by`."""
+        _require_unit(unit, self.records)
+        return replace(
+            self,
+            changes=[change for change in self.changes if change.unit == unit],
+            regimes=[regime for regime in self.regimes if regime.unit == unit],
+            records={unit: self.records[unit]},
+        )
+
+    def to_frame(self) -> Any:
+        """A pandas frame with a row for each change, which gives its best explanation."""
+        rows = [
+            vars(change.changes[0])
+            | vars(change)
+            | dict(zip(("earliest", "latest"), change.change_interval, strict=True))
+            for change in self.changes
+        ]
+        columns = {
+            "change_row": "int64",
+            "change_time": None,
+            "earliest": "int64",
+            "latest": "int64",
+            "scope": None,
+        }
+        return _frame(rows, columns | _OF_A_CHANGE | _OF_A_TEST | {"suspects": None}, self.records)
+
+
+class Comparison(list[Difference]):
+    """What differs between two sides, the strongest first. With `by`, unit after unit."""
+
+    def __init__(
+        self,
+        changes: Iterable[Difference],
+        *,
+        regimes: list[Regime],
+        alpha: float,
+        notes: list[str],
+        sides: Mapping[Any, Sides],
+        labels: tuple[str, str] = ("before", "after"),
+        inputs: Sequence[Path] = (),
+    ) -> None:
+        super().__init__(changes)
+        self.regimes, self.alpha, self.notes, self.labels, self.inputs = regimes, alpha, notes, labels, inputs
+        self.sides = sides
+        """For each unit, or for None without `by`: the rows as they were read."""
+
+    @property
+    def changes(self) -> list[Difference]:
+        return list(self)
+
+    @property
+    def before(self) -> Regime:
+        return self._side(0)
+
+    @property
+    def after(self) -> Regime:
+        return self._side(1)
+
+    def of(self, unit: Any) -> "Comparison":
+        """The comparison of one unit of `by`."""
+        _require_unit(unit, self.sides)
+        regimes = [regime for regime in self.regimes if regime.unit == unit]
+        own: dict[str, Any] = vars(self) | {"regimes": regimes, "sides": {unit: self.sides[unit]}}
+        return Comparison((change for change in self if change.unit == unit), **own)
+
+    def to_frame(self) -> Any:
+        """A pandas frame with a row for each difference."""
+        return _frame([vars(change) for change in self], _OF_A_CHANGE | _OF_A_TEST, self.sides)
+
+    def _side(self, index: int) -> Regime:
+        if len(self.sides) > 1:
+            raise InputError("each unit has its own two sides: choose one with .of(unit)")
+        return self.regimes[index]
+
+
+def _require_unit(unit: Any, units: Mapping[Any, Any]) -> None:
+    if unit not in units:
+        raise InputError(f"there is no unit {unit!r}; the units are {list_names(list(units))}")
+
+
+def _frame(rows: list[dict[str, Any]], columns: Mapping[str, str | None], units: Mapping[Any, Any]) -> Any:
+    require("pandas", "to_frame")
+    import pandas
+
+    frame = pandas.DataFrame(rows, columns=["unit"] * (None not in units) + list(columns))
+    return frame.astype({name: kind for name, kind in columns.items() if kind})

@@ -1,0 +1,1 @@
+"""Looking back over a finished table: its changes, and what differs between two parts."""

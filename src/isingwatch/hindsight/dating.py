@@ -1,0 +1,74 @@
+"""When a change happened, from all that it did to the columns that it is about."""
+
+import numpy as np
+
+from isingwatch.core.arrays import Flags, Floats
+from isingwatch.hindsight.steps import SHORTEST_REGIME, Step
+from isingwatch.learned.values.explain.stories import Story, delayed
+from isingwatch.learned.values.features.views import View
+from isingwatch.stats.start import start_quantiles
+
+_SHARES = [0.04, 0.5, 0.96]
+_FREEDOM = 12
+"""Rows are taken for Student's t, so that a wild one does not decide."""
+_ROWS_PER_SERIES = 12
+_RIDGE = 1e-3
+_RULED_OUT = 12.0
+_ROWS_IN_A_BLOCK = 8
+
+
+def date(views: Floats, story: Story, step: Step, start: int, stop: int) -> tuple[int, int, int]:
+    """The first plausible, middle and last plausible row of a step between rows `start` and `stop`."""
+    rows = np.arange(
+        max(start + SHORTEST_REGIME, step.start),
+        min(stop - SHORTEST_REGIME + 1, step.start + len(step.curve)),
+    )
+    curve, inflation = step.curve[rows - step.start], 1.0
+    if step.is_noise and story.aspect in ("link", "ties", "size"):
+        ratios = _log_ratios(_series(views[start:stop], story), step.row - start)
+        if ratios is not None:
+            curve = np.where(curve > curve.max() - _RULED_OUT, -np.cumsum(ratios)[rows - start - 1], -np.inf)
+            inflation = _inflation(ratios, step.row - start)
+    first, middle, last = rows[start_quantiles(curve, _SHARES, inflation)].tolist()
+    return first, middle, last
+
+
+def _series(views: Floats, story: Story) -> Floats:
+    """A link's product is only a part of its evidence: its ends' sizes and their other links move too."""
+    series = [views[:, View.INNOVATION :, story.column]]
+    if story.other >= 0:
+        other = delayed(views[:, View.INNOVATION :, story.other], story.lag)
+        series.append(np.abs(other) if story.curved else other)
+    return np.hstack(series)
+
+
+def _log_ratios(series: Floats, split: int) -> Floats | None:
+    """For each row, how much likelier it is under the law after the split than under that before."""
+    whole = ~np.isnan(series).any(axis=1)
+    ratios, after = np.zeros(len(series)), np.arange(len(series))[whole] >= split
+    if min(after.sum(), (~after).sum()) < _ROWS_PER_SERIES * series.shape[1]:
+        return None
+    ratios[whole] = _log_densities(series[whole], after) - _log_densities(series[whole], ~after)
+    return ratios
+
+
+def _log_densities(series: Floats, fitted: Flags) -> Floats:
+    """Of all rows, under the t law of the `fitted` ones."""
+    width, weights = series.shape[1], fitted.astype(float)
+    for _ in range(3):
+        centred = series - weights @ series / weights.sum()
+        scatter = (centred.T * weights) @ centred / weights.sum() + _RIDGE * np.eye(width)
+        distances = np.einsum("ri,ri->r", centred @ np.linalg.inv(scatter), centred)
+        weights = fitted * (_FREEDOM + width) / (_FREEDOM + distances)
+    return np.asarray(
+        -(np.linalg.slogdet(scatter)[1] + (_FREEDOM + width) * np.log1p(distances / _FREEDOM)) / 2
+    )
+
+
+def _inflation(ratios: Floats, split: int) -> float:
+    """If the two laws were right, the ratios' variance would be about twice their drift."""
+    sides = [
+        side[: len(side) - len(side) % _ROWS_IN_A_BLOCK].reshape(-1, _ROWS_IN_A_BLOCK).sum(axis=1)
+        for side in np.split(ratios, [split])
+    ]
+    return float(max((sides[0].var() + sides[1].var()) / 2 / max(sides[1].mean() - sides[0].mean(), 1e-9), 1))

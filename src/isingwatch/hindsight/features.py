@@ -1,0 +1,258 @@
+"""The default monitor's features, in groups of kin, each with its share of `alpha`."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from scipy.special import ndtri
+
+from isingwatch.core.arrays import Flags, Floats, Integers, Values
+from isingwatch.hindsight.viewing import Viewed
+from isingwatch.learned.findings import LEVEL_PER_CORRELATION
+from isingwatch.learned.values.explain.stories import Story, predictions
+from isingwatch.learned.values.features import robust
+from isingwatch.learned.values.features.families import (
+    CLIP,
+    RUN,
+    Family,
+    RelativeSizes,
+    Restlessness,
+    Sizes,
+    Tightness,
+)
+from isingwatch.learned.values.features.links import MISSING, UNIT, Links
+from isingwatch.learned.values.features.views import MEAN_ROOT, Predictor, View
+from isingwatch.learned.values.scan.link_scan import influences
+
+_LINK_SHARES = (0.3, 0.12, 0.04)
+_SHARES = {"value": 0.08, "level": 0.04, "size": 0.08, "ties": 0.04, "network": 0.3}
+_KIN = 16
+_SIZE_PER_CORRELATION = 1.8
+"""A mean size of 0.8 moves by this many times `min_change`, when the spread does by the monitor's factor."""
+_DAMPING, _DAMPED_SLOPE = 0.25, 0.53
+"""Normal rows that are damped so much follow a correlation with this slope."""
+_ROWS_OF_A_LEVEL = 16
+
+
+@dataclass(frozen=True, eq=False)
+class NodeGroup:
+    """Features of single columns, or of the whole network."""
+
+    stories: list[Story]
+    values: Floats
+    """Row x feature."""
+    share: float
+    least: float
+    """The smallest step that counts, as a multiple of `min_change`."""
+
+    def __len__(self) -> int:
+        return len(self.stories)
+
+    def story(self, feature: int) -> Story:
+        return self.stories[feature]
+
+    def series(self, features: Integers) -> Floats:
+        return self.values[:, features]
+
+    def sample(self) -> Integers:
+        return np.unique(np.linspace(0, len(self) - 1, _KIN).astype(np.int64))
+
+
+class LinkGroup:
+    """Links of one kind. A feature's number is its place in target x source."""
+
+    least = 1.0
+
+    def __init__(self, links: Links, scores: Values, sources: Flags, share: float) -> None:
+        self.share, self._links, self._scores = share, links, scores
+        self.sources = np.flatnonzero(sources)
+        self.targets = np.arange(len(links.targets))
+        columns = links.table_columns
+        self.tested: Flags = links.watched(self.targets[:, None], self.sources) & (
+            columns[links.targets, None] != columns[links.columns[self.sources]]
+        )
+
+    def __len__(self) -> int:
+        return int(np.count_nonzero(self.tested))
+
+    def story(self, feature: int) -> Story:
+        links, (target, place) = self._links, divmod(feature, len(self.sources))
+        source = self.sources[place]
+        return Story(
+            "link",
+            View.RESIDUAL,
+            int(links.targets[target]),
+            int(links.columns[source]),
+            int(links.views[source]),
+            int(links.lags[source]),
+            bool(links.curved[source]),
+        )
+
+    def series(self, features: Integers) -> Floats:
+        targets, places = np.divmod(features, len(self.sources))
+        return _damped_influences(self._scores, targets, len(self.targets) + self.sources[places])
+
+    def sample(self) -> Integers:
+        tested = np.flatnonzero(self.tested)
+        return np.random.default_rng(0).choice(tested, min(_KIN, len(tested)), replace=False)
+
+    def factors(self) -> list[Values]:
+        """The scores, row x target and row x source."""
+        return [self._scores[:, places] for places in (self.targets, len(self.targets) + self.sources)]
+
+
+Group: TypeAlias = NodeGroup | LinkGroup
+
+
+def each_series(group: Group, features: Integers) -> Iterator[tuple[int, Floats]]:
+    """A few at a time, to bound the memory."""
+    for start in range(0, len(features), _KIN):
+        some = features[start : start + _KIN]
+        yield from zip(some.tolist(), np.ascontiguousarray(group.series(some).T), strict=True)
+
+
+def value_group(viewed: Viewed, views: Floats) -> NodeGroup:
+    """The columns' levels.
+
+    A large step makes any column look like a walk, so none is left out for that, as it is by the monitor.
+    """
+    columns = np.flatnonzero(viewed.predictor.roles.watched & ~viewed.logged & viewed.settings.shifts)
+    cells = _calm(viewed, views, View.VALUE, columns)
+    # A level that lasts is measured in full, however far out it is.
+    rows = len(cells) // _ROWS_OF_A_LEVEL
+    lasting = robust.quantiles(
+        cells[: rows * _ROWS_OF_A_LEVEL]
+        .reshape(rows, _ROWS_OF_A_LEVEL, len(columns))
+        .transpose(1, 0, 2)
+        .reshape(_ROWS_OF_A_LEVEL, -1),
+        [0.5],
+    ).reshape(rows, len(columns))
+    low, high = np.fmin.reduce(lasting - 1, initial=-CLIP), np.fmax.reduce(lasting + 1, initial=CLIP)
+    stories = [Story("level", View.VALUE, column) for column in columns.tolist()]
+    return NodeGroup(stories, cells.clip(low, high), _SHARES["value"], LEVEL_PER_CORRELATION)
+
+
+class Features:
+    """All but the `value_group`."""
+
+    def __init__(self, viewed: Viewed) -> None:
+        predictor = self._predictor = viewed.predictor
+        self.viewed = viewed
+        self._links = Links(predictor, viewed.nodes.columns, "any")
+        kinds: list[Callable[[Predictor], Family]] = [Sizes, RelativeSizes, Tightness, Restlessness]
+        self.families = [family for kind in kinds if len(family := kind(predictor))]
+
+    def groups(self, views: Floats, split: int | None = None) -> list[Group]:
+        """With a `split`, links are on each side's own scale, so that levels and sizes do not show."""
+        links, standard = self._links, views
+        if split is not None:
+            standard = views.copy()
+            standard[:, View.INNOVATION :] = _standard(views[:, View.INNOVATION :], split)
+        scores = links.scores(_padded(standard, links.reach))
+        # The size of a two-valued column only repeats the column.
+        repeats = (links.curved > 0) & self.viewed.two_valued[links.columns]
+        groups: list[Group] = [
+            *(
+                LinkGroup(links, scores, (links.kinds == kind) & ~repeats, share)
+                for kind, share in enumerate(_LINK_SHARES)
+            ),
+            *self._levels(views),
+            *self._of_families(views),
+            self._ties(views, split),
+        ]
+        return [group for group in groups if len(group)]
+
+    def _levels(self, views: Floats) -> Iterator[NodeGroup]:
+        viewed = self.viewed
+        tested = (
+            self._predictor.is_new & self._predictor.roles.watched & ~viewed.logged & viewed.settings.shifts
+        )
+        for view in list(View)[View.BALANCE :]:
+            columns = np.flatnonzero(tested[view])
+            yield NodeGroup(
+                [Story("level", view, column) for column in columns.tolist()],
+                _calm(viewed, views, view, columns).clip(-CLIP, CLIP),
+                _SHARES["level"] * len(columns) / max(tested[View.BALANCE :].sum(), 1),
+                LEVEL_PER_CORRELATION,
+            )
+
+    def _of_families(self, views: Floats) -> Iterator[NodeGroup]:
+        padded = _padded(views, RUN)
+        for index, family in enumerate(self.families):
+            is_size, values = family.aspect == "size", family.of(padded)
+            kin = sum(len(other) for other in self.families if other.aspect == family.aspect)
+            for view in np.unique(family.views).tolist():
+                # The size of a two-valued column only repeats its rate and its ties.
+                own = (family.views == view) & ~(self.viewed.two_valued[family.columns] & is_size)
+                columns = family.columns[own].tolist()
+                # Roots and ranks are less skewed, so their means are normal sooner.
+                yield NodeGroup(
+                    [Story(family.aspect, view, column, family=index) for column in columns],
+                    np.sqrt(values[:, own]) if is_size else _normal_scores(values[:, own]),
+                    _SHARES[family.aspect] * len(columns) / kin,
+                    _SIZE_PER_CORRELATION if is_size else 1.0,
+                )
+
+    def _ties(self, views: Floats, split: int | None) -> NodeGroup:
+        predictor = self._predictor
+        has_factor = bool(len(predictor.residual.factors))
+        columns = np.flatnonzero(predictor.residual.predicts | (predictor.roles.watched & has_factor))
+        sides = tied_to(predictor, views, columns)
+        scores = np.nan_to_num(np.rint(UNIT * _standard(sides, split).clip(-CLIP, CLIP)), nan=MISSING)
+        places = np.arange(len(columns))
+        return NodeGroup(
+            [Story("ties", View.RESIDUAL, column, loose=True) for column in columns.tolist()],
+            _damped_influences(scores.astype(np.int8), places, len(columns) + places),
+            _SHARES["ties"],
+            1.0,
+        )
+
+
+def tied_to(predictor: Predictor, views: Floats, columns: Integers) -> Floats:
+    """The columns' innovations, then what the others predict of each or, if nothing, their factor."""
+    innovations, expected = views[:, View.INNOVATION], predictions(predictor, views)
+    if len(alone := columns[~predictor.residual.predicts[columns]]):
+        shares = np.nan_to_num(innovations).clip(-2 * CLIP, 2 * CLIP) * predictor.residual.factors.loadings[0]
+        expected[:, alone] = shares.sum(axis=1, keepdims=True) - shares[:, alone]
+        # The factor goes with most columns.
+        expected[:, alone] *= np.sign(predictor.residual.factors.loadings[0].sum()) or 1
+    return np.hstack([innovations[:, columns], expected[:, columns]])
+
+
+def _damped_influences(scores: Values, lefts: Integers, rights: Integers) -> Floats:
+    """On Fisher's scale. Loud rows count for less, so that a burst does not pass for a link."""
+    sizes = (scores[:, lefts] / UNIT) ** 2 + (scores[:, rights] / UNIT) ** 2
+    return np.asarray(influences(scores, lefts, rights) / (_DAMPED_SLOPE * (1 + _DAMPING * sizes)))
+
+
+def _calm(viewed: Viewed, views: Floats, view: View, columns: Integers) -> Floats:
+    """Less wild cells, where the rest is so slow that they would outweigh it even when clipped."""
+    cells = views[:, view, columns]
+    slow = viewed.predictor.past.remembers[columns] & (view < View.INNOVATION)
+    cells[:, slow] = robust.without_spikes(cells[:, slow])
+    return cells
+
+
+def _standard(values: Floats, split: int | None) -> Floats:
+    """Each series centred and scaled, on each side of any `split`, so that wild cells move neither."""
+    sides = []
+    for side in np.split(values.reshape(len(values), -1), [] if split is None else [split]):
+        side = side - robust.means(side.clip(-4 * CLIP, 4 * CLIP))
+        reach = 2 * CLIP * (robust.means(np.sqrt(np.abs(side))) / MEAN_ROOT) ** 2
+        side -= robust.means(side.clip(-reach, reach))
+        sides.append(side / (np.sqrt(robust.means(side.clip(-reach, reach) ** 2)) + 1e-12))
+    return np.vstack(sides).reshape(values.shape)
+
+
+def _normal_scores(values: Floats) -> Floats:
+    """Of the one feature in `values`."""
+    ordered = np.sort(values[values == values])
+    ranks = (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / (
+        2 * max(len(ordered), 1)
+    )
+    return np.where(values == values, ndtri(ranks), np.nan)
+
+
+def _padded(views: Floats, rows: int) -> Floats:
+    return np.concatenate([np.full((rows, *views.shape[1:]), np.nan), views])

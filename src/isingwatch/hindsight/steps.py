@@ -1,0 +1,162 @@
+"""The steps in one feature's mean, each with its chance under steady laws."""
+
+import math
+from bisect import bisect
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import erfcinv
+
+from isingwatch.core.arrays import Floats
+from isingwatch.hindsight import kalman
+from isingwatch.hindsight.steadiness import Blocks, Fit, Laws, Prior, Series
+
+SHORTEST_REGIME = 8
+_WORTH_A_TRY = 3.5
+_LONG, _MOST_EPISODES = 100, 3
+"""A regime of fewer rows is an episode. A feature that has more than a few is in the habit of them."""
+_HOPE = 0.4
+"""Of the evidence that is needed: a first step that has less is not worth a further search."""
+_PLAIN_KURTOSIS = 0.5
+"""Normal moves show as much by chance."""
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    row: int
+    size: float
+    evidence: float
+    """In nats."""
+    chance: float
+    """Of as much evidence anywhere in this one feature."""
+    start: int
+    curve: Floats
+    """The evidence for it at each row from `start`, between its neighbours."""
+    is_noise: bool
+    """Whether the feature has no slow part."""
+
+
+def tail(evidence: float) -> float:
+    """The chance of so many nats for a step at a given row."""
+    return math.erfc(math.sqrt(max(evidence, 0)))
+
+
+class StepSearch:
+    """A step counts only if it is larger than `least`."""
+
+    def __init__(self, values: Floats, laws: Laws, prior: Prior, least: float) -> None:
+        self._series, self._laws, self._prior, self._least = Series(values), laws, prior, least
+        self._places = 2 * laws.rows / laws.block
+        """As many independent tries as a search over all rows amounts to."""
+
+    def at(self, row: int) -> tuple[float, float]:
+        """The evidence for one step at this row, and its size."""
+        blocks = self._blocks([row])
+        plain, trust, size = self._weigh(blocks, [row], 0, blocks.fit([row]))
+        return plain * trust, size
+
+    def steps(self, chance: float) -> list[Step]:
+        """Those that are less likely than `chance`."""
+        needed = float(erfcinv(chance / self._places)) ** 2
+        rows = self._proposed(needed)
+        while rows:
+            blocks = self._blocks(rows)
+            fit = blocks.fit(rows)
+            plain, trust, sizes = np.array([self._weigh(blocks, rows, k, fit) for k in range(len(rows))]).T
+            evidence = plain * trust
+            # Each must be needed, and so must all together.
+            together = (fit.nats - blocks.fit().nats) * evidence.sum() / max(plain.sum(), 1e-9)
+            together -= self._cost(rows, needed)
+            if min(together, *evidence) >= needed:
+                return [
+                    Step(
+                        row,
+                        sizes[index],
+                        evidence[index],
+                        self._places * tail(min(evidence[index], together)),
+                        *self._curve(rows, index, fit),
+                        fit.law == 0,
+                    )
+                    for index, row in enumerate(rows)
+                ]
+            index = int(evidence.argmin())
+            del rows[index]
+            self._settle(rows, index - 1, index, fit)
+        return []
+
+    def _cost(self, rows: list[int], needed: float) -> float:
+        """Of choosing more steps than one.
+
+        Whatever is picked out of a feature leaves it calmer, so short regimes could prove each other.
+        """
+        return (len(rows) - 1) * math.log(self._places)
+
+    def _episodes(self, rows: list[int]) -> int:
+        return int(np.count_nonzero(np.diff([0, *rows, self._laws.rows]) < _LONG))
+
+    def _proposed(self, needed: float) -> list[int]:
+        """Added one by one. The first few may pay only once the rest have come."""
+        series, rows = self._series, list[int]()
+        blocks = self._blocks(rows)
+        fit, best = blocks.fit(), (_HOPE * needed, rows)
+        while True:
+            gains = blocks.further(rows, fit)[0] ** 2 / 2
+            counts, taken = series.counts[blocks.edges[:-1]], series.counts[[0, *rows, -1]]
+            after = taken.searchsorted(counts).clip(1)
+            gains[np.minimum(counts - taken[after - 1], taken[after] - counts) < SHORTEST_REGIME] = 0
+            if gains.max() < _WORTH_A_TRY:
+                return best[1]
+            row = int(blocks.edges[gains.argmax()])
+            index = bisect(rows, row)
+            rows = [*rows[:index], row, *rows[index:]]
+            self._settle(rows, index, index, fit)
+            if self._episodes(rows) > _MOST_EPISODES:
+                return best[1]
+            blocks = self._blocks(rows)
+            fit = blocks.fit(rows)
+            if len(rows) > 1 or fit.law == 0:
+                self._settle(rows, index - 1, index + 1, fit)
+                blocks = self._blocks(rows)
+            best = max(best, (blocks.fit(rows).nats - blocks.fit().nats - self._cost(rows, needed), rows))
+
+    def _settle(self, rows: list[int], first: int, last: int, fit: Fit) -> None:
+        """Move these steps to their best rows."""
+        for index in range(max(first, 0), min(last + 1, len(rows))):
+            start, curve = self._curve(rows, index, fit)
+            rows[index] = start + int(curve.argmax())
+
+    def _blocks(self, rows: list[int]) -> Blocks:
+        return Blocks(self._series, self._laws, self._laws.edges(rows), self._prior.laws)
+
+    def _curve(self, rows: list[int], index: int, fit: Fit) -> tuple[int, Floats]:
+        series, laws = self._series, self._laws
+        start, _, stop = self._around(rows, index)
+        scores, _ = kalman.step_scores(
+            series.values[start:stop],
+            np.full(stop - start, series.noise),
+            np.zeros(stop - start, np.bool_),
+            -1,
+            math.exp(-1 / laws.memories[fit.law]),
+            laws.variances[fit.law] * series.noise,
+        )
+        counts = series.counts[start:stop]
+        inside = (counts >= counts[0] + SHORTEST_REGIME) & (counts <= series.counts[stop] - SHORTEST_REGIME)
+        return start, np.where(inside, scores**2 / 2 / fit.scale, -np.inf)
+
+    def _around(self, rows: list[int], index: int) -> list[int]:
+        return [0, *rows, self._laws.rows][index : index + 3]
+
+    def _weigh(self, blocks: Blocks, rows: list[int], index: int, fit: Fit) -> tuple[float, float, float]:
+        """One step beside the others: its evidence under normal laws, the share to trust, and its size."""
+        others = rows[:index] + rows[index + 1 :]
+        plain = max(fit.nats - blocks.fit(others).nats, 1e-9)
+        score, error = (own[blocks.edges.searchsorted(rows[index])] for own in blocks.further(others, fit))
+        size = score * error * self._series.unit
+        evidence = plain * (abs(size) > self._least) / self._series.loudness(*self._around(rows, index))
+        # A step that rests on few blocks has the heavy tails of the feature's other moves: Student's.
+        variance, kurtosis = blocks.bursts(rows)
+        kurtosis = (max(kurtosis, self._prior.kurtosis) - _PLAIN_KURTOSIS) / max(variance / error**2, 1)
+        if kurtosis > 0:
+            freedom = 4 + 6 / kurtosis
+            evidence = min((freedom + 1) / 2 * math.log1p(2 * evidence / (freedom - 2)), evidence)
+        return plain, evidence / plain, size

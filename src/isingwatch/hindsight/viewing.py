@@ -1,0 +1,122 @@
+"""The default monitor's views of every row, from one fit to the whole table."""
+
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+
+from isingwatch.core.arrays import Flags, Floats
+from isingwatch.core.errors import InputError
+from isingwatch.core.settings import Settings
+from isingwatch.core.watcher import Context
+from isingwatch.core.words import list_names
+from isingwatch.core.workers import Workers
+from isingwatch.hindsight.record import Record
+from isingwatch.learned.columns.layout import given_columns
+from isingwatch.learned.columns.nodes import Nodes
+from isingwatch.learned.columns.splits import has_many_levels, keeps_its_direction, ticks_evenly
+from isingwatch.learned.values.features.past import REACH
+from isingwatch.learned.values.features.views import Predictor, Roles, View, Viewer
+from isingwatch.learned.values.model import lags_for
+from isingwatch.stats.correlation import correlation
+
+FEWEST_VALUES = 20
+_PRICE_SPAN = 1.1
+"""Over a narrower range, a column and its logarithm have the same steps."""
+_ROWS_A_WALK_SPANS = 60
+"""A walk's variance is that of one step times about a sixth of its rows, and seldom under this part."""
+
+
+class Viewed:
+    """Its columns are nodes: a column of categories has one for each."""
+
+    def __init__(self, record: Record, settings: Settings) -> None:
+        self.settings = settings
+        self.context = Context(
+            settings, record.names, Workers(), lambda row, text: None, lambda: record.categories
+        )
+        given = given_columns(self.context)
+        self.notes: list[str] = []
+        usable, totals, prices = self._sort_columns(record, given)
+        if not (usable & ~given).any():
+            raise InputError(" ".join(["no column is left to examine.", *self.notes]))
+        counts = np.array([len(record.categories.get(column, ())) for column in range(len(given))])
+        self.nodes = nodes = Nodes.of(usable, np.where(counts > 2, counts, 0))
+        self.logged: Flags = prices[nodes.columns]
+        """Prices, which are read by their relative steps."""
+        raw = self._raw = np.array(nodes.values(record.values), float)
+        raw[:, self.logged] = np.log(raw[:, self.logged])
+        lows, highs = np.fmin.reduce(raw), np.fmax.reduce(raw)
+        self.two_valued: Flags = ((raw == lows) | (raw == highs) | (raw != raw)).all(axis=0)
+        self.ups: Floats = highs
+        watched = ~given[nodes.columns]
+        self._roles = Roles(watched, ~watched, (totals | prices)[nodes.columns])
+        self._fit(raw)
+        self.quantities = self.predictor.quantities(np.vstack([np.full((REACH, len(nodes)), np.nan), raw]))
+        """In the columns' own units. Those of totals and prices are their steps."""
+
+    def set_aside(self, offsets: Floats) -> None:
+        """Fit again without these steps of the values (row x node, in spreads), which only their view keeps.
+
+        A step in a level would pass for memory, and echo in every other view.
+        """
+        predictor = self.predictor
+        offsets = offsets * predictor.units * predictor.spreads[View.VALUE]
+        self._fit(self._raw - np.where(self._roles.stepped, offsets.cumsum(axis=0), offsets))
+        self.views[:, View.VALUE] += offsets / self.predictor.units / self.predictor.spreads[View.VALUE]
+
+    def _fit(self, raw: Floats) -> None:
+        # A category is not predicted from the others: its siblings would give it away.
+        roles = replace(self._roles, watched=self._roles.watched & (self.nodes.codes == 0))
+        lags = lags_for(self.settings, raw.shape[1])
+        predictor = self.predictor = Predictor(
+            raw, np.arange(len(raw)), roles, lags, self.settings.period_rows
+        )
+        # The monitor's pace looks only backwards. Here the sizes have laws of their own.
+        predictor.roles, predictor.paced = self._roles, predictor.paced[:0]
+        self.views = Viewer(predictor, 0, len(raw)).views(raw, 0, 0)
+        """Row x view x node. All rows have one fit: fits to other rows would differ where blocks meet."""
+        # Until a column's past is known, its predictions are worse than later ones.
+        for node in np.flatnonzero(predictor.past.remembers).tolist():
+            reach = np.flatnonzero(predictor.past.weights[:, node])[-1] + 1
+            rows = np.flatnonzero(raw[:, node] == raw[:, node])
+            for start in rows[np.diff(rows, prepend=-2 * REACH) > REACH].tolist():
+                self.views[start : start + reach, View.INNOVATION :, node] = np.nan
+
+    def _sort_columns(self, record: Record, given: Flags) -> tuple[Flags, Flags, Flags]:
+        """Which can be used, which are running totals, and which are prices."""
+        few, constant, clocks, totals, prices = np.zeros((5, len(given)), np.bool_)
+        for column, cells in enumerate(np.ascontiguousarray(record.values.T)):
+            rows = np.flatnonzero(cells == cells)
+            cells = cells[rows]
+            if len(cells) < FEWEST_VALUES:
+                few[column] = True
+            elif cells.min() == cells.max():
+                constant[column] = True
+            elif column in record.categories:
+                continue
+            elif keeps_its_direction(cells) and has_many_levels(cells):
+                is_clock = ticks_evenly(np.diff(cells) / np.diff(rows))
+                clocks[column], totals[column] = is_clock and not given[column], not is_clock
+            else:
+                prices[column] = _is_price(cells)
+        reasons = {f"under {FEWEST_VALUES} values": few, "constant": constant, "row numbers": clocks}
+        self.notes += [
+            f"Left out ({reason}): {list_names(list(compress(record.names, flags)))}."
+            for reason, flags in reasons.items()
+            if flags.any()
+        ]
+        return ~(few | constant | clocks), totals, prices
+
+
+def _is_price(cells: Floats) -> bool:
+    """Whether its logarithm is a random walk, with no noise on top."""
+    if cells.min() <= 0 or cells.max() < _PRICE_SPAN * cells.min():
+        return False
+    logs = np.log(cells)
+    steps = np.diff(logs)
+    usual = np.abs(steps).mean()
+    if np.count_nonzero(steps) < len(steps) / 2 or logs.var() < usual**2 * len(logs) / _ROWS_A_WALK_SPANS:
+        return False
+    tamed = steps.clip(-3 * usual, 3 * usual)
+    return abs(correlation(tamed[1:], tamed[:-1])[0]) < 0.2
