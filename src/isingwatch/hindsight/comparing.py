@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from isingwatch.core.errors import InputError
 from isingwatch.core.settings import Settings
 from isingwatch.hindsight.contrast import Contrast
 from isingwatch.hindsight.features import Features
@@ -13,6 +14,7 @@ from isingwatch.hindsight.sides import Sides
 from isingwatch.hindsight.telling import Account
 from isingwatch.hindsight.viewing import Viewed
 
+FEWEST_ROWS, FEWEST_TRIALS = 10, 3
 MOST_WEIGHED = 500
 """Of each group of features."""
 
@@ -26,16 +28,24 @@ class Compared(NamedTuple):
 
 def compare(sides: Sides, settings: Settings, alpha: float, unit: Any = None, units: int = 1) -> Compared:
     """The sides are those of one of so many `units`, which share `alpha`."""
+    for name, rows in (("first", sides.before), ("second", sides.after)):
+        if len(rows) < FEWEST_ROWS:
+            raise InputError(f"each side needs at least {FEWEST_ROWS} rows, and the {name} has {len(rows)}")
+        if sides.trials is not None and (count := len(np.unique(sides.trials[rows]))) < FEWEST_TRIALS:
+            raise InputError(f"each side needs at least {FEWEST_TRIALS} trials, and the {name} has {count}")
     viewed, alpha = Viewed(sides.record, settings), alpha / units
 
+    before, after = sides.record.places[sides.before], sides.record.places[sides.after]
+    trials = None if sides.trials is None else sides.trials[np.append(sides.before, sides.after)]
+
     def contrasted() -> Contrast:
-        return Contrast(viewed, sides.before, sides.after, apart=True, trials=sides.trials)
+        return Contrast(viewed, before, after, apart=True, trials=trials)
 
     contrast = contrasted()
     if levels := contrast.levels(alpha):
         offsets = np.zeros(viewed.quantities.shape)
         for found in levels:
-            offsets[sides.after, found.story.column] = found.size
+            offsets[after, found.story.column] = found.size
         viewed.set_aside(offsets)
         contrast = contrasted()
     features = Features(viewed)
@@ -49,8 +59,7 @@ def compare(sides: Sides, settings: Settings, alpha: float, unit: Any = None, un
         )
         for found, change in Account(contrast, features).told(distinct)
     ]
-    whole = Signals.of(viewed)
-    signals = whole._replace(values=whole.values[contrast.rows], innovations=whole.innovations[contrast.rows])
+    signals = Signals.of(viewed, contrast.rows)
     regimes = [
         Regime(
             start=start,

@@ -52,7 +52,7 @@ class Found:
 class Contrast:
     """Between two sets of rows of the table.
 
-    If they are `apart`, they are two recordings. With `trials`, each row's, those are the independent units.
+    If `apart`, they are two recordings. With `trials`, one for each row, those are the independent units.
     """
 
     def __init__(
@@ -67,7 +67,7 @@ class Contrast:
         self.viewed, self.rows, self.split = viewed, np.append(before, after), len(before)
         self.views = viewed.views[self.rows]
         self._laws = Laws(len(self.rows), self.split if apart else -1)
-        self._trials = None if trials is None else trials[self.rows]
+        self._trials = trials
         self._excerpt = np.arange(0, len(self.rows), len(self.rows) // _ROWS_FOR_ECHOES + 1)
 
     def levels(self, alpha: float) -> list[Found]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from isingwatch.core.alarm import Node
-from isingwatch.core.arrays import Floats
+from isingwatch.core.arrays import Floats, Integers
 from isingwatch.core.extras import require
 from isingwatch.hindsight.viewing import Viewed
 from isingwatch.learned.values.features import robust
@@ -39,7 +39,7 @@ class Signals(NamedTuple):
     innovations: Floats
 
     @classmethod
-    def of(cls, viewed: Viewed) -> "Signals":
+    def of(cls, viewed: Viewed, places: Integers) -> "Signals":
         predictor, names, words = viewed.predictor, viewed.context.names, viewed.context.categories()
         kept = np.flatnonzero(predictor.roles.watched)
         columns, codes = viewed.nodes.columns[kept].tolist(), viewed.nodes.codes[kept].tolist()
@@ -50,7 +50,9 @@ class Signals(NamedTuple):
             f"{names[column]}={words[column][code - 1]}" if code else names[column]
             for column, code in zip(columns, codes, strict=True)
         ]
-        return cls(tuple(nodes), tuple(columns), values, viewed.views[:, View.INNOVATION, kept])
+        return cls(
+            tuple(nodes), tuple(columns), values[places], viewed.views[:, View.INNOVATION][places][:, kept]
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

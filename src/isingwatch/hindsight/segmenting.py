@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from isingwatch.core.alarm import Scope
+from isingwatch.core.errors import InputError
 from isingwatch.core.settings import Settings
 from isingwatch.hindsight.contrast import Contrast
 from isingwatch.hindsight.dating import date
@@ -25,6 +26,7 @@ from isingwatch.learned.findings import MOST_CHANGES, MOST_SUSPECTS, RULED_OUT
 from isingwatch.learned.values.explain.stories import Story
 from isingwatch.learned.values.features.views import View
 
+FEWEST_ROWS = 40
 _APART, _APART_SHARE = 9.0, 0.15
 """A step is a change of its own if it would lose so many nats, and this share of them, at another's row."""
 _WEIGHED_IN_A_GROUP = 12
@@ -53,7 +55,10 @@ class _Clue:
 
 def segment(record: Record, settings: Settings, alpha: float, unit: Any = None, units: int = 1) -> Segmented:
     """The record is one of so many `units`, which share `alpha`."""
-    viewed, laws, alpha = Viewed(record, settings), Laws(len(record)), alpha / units
+    if len(record) < FEWEST_ROWS:
+        raise InputError(f"looking for changes takes at least {FEWEST_ROWS} rows, not {len(record)}")
+    viewed, alpha = Viewed(record, settings), alpha / units
+    laws = Laws(len(viewed.views))
     clues = _search(viewed, value_group(viewed, viewed.views), laws, alpha)
     if clues:
         offsets = np.zeros(viewed.quantities.shape)
@@ -65,16 +70,16 @@ def segment(record: Record, settings: Settings, alpha: float, unit: Any = None, 
         clues += _search(viewed, group, laws, alpha)
 
     clues = _apart(clues, max(laws.block, 2 * SHORTEST_REGIME))
-    bounds, intervals = [0, *(clue.step.row for clue in clues), len(record)], []
+    bounds, intervals = [0, *(clue.step.row for clue in clues), laws.rows], []
     for index, clue in enumerate(clues, 1):
         first, bounds[index], last = date(
             viewed.views, clue.story, clue.step, bounds[index - 1], bounds[index + 1]
         )
-        intervals.append((first, last))
+        intervals.append((record.row_at(first), record.row_at(last)))
     changes = [
         ChangePoint(
-            change_row=row,
-            change_time=record.time_at(row),
+            change_row=record.row_at(row),
+            change_time=record.time_at(record.row_at(row)),
             change_interval=interval,
             time_interval=None
             if record.times is None
@@ -88,7 +93,7 @@ def segment(record: Record, settings: Settings, alpha: float, unit: Any = None, 
             clues, intervals, bounds, bounds[1:], bounds[2:], strict=False
         )
     ]
-    signals = Signals.of(viewed)
+    signals = Signals.of(viewed, record.places)
     regimes = [
         Regime(
             start=start,
@@ -98,7 +103,7 @@ def segment(record: Record, settings: Settings, alpha: float, unit: Any = None, 
             unit=unit,
             signals=signals,
         )
-        for start, stop in pairwise(bounds)
+        for start, stop in pairwise(map(record.row_at, bounds))
     ]
     return Segmented(changes, regimes, viewed.notes)
 

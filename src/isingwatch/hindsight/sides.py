@@ -1,8 +1,6 @@
 """Putting the two sides of a comparison into one record."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +14,7 @@ from isingwatch.hindsight.record import Record
 from isingwatch.learned.reference import best_phase
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.past import REACH
+from isingwatch.timing.timeline import spread
 
 _BETWEEN_TRIALS = 4
 
@@ -32,47 +31,41 @@ class Sides(NamedTuple):
 class Joined(NamedTuple):
     record: Record
     parts: Integers
-    """For each row, the part that it came from, or -1 for a blank row between two."""
+    """For each row, the part that it came from."""
     notes: list[str]
 
 
 def join(parts: Sequence[Record], settings: Settings, *, as_trials: bool) -> Joined:
-    """With blank rows between them, so that nothing is predicted from one into the next.
+    """With gaps between them, so that nothing is predicted from one into the next.
 
     Columns are matched by name. Trials all start at one phase of a period, and a second table where it fits.
     """
-    names = tuple(name for name in parts[0].names if all(name in part.names for part in parts))
-    lacking = list(dict.fromkeys(name for part in parts for name in part.names if name not in names))
+    own_names = [set(part.names) for part in parts]
+    shared, every = set.intersection(*own_names), dict.fromkeys(name for part in parts for name in part.names)
+    names, lacking = (
+        tuple(name for name in every if name in shared),
+        [name for name in every if name not in shared],
+    )
     if not names or not all(isinstance(name, str) for name in lacking):
         raise InputError(f"the two sides must have the same columns, and only one has {list_names(lacking)}")
-    categories = {column: words for column, name in enumerate(names) if (words := _words(parts, name))}
+    coded = {part.names[column] for part in parts for column in part.categories}
+    categories = {column: _words(parts, name) for column, name in enumerate(names) if name in coded}
     tables = [_recoded(part, names, categories) for part in parts]
 
-    period, starts = settings.period_rows or 1, [0]
-    for previous, table in pairwise(tables):
-        start = (
-            starts[-1] + len(previous) + (max(_BETWEEN_TRIALS, settings.lags or 0) if as_trials else REACH)
+    period, places = settings.period_rows or 1, [parts[0].places]
+    for part, table in zip(parts[1:], tables[1:], strict=True):
+        start = places[-1][-1] + 1 + (max(_BETWEEN_TRIALS, settings.lags or 0) if as_trials else REACH)
+        phase = 0 if as_trials or period == 1 else _phase(parts, [tables[0], table], period)
+        places.append(start + (phase - start) % period + part.places)
+    times = None
+    if any(part.times is not None for part in parts):
+        labels = (
+            cell for part in parts for cell in ([None] * len(part) if part.times is None else part.times)
         )
-        phase = 0 if as_trials or period == 1 else _phase(previous, table, period)
-        starts.append(start + (phase - start) % period)
-    values = np.full((starts[-1] + len(tables[-1]), len(names)), np.nan)
-    owners, times = np.full(len(values), -1), np.full(len(values), None, object)
-    for index, (part, table, start) in enumerate(zip(parts, tables, starts, strict=True)):
-        values[start : start + len(table)], owners[start : start + len(table)] = table, index
-        if part.times is not None:
-            times[start : start + len(table)] = list(part.times)
-    has_times = any(part.times is not None for part in parts)
+        times = np.fromiter(labels, object)
+    record = Record(np.vstack(tables), names, times, categories, np.concatenate(places))
     notes = [f"Left out (on one side only): {list_names(lacking)}."] * bool(lacking)
-    return Joined(Record(values, names, times if has_times else None, categories), owners, notes)
-
-
-def without(record: Record, column: int) -> Record:
-    return replace(
-        record,
-        values=np.delete(record.values, column, axis=1),
-        names=record.names[:column] + record.names[column + 1 :],
-        categories={own - (own > column): words for own, words in record.categories.items() if own != column},
-    )
+    return Joined(record, np.repeat(np.arange(len(parts)), [len(part) for part in parts]), notes)
 
 
 def _words(parts: Sequence[Record], name: Node) -> list[str]:
@@ -95,7 +88,10 @@ def _recoded(part: Record, names: tuple[Node, ...], categories: dict[int, list[s
     return values
 
 
-def _phase(first: Floats, second: Floats, period: int) -> int:
-    """Of the second's first row, if the first's is 0. A shift in level must not pass for one in phase."""
-    centred = [table - robust.means(table) for table in (first, second)]
-    return best_phase(centred[0], len(first), centred[1], period, len(first) % period)
+def _phase(parts: Sequence[Record], tables: list[Floats], period: int) -> int:
+    """Of the second's place 0. Unless the rows say otherwise, it follows on, or keeps to its own clock."""
+    # A shift in level must not pass for one in phase.
+    first, second = (
+        spread(table - robust.means(table), part.places, 0) for part, table in zip(parts, tables, strict=True)
+    )
+    return best_phase(first, len(first), second, period, len(first) % period * (parts[1].times is None))

@@ -7,6 +7,7 @@ import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats
 from isingwatch.core.errors import InputError
+from isingwatch.core.memory import require_memory
 from isingwatch.core.settings import Settings
 from isingwatch.core.watcher import Context
 from isingwatch.core.words import list_names
@@ -21,6 +22,8 @@ from isingwatch.learned.values.model import lags_for
 from isingwatch.stats.correlation import correlation
 
 FEWEST_VALUES = 20
+MOST_NODES = 5000
+_BYTES_PER_CELL = 400
 _PRICE_SPAN = 1.1
 """Over a narrower range, a column and its logarithm have the same steps."""
 _ROWS_A_WALK_SPANS = 60
@@ -28,7 +31,7 @@ _ROWS_A_WALK_SPANS = 60
 
 
 class Viewed:
-    """Its columns are nodes: a column of categories has one for each."""
+    """Its rows are places on the clock. Its columns are nodes: a column of categories has one for each."""
 
     def __init__(self, record: Record, settings: Settings) -> None:
         self.settings = settings
@@ -37,14 +40,24 @@ class Viewed:
         )
         given = given_columns(self.context)
         self.notes: list[str] = []
+        if record.places[-1] + 1 < 2 * (settings.period_rows or 0):
+            raise InputError(f"a period of {settings.period_rows:,} rows needs a table of twice as many")
         usable, totals, prices = self._sort_columns(record, given)
         if not (usable & ~given).any():
             raise InputError(" ".join(["no column is left to examine.", *self.notes]))
         counts = np.array([len(record.categories.get(column, ())) for column in range(len(given))])
         self.nodes = nodes = Nodes.of(usable, np.where(counts > 2, counts, 0))
+        if len(nodes) > MOST_NODES:
+            raise InputError(
+                f"at most {MOST_NODES:,} columns can be examined, not {len(nodes):,}: leave some out "
+                "(--ignore) or, if the signals are the table's rows, use --transpose"
+            )
         self.logged: Flags = prices[nodes.columns]
         """Prices, which are read by their relative steps."""
-        raw = self._raw = np.array(nodes.values(record.values), float)
+        self.places = record.places
+        require_memory(_BYTES_PER_CELL * (record.places[-1] + 1) * len(nodes), len(nodes))
+        raw = self._raw = np.full((record.places[-1] + 1, len(nodes)), np.nan)
+        raw[record.places] = nodes.values(record.values)
         raw[:, self.logged] = np.log(raw[:, self.logged])
         lows, highs = np.fmin.reduce(raw), np.fmax.reduce(raw)
         self.two_valued: Flags = ((raw == lows) | (raw == highs) | (raw != raw)).all(axis=0)
@@ -96,7 +109,9 @@ class Viewed:
             elif column in record.categories:
                 continue
             elif keeps_its_direction(cells) and has_many_levels(cells):
-                is_clock = ticks_evenly(np.diff(cells) / np.diff(rows))
+                is_clock = any(
+                    ticks_evenly(np.diff(cells) / np.diff(own)) for own in (rows, record.places[rows])
+                )
                 clocks[column], totals[column] = is_clock and not given[column], not is_clock
             else:
                 prices[column] = _is_price(cells)

@@ -139,7 +139,7 @@ def rows_of_units(batch: Batch, faults: Faults) -> Iterator[tuple[Node | None, R
         yield None, rows
         return
     cells = batch.units.tolist()
-    spellings = {cell: _unit_of(cell) for cell in dict.fromkeys(cells)}
+    spellings = {cell: unit_of(cell) for cell in dict.fromkeys(cells)}
     numbers = {unit: number for number, unit in enumerate(dict.fromkeys(spellings.values()))}
     check_unit_count(len(numbers))
     owners = np.fromiter(
@@ -160,7 +160,7 @@ def check_unit_count(count: int) -> None:
         raise InputError(f"by names a column with more than {MOST_UNITS:,} values, too many units to watch")
 
 
-def _unit_of(cell: Any) -> Node | None:
+def unit_of(cell: Any) -> Node | None:
     """A file's "2" and a frame's 2.0 are one unit. Words such as NA may well name one."""
     name = identifier(cell)
     if not name or (not isinstance(cell, str) and is_missing(cell)):
