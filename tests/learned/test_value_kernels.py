@@ -205,7 +205,7 @@ def test_the_whole_networks_features_are_plain_sums():
     expected = np.einsum("ri,ij,rj->r", cells, pairs, cells) / np.abs(pairs).sum() / (cells**2).mean(axis=1)
     np.testing.assert_allclose(tightness._measure(views)[:, 0], expected)
     sizes = np.log1p(views[:, View.INNOVATION] ** 2).mean(axis=1)
-    np.testing.assert_allclose(np.diff(restlessness._measure(views)[:, 0]), np.diff(sizes), atol=1e-9)
+    np.testing.assert_allclose(np.diff(restlessness._measure(views)[:, 0] ** 2), np.diff(sizes), atol=1e-9)
 
 
 @settings(max_examples=10)

@@ -18,7 +18,7 @@ from isingwatch.learned.values.side import ValueSide
 
 _MOST_OPEN, _MOST_ADOPTED = 32, 4
 _LONGEST_FAULT = 65_536
-_ROWS_BETWEEN_CHECKS = 512
+_ROWS_BETWEEN_CHECKS = 256
 """The end of an adopted change is itself a change, and is found as one. These checks are for when it is
 not."""
 _BORNE_OUT = 1.3
@@ -97,18 +97,17 @@ class Casebook:
                 return incident, found._replace(statistic=max(found.statistic, self._threshold))
             if incident.overlaps(finding):
                 series = incident.tracer.series(max(incident.starts[1], stop - SPAN), stop)
-                verdict = looks_normal(series, stop - alarm.change_row, Scale(*incident.scale))
+                rows = stop - alarm.change_row
+                verdict = looks_normal(
+                    series, rows, Scale(*incident.scale), may_wait=rows <= _ROWS_TO_BE_SURE
+                )
                 if verdict:
                     starts = alarm.change_interval[0], alarm.change_row, alarm.change_interval[1]
                     return incident, Return(
                         alarm.row, starts, self._threshold * alarm.statistic / alarm.threshold, math.inf
                     )
                 unsure |= verdict is None
-        return (
-            alarm.change_row + _ROWS_TO_BE_SURE
-            if unsure and stop <= alarm.change_row + _ROWS_TO_BE_SURE
-            else None
-        )
+        return alarm.change_row + _ROWS_TO_BE_SURE if unsure else None
 
     def _has_just_ended(self, incident: Incident, stop: int) -> Return | None:
         # Something did change, so less evidence will do.
@@ -129,7 +128,7 @@ class Casebook:
         alarm, length = finding.alarm, crossing.row + 1 - crossing.start_row
         is_apart = bool(finding.leading) and set(finding.leading).isdisjoint(crossing.columns)
         is_weak = finding.evidence < (1 if is_apart else _LEAST_LEFT) * alarm.threshold
-        # A fault that has spread far enough for two alarms may show anywhere that it can reach.
+        # A fault that has spread widely, or far enough for two alarms, may show anywhere that it can reach.
         columns = finding.leading or crossing.columns
         spreading = [
             each
@@ -138,7 +137,9 @@ class Casebook:
         ]
         is_fresh = alarm.change_interval[1] >= crossing.start_row - 2 * length - 8
         for incident in reversed(self.open):
-            is_told = len(spreading) > 1 or incident.retells(crossing, finding, self._epoch)
+            is_told = sum(1 + each.is_wide for each in spreading) > 1 or incident.retells(
+                crossing, finding, self._epoch
+            )
             if is_told and is_fresh and alarm.change_interval[0] > incident.alarm_row:
                 is_sudden = self._epoch.detector_of(crossing).is_sudden(crossing, incident.alarm_row)
                 is_told = not is_sudden or self._has_just_ended(incident, alarm.row + 1) is not None
@@ -194,7 +195,7 @@ class Casebook:
         assert incident.tracer is not None
         changes, network = incident.tracer.retell(max(incident.starts[1], stop - SPAN), start, stop)
         self.incidents = others
-        if not incident.adopted and found.weight < incident.borne_out:
+        if not incident.adopted and not self._is_borne_out(incident, found, others):
             self._context.note(
                 found.row,
                 f"Later rows do not bear out the alarm of row {self._context.shown(incident.alarm_row):,}.",
@@ -217,6 +218,13 @@ class Casebook:
             resolves=incident.alarm_row,
             network=network,
         )
+
+    def _is_borne_out(self, incident: Incident, found: Return, others: list[Incident]) -> bool:
+        if found.weight >= incident.borne_out:
+            return True
+        # The feature that told it best at first may not be the one that shows it best.
+        values, rows = self._epoch.values, (incident.starts[0], found.starts[2])
+        return values is not None and values.has_shown(*rows, allowance_of(others), _BORNE_OUT)
 
     def refit(self) -> None:
         """Let the rows of each change that has lasted become the baseline, and learn that again."""

@@ -42,6 +42,9 @@ class Crossing:
     is_driven: bool = False
     """Whether its columns have memory and follow others."""
 
+    is_noise: bool = False
+    """Whether it is a level that the column's present noise accounts for."""
+
     @property
     def sure_effect(self) -> float:
         return self.effect - SURE * self.error

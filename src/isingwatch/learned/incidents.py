@@ -19,6 +19,7 @@ _LEEWAY = 1.3
 _STANDS_OUT = 1.4
 _NOISE_OF_A_SWING = 0.25
 _FEWEST_IN_A_WIDE_ONE = 6
+_ROWS_BEFORE_ANY_END = 12
 
 
 class Normal(TypedDict):
@@ -63,6 +64,9 @@ class Incident:
     ) -> Return | None:
         if self.tracer is None:
             return None
+        since = max(since, self.alarm_row + _ROWS_BEFORE_ANY_END)
+        if since >= until:
+            return None
         first = max(self.starts[1], since + 1 - SPAN)
         earliest = max(self.active_until, self.starts[1] + 1)
         return first_return(
@@ -87,6 +91,9 @@ class Incident:
         """If it accounts for the crossing, allow for that from now on."""
         detector, aspect, columns = epoch.detector_of(crossing), crossing.aspect, crossing.columns
         bound, is_own = self._echo(crossing, epoch), set(columns) <= set(self.members)
+        if crossing.is_noise and min(self.reach(epoch, columns)) > _AKIN:
+            self.allow(crossing, columns, 0)
+            return True
         if self.is_wide and not (columns and is_own and aspect != "link"):
             among = _STANDS_OUT * detector.effect_among_others(crossing) if columns else np.inf
             if among >= crossing.sure_effect and aspect != "peak" and columns:
@@ -137,6 +144,9 @@ class Incident:
             return False
         if set(columns) <= set(self.members) or (finding.aspect == "level" and self.overlaps(finding)):
             return True
+        if finding.aspect in ("size", "ties") and columns[0] in self.members:
+            # Which neighbour is named with it is largely chance.
+            return True
         if finding.aspect == "link" and self.overlaps(finding):
             # A column that has changed takes its links with it.
             loosens = self.aspect != "link" or kind in ("removed", "weakened")
@@ -169,10 +179,11 @@ class Incident:
 
     def _echo(self, crossing: Crossing, epoch: Epoch) -> float:
         """The largest effect that this change could give the feature that crossed."""
-        if crossing.aspect == "network" and crossing.of_values and not self.is_wide:
-            # These leave the known columns out.
-            return 0.0
-        if crossing.aspect == "network":
+        if crossing.of_values and not crossing.columns and not self.is_wide:
+            # These leave the known columns out, but not those that a spreading fault has yet to be seen in.
+            reach = self.reach(epoch, tuple(range(len(epoch.slow))), FARTHEST) if self.spreads else [0.0]
+            return np.inf if np.median(reach) > _AKIN else 0.0
+        if not crossing.columns:
             columns = len(epoch.layout["usable"])
             touched = sum(part**2 for part in self.reach(epoch, tuple(range(columns))))
             return float(

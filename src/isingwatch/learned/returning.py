@@ -13,6 +13,7 @@ SPAN = 1024
 """The rows that each look goes back over."""
 _SHORTEST_HOLD, _LONGEST_HOLD = 16, 32
 _CLIP = 3.0
+_PLAIN_EFFECT, _EDGE, _LEAST_DROP, _HOLD_AFTER_A_GLIDE = 2.5, 3, 0.7, 56
 _LEAST_OF_FIRST_EFFECT = 0.6
 """The rows that raise an alarm overstate its change, but seldom by more than this."""
 
@@ -80,7 +81,7 @@ def first_return(
     return Return(first_row + stop - 1, (low, likeliest, high), statistic, weight)
 
 
-def looks_normal(series: Floats, rows: int, scale: Scale) -> bool | None:
+def looks_normal(series: Floats, rows: int, scale: Scale, *, may_wait: bool) -> bool | None:
     """Whether the last `rows`, which differ from those before, are as before the change. None if unsure."""
     early, late = (part[part == part] for part in (series[:-rows], series[-rows:]))
     if not (len(early) and len(late)):
@@ -92,7 +93,9 @@ def looks_normal(series: Floats, rows: int, scale: Scale) -> bool | None:
     )
     if abs(mean) > fault / 2 + 2 * error:
         return False
-    return True if mean < fault - 2.5 * error and abs(mean) < fault / 2 + error else None
+    if mean < fault - 2.5 * error and abs(mean) < fault / 2 + error:
+        return True
+    return None if may_wait else bool(mean < fault / 2)
 
 
 @kernel
@@ -136,6 +139,12 @@ def _search(
             if series[row] == series[row]:
                 rest, quiet = rest + series[row], quiet + 1
         hold = patience * min(max((since - first) / 4, _SHORTEST_HOLD), _LONGEST_HOLD)
+        if effect > _PLAIN_EFFECT and first + _EDGE <= since <= stop - _EDGE:
+            # A large fault that glides back, and does not drop, may only be swinging through normal.
+            drop = 0.0
+            for row in range(since, since + _EDGE):
+                drop += (series[row - _EDGE] - series[row]) / _EDGE
+            hold = max(hold, _HOLD_AFTER_A_GLIDE * (patience > 0 and drop < _LEAST_DROP * effect))
         # A change that has looked normal for a while before must look far more so now.
         if (
             total >= max(threshold, 1.5 * dip * (patience > 0))

@@ -143,8 +143,10 @@ class LearnedWatcher:
             return casebook.end(*verdict)
         if may_wait and verdict is not None:
             # The baseline must not change under a crossing that waits.
-            if verdict >= self._baseline.schedule.next_fit - 1:
+            schedule = self._baseline.schedule
+            if verdict >= schedule.horizon - 1:
                 return self._alarm(crossing, may_wait=False)
+            schedule.next_fit = max(schedule.next_fit, verdict + 2)
             self._waiting = crossing, verdict
             return None
         assert not isinstance(finding, int)

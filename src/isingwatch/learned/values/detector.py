@@ -15,7 +15,8 @@ from isingwatch.learned.sudden import has_leapt, has_stepped
 from isingwatch.learned.values.explain.scene import Scene
 from isingwatch.learned.values.explain.stories import Story, Teller, factors_of, feature_of
 from isingwatch.learned.values.explain.telling import Explainer
-from isingwatch.learned.values.features.families import RUN
+from isingwatch.learned.values.features import robust
+from isingwatch.learned.values.features.families import CLIP, RUN, Surges
 from isingwatch.learned.values.features.past import REACH
 from isingwatch.learned.values.features.views import View
 from isingwatch.learned.values.features.windows import LONGEST_WINDOW
@@ -25,7 +26,8 @@ from isingwatch.stats.correlation import network_change
 
 _FAINTEST_NODE, _FAINTEST_LINK = 0.05, 0.75
 """Of its limit: a feature that is further from it is left out of the statistic, to save time."""
-_ROWS_OF_CALM = 256
+_ROWS_OF_CALM, _ROWS_OF_NOISE = 256, 32
+_NOISY = 1.25
 
 
 class ValueDetector:
@@ -81,6 +83,12 @@ class ValueDetector:
         self._catch_up(stop)
         found = self._node_crossing(self._limits_with(allowance), max(start, self._floor), start, stop, 1.0)
         return None if found is None else found.row
+
+    def has_shown(self, start: int, stop: int, allowance: Allowance, bar: float) -> bool:
+        """Whether the statistic of some window inside these rows passes `bar` times the threshold."""
+        self._catch_up(stop)
+        start = max(start, self._floor)
+        return self._node_crossing(self._limits_with(allowance), start, start, stop, bar**0.5) is not None
 
     def statistic(self) -> float:
         stop, block = self._history.stop, self.model.link_law.block
@@ -196,8 +204,21 @@ class ValueDetector:
             feature=(index, feature),
             remembers=bool(column >= 0 and self.model.predictor.past.remembers[column]),
             is_driven=column >= 0 and self.model.affinities.is_driven(column),
+            is_noise=column >= 0
+            and family.aspect != "size"
+            and self._loudness(int(family.views[feature]), column, found.row + 1, found.length)
+            > _NOISY * found.ratio,
             of_values=True,
         )
+
+    def _loudness(self, view: int, column: int, stop: int, length: int) -> float:
+        """How many times its usual steps this view has lately taken."""
+        recent = self.recent.rows(stop - max(length, _ROWS_OF_NOISE), stop)
+        now, usual = (
+            robust.means(np.abs(np.diff(views[:, view, column].clip(-2 * CLIP, 2 * CLIP))))
+            for views in (recent, self.model.predictor.baseline[-LONGEST_WINDOW:])
+        )
+        return float(now) / max(float(usual), 1e-9)
 
     def _link_crossing(self, since: int, until: int, bar: float) -> Crossing | None:
         law, links = self.model.link_law, self.model.links
@@ -243,6 +264,9 @@ class ValueDetector:
             )
         index, feature = crossing.feature
         family = self.model.families[index]
+        if isinstance(family, Surges):
+            columns, sizes = family.parts(self.recent.rows(crossing.row - RUN, crossing.row + 1), feature)
+            return Story("level", View.VALUE, int(columns[sizes.argmax()]), family=index)
         return Story(
             "level" if crossing.aspect == "peak" else crossing.aspect,
             int(family.views[feature]),
@@ -268,7 +292,7 @@ class ValueTracer:
         teller = Teller(self.model.predictor, *sides, self.recent.quantities(start, stop))
         if self._story.aspect != "network":
             return self.model.nodes.named_changes(
-                [teller.tell(self._story, self._centre)], self._context
+                [teller.tell(self._story, self._centre * (not self._story.far))], self._context
             ), None
         watched = self.model.links.targets
         network, moved = network_change(*(teller.comparable(side, watched.tolist()) for side in sides))

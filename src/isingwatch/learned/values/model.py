@@ -20,6 +20,7 @@ from isingwatch.learned.values.features.families import (
     RelativeSizes,
     Restlessness,
     Sizes,
+    Surges,
     Tightness,
 )
 from isingwatch.learned.values.features.links import SHARES, Links
@@ -71,19 +72,20 @@ class ValueModel:
         )
         kinds: list[Callable[[Predictor], Family]] = [Sizes, RelativeSizes, Tightness, Restlessness]
         if settings.shifts:
-            kinds = [Levels, Peaks, Jumps, *kinds]
+            kinds = [Levels, Peaks, Jumps, *kinds, Surges]
         self.families: list[Family] = [
             family for kind in kinds * (settings.look_for == "any") if len(family := kind(predictor))
         ]
         self.links = Links(predictor, self.columns, settings.look_for)
-        total = sum(family.share for family in self.families) + SHARES.sum()
+        # Surges have their share on top: plain rows never come near their least limit.
+        total = sum(family.share for family in self.families if not isinstance(family, Surges)) + SHARES.sum()
         beyond = max(np.log(settings.target_arl / _VOUCHES_FOR / len(raw)), 0) * (settings.threshold is None)
         budget = Budget(
             _OVERLAP * baseline["share"] / settings.target_arl / total, settings.threshold, beyond
         )
         drift = _DRIFT * min(_SETTLED / len(raw), 1) ** 1.5 * (predictor.past.roams & roles.watched).any()
         for family in self.families:
-            family.calibrate(predictor.baseline, budget, settings.smallest_change, drift)
+            family.calibrate(predictor, budget, settings.smallest_change, drift)
         self.link_law = LinkLaw(
             self.links, self.links.scores(predictor.baseline), budget, SHARES.sum(), settings.smallest_change
         )

@@ -33,6 +33,8 @@ class Story(NamedTuple):
     """For the whole network: which of the model's families shows it."""
     loose: bool = False
     """Whether it is told by the column's correlations, though its size may show it best."""
+    far: bool = False
+    """Whether a level is followed by its distance from normal, on either side."""
 
     @property
     def columns(self) -> tuple[int, ...]:
@@ -71,7 +73,7 @@ def factors_of(story: Story, model: ValueModel, views: Floats) -> tuple[Floats, 
 def feature_of(story: Story, model: ValueModel, views: Floats) -> Floats:
     own, other = factors_of(story, model, views)
     if other is None:
-        return own
+        return np.abs(own) if story.far else own
     own, other = own.clip(-CLIP, CLIP), other.clip(-CLIP, CLIP)
     # A damped product says as much of a link, and less of how large its two ends happen to be.
     return np.asarray(own * other / (1 if story.aspect == "size" else 1 + (own**2 + other**2) / 2))

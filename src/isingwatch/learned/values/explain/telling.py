@@ -9,7 +9,7 @@ from isingwatch.learned.values.explain.scene import QUIETEST, Scene, fisher, lin
 from isingwatch.learned.values.explain.stories import Story, Teller, factors_of, feature_of
 from isingwatch.learned.values.explain.weighing import Weighed, weigh
 from isingwatch.learned.values.features import robust
-from isingwatch.learned.values.features.families import CLIP, Jumps
+from isingwatch.learned.values.features.families import CLIP, RUN, Jumps, Surges
 from isingwatch.learned.values.features.past import REACH
 from isingwatch.learned.values.features.views import View
 from isingwatch.learned.values.model import ValueModel
@@ -27,6 +27,7 @@ _MANY = 5, 12
 _ALSO = 3.0
 """The log odds that list a further change."""
 _AKIN = 0.15
+_FAR = 2.0
 _ROWS_JUST_BEFORE = 8
 
 
@@ -43,7 +44,7 @@ class Explainer:
         stop: int,
     ) -> None:
         self._model, self._recent, self._crossing, self._stop = model, recent, crossing, stop
-        self._known = known
+        self._known, self._is_surge = known, crossing.aspect == "peak" and not crossing.columns
         reach = max(3 * (stop - crossing.start_row), _LEAST_REACH)
         self._first = max(earliest, crossing.start_row - reach, stop - LOOK_BACK + REACH)
         self._views = recent.rows(self._first - REACH, stop)
@@ -53,7 +54,7 @@ class Explainer:
         scene = Scene(model, self._views[start - self._first :], self._stop - start, allowance)
         stories = weigh(scene, list(clue.columns), self._known)
         if self._is_jump(clue) and all(each.evidence < self._crossing.statistic for each in stories):
-            stories = []
+            stories, may_wait = self._jumps(clue), False
         if (
             may_wait
             and stories
@@ -68,13 +69,18 @@ class Explainer:
         alarm, blamed = self._alarm(scene, stories, self._starts(clue if is_level else best))
 
         centre, spread = self._usual(best, alarm.change_row), 1.0
-        if best.aspect != "level":
+        if best.aspect == "level" and not centre and abs(scene.means[best.view, best.column]) > _FAR:
+            # A few far rows do not show what kind of fault it is: the column may swing through normal next.
+            best = best._replace(far=True)
+        if best.aspect != "level" or best.far:
             baseline = feature_of(best, model, model.predictor.baseline)
             centre = float(robust.means(baseline))
             spread = float(np.sqrt(robust.means((baseline - centre) ** 2))) or 1.0
         since = feature_of(best, model, self._views)[alarm.change_row - self._stop :]
         effect = max(
-            abs(float(robust.means(since)) - centre) / spread,
+            abs(float(robust.means(since)))
+            if best.far
+            else abs(float(robust.means(since)) - centre) / spread,
             self._crossing.effect * (clue.aspect == best.aspect),
         )
         members = model.columns[blamed if best.aspect != "network" else []].tolist()
@@ -89,9 +95,10 @@ class Explainer:
         (first, start, last), best = starts, stories[0]
         teller, blame = self._teller(start), scene.blame + scene.ties
         nodes = [each for each in stories if each.story.aspect not in ("link", "network")]
+        is_wide = best.story.aspect == "network" or (self._is_surge and bool(nodes))
         moved = sum(each.odds > max(_ALSO, best.odds / 20) for each in nodes)
         network, rivals = None, []
-        if best.story.aspect == "network" or moved >= np.clip(len(self._model.links.targets) // 4, *_MANY):
+        if is_wide or moved >= np.clip(len(self._model.links.targets) // 4, *_MANY):
             network, told, changes, blame = self._whole_network(teller, scene, nodes, best.story, start)
         else:
             told = self._with_others(stories)
@@ -119,7 +126,24 @@ class Explainer:
         return alarm, [column for story in told for column in story.columns]
 
     def _is_jump(self, story: Story) -> bool:
-        return story.family >= 0 and isinstance(self._model.families[story.family], Jumps)
+        return story.family >= 0 and isinstance(self._model.families[story.family], Jumps | Surges)
+
+    def _jumps(self, clue: Story) -> list[Weighed]:
+        """A scene weighs levels against the baseline's, which says little of a slow column."""
+        family, crossing = self._model.families[clue.family], self._crossing
+        if not isinstance(family, Surges):
+            return [Weighed(clue, crossing.statistic, 0)]
+        columns, [sizes] = family.parts(
+            self._recent.rows(crossing.row - RUN, crossing.row + 1), crossing.feature[1]
+        )
+        return [
+            Weighed(
+                clue._replace(column=int(columns[place])),
+                crossing.statistic * min(sizes[place] / crossing.effect, 1),
+                0,
+            )
+            for place in np.argsort(-sizes, kind="stable")[:MOST_CHANGES]
+        ]
 
     def _teller(self, start: int) -> Teller:
         before = self._model.predictor.baseline
@@ -187,8 +211,11 @@ class Explainer:
             return best.odds - stories[min(1, len(stories) - 1)].odds < RULED_OUT + 1 and set(
                 stories[min(1, len(stories) - 1)].story.columns
             ) != set(story.columns)
-        if story.aspect == "network" or story.other >= 0:
+        if story.aspect == "network":
             return False
+        if story.other >= 0:
+            is_quick = not self._model.predictor.past.remembers[story.column]
+            return is_quick and story.aspect != "level" and scene.length < _ROWS_TO_TELL_A_LINK // 2
         if story.aspect == "level":
             steady = scene.means[story.view, story.column] ** 2 > 8 * (
                 scene.variances[story.view, story.column] - 2

@@ -135,7 +135,11 @@ def _node(scene: Scene, column: int) -> Weighed:
         and scene.means[lasting, column] ** 2 > _LOUDER * scene.variances[lasting, column]
         and levels[lasting] > _TOLD_APART
     )
-    if levels.max() > sizes.max() + ties or is_step:
+    # Louder noise moves the mean of a few rows too, so a level must stand clear of the window's own spread.
+    means, variances = scene.means[:, column], np.maximum(scene.variances[:, column], 1)
+    clear = np.minimum(levels, scene.counts[:, column] * np.log1p(means**2 / variances) / 2)
+    is_steady = bool(predictor.past.remembers[column] or clear.max() > sizes.max())
+    if (levels.max() > sizes.max() + ties and is_steady) or is_step:
         view = int(lasting if predictor.past.remembers[column] else levels.argmax())
         story = Story("level", view, column)
         regression = {View.BALANCE: predictor.balance, View.RESIDUAL: predictor.residual}.get(View(view))

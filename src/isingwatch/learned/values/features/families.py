@@ -4,6 +4,8 @@ Each owns its features and its share of false alarms.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -34,8 +36,13 @@ _SHARED = 0.2
 _LEAST_JUMP = 12.0
 """In usual steps."""
 _PEAK_OVER_NORMAL, _PEAK_OVER_SINGLE = 1.2, 1.5
+_LEAST_SURGE, _LEAST_RARER = 4.0, 0.5
+_TAIL_OF_SURGES = 4.0
+"""The power by which their chance is taken to fall with their size."""
 _FEWEST_IN_A_NETWORK = 4
 _ENOUGH_PRESENT = 0.6
+_MEAN_LOG_SIZE = 0.533
+"""Of `log(1 + x**2)`, for a standard normal `x`."""
 
 
 class Family(ABC):
@@ -47,6 +54,8 @@ class Family(ABC):
     """A feature's standard deviation, if the cells are normal."""
     of_columns: ClassVar[bool] = True
     """Whether what it sees is best told column by column."""
+    is_near_normal: ClassVar[bool] = False
+    """Whether its slow swings are about normal, whatever the columns' law."""
     views: Integers
     columns: Integers
     means: Floats
@@ -62,21 +71,21 @@ class Family(ABC):
     def of(self, views: Floats) -> Floats:
         """Row x feature, for the rows after the first `RUN`."""
 
-    @abstractmethod
     def _widened(self, limits: Floats, min_change: float, drift: float) -> Floats:
         """So that neither a change too small to matter nor a wild cell or two passes them."""
+        return limits
 
-    def calibrate(self, baseline: Floats, budget: Budget, min_change: float, drift: float) -> None:
-        features, lengths = self.of(baseline), NODE_WINDOWS.lengths
+    def calibrate(self, predictor: Predictor, budget: Budget, min_change: float, drift: float) -> None:
+        features, lengths = self.of(predictor.baseline), NODE_WINDOWS.lengths
         self.scores = budget.scores(NODE_WINDOWS, self.share, len(self))
         self.means, limits = np.empty(len(self)), np.empty((len(self), 2, len(lengths)))
+        unevenness = np.where(self.columns < 0, 1, predictor.unevenness[self.columns])
         for view in np.unique(self.views):
             own = self.views == view
             rehearsal = Rehearsal.of(features[:, own], lengths)
             self.means[own] = rehearsal.means
-            limits[own] = laws.cautious(
-                laws.skewed(rehearsal, lengths, self.scores), rehearsal, lengths, self.scores, budget.beyond
-            )
+            reach = laws.Reach(budget.beyond, unevenness[own], self.is_near_normal)
+            limits[own] = laws.skewed(rehearsal, lengths, self.scores, reach)
             limits[np.flatnonzero(own)[rehearsal.counts < FEWEST_VALUES]] = np.inf
         self.limits = np.maximum.accumulate(self._widened(limits, min_change, drift)[:, :, ::-1], axis=2)[
             :, :, ::-1
@@ -114,6 +123,12 @@ class Peaks(Levels):
 
     aspect, share = "peak", 0.025
 
+    def __init__(self, predictor: Predictor) -> None:
+        # Now and then a price seems to return to its mean, and later goes any distance from it.
+        is_new = predictor.is_new & predictor.roles.watched
+        is_new[View.VALUE] &= ~(predictor.past.roams & predictor.past.steps_alone)
+        self.views, self.columns = np.nonzero(is_new)
+
     def _cells(self, views: Floats) -> list[Floats]:
         return _runs(views[1:, self.views, self.columns])
 
@@ -122,21 +137,26 @@ class Peaks(Levels):
         nearest = np.maximum(np.minimum.reduce(cells), 0) + np.minimum(np.maximum.reduce(cells), 0)
         return np.asarray(np.clip(nearest, -_FARTHEST, _FARTHEST))
 
-    def calibrate(self, baseline: Floats, budget: Budget, min_change: float, drift: float) -> None:
+    def calibrate(self, predictor: Predictor, budget: Budget, min_change: float, drift: float) -> None:
         self.scores = budget.scores(NODE_WINDOWS, self.share, len(self))
         self.means, self.limits = np.zeros(len(self)), np.full((len(self), 2, len(self.scores)), np.inf)
-        self.limits[:, :, 0] = self._limits(baseline, min_change)[:, None] * (1 + _CAUTION * budget.beyond)
+        self.limits[:, :, 0] = self._limits(predictor.baseline, min_change, budget.beyond)[:, None]
 
-    def _limits(self, baseline: Floats, min_change: float) -> Floats:
+    def _limits(self, baseline: Floats, min_change: float, beyond: float) -> Floats:
         limits, lengths = np.empty(len(self)), np.array([RUN])
         for view in np.unique(self.views):
             cells = baseline[:, view, self.columns[self.views == view]]
-            slow = laws.normal(Rehearsal.of(cells.clip(-CLIP, CLIP), lengths), lengths, self.scores[:1])[:, 0]
+            rehearsal, reach = Rehearsal.of(cells.clip(-CLIP, CLIP), lengths), laws.Reach(beyond, np.ones(1))
+            slow = laws.normal(rehearsal, lengths, self.scores[:1], reach)[:, 0]
             far = laws.far(np.minimum.reduce(_runs(np.abs(cells))), self.scores[0] ** 2 / 2)
             # Where most cells are zero, three far ones in a row come by chance.
             single = np.nan_to_num(robust.quantiles(np.abs(cells), [0.995])[0])
             limits[self.views == view] = np.max(
-                [_PEAK_OVER_NORMAL * slow, far, _PEAK_OVER_SINGLE * single], axis=0
+                [
+                    _PEAK_OVER_NORMAL * slow,
+                    np.maximum(far, _PEAK_OVER_SINGLE * single) * (1 + _CAUTION * beyond),
+                ],
+                axis=0,
             )
         return np.maximum(limits, LEVEL_PER_CORRELATION * min_change)
 
@@ -159,10 +179,12 @@ class Jumps(Peaks):
         surprises = np.abs(views[1 : len(views) + 1 - RUN, View.INNOVATION, self.columns])
         return [np.clip(run - cells[:-RUN], -surprises, surprises) for run in _runs(cells[1:])]
 
-    def _limits(self, baseline: Floats, min_change: float) -> Floats:
+    def _limits(self, baseline: Floats, min_change: float, beyond: float) -> Floats:
         moves = np.abs(np.diff(robust.without_spikes(baseline[:, View.VALUE, self.columns]), axis=0))
         steps = np.minimum(moves * self._steps, np.abs(baseline[1:, View.INNOVATION, self.columns]))
-        return np.maximum(laws.far_steps(steps, self.scores[0] ** 2 / 2), _LEAST_JUMP)
+        return np.maximum(laws.far_steps(steps, self.scores[0] ** 2 / 2), _LEAST_JUMP) * (
+            1 + _CAUTION * beyond
+        )
 
 
 def _runs(cells: Floats) -> list[Floats]:
@@ -263,9 +285,9 @@ class Tightness(_OfAll):
 
 
 class Restlessness(_OfAll):
-    """The mean logarithm of a row's sizes."""
+    """The size of a row's cells. The root of their mean logarithm rises evenly with each doubling of them."""
 
-    share, per_correlation = 0.05, 1.0
+    share, per_correlation, is_near_normal = 0.12, 0.7, True
 
     def __init__(self, predictor: Predictor) -> None:
         self._usual = robust.means(np.log1p(np.minimum(predictor.baseline**2, _FARTHEST**2)))
@@ -274,7 +296,55 @@ class Restlessness(_OfAll):
         super().__init__(predictor, members)
 
     def _measure(self, views: Floats) -> Floats:
-        return _mean_log_sizes(views, self.views, self._members, self._usual, self._fewest)
+        sizes = _mean_log_sizes(views, self.views, self._members, self._usual, self._fewest)
+        return np.sqrt(np.maximum(sizes + _MEAN_LOG_SIZE, 0))
+
+
+class Surges(Family):
+    """How far out most columns are at once, for `RUN` rows: from their usual values, from the last ones
+    before those rows, and from what their own past predicts.
+
+    One such feature stands for all columns, so its limit can lie close to the worst that the baseline did.
+    """
+
+    aspect, share = "peak", 0.9
+
+    def __init__(self, predictor: Predictor) -> None:
+        peaks, jumps = Peaks(predictor), Jumps(predictor)
+        level = peaks.columns[peaks.views == View.VALUE]
+        remembering = np.flatnonzero(predictor.past.remembers & predictor.roles.watched)
+        kinds: list[tuple[Integers, Callable[[Floats], Floats]]] = [
+            (level, partial(_nearest, View.VALUE, level)),
+            (jumps.columns, jumps.of),
+            (remembering, partial(_nearest, View.INNOVATION, remembering)),
+        ]
+        self._kinds = [kind for kind in kinds if len(kind[0]) >= _FEWEST_IN_A_NETWORK]
+        self.views, self.columns = np.full(len(self._kinds), View.VALUE), np.full(len(self._kinds), -1)
+
+    def parts(self, views: Floats, feature: int) -> tuple[Integers, Floats]:
+        """Its columns, and row x column: how far out each is. A missing cell counts as a calm one."""
+        columns, measure = self._kinds[feature]
+        return columns, np.fmax(np.abs(measure(views)), 0)
+
+    def of(self, views: Floats) -> Floats:
+        sizes = np.empty((len(views) - RUN, len(self)))
+        for feature in range(len(self)):
+            columns, parts = self.parts(views, feature)
+            sizes[:, feature] = np.sort(parts, axis=1)[:, (len(columns) - 1) // 2]
+        return np.minimum(sizes, _FARTHEST)
+
+    def calibrate(self, predictor: Predictor, budget: Budget, min_change: float, drift: float) -> None:
+        self.scores = budget.scores(NODE_WINDOWS, self.share, len(self))
+        self.means, self.limits = np.zeros(len(self)), np.full((len(self), 2, len(self.scores)), np.inf)
+        # Whatever the law, a row is worse than all of the baseline's once in as many rows as that has.
+        rows = max(np.count_nonzero(~np.isnan(predictor.baseline[:, View.INNOVATION]).all(axis=1)), 1)
+        rarer = np.maximum(budget.surprise(self.share, len(self)) - np.log(rows), _LEAST_RARER)
+        found = self.of(predictor.baseline).max(axis=0) * np.exp(rarer / _TAIL_OF_SURGES)
+        self.limits[:, 1, 0] = np.maximum(found * (1 + _CAUTION * budget.beyond), _LEAST_SURGE)
+
+
+def _nearest(view: View, columns: Integers, views: Floats) -> Floats:
+    return np.asarray(np.minimum.reduce(_runs(np.abs(views[1:, view, columns]))))
 
 
 @kernel

@@ -23,7 +23,7 @@ class Links:
     """
 
     def __init__(self, predictor: Predictor, table_columns: Integers, look_for: str) -> None:
-        self.table_columns = table_columns
+        self.table_columns, self.unevenness = table_columns, predictor.unevenness
         self.look_for, self.reach = look_for, predictor.lags
         self.targets = np.flatnonzero(predictor.roles.watched)
         # The sign of a product of two residuals does not say whether a link grew or shrank.

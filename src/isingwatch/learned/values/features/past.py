@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers
-from isingwatch.core.compiling import kernel
+from isingwatch.core.compiling import inner_product, kernel
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.robust import fold_edges
 
@@ -27,6 +27,7 @@ guessed."""
 UNKNOWN = 1e6
 """The doubt of a reading of which nothing is known."""
 _MOST_WILD_IN_A_ROW = 2
+_ROWS_AT_ONCE = 200
 # What is remembered of each cell: its reading or the guess that stands for it; that guess's error variance;
 # the reading itself; how many readings, up to it, may be wild cells; and what it would have been if so.
 _PAST, _DOUBT, _READING, _SUSPECTS, _GUESS = range(REMEMBERED := 5)
@@ -167,25 +168,31 @@ def _grams(series: Floats, gaps: Integers, edges: Integers) -> Floats:
     Earlier gaps are closed.
     """
     size = len(_EDGES) + 1
-    grams, row = np.zeros((len(edges) - 1, len(series), size, size)), np.ones(size)
+    grams, design = np.zeros((len(edges) - 1, len(series), size, size)), np.ones((size, _ROWS_AT_ONCE))
     sums = np.zeros(series.shape[1] + 1)
     for column in range(len(series)):
-        values, gap, count, fold = series[column], gaps[column], 0, 0
+        values, gap, count, filled, fold = series[column], gaps[column], 0, 0, 0
         for time in range(len(values)):
-            fold += time == edges[fold + 1]
-            if values[time] != values[time]:
-                continue
-            if time >= 2 * gap and not np.isnan(values[time - gap] + values[time - 2 * gap]):
-                last = row[1] = values[time - gap]
-                for term in range(2, size - 1):
-                    near, far = min(_EDGES[term - 1], count - 1), min(_EDGES[term], count)
-                    row[term] = (sums[count - near] - sums[count - far]) / (far - near) - last
-                row[size - 1] = values[time] - last
+            if values[time] == values[time]:
+                if time >= 2 * gap and not np.isnan(values[time - gap] + values[time - 2 * gap]):
+                    last = design[1, filled] = values[time - gap]
+                    for term in range(2, size - 1):
+                        near, far = min(_EDGES[term - 1], count - 1), min(_EDGES[term], count)
+                        design[term, filled] = (sums[count - near] - sums[count - far]) / (far - near) - last
+                    design[size - 1, filled] = values[time] - last
+                    filled += 1
+                sums[count + 1] = sums[count] + values[time]
+                count += 1
+            while time >= edges[fold + 1]:
+                fold += 1
+            if filled == _ROWS_AT_ONCE or time + 1 == edges[fold + 1]:
                 for first in range(size):
-                    for second in range(size):
-                        grams[fold, column, first, second] += row[first] * row[second]
-            sums[count + 1] = sums[count] + values[time]
-            count += 1
+                    for second in range(first + 1):
+                        grams[fold, column, first, second] += inner_product(
+                            design[first, :filled], design[second, :filled]
+                        )
+                        grams[fold, column, second, first] = grams[fold, column, first, second]
+                filled = 0
     return grams
 
 

@@ -1,8 +1,11 @@
 """Centres and spreads that a few wild cells cannot move. Columns are series, and NaN is missing."""
 
+import math
+
 import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers
+from isingwatch.core.compiling import kernel
 
 FOLDS = 5
 _USUAL = 0.98
@@ -10,19 +13,36 @@ _WILD = 3.0
 """A wild cell is this many times as far out as all but 2% of the cells: 7 spreads, if they are normal."""
 _HUBER_CLIP, _HUBER_VARIANCE = 3.0, 0.995
 _LEAST_SHARE_OF_RMS = 0.3
+_SPELL, _LARGEST_SQUARE = 16, 12.0
 
 
 def quantiles(values: Floats, shares: list[float]) -> Floats:
     """Shares x columns, and NaN for an empty column. Much quicker than `nanquantile`."""
-    ordered = np.sort(values.T, axis=1)
-    last = np.maximum(np.count_nonzero(ordered == ordered, axis=1) - 1, 0)
+    ordered = np.array(values.T, order="C")
+    ordered.sort(axis=1)
+    last = np.full(len(ordered), ordered.shape[1] - 1)
+    gapped = np.isnan(ordered[:, -1])
+    last[gapped] = np.maximum(last[gapped] - np.isnan(ordered[gapped]).sum(axis=1), 0)
     return np.asarray(ordered[np.arange(len(ordered)), np.rint(np.outer(shares, last)).astype(np.int64)])
 
 
 def means(values: Floats) -> Floats:
     """Zero for an empty column."""
-    present = values == values
-    return np.asarray(np.where(present, values, 0).sum(axis=0) / np.maximum(present.sum(axis=0), 1))
+    table = np.ascontiguousarray(values, float).reshape(len(values), math.prod(values.shape[1:]))
+    return _means(table).reshape(values.shape[1:])
+
+
+@kernel
+def _means(table: Floats) -> Floats:
+    totals, counts = np.zeros(table.shape[1]), np.zeros(table.shape[1])
+    for row in range(len(table)):
+        for column in range(table.shape[1]):
+            value = table[row, column]
+            totals[column] += value if value == value else 0.0
+            counts[column] += value == value
+    for column in range(len(totals)):
+        totals[column] /= max(counts[column], 1.0)
+    return totals
 
 
 def wild_limits(deviations: Floats) -> Floats:
@@ -52,23 +72,41 @@ def tamed(values: Floats) -> Floats:
 def centres(values: Floats) -> Floats:
     """Means, with the cells far from the median drawn in."""
     medians = np.nan_to_num(quantiles(values, [0.5])[0])
+    spread, usual = _spreads(values - medians)
     # A column that hardly ever leaves its median is centred there.
-    reach = _HUBER_CLIP * spreads(values - medians) * np.isfinite(wild_limits(values - medians))
+    reach = _HUBER_CLIP * spread * (usual > 0)
     return np.asarray(medians + means(np.clip(values - medians, -reach, reach)))
 
 
 def spreads(residuals: Floats) -> Floats:
     """Huber's scale about zero: the standard deviation of normal values, whatever lies in the tails."""
-    sizes = np.abs(residuals)
-    most, usual = np.nan_to_num(quantiles(sizes, [0.8, _USUAL]))
-    squares = np.square(np.minimum(sizes, np.where(usual > 0, _WILD * usual, np.inf)))
+    return _spreads(residuals)[0]
+
+
+def _spreads(residuals: Floats) -> tuple[Floats, Floats]:
+    """And the size that few cells pass."""
+    squares = np.square(residuals)
+    most, usual = np.nan_to_num(quantiles(squares, [0.8, _USUAL]))
+    np.minimum(squares, np.where(usual > 0, _WILD**2 * usual, np.inf), out=squares)
     least = _LEAST_SHARE_OF_RMS**2 * means(squares)
-    variances = np.maximum((most / 1.28) ** 2, least)
+    variances = np.maximum(most / 1.28**2, least)
     for _ in range(3):
         variances = np.maximum(
             means(np.minimum(squares, _HUBER_CLIP**2 * variances)) / _HUBER_VARIANCE, least
         )
-    return np.asarray(np.sqrt(variances))
+    return np.sqrt(variances), np.sqrt(usual)
+
+
+def unevenness(scores: Floats) -> Floats:
+    """For columns in spreads: how much the mean squares of spells of rows surely vary, over normal ones'."""
+    squares = np.minimum(scores**2, _LARGEST_SQUARE)
+    squares = np.nan_to_num(squares / np.maximum(means(squares), 1e-9) - 1)
+    spells = squares[len(squares) % _SPELL :].reshape(-1, _SPELL, squares.shape[1]).sum(axis=1)
+    counts = np.maximum(np.count_nonzero(scores == scores, axis=0), 1)
+    found, error = np.sqrt((spells**2).sum(axis=0) / counts / 2), np.sqrt(_SPELL / counts)
+    # One column's figure is rough, and that of them all is less so.
+    shared = np.median(found) - 1.5 * error / np.sqrt(len(found))
+    return np.asarray(np.maximum(found - 2.5 * error, shared).clip(1))
 
 
 def fold_edges(rows: int) -> Integers:

@@ -20,6 +20,8 @@ _ROWS_TO_CHOOSE = 2048
 _VALUES_PER_TERM = 20
 _SPARE_NATS = 2.0
 _LEAST_GAIN, _LEAST_GAIN_IF_FAVOURED = 0.02, 0.2
+_LEAST_GAIN_IF_CLOSE, _NATS_IF_CLOSE = 0.5, 40.0
+"""Slow columns have few independent values, but no accident makes one follow another in every swing."""
 _LEAST_KEPT = 0.6
 """A term whose gaps would leave fewer of the column's rows than this costs more than it gives."""
 _KNOTS = [0.15, 0.35, 0.5, 0.65, 0.85]
@@ -199,6 +201,18 @@ class _Fit:
         ]
         return nominees
 
+    def _values_left(self, residual: Floats, term: Terms) -> float:
+        """Bartlett's count for what a straight line leaves. A true relation leaves nothing slow."""
+        if term["shape"] != Shape.LINE or term["lag"] or term["source"] >= len(self.terms):
+            return 0.0
+        assert self._spectra is not None
+        pair = np.column_stack([residual, self._sources[self._choice.lags :, term["source"]]])
+        own, other = np.nan_to_num(pair - robust.means(pair)).T
+        # The row before has none of the source's own noise, which would flatten the slope.
+        slope = own[1:] @ other[:-1] / max(other[1:] @ other[:-1], 1e-9)
+        left = _spectra((own - slope * other)[:, None])[0]
+        return float(len(own) / max(left @ self._spectra[term["source"]] * len(left), 1))
+
     def _worth(self, active: Integers, size: int, nominees: Terms, residuals: Floats) -> Floats:
         """The share of the held-out error that each nominee removes, in nats a row; zero unless it is
         taken."""
@@ -220,7 +234,11 @@ class _Fit:
             favoured = np.array(
                 [source in choice.favoured[target] for source, target in zip(sources, targets, strict=True)]
             )
-            favoured &= ~_oscillates(own) & (gains > _LEAST_GAIN_IF_FAVOURED)
+            favoured &= gains > _LEAST_GAIN_IF_FAVOURED
+            for job in np.flatnonzero(~favoured & (gains > _LEAST_GAIN_IF_CLOSE)).tolist():
+                values = self._values_left(residuals[:, job // each], added[job])
+                favoured[job] = values * gains[job] / 2 > _NATS_IF_CLOSE
+            favoured &= ~_oscillates(own)
         rivals = np.where(added["source"] >= len(self.terms), 1, len(self._offers))
         earned = favoured | (np.minimum(independent, counts) * gains / 2 > np.log(rivals) + _SPARE_NATS)
         present = np.count_nonzero(~np.isnan(self._series[active][:, self._rows + choice.lags]), axis=1)

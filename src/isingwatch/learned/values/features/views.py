@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 
@@ -95,6 +96,9 @@ class Predictor:
         self.offsets = np.stack([robust.centres(views[:, view]) for view in View])
         views -= self.offsets
         self.spreads = np.stack([np.maximum(robust.spreads(views[:, view]), _LEAST_SPREAD) for view in View])
+        self.spreads[View.INNOVATION :] = self.spreads[View.INNOVATION :].clip(
+            _LEAST_SPREAD / self.innovation_units
+        )
         self.baseline = views / self.spreads
         """Row x view x column, in spreads. Each row is predicted by a fit to others."""
         self.bends: list[int] = np.flatnonzero(
@@ -103,6 +107,11 @@ class Predictor:
         self._inner = robust.quantiles(self.baseline[:, View.VALUE], [_OUTER, 1 - _OUTER])
         self.is_new = np.stack([~walks, self._balanced(), self.past.remembers, self.residual.predicts])
         """View x column: whether a view is worth watching beside those before it."""
+
+    @cached_property
+    def unevenness(self) -> Floats:
+        """For each column: how much its innovations' size varies from spell to spell, over that of noise."""
+        return robust.unevenness(self.baseline[:, View.INNOVATION])
 
     def quantities(self, raw: Floats) -> Floats:
         """Of the rows after the first `REACH`."""

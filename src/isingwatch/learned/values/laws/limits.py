@@ -23,7 +23,10 @@ lies."""
 _POWER_OF_STRETCH = 0.67
 """How a limit grows with its surprise, at most. It would be 0.5 for normal tails, and 1 for exponential
 ones."""
-_CAUTION, _LEAST_DOUBT, _MOST_DOUBT = 0.1, 0.25, 1.2
+_MARGIN_OF_MEMORY, _MOST_FOR_MEMORY, _NO_MEMORY = 0.4, 0.15, 1.05
+_MOST_FOR_UNEVENNESS = 0.2
+_LEAST_PER_NAT, _MARGIN_PER_NAT = 0.03, 0.35
+"""What each nat of reach adds: to any limit, and as a share of its margin."""
 _FEWEST_LOOKS = 8
 _ROWS_IN_A_BURST = 64
 _STEEPEST_TAIL, _SLOPE_OF_NORMAL = 0.33, 0.17
@@ -51,30 +54,61 @@ class Kin:
         return cls(log_prior, np.quantile(excess, _WILDER_KIN, axis=0), float(bursts))
 
 
-def normal(rehearsal: Rehearsal, lengths: Integers, scores: Floats) -> Floats:
+@dataclass(frozen=True)
+class Reach:
+    """How far the promise reaches beyond what the baseline has shown.
+
+    Plain noise shows its whole law in a few rows. Rows that have memory, or whose size comes in spells, can
+    do much that no baseline has shown, and every fitted law errs on the rash side for them.
+    """
+
+    beyond: float
+    """The logarithm of how many times more rows are promised than the baseline can vouch for."""
+    unevenness: Floats
+    """For each feature: how much its columns' size varies from one spell to the next, over that of noise."""
+    is_near_normal: bool = False
+    """If so, the fitted law needs no margin within the baseline's own reach."""
+
+    def caution(self, memory: Floats) -> Floats:
+        """Feature x length: a factor for the limits. `memory` is that by which it widens a window's mean."""
+        margin = np.clip(_MARGIN_OF_MEMORY * (memory - _NO_MEMORY), 0, _MOST_FOR_MEMORY)
+        margin += np.clip(np.sqrt(self.unevenness) - 1, 0, _MOST_FOR_UNEVENNESS)[:, None]
+        return np.asarray(
+            1 + margin * (not self.is_near_normal) + self.beyond * (_LEAST_PER_NAT + _MARGIN_PER_NAT * margin)
+        )
+
+
+def normal(rehearsal: Rehearsal, lengths: Integers, scores: Floats, reach: Reach) -> Floats:
     """Feature x length, for memory alone."""
     fit = Fit(rehearsal)
-    return np.asarray(_deviations(rehearsal, fit, fit.log_prior(), lengths, scores)[1] * scores)
+    usual, widest = _deviations(rehearsal, fit, fit.log_prior(), lengths, scores)
+    return np.asarray(widest * scores * reach.caution(usual / rehearsal.independent_errors(lengths)))
 
 
-def symmetric(rehearsal: Rehearsal, kin: Kin, lengths: Integers, scores: Floats) -> Floats:
-    """Feature x length, for features whose skewness is allowed for in another way."""
+def symmetric(
+    rehearsal: Rehearsal, kin: Kin, lengths: Integers, scores: Floats, reach: Reach, least_memory: Floats
+) -> Floats:
+    """Feature x length, for features whose skewness is allowed for in another way.
+
+    `least_memory` is a factor by which each one's windows are known by other means to be wider than noise's.
+    """
     usual, widest = _deviations(rehearsal, Fit(rehearsal), kin.log_prior, lengths, scores)
+    plain = rehearsal.independent_errors(lengths)
+    usual = np.maximum(usual, plain * least_memory[:, None])
     excess = np.maximum(_excess(rehearsal, lengths, usual), kin.excess).max(axis=1)
-    return np.asarray(
-        scores
-        * np.maximum(widest, usual * np.maximum(_beyond(excess), _swell(rehearsal, kin, lengths, scores)))
-    )
+    tails = usual * np.maximum(_beyond(excess), _swell(rehearsal, kin, lengths, scores))
+    return np.asarray(scores * np.maximum(widest, tails) * reach.caution(usual / plain))
 
 
-def skewed(rehearsal: Rehearsal, lengths: Integers, scores: Floats) -> Floats:
+def skewed(rehearsal: Rehearsal, lengths: Integers, scores: Floats, reach: Reach) -> Floats:
     """Feature x (fall, rise) x length, for features that are each other's kin."""
     kin = Kin.of(rehearsal, lengths)
     usual, widest = _deviations(rehearsal, Fit(rehearsal), kin.log_prior, lengths, scores)
-    own, reach = _excess(rehearsal, lengths, usual), _quantiles(rehearsal, usual, scores)
-    tame = np.minimum(reach, scores)
+    own, far_out = _excess(rehearsal, lengths, usual), _quantiles(rehearsal, usual, scores)
+    tame = np.minimum(far_out, scores)
     tails = np.maximum(
-        reach * _beyond(np.maximum(own, kin.excess)), _swell(rehearsal, kin, lengths, scores)[:, None] * tame
+        far_out * _beyond(np.maximum(own, kin.excess)),
+        _swell(rehearsal, kin, lengths, scores)[:, None] * tame,
     )
     # Doubt about the law, and the tails under the likeliest law, are two ways to stray. They seldom come
     # together.
@@ -90,19 +124,10 @@ def skewed(rehearsal: Rehearsal, lengths: Integers, scores: Floats) -> Floats:
         worst * stretch[:, None], np.maximum(rehearsal.independent_errors(lengths), usual)[:, None] * tame
     )
     allowed = np.where(looks[:, None] < _FEWEST_LOOKS, allowed, np.minimum(allowed, enough))
+    allowed *= reach.caution(usual / rehearsal.independent_errors(lengths))[:, None]
 
     trend = rehearsal.rises * (np.abs(rehearsal.rises) > _SURELY_RISES * rehearsal.rise_errors)
     return np.asarray(allowed + _BASELINES_AHEAD * np.maximum(np.outer(trend, [-1, 1]), 0)[:, :, None])
-
-
-def cautious(
-    limits: Floats, rehearsal: Rehearsal, lengths: Integers, scores: Floats, beyond: float
-) -> Floats:
-    """Far beyond the baseline a fitted law errs, and the more so the further it is from plain noise."""
-    plain = (rehearsal.independent_errors(lengths) * scores)[:, None]
-    return np.asarray(
-        limits * (1 + beyond * _CAUTION * np.clip(limits / plain - 1, _LEAST_DOUBT, _MOST_DOUBT))
-    )
 
 
 def far(runs: Floats, surprise: float) -> Floats:

@@ -18,11 +18,17 @@ from isingwatch.learned.values.laws.rehearsal import SCALES, Rehearsal
 
 _LONGEST_LAG = 2**SCALES * 2
 _MEMORIES = 2.0 ** np.arange(-1, 13)
-_STRENGTHS = np.concatenate([2.0 ** np.arange(-2, 4), 4.0 ** np.arange(2, 12)])
+_STRENGTHS = 2.0 ** np.arange(-2, 22)
+_FLICKERS = [0, 4]
+"""Flicker has the same variance at each of the memories, from one of these on."""
 _TRUST = np.array([300, 100, *[50] * (SCALES - 2)])
 """No law fits exactly, so no scale counts as more independent values than this."""
-_AS_LIKELY, _RULED_OUT = 1.0, 4.0
-"""The nats by which a law may trail the best. Twice as many rule it out once plain noise is ruled out."""
+_AS_LIKELY = 1.0
+"""The nats by which a law may trail the best, and count in full."""
+_RULED_OUT = 2.0, 5.5
+"""Bounds on the nats that rule a law out: more, the rarer a false alarm must be."""
+_LONG_MEMORY = 16
+"""Where the best law has one, the baseline holds few swings, and twice as many nats are needed."""
 _SHOWS_IF_ROUGH, _SHOWS_IF_SMOOTH = 1.4, 100.0
 """A slow part too faint to have shown yet could be imagined to do anything. One whose memory is long counts
 only if it multiplies the variance at some scale of the baseline by this much."""
@@ -46,10 +52,11 @@ class Laws(NamedTuple):
 def _laws() -> Laws:
     spans = np.arange(_LONGEST_LAG + 1) / _MEMORIES[:, None]
     rough = np.exp(-spans)
-    summed = np.cumsum(np.vstack([rough, rough[2:] * (1 + spans[2:])]), axis=1)
+    flicker = [rough[first:].mean(axis=0) for first in _FLICKERS]
+    summed = np.cumsum(np.vstack([rough, *flicker, rough[2:] * (1 + spans[2:])]), axis=1)
     sums = np.cumsum(2 * summed - 1, axis=1)
     variances = np.hstack([np.ones((len(sums), 1)), sums[:, :-1] / np.arange(1, _LONGEST_LAG + 1) ** 2])
-    memories = np.concatenate([_MEMORIES + 1, 2 * _MEMORIES[2:]])
+    memories = np.concatenate([_MEMORIES + 1, [_MEMORIES[-1]] * len(flicker), 2 * _MEMORIES[2:]])
     shapes = np.append(0, np.repeat(np.arange(len(memories)), len(_STRENGTHS)))
     return Laws(summed, variances, shapes, np.append(0, np.outer(1 / memories, _STRENGTHS)), memories[shapes])
 
@@ -70,7 +77,9 @@ class Fit:
         likelihoods = -(trust @ np.log(expected.T) + total * np.log(self._noise)) / 2
         longest = np.log2(np.maximum(rehearsal.counts / 4, 1)).astype(np.int64).clip(max=SCALES - 1)
         shown = np.maximum.accumulate(2 * scales * expected, axis=1)[:, longest].T
-        shows = shown > np.where(laws.shapes < len(_MEMORIES), _SHOWS_IF_ROUGH, _SHOWS_IF_SMOOTH)
+        shows = shown > np.where(
+            laws.shapes < len(_MEMORIES) + len(_FLICKERS), _SHOWS_IF_ROUGH, _SHOWS_IF_SMOOTH
+        )
         self._likelihoods = np.where(
             shows | (laws.strengths == 0) | (laws.memories < counts / 16), likelihoods, -np.inf
         )
@@ -88,8 +97,10 @@ class Fit:
         """Feature x length: the standard deviation of a window's mean by the likeliest law, and the one to
         allow for."""
         posterior = self._likelihoods + log_prior
+        is_long = _laws().memories[posterior.argmax(axis=1)] >= _LONG_MEMORY
         return _deviations(
             posterior - posterior.max(axis=1, keepdims=True),
+            np.clip(scores[-1] ** 2 / 4 - 1, *_RULED_OUT) * (1 + is_long),
             self._noise,
             self._counts,
             lengths,
@@ -100,13 +111,19 @@ class Fit:
 
 @kernel
 def _deviations(
-    posterior: Floats, noise: Floats, counts: Integers, lengths: Integers, scores: Floats, laws: Laws
+    posterior: Floats,
+    ruled_out: Floats,
+    noise: Floats,
+    counts: Integers,
+    lengths: Integers,
+    scores: Floats,
+    laws: Laws,
 ) -> tuple[Floats, Floats]:
     usual, widest = np.zeros((len(counts), len(lengths))), np.zeros((len(counts), len(lengths)))
     for feature in range(len(counts)):
         count = min(max(counts[feature], 1), _LONGEST_LAG // 2)
         for law in range(len(laws.shapes)):
-            if posterior[feature, law] < -_RULED_OUT * (1 + (posterior[feature, 0] <= -_RULED_OUT)):
+            if posterior[feature, law] < -ruled_out[feature]:
                 continue
             doubt, shape = 2 * min(posterior[feature, law] + _AS_LIKELY, 0), laws.shapes[law]
             # The window is compared with the baseline's mean, and may come a baseline's length after its end.

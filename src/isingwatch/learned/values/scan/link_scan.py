@@ -9,9 +9,10 @@ import numpy as np
 from isingwatch.core.arrays import Floats, Integers, Values
 from isingwatch.core.workers import Workers
 from isingwatch.learned.values.features.links import MISSING, SHARES, Links
+from isingwatch.learned.values.features.past import REACH
 from isingwatch.learned.values.features.windows import Budget, link_windows
 from isingwatch.learned.values.laws import limits
-from isingwatch.learned.values.laws.limits import Kin
+from isingwatch.learned.values.laws.limits import Kin, Reach
 from isingwatch.learned.values.laws.rehearsal import Rehearsal
 from isingwatch.learned.values.scan import pairs as kernels
 from isingwatch.stats.correlation import correlations
@@ -24,6 +25,7 @@ _FEWEST_SHARED_ROWS = 20
 _MOST_TARGETS_IN_SHORT_BLOCKS = 128
 _PRODUCTS_PER_PART, _FEWEST_PER_PART = 2**22, 2**14
 _SURELY_LINKED = 3.5
+_ROWS_FOR_MEMORY, _CLEAR = 2048, 2.5
 
 
 class Excess(NamedTuple):
@@ -38,16 +40,8 @@ class Excess(NamedTuple):
 
 def influences(baseline: Values, lefts: Integers, rights: Integers) -> Floats:
     """Row x pair: how far each row moves the pair's correlation, on Fisher's scale."""
-    present = (baseline[:, lefts] != MISSING) & (baseline[:, rights] != MISSING)
-    counts, sides = np.maximum(present.sum(axis=0), 1), []
-    for columns in (lefts, rights):
-        values = baseline[:, columns] * present
-        centred = (values - values.sum(axis=0) / counts) * present
-        sides.append(centred / np.sqrt(np.maximum((centred**2).sum(axis=0) / counts, 1e-9)))
-    products = sides[0] * sides[1]
-    correlations = np.clip(products.sum(axis=0) / counts, -0.995, 0.995)
-    moves = (products - correlations * (sides[0] ** 2 + sides[1] ** 2) / 2) / (1 - correlations**2)
-    return np.where(present, moves, np.nan)
+    sides = (np.ascontiguousarray(baseline[:, columns].T) for columns in (lefts, rights))
+    return kernels.influences(*sides).T
 
 
 def score_correlations(left: Values, right: Values) -> tuple[Floats, Floats]:
@@ -61,6 +55,7 @@ class LinkLaw:
         self, links: Links, baseline: Values, budget: Budget, share: float, min_change: float
     ) -> None:
         self.links, self.baseline, self.min_change = links, baseline, min_change
+        self._beyond = budget.beyond
         self.block = 8 if len(links.targets) <= _MOST_TARGETS_IN_SHORT_BLOCKS else 16
         self.windows, counts = link_windows(self.block), links.counts()
         shares = share * SHARES / max(SHARES[counts > 0].sum(), 1e-9)
@@ -90,12 +85,16 @@ class LinkLaw:
             seen = np.minimum(seen, 3 * np.median(seen, axis=0)).mean(axis=0) - np.sqrt(
                 2 * part / len(usable)
             )
-            self.floor *= np.sqrt(np.maximum.accumulate(np.maximum(seen * (part < 0.1), 1)))
+            memory = np.sqrt(np.maximum.accumulate(np.maximum(seen * (part < 0.1), 1)))
+            self.floor *= memory * Reach(budget.beyond, np.ones(1)).caution(memory[None])[0]
 
     def inflations(self, pairs: Integers) -> Floats:
         """Pair x length."""
         lengths, rehearsal = self.windows.lengths, self._rehearse(pairs)
-        widest = limits.symmetric(rehearsal, self._kin or Kin.of(rehearsal, lengths), lengths, self.scores[0])
+        ends = self.links.targets[pairs[:, 0]], self.links.columns[pairs[:, 1]]
+        reach = Reach(self._beyond, np.minimum(*(self.links.unevenness[columns] for columns in ends)))
+        kin = self._kin or Kin.of(rehearsal, lengths)
+        widest = limits.symmetric(rehearsal, kin, lengths, self.scores[0], reach, self._shared_memory(pairs))
         # Rounded, for the last digits depend on which pairs are measured together.
         return np.asarray(np.maximum(widest * np.sqrt(lengths) / self.scores[0], self.floor).round(5))
 
@@ -111,6 +110,17 @@ class LinkLaw:
             towards_zero = np.array([strength, -strength]) > _SURELY_LINKED
             least[place, towards_zero != (links.look_for == "removed")] = np.inf
         return least
+
+    def _shared_memory(self, pairs: Integers) -> Floats:
+        """The root of Bartlett's ratio. A pair's two ends show it more surely than their product does."""
+        series, ends = np.unique(pairs + np.array([0, len(self.links.targets)]), return_inverse=True)
+        scores = self.baseline[-_ROWS_FOR_MEMORY:, series].T
+        centred = np.where(scores == MISSING, 0, scores - self.means[series, None])
+        sums = np.fft.irfft(np.abs(np.fft.rfft(centred, _ROWS_FOR_MEMORY)) ** 2)[:, : REACH + 1]
+        likeness = sums[:, 1:] / np.maximum(sums[:, :1], 1e-9)
+        likeness *= np.abs(likeness) > _CLEAR / np.sqrt(centred.shape[1])
+        ratios = 1 + 2 * likeness[ends.reshape(-1, 2)].prod(axis=1).sum(axis=1)
+        return np.asarray(np.sqrt(np.maximum(ratios, 1)))
 
     def _rehearse(self, pairs: Integers) -> Rehearsal:
         return Rehearsal.of(

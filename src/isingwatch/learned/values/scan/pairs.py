@@ -124,6 +124,31 @@ def shared_rows(
     )
 
 
+@kernel
+def influences(lefts: Values, rights: Values) -> Floats:
+    """All are pair x row."""
+    moves = np.empty(lefts.shape)
+    for pair in range(len(lefts)):
+        left, right = lefts[pair], rights[pair]
+        count = x_sum = y_sum = xx = yy = xy = np.int64(0)
+        for row in range(len(left)):
+            shared = np.int64((left[row] != MISSING) & (right[row] != MISSING))
+            x, y = left[row] * shared, right[row] * shared
+            count, x_sum, y_sum = count + shared, x_sum + x, y_sum + y
+            xx, yy, xy = xx + x * x, yy + y * y, xy + x * y
+        count += count == 0
+        x_mean, y_mean = x_sum / count, y_sum / count
+        x_scale = 1 / np.sqrt(max(xx / count - x_mean**2, 1e-9))
+        y_scale = 1 / np.sqrt(max(yy / count - y_mean**2, 1e-9))
+        usual = min(max((xy / count - x_mean * y_mean) * x_scale * y_scale, -_HIGHEST), _HIGHEST)
+        stretch = 1 / (1 - usual**2)
+        for row in range(len(left)):
+            u, v = (left[row] - x_mean) * x_scale, (right[row] - y_mean) * y_scale
+            move = (u * v - usual * (u * u + v * v) / 2) * stretch
+            moves[pair, row] = move if (left[row] != MISSING) & (right[row] != MISSING) else np.nan
+    return moves
+
+
 class _Window(NamedTuple):
     target: int
     source: int
