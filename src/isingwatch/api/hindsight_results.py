@@ -70,6 +70,17 @@ class History:
         }
         return _frame(rows, columns | _OF_A_CHANGE | _OF_A_TEST | {"suspects": None}, self.records)
 
+    def plot(self) -> Any:
+        """A Matplotlib figure of the changes among the signals, and of the longest regimes' correlations."""
+        from isingwatch.report.hindsight_figures import plot_history
+
+        return plot_history(self)
+
+    def _repr_html_(self) -> str:
+        from isingwatch.report.hindsight_notebook import history_html
+
+        return history_html(self)
+
 
 class Comparison(list[Difference]):
     """What differs between two sides, the strongest first. With `by`, unit after unit."""
@@ -112,6 +123,17 @@ class Comparison(list[Difference]):
     def to_frame(self) -> Any:
         """A pandas frame with a row for each difference."""
         return _frame([vars(change) for change in self], _OF_A_CHANGE | _OF_A_TEST, self.sides)
+
+    def plot(self) -> Any:
+        """A Matplotlib figure of what differs most, and of each side's correlations."""
+        from isingwatch.report.hindsight_figures import plot_comparison
+
+        return plot_comparison(self)
+
+    def _repr_html_(self) -> str:
+        from isingwatch.report.hindsight_notebook import comparison_html
+
+        return comparison_html(self)
 
     def _side(self, index: int) -> Regime:
         if len(self.sides) > 1:

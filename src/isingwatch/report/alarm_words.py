@@ -31,13 +31,7 @@ _NODE_VERBS = {
 
 def describe_alarm(alarm: Alarm) -> list[str]:
     """A headline, and then indented details. It is plain text: escape it for a page."""
-    is_wide = alarm.scope == "network" or not alarm.changes
-    others, title = (alarm.changes, "Most changed") if is_wide else (alarm.changes[1:], "Changed with it")
-    lines = [_timing(alarm)]
-    lines += _listing(title, others) + _listing("It may instead be that", alarm.runners_up)
-    if alarm.resolves is None and len(alarm.suspects) > len(alarm.changes[0].nodes if alarm.changes else ()):
-        suspects = ", ".join(map(node_name, alarm.suspects[:_MOST_SUSPECTS]))
-        lines.append(f"Suspects, the most to blame first: {suspects}.")
+    lines = [_timing(alarm), *details(alarm)]
     lines.append(f"The evidence is {alarm.statistic:.1f}, against a threshold of {alarm.threshold:.1f}.")
     opening = "Alarm" if alarm.resolves is None else "Resolved"
     opening += "" if alarm.unit is None else f" in unit {alarm.unit}"
@@ -45,6 +39,17 @@ def describe_alarm(alarm: Alarm) -> list[str]:
         f"{opening} at {_moment(alarm.row, alarm.time)}: {headline(alarm)}.",
         *(f"  {line}" for line in lines),
     ]
+
+
+def details(alarm: Alarm) -> list[str]:
+    """What else changed, what it may be instead, and the suspects."""
+    is_wide = alarm.scope == "network" or not alarm.changes
+    others, title = (alarm.changes, "Most changed") if is_wide else (alarm.changes[1:], "Changed with it")
+    lines = _listing(title, others) + _listing("It may instead be that", alarm.runners_up)
+    if alarm.resolves is None and len(alarm.suspects) > len(alarm.changes[0].nodes if alarm.changes else ()):
+        suspects = ", ".join(map(node_name, alarm.suspects[:_MOST_SUSPECTS]))
+        lines.append(f"Suspects, the most to blame first: {suspects}.")
+    return lines
 
 
 def _timing(alarm: Alarm) -> str:
