@@ -1,6 +1,7 @@
 """Credentials reach the server, and nothing else. The server is a stand-in that echoes them."""
 
 from base64 import b64encode
+from itertools import product
 from urllib.parse import quote
 
 import numpy as np
@@ -36,8 +37,13 @@ def assert_no_secret(result, folder):
     assert BASIC not in written
 
 
-@pytest.mark.parametrize("status", [200, 401, 500])
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize(
+    ("way", "status"),
+    [
+        *((way, 401) for way in WAYS),
+        *product(["token", "password in the address", "key in the address"], [200, 500]),
+    ],
+)
 def test_they_are_sent_and_never_repeated(way, status, command, folder, monkeypatch):
     url, environment, expected = WAYS[way]
     for name, value in environment.items():

@@ -130,6 +130,14 @@ def test_two_queries_cannot_share_a_column(prometheus):
         list(items(prometheus, "min(latency)", "max(latency)"))
 
 
+def test_series_that_come_and_go_give_the_same_run_however_it_is_paged(command, prometheus, monkeypatch):
+    options = ("--prometheus", prometheus.url, "--query", '{__name__=~"latency|pod"}', *RANGE)
+    whole = command(*options)
+    monkeypatch.setattr("isingwatch.live.follower.MOST_ROWS", 37)
+    assert command(*options).alarms == whole.alarms != []
+    assert 'pod{name="new \\"one\\""}: now' in whole.err
+
+
 def test_the_command_gives_the_alarms_of_the_same_table(command, prometheus, history, tmp_path):
     table = history[SERVICES].dropna()
     table.index = pd.to_datetime(table.index, unit="s", utc=True)
@@ -158,3 +166,17 @@ def test_a_bad_query_is_refused_in_one_line(query, message, command, prometheus)
     result = command("--prometheus", prometheus.url, "--query", query, *RANGE)
     assert (result.status, len(result.err.splitlines())) == (2, 1)
     assert re.search(message, result.err)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (("--start", "2026"), "--start must be a time"),
+        (("--end", "1h"), "--end needs an earlier --start"),
+        (("--long", "a,b,c"), "--long is for files"),
+        (("a.csv",), "one of the three"),
+    ],
+)
+def test_options_that_make_no_sense_are_refused(options, message, command, prometheus):
+    result = command("--prometheus", prometheus.url, "--query", "latency", *options)
+    assert (result.status, message in result.err) == (2, True)

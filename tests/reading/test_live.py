@@ -97,6 +97,15 @@ def test_a_signal_saves_and_a_pipe_says_where_it_resumes(number, start, piped, s
     assert resumed.alarms == stream.alarms[1:]
 
 
+def test_rows_that_a_pipe_sends_again_are_skipped(piped, stream, tmp_path):
+    options, header = (*stream.options, "--state", tmp_path / "state"), stream.lines[0]
+    runs = [
+        piped([header, *stream.lines[start:stop]], *options)
+        for start, stop in ((1, 900), (1, 900), (500, None))
+    ]
+    assert [alarm for run in runs for alarm in run.alarms] == stream.alarms
+
+
 def test_an_idle_pipe_is_saved(start, stream, tmp_path):
     state = tmp_path / "state"
     process = start("-", *stream.options, "--state", state, "--save-every", 0.2)

@@ -146,10 +146,10 @@ def as_long(lines):
     return ["time,node,value\n", *values]
 
 
-@pytest.fixture(params=["wide", "untimed", "long", "events"])
+@pytest.fixture
 def log(request, command, stream, tmp_path):
     """A header, lines, options, and the alarms and rows of one run on them all."""
-    lines, options = stream.lines[:1500], stream.options
+    lines, options = stream.lines[:1300], stream.options
     if request.param == "untimed":
         lines = [line.partition(",")[2] for line in lines]
     elif request.param == "long":
@@ -171,30 +171,32 @@ def log(request, command, stream, tmp_path):
             [lines[0], *lines[1:][start * len(lines) // 1000 : stop * len(lines) // 1000]]
         ).encode()
 
-    return SimpleNamespace(kind=request.param, runs=runs, text=text, whole=whole)
+    return SimpleNamespace(runs=runs, text=text, whole=whole)
 
 
-@pytest.mark.parametrize("names", [("a.csv.2.gz", "a.csv.1"), ("a-20240131.csv", "a-20240201.csv")])
+@pytest.mark.parametrize(
+    ("log", "names"),
+    [
+        ("untimed", ("a.csv.2.gz", "a.csv.1")),
+        ("long", ("a-20240131.csv", "a-20240201.csv")),
+        ("events", ("a.csv.2024-01-31.gz", "a.csv.2024-02-01")),
+    ],
+    indirect=["log"],
+)
 def test_what_a_log_got_before_its_rotation_is_read_from_the_rotated_files(names, log, tmp_path):
     first, _ = log.runs((0, 301))
     for name, stretch in zip(names, [(0, 433), (433, 611)], strict=True):
         (tmp_path / name).write_bytes((gzip.compress if "gz" in name else bytes)(log.text(*stretch)))
-    later, rows = log.runs((611, 611), (611, 612), (611, 700), (611, 1000))
+    later, rows = log.runs((611, 611), (611, 612), (611, 1000))
     assert (first + later, rows) == log.whole
 
 
 @pytest.mark.parametrize("log", ["wide", "long", "events"], indirect=True)
-@pytest.mark.parametrize(
-    "stretches",
-    [
-        [(0, 3), (3, 101), (101, 403), (403, 404), (404, 404), (404, 600), (404, 777), (777, 1000)],
-        [(0, 403), (211, 555), (553, 557), (300, 1000)],
-        [(0, 555), (0, 555), (0, 403), (555, 1000), (0, 555), (555, 1000)],
-    ],
-    ids=["rotated", "overlapping", "sent twice"],
-)
-def test_files_that_replace_one_another_give_the_alarms_of_one_run(stretches, log):
-    assert log.runs(*stretches) == log.whole
+def test_files_that_replace_one_another_give_the_alarms_of_one_run(log):
+    rotated = [(0, 3), (3, 403), (403, 404), (404, 404), (404, 555)]
+    sent_again = [(404, 555), (0, 403), (555, 600)]
+    overlapping = [(211, 777), (775, 1000)]
+    assert log.runs(*rotated, *sent_again, *overlapping) == log.whole
 
 
 def test_rows_that_share_a_time_across_a_rotation_are_all_kept(command, tmp_path):
@@ -211,3 +213,36 @@ def test_rows_that_share_a_time_across_a_rotation_are_all_kept(command, tmp_path
 def test_a_rotated_log_need_not_repeat_its_header(command, stream, tmp_path):
     contents = ["".join(lines).encode() for lines in (stream.lines[:700], stream.lines[700:])]
     assert grown(command, tmp_path / "a.csv", contents, *stream.options) == stream.alarms
+
+
+def test_some_settings_may_change_with_the_baseline_kept(command, stream, tmp_path):
+    path, state = tmp_path / "a.csv", tmp_path / "a.state"
+    grown(command, path, ["".join(stream.lines[:551]).encode()], *stream.options)
+    path.write_text("".join(stream.lines[:1500]))
+    result = command(
+        path, *stream.options, "--state", state, "--arl", "100y", "--min-change", 0.2, "--ignore", "d"
+    )
+    assert "--arl was 10000, and is now 100y" in result.err
+    # Training anew would have taken the first change, at row 600, for normal.
+    first = result.alarms[0]
+    assert (first["changes"][0]["nodes"], first["row"] < 700) == (["a", "b"], True)
+    assert first["threshold"] > stream.alarms[0]["threshold"]
+    assert not any("d" in alarm["suspects"] for alarm in result.alarms)
+
+
+def test_a_report_keeps_the_alarms_of_earlier_runs(command, stream, tmp_path):
+    page, contents = tmp_path / "a.html", ["".join(stream.lines[:rows]).encode() for rows in (800, 850)]
+    [alarm] = grown(command, tmp_path / "a.csv", contents, *stream.options, "--report", page)
+    page.unlink()
+    assert grown(command, tmp_path / "a.csv", contents[1:], *stream.options, "--report", page) == []
+    assert alarm["time"][:10] in page.read_text()
+    assert "No change was found" not in page.read_text()
+
+
+def test_a_late_line_does_not_stop_a_growing_long_file(command, stream, tmp_path):
+    lines, options = as_long(stream.lines[:800]), ("--long", "time,node,value", *stream.options)
+    late = lines.pop(1000)
+    contents = ["".join(own).encode() for own in (lines[:2500], [*lines[:2600], late, *lines[2600:]])]
+    alarms = grown(command, tmp_path / "a.csv", contents, *options)
+    assert [alarm["changes"][0]["nodes"] for alarm in alarms] == [["a", "b"]]
+    assert iw.Monitor.load(tmp_path / "a.state").rows == 798

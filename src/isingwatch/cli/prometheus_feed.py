@@ -74,8 +74,10 @@ class PrometheusFeed:
         for item in _in_background(self._follower, self.visit.stopping, self._server.close):
             if isinstance(item, Table):
                 yield replace(item, merge=merge)
+            elif item.is_warning and self.visit.report:
+                self.visit.report(item.text)
             else:
-                (narrator.fault if item.is_warning else narrator.tell)(item.text)
+                narrator.tell(item.text)
         if not (monitor.rows_read or self.visit.stopping()):
             raise InputError(f"the query gives no samples from {spelled(span.first)} to --end")
 

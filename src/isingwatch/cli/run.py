@@ -125,7 +125,7 @@ class _Run:
             self._hand_on(monitor.finish())
         self._narrator.catch_up(monitor, now=True)
         self._save()
-        if self._request.report and monitor.rows > self._first_row:
+        if self._request.report and monitor.rows:
             self._write_report(self._request.report)
             self._narrator.tell(f"The report is in {self._request.report}.")
         self._narrator.tell(self._summary())

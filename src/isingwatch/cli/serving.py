@@ -56,19 +56,17 @@ class Serving:
     def _measured(self) -> dict[str, float | None]:
         monitor, now = self._monitor, time.time()
         evidence = monitor.evidence()
-        rows = range(max(monitor.rows - _ROWS_FOR_SPACING, 0), monitor.rows)
+        last = monitor.leader.rows if monitor.rows else 0
+        labels = [monitor.time_at(row) for row in range(max(last - _ROWS_FOR_SPACING, 0), last)]
         # Rows without dates are as old as their reading.
-        times = [when for row in rows if (when := _unix_seconds(monitor.time_at(row)))] or [
-            self._read_at,
-            now,
-        ]
+        times = [when for when in map(_unix_seconds, labels) if when] or [self._read_at, now]
         self._read_at = now
         steps = [later - earlier for earlier, later in pairwise(sorted(set(times)))]
         return {
             "evidence_ratio": evidence[0] / evidence[1] if evidence and evidence[1] > 0 else None,
             "watched_ratio": monitor.watched_share,
             "training": not monitor.trained,
-            "last_row_timestamp_seconds": times[-1],
+            "last_row_timestamp_seconds": _unix_seconds(monitor.latest_time) or now,
             # A row of a long table, or on a clock, is complete only when the next begins.
             "expected_lag_seconds": 2 * median(steps or [0]),
         }

@@ -81,7 +81,7 @@ class Server:
 
     def without_secrets(self, text: str) -> str:
         """For whatever the server says: a proxy may echo the request."""
-        spellings = {form for secret in self._secrets if secret for form in _spellings(secret)}
+        spellings = {form for secret in (*self._secrets, self._sent) if secret for form in _spellings(secret)}
         for secret in sorted(spellings, key=len, reverse=True):
             text = text.replace(secret, "***")
         return " ".join(text.split())[:_LONGEST_MESSAGE]
@@ -93,7 +93,7 @@ class Server:
             kind, secret = "Bearer", self._current_token()
         if not (secret.isascii() and secret.isprintable()):
             raise Refused("the token for Prometheus has characters that HTTP cannot carry")
-        self._secrets.add(secret)
+        self._sent = secret
         return {"Authorization": f"{kind} {secret}"} if secret else {}
 
     def _current_token(self) -> str:
