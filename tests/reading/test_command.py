@@ -97,7 +97,7 @@ def test_newest_first_gives_the_same_alarms(command, stream, stream_file):
 
 def test_a_bad_row_keeps_the_alarms_before_it(command, stream, stream_file):
     row = stream.alarms[0]["row"]
-    for bad in ("2030-01-01,1,1,oops,1,1\n", "1,1\n"):
+    for bad in ("2030-01-01,1,1,inf,1,1\n", "1,1\n"):
         stream_file.write_text("".join([*stream.lines[: row + 2], bad]))
         result = command(stream_file, *stream.options)
         assert (result.status, result.alarms) == (2, stream.alarms[:1])

@@ -147,7 +147,7 @@ def test_a_model_picks_its_columns():
     ("later", "message"),
     [
         ({"time": [3, 4], "a": [1, np.inf], "b": [0, 0]}, "row 3: column 'a' is infinite"),
-        ({"time": [3, 4], "a": [1, 1], "b": [0, "oops"]}, "row 3: column 'b' holds numbers.*'oops'"),
+        ({"time": [3, 4], "a": [1, 1], "b": [0, "1,5"]}, "row 3: column 'b' holds numbers.*'1,5'"),
         ({"time": [3], "x": [1]}, "row 2 lacks the column 'a', 'b'"),
         (np.ones((2, 4)), "row 2 has 4 values, where earlier rows have 3"),
         ([[3, 1, 1], [4, 1]], "row 3 has 2 values, where row 2 has 3"),

@@ -33,6 +33,7 @@ def fit(
     train: int | Span | None = None,
     time: Node | None = None,
     ignore: Sequence[Node] = (),
+    missing: Sequence[float | str] = (),
     up: Sequence[float | str] = (),
     down: Sequence[float | str] = (),
     encode: str | Mapping[Any, str] = "auto",
@@ -47,7 +48,15 @@ def fit(
     if structure not in _FITS:
         raise InputError(f"structure must be one of {', '.join(_FITS)}, not {structure!r}")
     settings = Settings(
-        train=train, time=time, ignore=ignore, up=up, down=down, encode=encode, period=period, every=every
+        train=train,
+        time=time,
+        ignore=ignore,
+        missing=missing,
+        up=up,
+        down=down,
+        encode=encode,
+        period=period,
+        every=every,
     )
     rows = _read(table, settings)
     names, pace = rows.naming.names, Pace.of(rows, settings, None) if settings.spans else None

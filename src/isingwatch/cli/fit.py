@@ -5,7 +5,18 @@ from typing import Annotated, Any
 
 import typer
 
-from isingwatch.cli.options import Down, Encode, Ignore, Time, Up, encodings, option, split, with_layout
+from isingwatch.cli.options import (
+    Down,
+    Encode,
+    Ignore,
+    Missing,
+    Time,
+    Up,
+    encodings,
+    option,
+    split,
+    with_layout,
+)
 from isingwatch.cli.terminal import say
 from isingwatch.core.files import check_outputs
 
@@ -26,6 +37,7 @@ def fit(
     every: Annotated[str | None, option("Average the rows on a clock, such as 1min.", "SPAN")] = None,
     time: Time = None,
     ignore: Ignore = None,
+    missing: Missing = None,
     up: Up = None,
     down: Down = None,
     encode: Encode = None,
@@ -47,6 +59,7 @@ def fit(
         every=every,
         time=time,
         ignore=split(ignore),
+        missing=split(missing),
         up=split(up),
         down=split(down),
         encode=encodings(encode),

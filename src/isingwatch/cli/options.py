@@ -42,6 +42,7 @@ def option(help: str, metavar: str | None = None, *names: str) -> Any:
 
 Time = Annotated[str | None, option("The column that labels the rows, or none. Usually found.", "COLUMN")]
 Ignore = Annotated[list[str] | None, option("Columns to leave out.", "A,B")]
+Missing = Annotated[list[str] | None, option("Further codes or words for a missing value.", "CODES")]
 Up = Annotated[list[str] | None, option("The codes that mean up; others are missing.", "CODES")]
 Encode = Annotated[
     list[str] | None, option(f"How numbers become +1/-1: {', '.join(ENCODINGS)}; or COLUMN=HOW.", "HOW")

@@ -9,6 +9,7 @@ from isingwatch.cli.options import (
     Down,
     Encode,
     Ignore,
+    Missing,
     Represented,
     Time,
     Up,
@@ -65,9 +66,7 @@ def _settings(
         str | None, option("Suspect groups of columns, by this part of their names.", "REGEX")
     ] = None,
     ignore: Ignore = None,
-    missing: Annotated[
-        list[str] | None, option("Further codes or words for a missing value.", "CODES")
-    ] = None,
+    missing: Missing = None,
     categorical: Annotated[list[str] | None, option("Columns whose numbers are codes.", "A,B")] = None,
     up: Up = None,
     down: Down = None,

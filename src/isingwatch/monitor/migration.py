@@ -4,6 +4,8 @@ import numpy as np
 
 from isingwatch.core.arrays import Json
 from isingwatch.monitor.training import Training
+from isingwatch.reading.missing import Missing
+from isingwatch.reading.sentinels import Ranges
 from isingwatch.reading.stamps import Scale
 from isingwatch.timing.gate import Gate
 from isingwatch.timing.succession import Succession
@@ -25,6 +27,8 @@ def _from_version_1(state: Json) -> None:
     intake, rows, watcher = state["intake"], state.pop("rows"), state.pop("watcher")
     succession = Succession()
     del intake["strangers"]  # Columns that came late were only named. They are now taken in.
+    signals = sum(map(len, intake["roles"]["sources"])) if intake["roles"] else 0
+    intake["missing"] = Missing(Ranges.of_nothing(signals)).state()
     if intake["roles"]:
         intake["roles"]["coded"] = []
     if clock := intake["clock"]:

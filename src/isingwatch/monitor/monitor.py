@@ -139,8 +139,8 @@ class Monitor:
         # The pieces of one file follow on from each other. A caller's rows may start anywhere in the past.
         deliveries = self._fleet.admit(batch, may_resume=not isinstance(rows, Table))
         self._intake = batch.intake
-        for text in batch.table.notes if batch.table else ():
-            self._kit.note(None, self.rows, text)
+        for note in batch.notes:
+            self._kit.note(None, note.row, note.text)
         return self._fleet.take(deliveries)
 
     def finish(self) -> list[Alarm]:
@@ -149,6 +149,8 @@ class Monitor:
         Raises `InputError` if watching never began.
         """
         alarms = [] if self.stopped else self._fleet.finish()
+        for text in self._intake.closing_notes():
+            self._kit.note(None, self.rows, text)
         if self.rows == 0:
             train = self.settings.train or self.settings.training_rows
             raise InputError(

@@ -18,6 +18,7 @@ from isingwatch.monitor.lookout import Lookout, unlimited
 from isingwatch.monitor.record import Record
 from isingwatch.monitor.training import Training, names_in_training, places_to_train
 from isingwatch.reading.clock import time_between
+from isingwatch.reading.frames import shape_hint
 from isingwatch.reading.intake import Batch
 from isingwatch.reading.stamps import Scale
 from isingwatch.reading.table import Faults
@@ -172,8 +173,12 @@ class Track:
         cause = f"train is {settings.train}" if isinstance(settings.train, str) else f"train is {needed:,}"
         if self._lookout and self._lookout.watcher.rows_before_watching > self.settings.training_rows:
             cause = f"the cycle or the rows' memory made train grow to {needed:,}"
+        held = self._training and self._training.held
+        hint = shape_hint(self.rows, len(held.top.naming.names if held else self.names or ()))
         whose = "" if self.unit is None else f" of its longest unit, {self.unit}"
-        raise InputError(f"the input ended after {self.rows:,} rows{whose}, before watching began: {cause}")
+        raise InputError(
+            f"the input ended after {self.rows:,} rows{whose}, before watching began: {cause}{hint}"
+        )
 
     @property
     def settings(self) -> Settings:

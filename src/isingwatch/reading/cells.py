@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 from numbers import Real
 from typing import Any, TypeAlias
+from unicodedata import normalize
 
 import numpy as np
 
@@ -22,6 +23,9 @@ MISSING = frozenset(
     | {"#nv", "#wert!", "#zahl!", "#bezug!", "#n/d", "#valeur!", "#¡valor!", "1.#qnan", "-1.#ind", "1.#ind"}
 )
 
+PLAIN_NUMBERS = frozenset({float, int, bool, type(None), np.float64, np.float32, np.int64})
+"""The types of cell that NumPy turns into the floats that they mean."""
+
 _OPPOSITES = (
     *("yes no", "y n", "true false", "t f", "on off", "up down", "high low", "open closed"),
     *("yea nay", "active inactive", "present absent", "pass fail", "+ -"),
@@ -37,7 +41,7 @@ def meaning(cell: Any) -> Meaning:
         cell = str(cell)
     if isinstance(cell, Real | Decimal | np.bool_):
         return float(cell)
-    word = str(cell).strip().casefold()
+    word = normalize("NFC", str(cell)).strip().casefold()
     if word in MISSING:
         return math.nan
     try:
@@ -58,7 +62,7 @@ def is_word(cell: Any) -> bool:
 
 def identifier(cell: Any) -> str:
     """A cell as a node's name. A program that saved id 14910 as 14910.0 meant the same id."""
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", str(cell).strip())
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", normalize("NFC", str(cell)).strip())
 
 
 def distinct(names: Iterable[Node]) -> tuple[Node, ...]:

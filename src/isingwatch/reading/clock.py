@@ -12,11 +12,15 @@ from isingwatch.core.arrays import Floats
 from isingwatch.core.durations import DAY, SECOND
 from isingwatch.reading.cells import is_missing, meaning, quoted
 from isingwatch.reading.dates import ZONED, instant, label, readings
+from isingwatch.reading.moments import read_moments
 from isingwatch.reading.stamps import INSTANT, Scale
 from isingwatch.reading.table import NUMERIC, Column, Faults
+from isingwatch.reading.time_parts import packed_digits, unpacked
 
 Key: TypeAlias = float | int | None
 DAY_FIRST, MONTH_FIRST = 0, 1
+
+_FEWEST_IN_BULK = 48
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,8 @@ class Clock:
     """From a key to its instant, so that neither midnight nor a change of reading makes time jump."""
     example: Any = None
     """The first time, to show what one looks like."""
+    digits: int = 0
+    """Of numbers that are dates, such as 20240131."""
 
     def read(self, column: Column, faults: Faults) -> tuple[Column, Floats, "Clock"]:
         """The rows' labels, their stamps (NaN for a row with no time), and the clock after them."""
@@ -60,14 +66,32 @@ class Clock:
         if column.dtype.kind in NUMERIC:
             known = np.isfinite(column)
             labels = column.copy() if known.all() else np.where(known, column, np.nan)
-            return self._read_numbers(labels, labels.astype(float))
-        return self._read_cells(column, faults)
+            return self._read_numbers(labels, labels.astype(float), faults)
+        is_long = len(column) >= _FEWEST_IN_BULK and not self.shift
+        proven = date_orders(proven_day_first(column[:1])) if is_long and len(self.orders) > 1 else ()
+        moments = read_moments(column, proven or self.orders) if is_long else None
+        if moments is None:
+            return self._read_cells(column, faults)
+        labels, stamps, _ = self._read(moments, faults)
+        # The first and the last leave the clock as all of them would.
+        ends = np.flatnonzero(~np.isnan(stamps[:, INSTANT]))[[0, -1]]
+        clock = self._read_cells(column[ends], faults)[2]
+        return self._read_cells(column, faults) if clock.shift else (labels, stamps, clock)
 
     def _of(self, scale: Scale) -> "Clock":
         return self if self.scale else replace(self, scale=scale)
 
-    def _read_numbers(self, labels: Column, numbers: Floats) -> tuple[Column, Floats, "Clock"]:
+    def _read_numbers(
+        self, labels: Column, numbers: Floats, faults: Faults
+    ) -> tuple[Column, Floats, "Clock"]:
         known = numbers[:0] if self.scale else numbers[numbers == numbers]
+        if digits := self.digits or packed_digits(self.name, known[:_FEWEST_IN_BULK]):
+            moments = unpacked(numbers, digits)
+            for position in np.flatnonzero(np.isnat(moments) & (numbers == numbers)):
+                text = f"{quoted(numbers[position])} in {self.name} is no date, though the first ones were"
+                if not faults.add(int(position), text):
+                    break
+            return replace(self, digits=digits)._read(moments, faults)
         clock = self._of(Scale.of_numbers(self.name, known[0])) if len(known) else self
         scale = clock.scale or Scale("number")
         # Rounding keeps steps of 0.1 s equal.
@@ -114,7 +138,7 @@ class Clock:
             last, example = keys, labels[position] if example is None else example
         clock = replace(self, orders=orders, keys=last, leaps=leaps, shift=shift)
         if isinstance(moment, float | int):
-            return clock._read_numbers(labels, stamps[:, INSTANT])
+            return clock._read_numbers(labels, stamps[:, INSTANT], faults)
         return labels, stamps, clock if moment is None else clock._of(_scale_of(moment))
 
 
@@ -140,6 +164,8 @@ def interpret(cell: Any) -> tuple[tuple[Any, Any], tuple[Key, Key]]:
     """A cell's value and its place in time, with the day first and with the month first."""
     if isinstance(cell, np.datetime64 | np.timedelta64):
         cell = cell.astype(f"{cell.dtype.kind}8[us]").item()
+    if isinstance(cell, np.void):
+        cell = label(cell)
     if isinstance(cell, str):
         first, second = readings(cell)
         if first is not None or second is not None:
@@ -184,6 +210,8 @@ def proven_day_first(cells: Iterable[Any]) -> bool | None:
 
 def runs_backwards(column: Column) -> bool:
     """Whether these first rows are better explained as newest first than as oldest first."""
+    if column.dtype == ZONED:
+        column = column["wall"] - column["offset"].astype("m8[s]")
     if column.dtype.kind in NUMERIC + "mM":
         column = column[column == column]
         return bool((column[1:] < column[:-1]).sum() > (column[1:] > column[:-1]).sum())

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta, timezone
+from datetime import MAXYEAR, date, datetime, time, timedelta, timezone
 from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
@@ -54,6 +54,13 @@ def readings(text: str) -> tuple[Moment | None, Moment | None]:
         text = _DOTTED_CLOCK.sub(
             lambda clock: f" {clock[1]:0>2}:{clock[2]}:{clock[3] or '00'}", text, count=1
         )
+    if " 24:" in text:
+        # Hours that are numbered by their ends run from 1 to 24.
+        one, other = (
+            day + timedelta(1) if isinstance(day, datetime) and day.year < MAXYEAR else None
+            for day in readings(text.replace(" 24:", " 00:"))
+        )
+        return one, other
     if text[4:5] == "-":
         try:
             moment = datetime.fromisoformat(text)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -11,20 +11,32 @@ import numpy as np
 
 from isingwatch.core.alarm import Node
 from isingwatch.core.arrays import Floats
+from isingwatch.core.durations import SECOND
 from isingwatch.core.errors import InputError
 from isingwatch.reading.arrow import CodedTable
 from isingwatch.reading.cells import identifier, meaning, quoted
 from isingwatch.reading.clock import DAY_FIRST, MONTH_FIRST, date_orders, interpret, proven_day_first
+from isingwatch.reading.dates import ZONED
 from isingwatch.reading.limits import MOST_WORDS, check_width
+from isingwatch.reading.moments import read_moments
 from isingwatch.reading.roles import is_among, locate
 from isingwatch.reading.table import NUMERIC, Column, Table
 from isingwatch.reading.visit import Visit
 
 ENTRY = np.dtype(
-    [("time", "f8"), ("line", "i8"), ("value", "f8"), ("node", "i4"), ("unit", "i4"), ("word", "i4")],
+    [
+        ("time", "f8"),
+        ("line", "i8"),
+        ("value", "f8"),
+        ("node", "i4"),
+        ("unit", "i4"),
+        ("word", "i4"),
+        ("offset", "i4"),
+    ],
     align=True,
 )
-"""`time` is in microseconds for dates. `word` is 0 where the value is a number."""
+"""`time` is in microseconds for dates. `word` is 0 where the value is a number.
+`offset` is in seconds east of Greenwich."""
 
 
 class Names:
@@ -100,15 +112,21 @@ class Entries:
     def dated(self) -> bool:
         return isinstance(self._first_moment, date | time | timedelta)
 
-    def labels(self, times: Floats) -> Column:
+    @property
+    def zoned(self) -> bool:
+        return isinstance(self._first_moment, datetime) and self._first_moment.tzinfo is not None
+
+    def labels(self, times: Floats, offsets: Column | int = 0) -> Column:
         if not self.dated:
             return times
         moments = np.round(times).astype(np.int64).astype("M8[us]")
         first = self._first_moment
         if isinstance(first, time):
             return np.array([moment.time() for moment in moments.tolist()], object)
-        if isinstance(first, datetime) and first.tzinfo:
-            return np.array([moment.replace(tzinfo=UTC) for moment in moments.tolist()], object)
+        if self.zoned:
+            zoned = np.empty(len(times), ZONED)
+            zoned["wall"], zoned["offset"] = moments + np.asarray(offsets).astype("m8[s]"), offsets
+            return zoned
         return moments.view("m8[us]") if isinstance(first, timedelta) else moments
 
     def __iter__(self) -> Iterator[Column]:
@@ -140,7 +158,7 @@ class Entries:
     def _numbered(self) -> Iterator[tuple[Table, Column]]:
         """Each table with its lines' numbers, which go on from one file to the next."""
         last = passed = 0
-        for table in self._tables():
+        for table in map(Table.with_index_as_column, self._tables()):
             lines = np.arange(len(table)) + last + 1 if table.lines is None else table.lines + passed
             if len(lines):
                 if lines[0] <= last:
@@ -182,7 +200,7 @@ class Entries:
         times = _Cells.of(table, places.time)
         entries = np.zeros(len(table), ENTRY)
         entries["line"] = lines
-        entries["time"] = times.spread(self._times(times.different))
+        entries["time"], entries["offset"] = map(times.spread, self._times(times.different))
         entries["node"] = _coded_names([_Cells.of(table, position) for position in places.node], self.nodes)
         if places.unit:
             entries["unit"] = _coded_names([_Cells.of(table, places.unit[0])], self.units)
@@ -215,23 +233,37 @@ class Entries:
             )
         return self.words.setdefault(str(cell).strip(), len(self.words))
 
-    def _times(self, column: Column) -> Column:
+    def _times(self, column: Column) -> tuple[Column, Column]:
+        """Each cell's place in time, and its offset."""
+        offsets = np.zeros(len(column), np.int32)
         if column.dtype.kind in NUMERIC and not self.dated:
             if self._first_moment is None and np.isfinite(column).any():
                 self._first_moment = 0
-            return column
-        if column.dtype.kind in "mM":
-            column = column.astype(f"{column.dtype.kind}8[us]")
-        return _each(_Cells(column, None), self._time)
+            return column, offsets
+        if column.dtype.kind in "OU":
+            # The first may settle which number is the day.
+            self._time(column[0])
+            moments = read_moments(column, self._orders) if self.dated and len(column) > 8 else None
+            column = column if moments is None else moments
+        if column.dtype.kind not in "mM" and column.dtype != ZONED:
+            both = _each(_Cells(column, None), self._time)
+            return both[:, 0], both[:, 1]
+        walls = column["wall"] if column.dtype == ZONED else column
+        walls, known = walls.astype(f"{walls.dtype.kind}8[us]").view(np.int64), ~np.isnat(walls)
+        self._time(column[known.argmax()])
+        offsets = column["offset"] if column.dtype == ZONED else offsets
+        return np.where(known & self.dated, walls - offsets * float(SECOND), np.nan), offsets
 
-    def _time(self, cell: Any) -> float:
+    def _time(self, cell: Any) -> tuple[float, float]:
         values, keys = interpret(cell)
         if len(self._orders) > 1 and keys[DAY_FIRST] != keys[MONTH_FIRST]:
             self._orders = self._settle_order(cell)
         value, key = values[self._orders[0]], keys[self._orders[0]]
         if self._first_moment is None:
             self._first_moment = value
-        return math.nan if key is None or isinstance(value, float) == self.dated else key
+        offset = value.utcoffset() if isinstance(value, datetime) else None
+        is_odd = isinstance(value, float) == self.dated
+        return math.nan if key is None or is_odd else key, offset.total_seconds() if offset else 0
 
     def _settle_order(self, cell: Any) -> tuple[int, ...]:
         day_first = proven_day_first(chain([cell], [] if self._visit.is_pipe else self._time_cells()))
@@ -240,7 +272,7 @@ class Entries:
         return date_orders(day_first)
 
     def _time_cells(self) -> Iterator[Any]:
-        for table in filter(len, self._tables()):
+        for table in filter(len, map(Table.with_index_as_column, self._tables())):
             yield from dict.fromkeys(_Cells.of(table, self._places(table).time).different.tolist())
 
 

@@ -14,7 +14,7 @@ from isingwatch.core.settings import Settings
 from isingwatch.reading.binary import numpy_tables, parquet_tables
 from isingwatch.reading.events import EventBins
 from isingwatch.reading.foresight import foresee
-from isingwatch.reading.frames import as_table
+from isingwatch.reading.frames import as_whole_table
 from isingwatch.reading.layout import Layout
 from isingwatch.reading.long import LongRows
 from isingwatch.reading.several import PARQUET, files_in, is_several, tables_of_files
@@ -90,9 +90,9 @@ def pieces(table: Any, settings: Settings) -> Iterator[Any]:
     elif isinstance(table, Iterator) and not hasattr(table, "columns"):
         yield from table
     else:
-        whole = as_table(table)
-        backwards, day_first = foresee(whole, settings)
-        yield replace(whole[::-1] if backwards else whole, day_first=day_first)
+        whole = as_whole_table(table)
+        foresight = foresee(whole, settings)
+        yield foresight.given_to(whole[::-1] if foresight.newest_first else whole)
 
 
 def check_exists(visit: Visit) -> None:
@@ -121,12 +121,12 @@ def ordered_tables(visit: Visit, settings: Settings) -> Iterator[Table]:
         if is_several(visit):
             yield from chain([first], tables)
             return
-        backwards, day_first = foresee(first, settings)
-        tables = (replace(table, day_first=day_first) for table in chain([first], tables))
-        if backwards:
+        foresight = foresee(first, settings)
+        tables = map(foresight.given_to, chain([first], tables))
+        if foresight.newest_first:
             which = visit.name if visit.is_part else "The file"
             visit.found(f"{which} is sorted newest first, so its rows are counted from its end.")
-        yield from _reversed(tables, visit) if backwards else tables
+        yield from _reversed(tables, visit) if foresight.newest_first else tables
     except OSError as error:
         raise InputError(f"cannot read {visit.name}: {error.strerror or error}") from None
 

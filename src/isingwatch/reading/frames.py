@@ -12,8 +12,11 @@ import numpy as np
 from isingwatch.core.alarm import Node
 from isingwatch.core.errors import InputError
 from isingwatch.core.extras import require
-from isingwatch.reading.cells import distinct, quoted
+from isingwatch.reading.cells import PLAIN_NUMBERS, distinct, quoted
+from isingwatch.reading.dates import ZONED
 from isingwatch.reading.table import NUMERIC, Column, Table
+
+_FEW_ROWS, _FEW_COLUMNS = 8, 20
 
 
 def as_table(data: Any, first_row: int = 0) -> Table:
@@ -22,7 +25,7 @@ def as_table(data: Any, first_row: int = 0) -> Table:
         return data
     if isinstance(data, np.ndarray):
         return _from_array(data)
-    if isinstance(data, Mapping):
+    if type(data) is dict or isinstance(data, Mapping):
         return _from_mapping(data)
     if isinstance(data, tuple) and hasattr(data, "_asdict"):
         return _from_mapping(data._asdict())
@@ -41,6 +44,27 @@ def as_table(data: Any, first_row: int = 0) -> Table:
     return _from_frame(data)
 
 
+def as_whole_table(data: Any) -> Table:
+    """What would be one row of a stream is, as all that there is, one series."""
+    table = as_table(data)
+    if (
+        len(table) == 1
+        and len(table.columns) > _FEW_COLUMNS
+        and getattr(data, "ndim", type(data) is list and _is_cell(data[0])) == 1
+    ):
+        raise InputError(
+            f"this is one series of {len(table.columns):,} values, and dependencies need at least two: "
+            "give a table with a column for each"
+        )
+    return table
+
+
+def shape_hint(rows: int, columns: int) -> str:
+    """What to add to the refusal of a table that is too short, if its shape suggests a mistake."""
+    hint = f". With {columns:,} columns, it may be transposed: pass table.T, or give --transpose"
+    return hint * (columns > max(2 * rows, _FEW_COLUMNS))
+
+
 def from_records(records: Sequence[Mapping[Any, Any]], keys: Sequence[Any] | None = None) -> Table:
     if keys is None:
         keys = list({key: None for record in records for key in record})
@@ -54,7 +78,8 @@ def _names(names: Any) -> tuple[Node, ...]:
             return " ".join(map(str, label)).strip()
         return int(label) if isinstance(label, Integral) else str(label)
 
-    return distinct(label if type(label) is str else name(label) for label in names)
+    labels = tuple(names)
+    return distinct(labels if {str}.issuperset(map(type, labels)) else map(name, labels))
 
 
 def _objects(cells: Sequence[Any]) -> Column:
@@ -66,7 +91,7 @@ def _column(cells: Any) -> Column:
         return _unmasked(cells)
     if not isinstance(cells, Sequence):
         return np.asarray(cells)
-    if all(type(cell) in (float, int, bool) or cell is None for cell in cells):
+    if PLAIN_NUMBERS.issuperset(map(type, cells)):
         try:
             return np.array(cells, np.float64)
         except OverflowError:
@@ -99,8 +124,11 @@ def _is_cell(value: Any) -> bool:
 
 
 def _from_mapping(data: Mapping[Any, Any]) -> Table:
-    if all(_is_cell(value) for value in data.values()):
-        return from_records([data])
+    cells = list(data.values())
+    kinds = set(map(type, cells))
+    if kinds - {str} <= PLAIN_NUMBERS or all(map(_is_cell, cells)):
+        row = _column(cells) if kinds <= PLAIN_NUMBERS else _objects(cells)
+        return Table(row[:, None], _names(data), sparse=True) if cells else Table([])
     lengths = {name: 1 if _is_cell(column) else len(column) for name, column in data.items()}
     longest = max(lengths.values())
     for name, length in lengths.items():
@@ -138,9 +166,18 @@ def _pandas_values(values: Any) -> Column:
         # pandas warns that periods of business days are to go.
         with warnings.catch_warnings(action="ignore"):
             return np.asarray(values.array.to_timestamp())
-    if values.dtype.kind == "M" and getattr(values.dtype, "tz", values) is None:
-        return np.asarray(values.to_numpy("M8[us]"))
+    if values.dtype.kind == "M" and (times := sys.modules["pandas"].DatetimeIndex(values)).tz is not None:
+        return _zoned(np.asarray(times.tz_localize(None)), np.asarray(times.tz_convert(None)))
+    if values.dtype.kind == "M":
+        return np.asarray(times)
     return np.asarray(values.astype(object))
+
+
+def _zoned(walls: Column, instants: Column) -> Column:
+    moments = np.empty(len(walls), ZONED)
+    moments["wall"] = walls
+    moments["offset"] = np.nan_to_num((walls - instants) / np.timedelta64(1, "s"))
+    return moments
 
 
 def _from_pandas(frame: Any) -> Table:
@@ -149,6 +186,11 @@ def _from_pandas(frame: Any) -> Table:
     columns: list[Column] | Column
     if len(types) == 1 and all(isinstance(kind, np.dtype) and kind.kind in NUMERIC for kind in types):
         columns = frame.to_numpy().T
+    elif len(frame) <= _FEW_ROWS and all(
+        isinstance(kind, np.dtype) or kind.name.startswith("str") for kind in types
+    ):
+        # A Series for each column would cost more than all the rest.
+        columns = frame.to_numpy(object).T
     else:
         columns = [_pandas_values(column) for _, column in frame.items()]
     categorical = {kind for kind in types if kind.name == "category"}
@@ -166,12 +208,13 @@ def _indexed(table: Table, levels: list[tuple[Any, Column]]) -> Table:
         [(name, index)] = levels
         return replace(table, index=index, index_name=None if name is None else str(name))
     own = [f"level_{level}" if name is None else name for level, (name, _) in enumerate(levels)]
-    names = _names([*table.labels, *own])
+    names, count = _names([*table.labels, *own]), len(table.columns)
     return replace(
         table,
-        columns=[*table.columns, *(level for _, level in levels)],
-        names=names,
-        labelling=names[len(table.columns) :],
+        columns=[*(level for _, level in levels), *table.columns],
+        names=names[count:] + names[:count],
+        labelling=names[count:],
+        categorical=tuple(position + len(levels) for position in table.categorical),
     )
 
 
@@ -216,9 +259,10 @@ def _from_frame(data: Any) -> Table:
         if kind == narwhals.Date or (kind == narwhals.Datetime and kind.time_zone is None):
             return np.asarray(series.to_numpy())
         if kind == narwhals.Datetime:
-            # Python's own times stop at microseconds, and Arrow needs pandas for finer ones.
-            microseconds = series.dt.timestamp("us")
-            return _objects(microseconds.cast(narwhals.Datetime("us", kind.time_zone)).to_list())
+            walls, instants = (
+                one.dt.replace_time_zone(None) for one in (series, series.dt.convert_time_zone("UTC"))
+            )
+            return _zoned(np.asarray(walls.to_numpy()), np.asarray(instants.to_numpy()))
         if kind == narwhals.Duration:
             return np.asarray(series.to_numpy())
         return _objects(series.to_list())

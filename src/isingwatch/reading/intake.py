@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
-from isingwatch.core.alarm import Node
+from isingwatch.core.alarm import Node, Note
 from isingwatch.core.arrays import Flags, Floats, Json, Values
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import Settings
@@ -16,6 +16,7 @@ from isingwatch.core.words import list_names
 from isingwatch.reading.cells import is_missing, listed, quoted
 from isingwatch.reading.clock import Clock, date_orders
 from isingwatch.reading.frames import as_table
+from isingwatch.reading.missing import Missing
 from isingwatch.reading.roles import (
     INDEX,
     Roles,
@@ -25,9 +26,11 @@ from isingwatch.reading.roles import (
     time_column,
     with_arrivals,
 )
-from isingwatch.reading.signals import TextColumn, Vocabulary, categories_of, code_values, recode
-from isingwatch.reading.stamps import Scale
+from isingwatch.reading.signals import Vocabulary, categories_of
+from isingwatch.reading.stacking import check_not_stacked
+from isingwatch.reading.stamps import INSTANT, Scale
 from isingwatch.reading.table import HEADER, NUMERIC, Column, Faults, Table
+from isingwatch.reading.values import ValueReader
 
 
 class Batch(NamedTuple):
@@ -41,6 +44,8 @@ class Batch(NamedTuple):
     """The cells of the column that `by` names."""
     table: Table | None = None
     """As it came, unless it was a plain array."""
+    notes: Sequence[Note] = ()
+    """Of how its cells were read. Their rows count all that the intake was given."""
 
 
 class Reference(TypedDict):
@@ -62,6 +67,7 @@ class IntakeState(TypedDict):
     roles: Json | None
     clock: Json | None
     words: list[Any]
+    missing: Json
 
 
 class Intake:
@@ -83,15 +89,15 @@ class Intake:
         self._settings = settings
         self._needed = needed
         self._all_nodes = all_nodes or needed or ()
-        self._codes = code_values(settings)
+        self._values = ValueReader(settings, most_categories)
+        self._last_labels: list[Column] = []
+        """For `check_not_stacked`."""
         self.rows = 0
         self._roles: Roles | None = None
         self._clock: Clock | None = None
-        self._words: dict[int, Vocabulary] = {}
         vocabularies = zip(reference["names"], reference["words"], strict=True) if reference else ()
         self.words = {name: categories_of(dict(words)) for name, words in vocabularies if words}
         """For each node that holds words, the one that each of its values stands for."""
-        self._has_numbers: Flags = np.zeros(0, bool)
         self._muted: tuple[int, ...] = ()
         """The positions of nodes that came to be ignored after they were first read."""
         self._plain_width: int | None = None
@@ -127,7 +133,9 @@ class Intake:
         positions = [source[0] for source in self._roles.sources]
         return Reference(
             names=list(self._roles.names),
-            words=_nested(list, [list(self._words.get(position, {}).items()) for position in positions]),
+            words=_nested(
+                list, [list(self._values.words.get(position, {}).items()) for position in positions]
+            ),
             coded=[position in self._roles.coded for position in positions],
             ignored=ignored,
             rows=self.rows,
@@ -137,10 +145,10 @@ class Intake:
     def read(self, table: Any) -> Batch:
         successor = object.__new__(Intake)
         successor.__dict__ = self.__dict__.copy()
+        successor._values = self._values.successor()
         if type(table) is np.ndarray and 0 < table.ndim <= 2 and table.shape[-1] == self._plain_width:
-            kind = table.dtype.kind
-            if kind in "biu" or (kind == "f" and not np.count_nonzero(np.isinf(table))):
-                values = table if table.ndim == 2 else table[None]
+            values = table if table.ndim == 2 else table[None]
+            if table.dtype.kind in NUMERIC and successor._values.passes(values):
                 successor.rows += len(values)
                 return Batch(values, successor)
         table = as_table(table, self.rows)
@@ -148,33 +156,47 @@ class Intake:
             return Batch(np.empty((0, len(self.names or ()))), self, table=table)
         return successor._take(table)
 
+    def closing_notes(self) -> list[str]:
+        """What there is to say once the input has ended. Refuses a column that has proved mostly text."""
+        return self._values.missing.closing_notes(self.rows)
+
     def _take(self, table: Table) -> Batch:
         """Only ever called on a successor that nobody else has seen yet."""
         faults = Faults(table, self.rows)
+        if table.index_name is not None and table.index_name == self._settings.by:
+            table = table.with_index_as_column()
         if self._roles is None:
             self._start(_with_awaited(table, self._needed or (), self._owner, faults))
-        assert self._roles is not None
-        columns = self._aligned(table)
-        blind = bool(self._codes) and not self._has_numbers.any()
-        values = self._signals(columns, self._roles, faults)
-        if blind:
-            self._check_codes_occur(values, faults)
+        columns, roles = self._aligned(table), self._roles
+        assert roles is not None
+        words = self._values.words
+        values = self._values.read(table, columns, roles, faults)
+        if self._values.words is not words:
+            self._learn(self._values.words, roles)
         if table.counts and not self._keep_counts:
             values = np.minimum(values, 1)
-        times, stamps = self._read_times(replace(table, columns=columns), self._roles, faults)
+        times = stamps = None
+        if self._clock and roles.time is not None and (roles.time != INDEX or table.index is not None):
+            aligned = (
+                table if columns is table.columns else replace(table, columns=columns, names=roles.columns)
+            )
+            times, stamps, self._clock = self._clock.read(
+                time_column(aligned, roles.time, roles.time_parts), faults
+            )
+            if table.labelling and roles.unit is None:
+                self._last_labels = check_not_stacked(
+                    aligned, roles, stamps[:, INSTANT], self._last_labels, faults
+                )
         faults.settle()
         self.rows += len(table)
         self._find_shortcut()
-        units = None if self._roles.unit is None else columns[self._roles.unit]
-        return Batch(values, self, times, stamps, units, table)
-
-    def _read_times(self, table: Table, roles: Roles, faults: Faults) -> tuple[Column | None, Floats | None]:
-        if self._clock is None or roles.time is None or (roles.time == INDEX and table.index is None):
-            return None, None
-        times, stamps, self._clock = self._clock.read(
-            time_column(table, roles.time, dict(roles.left_out)), faults
-        )
-        return times, stamps
+        units = None if roles.unit is None else columns[roles.unit]
+        notes = self._values.notes
+        if table.notes or notes:
+            notes = sorted(
+                [*(Note(faults.first_row, text) for text in table.notes), *notes], key=lambda n: n.row
+            )
+        return Batch(values, self, times, stamps, units, table, notes)
 
     def _start(self, table: Table) -> None:
         settings, reference = self._settings, self._reference
@@ -191,38 +213,36 @@ class Intake:
                 dict(zip(positions, map(dict, _nested(tuple, reference["words"])), strict=True)), roles
             )
         self._roles = roles = roles if self._most_categories > 2 else replace(roles, coded=())
-        self._has_numbers = np.zeros(len(roles.columns), bool)
+        self._values.keep(np.zeros(len(roles.columns), bool), roles)
         if roles.time is not None:
             name = table.index_name if roles.time == INDEX else roles.columns[roles.time]
-            called = "the index" if name is None else f"column {quoted(name)}"
+            called = "the index" if name in (None, "") else f"column {quoted(name)}"
             if name == HEADER and table.index_is_time:
                 called = HEADER
             self._clock = Clock(called, date_orders(table.day_first))
 
     def _learn(self, words: dict[int, Vocabulary], roles: Roles) -> None:
-        self._words = {position: own for position, own in (self._words | words).items() if own}
+        self._values.words = words = {position: own for position, own in words.items() if own}
         sources = zip(roles.names, roles.sources, strict=True)
-        self.words = {
-            name: categories_of(self._words[own[0]]) for name, own in sources if own[0] in self._words
-        }
+        self.words = {name: categories_of(words[own[0]]) for name, own in sources if own[0] in words}
 
     def _find_shortcut(self) -> None:
         roles = self._roles
-        if roles is None or self._codes or self._words or roles.coded or self._muted:
-            self._plain_width = None
-        elif roles.sources == tuple((position,) for position in range(len(roles.columns))):
-            # A column that has had no value yet must be seen to get its first.
-            self._plain_width = len(roles.columns) if self._has_numbers.all() else None
+        is_plain = roles and roles.is_plain and not (roles.coded or self._muted)
+        self._plain_width = (
+            len(self.names or ()) if is_plain and self._values.takes_numbers_as_they_are else None
+        )
 
     def _aligned(self, table: Table) -> Sequence[Column] | Column:
         """The table's columns in the order of the stream's, which gains those that are new."""
         roles, width = self._roles, len(table.columns)
         assert roles is not None
         by_position = table.names is None or (not roles.named and not table.sparse)
+        is_same = table.names == roles.columns or (by_position and width == len(roles.columns))
+        if is_same and not self._muted:
+            return table.columns
         labels, place = list(table.labels), table.place(0, self.rows)
-        if table.names == roles.columns or (by_position and width == len(roles.columns)):
-            if not self._muted:
-                return table.columns
+        if is_same:
             labels = list(roles.columns)
         elif by_position:
             if width != len(roles.names) or (not roles.named and self._needed is None):
@@ -236,7 +256,9 @@ class Intake:
             names = listed(roles.columns[position] for position in absent)
             raise InputError(f"{place} lacks the column {names}, which earlier rows have")
         if self._needed is None and not by_position:
-            self._welcome(table, given, [position for position in absent if position not in self._words])
+            self._welcome(
+                table, given, [position for position in absent if position not in self._values.words]
+            )
         blank = table.blank()
         return [
             np.full(len(table), np.nan) if position in self._muted else given.get(str(name), blank)
@@ -264,99 +286,40 @@ class Intake:
                 position < len(old) and old[position] == name
                 for position, name in enumerate(self._roles.columns)
             ]
-            self._has_numbers = np.resize(self._has_numbers, len(kept)) & kept
-
-    def _signals(self, columns: Sequence[Column] | Column, roles: Roles, faults: Faults) -> Values:
-        positions = [position for source in roles.sources for position in source]
-        self._has_numbers = self._has_numbers.copy()
-        if (
-            isinstance(columns, np.ndarray)
-            and columns.dtype.kind in NUMERIC
-            and not (self._words or roles.coded)
-        ):
-            values = columns.T if positions == list(range(len(columns))) else columns.T[:, positions]
-            values = recode(values, self._codes) if self._codes else values
-        else:
-            read = [self._numbers(columns[position], position, roles, faults) for position in positions]
-            values = np.ascontiguousarray(np.array(read).T)
-        unsure = np.flatnonzero(~self._has_numbers[positions]).tolist()
-        unsure = [column for column in unsure if positions[column] not in self._words]
-        if unsure:
-            self._has_numbers[np.array(positions)[unsure]] = _have_values(values, unsure)
-        if values.dtype.kind == "f" and np.isinf(values).any():
-            for row, column in np.argwhere(np.isinf(values)):
-                if not faults.add(int(row), f"column {quoted(roles.columns[positions[column]])} is infinite"):
-                    break
-            values = np.where(np.isinf(values), np.nan, values)
-        return values if len(positions) == len(roles.names) else _merged(values, roles, faults)
-
-    def _numbers(self, column: Column, position: int, roles: Roles, faults: Faults) -> Column:
-        if self._codes:
-            return recode(column, self._codes)
-        coded = position in roles.coded
-        if column.dtype.kind in NUMERIC and position not in self._words and not coded:
-            return column
-        words = self._words.get(position, {})
-        text = TextColumn(
-            roles.columns[position],
-            words,
-            faults,
-            has_numbers=bool(self._has_numbers[position]),
-            most=self._most_categories,
-            coded=coded,
-        )
-        values = text.read(column)
-        if text.words != words:
-            self._learn({position: text.words}, roles)
-        return values
-
-    def _check_codes_occur(self, values: Values, faults: Faults) -> None:
-        """Codes that match no cell would leave the monitor blind. The verdict falls on one fixed row."""
-        rows = self._settings.training_rows - self.rows
-        if 0 < rows <= len(values) and np.isnan(values[:rows]).all():
-            text = f"no cell so far holds any of the codes of up and down, {listed(self._codes)}"
-            faults.add(rows - 1, text, outcome=None)
+            self._values.keep(np.array(kept), self._roles)
 
     def describe(self) -> list[str]:
         roles = self._roles
         if roles is None:
             return []
-        lines = [] if self._clock is None else [f"Rows are labelled by {self._clock.name}."]
-        for reason in dict.fromkeys(why for _, why in roles.left_out):
+        parts = [roles.columns[position] for position in sorted(roles.time_parts.values())]
+        joined = f", with {listed(parts)}" * bool(parts)
+        lines = [] if self._clock is None else [f"Rows are labelled by {self._clock.name}{joined}."]
+        for reason in dict.fromkeys(why for _, why in roles.left_out if why not in roles.time_parts):
             names = [roles.columns[position] for position, why in roles.left_out if why == reason]
             lines.append(f"Left out ({reason}): {listed(names)}.")
         for source in roles.sources:
             if len(source) > 1:
                 lines.append(f"Merged into one node: {listed(roles.columns[p] for p in source)}.")
-        if self._codes:
-            up, down = (listed(c for c, v in self._codes.items() if v == sign) for sign in (1, -1))
-            lines.append(f"Codes: up is {up}; down is {down}; any other is missing.")
-        readings: dict[str, list[Node]] = {}
-        for position, words in sorted(self._words.items()):
-            if len(categories_of(words)) > 2:
-                lines.append(
-                    f"The categories of {quoted(roles.columns[position])} are {listed(categories_of(words))}."
-                )
-                continue
-            parts = [f"{quoted(word)} as {value:.0f}" for word, (value, _) in sorted(words.items())]
-            readings.setdefault(" and ".join(parts), []).append(roles.columns[position])
-        return lines + [f"Text is read with {how}: {listed(group)}." for how, group in readings.items()]
+        return lines + self._values.describe(roles)
 
     def state(self) -> IntakeState:
         return {
             "rows": self.rows,
-            "has_numbers": self._has_numbers.copy(),
+            "has_numbers": self._values.has_numbers.copy(),
+            "missing": self._values.missing.state(),
             "roles": _nested(list, asdict(self._roles)) if self._roles else None,
             "clock": _nested(list, asdict(self._clock)) if self._clock else None,
             "words": _nested(
-                list, [(position, tuple(words.items())) for position, words in sorted(self._words.items())]
+                list,
+                [(position, tuple(words.items())) for position, words in sorted(self._values.words.items())],
             ),
         }
 
     def restored(self, state: IntakeState) -> "Intake":
         """This intake must have read nothing."""
         intake = copy.copy(self)
-        intake.rows = state["rows"]
+        intake.rows, intake._values = state["rows"], self._values.successor()
         if state["clock"]:
             clock = _nested(tuple, state["clock"])
             intake._clock = Clock(**clock | {"scale": clock["scale"] and Scale(*clock["scale"])})
@@ -368,7 +331,9 @@ class Intake:
             intake._learn(
                 {position: dict(words) for position, words in _nested(tuple, state["words"])}, roles
             )
-        intake._has_numbers = np.array(state["has_numbers"], bool)
+            intake._values.has_numbers = np.array(state["has_numbers"], bool)
+            intake._values.missing = Missing.restored(state["missing"])
+            intake._values.keep(np.ones(len(roles.columns), bool), roles)
         intake._find_shortcut()
         return intake
 
@@ -382,33 +347,6 @@ def _with_awaited(table: Table, needed: Sequence[Node], owner: str, faults: Faul
     faults.add(0, f"nothing has come yet for {owner}'s {listed(awaited)}", outcome="watching goes on")
     columns = [*table.columns, *(table.blank() for _ in awaited)]
     return replace(table, columns=columns, names=(*table.labels, *awaited))
-
-
-def _have_values(values: Values, columns: list[int]) -> Flags:
-    """The first rows settle almost every column, which spares a large table a copy."""
-    found = np.asarray(~np.isnan(values[:64, columns]).all(axis=0))
-    for position in np.flatnonzero(~found) if len(values) > 64 else ():
-        found[position] = not np.isnan(values[:, columns[position]]).all()
-    return found
-
-
-def _merged(values: Values, roles: Roles, faults: Faults) -> Values:
-    """One column for each node, from whichever of its sources has a value."""
-    starts = np.cumsum([0, *map(len, roles.sources)])[:-1]
-    merged = values[:, starts].astype(np.float64)
-    for node, source in enumerate(roles.sources):
-        for offset in range(1, len(source)):
-            mine, other = merged[:, node], values[:, starts[node] + offset].astype(np.float64)
-            clash = np.abs(mine - other) > 0
-            merged[:, node] = np.where(clash, np.nan, np.fmax(mine, other))
-            text = (
-                f"the merged columns {listed(roles.columns[p] for p in source)} have different values "
-                "(if some codes mean absent, give --up and --down)"
-            )
-            for row in np.flatnonzero(clash):
-                if not faults.add(int(row), text):
-                    break
-    return merged
 
 
 def _nested(kind: Any, value: Any) -> Any:

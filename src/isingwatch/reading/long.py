@@ -1,12 +1,13 @@
 """Long tables, with a line for each value."""
 
+import math
 from collections.abc import Generator
 from itertools import pairwise
 
 import numpy as np
 
 from isingwatch.core.arrays import Integers
-from isingwatch.core.durations import SECOND, in_words, microseconds
+from isingwatch.core.durations import MINUTE, SECOND, in_words, microseconds
 from isingwatch.core.errors import InputError
 from isingwatch.reading.cells import quoted
 from isingwatch.reading.dates import label
@@ -31,6 +32,8 @@ class LongRows(Pivot):
         if every:
             # The monitor takes the means, once it knows which values are missing or are codes.
             self._repeats_noted = True
+            # Its steps follow local time, which is some quarters of an hour from these times.
+            every = math.gcd(every, 15 * MINUTE) if self._entries.zoned else every
             return Spacing(every, edge=0) if self._entries.dated else Spacing(find_spacing(opening).period)
         spacing = find_spacing(opening)
         if spacing.aligns:
@@ -55,7 +58,7 @@ class LongRows(Pivot):
             )
 
     def _second_value(self, entry: Column) -> str:
-        when = label(self._entries.labels(np.array([entry["time"]]))[0])
+        when = label(self._entries.labels(np.array([entry["time"]]), entry["offset"])[0])
         return f"{quoted(self._entries.nodes.known[int(entry['node'])])} a second value for {when}"
 
     def _count_rows(self, entries: Column) -> float:
@@ -109,9 +112,9 @@ class LongRows(Pivot):
                 columns[place][rows[own]] = words[entries["word"][own]]
         times, by = self._spacing.labels(firsts["time"]), self._visit.settings.by
         if by is None:
-            return self._table(columns, times)
+            return self._table(columns, times, firsts["offset"])
         units = np.array(list(self._entries.units.known.values()), object)[firsts["unit"]]
-        return self._table([units, *columns], times, (by,))
+        return self._table([units, *columns], times, firsts["offset"], (by,))
 
 
 def _repeats(entries: Column) -> tuple[Integers, Integers]:

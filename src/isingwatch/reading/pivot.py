@@ -131,7 +131,11 @@ class Pivot(ABC):
         return np.searchsorted(np.fromiter(known, np.int64, len(known)), nodes)
 
     def _table(
-        self, columns: list[Column] | Column, times: Floats, more_names: tuple[Node, ...] = ()
+        self,
+        columns: list[Column] | Column,
+        times: Floats,
+        offsets: Column | int = 0,
+        more_names: tuple[Node, ...] = (),
     ) -> Table:
         visit, names = self._visit, tuple(self._entries.nodes.known.values())
         if not self._started:
@@ -144,7 +148,7 @@ class Pivot(ABC):
         return Table(
             columns,
             distinct((*more_names, *names)),
-            index=self._entries.labels(times),
+            index=self._entries.labels(times, offsets),
             index_name=self._entries.time_name,
             index_is_time=True,
             sparse=True,

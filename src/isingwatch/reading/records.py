@@ -110,9 +110,11 @@ class _Records:
                 name = prefix + name.strip()
                 if pyarrow.types.is_struct(column.type):
                     yield from leaves([field.name for field in column.type], column.flatten(), f"{name}.")
+                elif pyarrow.types.is_string(column.type):
+                    yield name, objects_of(column)
                 else:
-                    numeric = pyarrow.types.is_floating(column.type)
-                    yield name, floats_of(column) if numeric else objects_of(column)
+                    is_float = pyarrow.types.is_floating(column.type)
+                    yield name, floats_of(column if is_float else column.cast(pyarrow.float64()))
 
         data = lines.text.encode()
         if not self._shape or len(self._shape) * len(lines) > len(data):

@@ -5,33 +5,50 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from isingwatch.core.alarm import Node
+from isingwatch.core.arrays import Integers
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import Settings
 from isingwatch.reading.cells import identifier, is_missing, listed, quoted
-from isingwatch.reading.dates import is_moment, label
+from isingwatch.reading.dates import ZONED, is_moment, label
 from isingwatch.reading.table import NUMERIC, Column, Table
+from isingwatch.reading.time_parts import (
+    CLOCK_PARTS,
+    PARTS,
+    TIME_OF_DAY,
+    YEAR,
+    find_parts,
+    is_time_of_day,
+    joined_times,
+    may_name_part,
+    packed_digits,
+)
 
 INDEX = -1
 """The position that stands for a table's index."""
 NO_TIME = "none"
-TIME_OF_DAY = "the time of day"
-_IGNORED = "ignored"
+AN_INDEX = "an index"
+_IGNORED, _ANOTHER = "ignored", "another time column"
 _CELLS_ASKED = 20
 _ABSENT_KEPT = 256
 
 _UNIT = r"(?:[ _.]?[(\[]?(?:s|sec|secs|seconds|ms|us|ns|min|h|utc|unix|epoch)[)\]]?)?"
 _TIME = re.compile(rf"(?:unix[ _]?|epoch[ _]?|@|_)?(?:time[ _]?stamp|date[ _]?time|time|date){_UNIT}", re.I)
 # These are also the names of tickers and of quantities, so they count only in the first column.
-_LEADING_TIME = re.compile(rf"t|ts|t_(?:s|ms)|[Ee]poch{_UNIT}|[Yy]ear|[Dd]ay|[Ss]econds|[Ee]lapsed{_UNIT}")
-_ROW_NUMBER = re.compile(
-    r"Unnamed: 0(?:\.\d+)?|__index_level_\d+__|level_0|(?i:row[ _.]?(?:number|num|no|id|names))"
+_LEADING_TIME = re.compile(
+    rf"t|ts|t_(?:s|ms)|[Ee]poch{_UNIT}|[Yy]ear|[Dd]ay|[Ss]econds|[Ee]lapsed{_UNIT}|X_Value"
 )
-_LEADING_ROW_NUMBER = re.compile(r"|#|[Ii]ndex|idx|[Rr]ow|id|ID|Id")
+_PACKED_DATE = re.compile(r"Unnamed: 0|month|period|year_?month|datum|y{4}mm(?:dd(?:hh)?)?", re.I)
+_ROW_NUMBER = re.compile(
+    r"Unnamed: 0(?:\.\d+)?|__index_level_\d+__|level_\d|(?i:row[ _.]?(?:number|num|no|id|names))"
+)
+_LEADING_ROW_NUMBER = re.compile(r"|#|[Ii]ndex|idx|[Rr]ow|id|ID|Id|No\.?")
 
 
 @dataclass(frozen=True)
@@ -48,6 +65,20 @@ class Roles:
     """The positions whose numbers stand for categories."""
     unit: int | None = None
     """The position of the column that `by` names."""
+
+    @cached_property
+    def positions(self) -> Integers:
+        """Of the columns that hold signals, in the order of `sources`."""
+        return np.array([position for source in self.sources for position in source], np.int64)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether the columns are the signals, just as they stand."""
+        return self.sources == tuple((position,) for position in range(len(self.columns)))
+
+    @cached_property
+    def time_parts(self) -> dict[str, int]:
+        return {why: position for position, why in self.left_out if why in PARTS}
 
 
 def assign_roles(
@@ -75,7 +106,8 @@ def assign_roles(
             found = f"only one column to watch, {quoted(names[0])}" if names else "no column to watch"
             is_list = time is not None and names and table.columns[chosen[0]].dtype.kind not in NUMERIC
             hint = " (if it is a list of events, give --events and --bin)" if is_list else ""
-            raise InputError(f"the table has {found}; dependencies need at least two{hint}")
+            lone = ", so one series cannot be watched" * bool(names and not is_list)
+            raise InputError(f"the table has {found}; dependencies need at least two{hint}{lone}")
     else:
         names, chosen = tuple(needed), _match(table, list(signals), needed, all_nodes, owner)
         reasons |= dict.fromkeys(sorted(signals.keys() - chosen), f"not needed by {owner}")
@@ -99,7 +131,8 @@ def with_arrivals(
     ]
     for arrival in arrivals:
         name = table.labels[arrival]
-        is_signal = not (_holds_moments(table.columns[arrival]) or is_row_number(name, leading=False))
+        is_label = name in table.labelling or is_row_number(name, leading=False)
+        is_signal = not (is_label or _holds_moments(table.columns[arrival]))
         position = free.pop() if free and is_signal else len(columns)
         if position < len(columns):
             names[sources.index((position,))] = name
@@ -149,61 +182,95 @@ def find_time(
         for name in settings.ignore
         if name != table.index_name and (not table.sparse or _closest(name, columns))
     }
-    protected = {str(node) for node in nodes}
+    protected = {str(node) for node in (*nodes, *settings.given, *settings.categorical)}
     dated, named = [], []
     if table.index is not None and table.index_name not in settings.ignore:
         if table.index_is_time or _holds_moments(table.index):
             dated.append(INDEX)
-        elif _names_time(table.index_name, leading=True):
+        elif _names_time(table.index_name, leading=True) or _holds_packed_dates(
+            table.index_name, table.index
+        ):
             named.append(INDEX)
     numeric = isinstance(table.columns, np.ndarray) and table.columns.dtype.kind in NUMERIC
-    leading = True
+    leading, firsts, labelling = True, {}, {}
     for position, name in enumerate(() if table.index_is_time else columns):
         if position in reasons or (settings.by is not None and name == settings.by):
             continue
+        if name in table.labelling:
+            labelling[position] = AN_INDEX
         if not numeric and _holds_moments(table.columns[position]):
             dated.append(position)
         elif isinstance(name, str) and name not in protected:
-            if _names_time(name, leading):
+            if may_name_part(name):
+                firsts[position] = name, _first(table.columns[position])
+            if _names_time(name, leading or position in labelling) or (
+                leading and _holds_packed_dates(name, table.columns[position])
+            ):
                 named.append(position)
             elif is_row_number(name, leading):
                 reasons[position] = "a row number" if name else "an index without a name"
                 continue
         leading = False
-    # A time of day beside a date would seem to go back at every gap, so the date is preferred.
-    dated.sort(key=lambda position: _is_time_of_day(_column(table, position)))
-    reasons |= {position: "another time column" for position in dated + named if position != INDEX}
-    if len(dated) == 2 and [_is_time_of_day(_column(table, p)) for p in dated] == [False, True]:
-        reasons[dated[1]] = TIME_OF_DAY
+    time, parts = _time_and_parts(table, dated, named, find_parts(firsts))
+    named += [position for position in parts if position not in dated]
+    reasons = labelling | reasons | {position: _ANOTHER for position in dated + named if position != INDEX}
     if settings.time is None:
-        return next(iter(dated + named), None), reasons
+        return time, reasons | parts
     if settings.time == table.index_name and (table.index_is_time or settings.time not in columns):
         return INDEX, reasons
     if settings.time == NO_TIME and NO_TIME not in columns:
         return None, {
             position: "a time column" if position in dated else why
             for position, why in reasons.items()
-            if position not in named
+            if position not in named or position in labelling
         }
-    time = locate(settings.time, columns, "time")
-    return time, reasons | {time: "the time"}
+    chosen = locate(settings.time, columns, "time")
+    return chosen, reasons | (parts if chosen == time else {}) | {chosen: "the time"}
 
 
-def time_column(table: Table, time: int, reasons: Mapping[int, str]) -> Column:
-    """The time cells, joined with the time of day where that has a column of its own."""
-    dates = _column(table, time)
-    for position, why in reasons.items():
-        if why == TIME_OF_DAY and position != time:
-            pairs = zip(dates, _column(table, position), strict=True)
-            joined = [
-                day if is_missing(day) or is_missing(hour) else f"{label(day)} {hour}" for day, hour in pairs
-            ]
-            return np.array(joined, object)
-    return dates
+def _time_and_parts(
+    table: Table, dated: list[int], named: list[int], found: dict[str, int]
+) -> tuple[int | None, dict[int, str]]:
+    """The column that best gives the time, and those that complete it or only repeat a part of it."""
+
+    def tells_hour(position: int, *, beside_date: bool = False) -> bool:
+        name = table.index_name if position == INDEX else table.labels[position]
+        return is_time_of_day(name, _first(_column(table, position)), beside_date=beside_date)
+
+    # A time of day beside a date would seem to go back at every gap, so the date is preferred.
+    candidates = [*dict.fromkeys([*dated, *([found[YEAR]] if YEAR in found else []), *named])]
+    hours = [position for position in candidates if tells_hour(position, beside_date=len(candidates) > 1)]
+    others = [position for position in candidates if position not in hours]
+    first = _first(_column(table, others[0])) if others else None
+    if not others or not (others[0] in dated or others[0] == found.get(YEAR) or _is_packed_day(first)):
+        return next(iter(dated + named), None), {}
+    time, parts = others[0], {position: part for part, position in found.items()}
+    if time != found.get(YEAR):
+        parts = {position: part if part in CLOCK_PARTS else _ANOTHER for position, part in parts.items()}
+    if ":" in str(label(first)):
+        parts = dict.fromkeys(parts, _ANOTHER)
+    return time, parts | dict.fromkeys(hours[:1], TIME_OF_DAY)
 
 
-def _is_time_of_day(column: Column) -> bool:
-    return ":" in str(_first(column))[:3]
+def time_column(table: Table, time: int, parts: Mapping[str, int]) -> Column:
+    """The time cells, joined with those parts of the time that have columns of their own."""
+    if not parts:
+        return _column(table, time)
+    cells = {part: _column(table, position) for part, position in parts.items()}
+    clock_name = table.labels[parts[TIME_OF_DAY]] if TIME_OF_DAY in parts else ""
+    return joined_times(_column(table, time), cells, clock_name)
+
+
+def _is_packed_day(cell: Any) -> bool:
+    return isinstance(cell, Real) and packed_digits("", np.array([cell], float)) == len("yyyymmdd")
+
+
+def _holds_packed_dates(name: Node | None, column: Column) -> bool:
+    """A first column that nothing else claims, such as an index of 193001, 193002 and so on."""
+    if name and not _PACKED_DATE.fullmatch(str(name)):
+        return False
+    cells = column[:_CELLS_ASKED].tolist()
+    return all(isinstance(cell, Real) for cell in cells) and packed_digits("", np.array(cells, float)) > 0
 
 
 def _column(table: Table, position: int) -> Column:
@@ -243,7 +310,11 @@ def _first(column: Column) -> Any:
 
 
 def _holds_moments(column: Column) -> bool:
-    return column.dtype.kind in "mM" or (column.dtype.kind not in NUMERIC and is_moment(_first(column)))
+    return (
+        column.dtype.kind in "mM"
+        or column.dtype == ZONED
+        or (column.dtype.kind not in NUMERIC and is_moment(_first(column)))
+    )
 
 
 def is_row_number(name: Node, leading: bool) -> bool:
@@ -252,7 +323,9 @@ def is_row_number(name: Node, leading: bool) -> bool:
 
 def _names_time(name: Node | None, leading: bool) -> bool:
     name = str(name).strip()
-    return bool(_TIME.fullmatch(name) or (leading and _LEADING_TIME.fullmatch(name)))
+    return "hhmm" in name.casefold() or bool(
+        _TIME.fullmatch(name) or (leading and _LEADING_TIME.fullmatch(name))
+    )
 
 
 def _match(

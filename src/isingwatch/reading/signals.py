@@ -11,6 +11,7 @@ from isingwatch.core.arrays import Floats, Values
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import Settings
 from isingwatch.reading.cells import TRUTH, Meaning, is_missing, listed, meaning, quoted
+from isingwatch.reading.numbers import readings
 from isingwatch.reading.table import NUMERIC, Column, Faults
 
 Vocabulary: TypeAlias = Mapping[str, tuple[float, int]]
@@ -52,17 +53,30 @@ class TextColumn:
     """Reads one column cell by cell. It holds numbers or words, whichever it shows first."""
 
     def __init__(
-        self, name: Node, words: Vocabulary, faults: Faults, *, has_numbers: bool, most: int, coded: bool
+        self,
+        name: Node,
+        words: Vocabulary,
+        faults: Faults,
+        settings: Settings,
+        *,
+        has_numbers: bool,
+        most: int,
+        coded: bool,
     ) -> None:
         """It may have `most` categories. If it is `coded`, its numbers are words too."""
         self._name, self._most, self._coded = quoted(name), most, coded
         self.words = dict(words)
         self.has_numbers = has_numbers
-        self._faults = faults
+        self._faults, self._settings = faults, settings
+        self.strays: list[int] = []
+        """The positions of text among numbers, which was taken as missing."""
+        self.opening_word: tuple[str, int] | None = None
+        """If the column turned out to hold numbers: the word that it began with, and where they begin."""
 
     def read(self, column: Column) -> Floats:
         values = np.full(len(column), np.nan)
         settled: dict[str | float, float] = {}
+        missing = set(map(meaning, self._settings.missing))
         for position, cell in enumerate(column.tolist()):
             if type(cell) in (str, int, float) and cell in settled:
                 values[position] = settled[cell]
@@ -70,27 +84,35 @@ class TextColumn:
             value = meaning(cell)
             if "+" in self.words and str(cell).strip() == "-":
                 value = "-"
-            if value != value:
+            if value != value or value in missing:
                 continue
             if self._coded and not isinstance(value, str):
                 value = quoted(value)
             number = self._word(value, position) if isinstance(value, str) else self._number(value, position)
             if number is not None:
                 values[position] = number
-                if isinstance(value, str) and type(cell) in (str, int, float):
+                if not self.words:
+                    settled.clear()
+                elif isinstance(value, str) and type(cell) in (str, int, float):
                     settled[cell] = number
+            elif self.has_numbers and not self._faults.tolerated and not readings(str(cell)):
+                self.strays.append(position)
             elif not self._faults.add(position, self._complaint(cell, value), **self._outcome(position)):
                 break
         return values
 
     def _number(self, value: float, position: int) -> float | None:
         if self.words and not self._are_truths(value):
-            if len(self.words) > 1 or not self._faults.tolerated:
+            is_early = self._faults.first_row + position < self._settings.training_rows
+            if len(self.words) > 1 or not (self._faults.tolerated or is_early):
                 return None
-            # A live column that opened with one stray word is not condemned to be text for ever.
-            self._faults.add(
-                position, self._complaint(value, value), outcome="it is read as numbers from here"
-            )
+            # A column that opened with one stray word is not condemned to be text for ever.
+            if self._faults.tolerated:
+                self._faults.add(
+                    position, self._complaint(value, value), outcome="it is read as numbers from here"
+                )
+            else:
+                self.opening_word = next(iter(self.words)), position
             self.words = {}
         self.has_numbers = not self.words
         return value
@@ -129,7 +151,10 @@ class TextColumn:
             return f"column {self._name} holds numbers, but has the text {quoted(cell)}"
         if not isinstance(value, str):
             word, (_, row) = next(iter(self.words.items()))
-            return f"column {self._name} has a number here, but the text {quoted(word)} in row {row}"
+            return (
+                f"column {self._name} has a number here, but the text {quoted(word)} in row {row} "
+                "(if that means a missing value, give --missing)"
+            )
         excess = "a third word" if self._most == 2 else f"more than {self._most} categories"
         return (
             f"column {self._name} has {excess}, {quoted(cell)}, after {listed(self.words)} "

@@ -42,6 +42,8 @@ class Table:
     """The values count events, so zero is what an absent column would hold."""
     categorical: tuple[int, ...] = ()
     """The positions of the columns whose type says that they hold categories."""
+    numeric: tuple[Node, ...] = ()
+    """The columns that a look ahead showed to hold mostly numbers, though they may begin with text."""
     merge: tuple[tuple[Node, ...], ...] = ()
     """Groups of columns that are one node."""
     day_first: bool | None = None
@@ -72,6 +74,15 @@ class Table:
     def labels(self) -> tuple[Node, ...]:
         """The columns' names, or their positions where they have none."""
         return tuple(range(len(self.columns))) if self.names is None else self.names
+
+    def with_index_as_column(self) -> "Table":
+        name = self.index_name
+        if self.index is None or name is None or name in self.labels:
+            return self
+        columns, names = [*self.columns, self.index], (*self.labels, name)
+        return replace(
+            self, columns=columns, names=names, index=None, index_name=None, labelling=(*self.labelling, name)
+        )
 
     def blank(self) -> Column:
         """What an absent column stands for."""

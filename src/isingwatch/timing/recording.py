@@ -70,7 +70,7 @@ class WholeReader:
         gates: defaultdict[Node | None, Gate] = defaultdict(lambda: Gate(Succession()))
         for piece in pieces(table, settings):
             batch = self.intake.read(piece)
-            self.notes[None] += [Note(0, text) for text in (batch.table.notes if batch.table else ())]
+            self.notes[None] += batch.notes
             faults, self.intake = Faults(batch.table or Table([]), self.intake.rows), batch.intake
             admitted = []
             for unit, rows in rows_of_units(batch, faults) if len(batch.values) else ():
@@ -82,6 +82,7 @@ class WholeReader:
             faults.settle()
             check_unit_count(len(gates))
             yield from admitted
+        self.notes[None] += [Note(self.intake.rows, text) for text in self.intake.closing_notes()]
         for unit, gate in gates.items():
             if last := gate.flush(settings)[0]:
                 yield unit, last
