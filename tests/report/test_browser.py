@@ -10,6 +10,8 @@ import pytest
 
 import isingwatch as iw
 from isingwatch.cli.demo import DRIFT, LOOSENING, ROWS
+from isingwatch.report.page import write_page
+from isingwatch.report.past_story import comparison_story, history_story
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -306,6 +308,44 @@ def test_a_fleet_has_a_lane_for_each_unit(open_page, tmp_path):
     heading(page).to_contain_text(units[0])
     page.fill("#filter", "south")
     assert page.locator(f"{ALARMS}:visible").count() == 1
+
+
+@pytest.fixture
+def linked_halfway():
+    rows = np.random.default_rng(0).standard_normal((1000, 5))
+    rows[500:, 1] = 0.7 * (rows[500:, 0] + rows[500:, 1])
+    return pd.DataFrame(rows, columns=list("abcde"))
+
+
+def assert_only_the_second_is_linked(page, regimes):
+    for index, links in zip(regimes, ([], ["ab"]), strict=True):
+        choose(page, index)
+        drawn = page.locator(".network figure .link title").all_text_contents()
+        assert ["".join(sorted(title.split(" and "))) for title in drawn] == links
+        assert set(page.locator(".matrices figure text").all_text_contents()) == set("abcde")
+        assert_legible(page)
+
+
+def test_a_segmented_table_shows_its_regimes(open_page, linked_halfway, tmp_path):
+    write_page(history_story(iw.segment(linked_halfway)), tmp_path / "page.html", None)
+    page = open_page(tmp_path / "page.html")
+    heading(page).to_contain_text("a link between a and b appeared")
+    assert page.locator(".scatter figure").count() == 2
+    assert_legible(page)
+    band = page.locator("#timeline .regime").last.bounding_box()
+    page.mouse.click(band["x"] + band["width"] / 2, band["y"] + 10)
+    heading(page).to_contain_text("Regime 2")
+    assert_only_the_second_is_linked(page, [0, 2])
+
+
+def test_a_comparison_shows_its_differences_and_both_sides(open_page, linked_halfway, tmp_path):
+    found = iw.compare(linked_halfway[:500], linked_halfway[500:])
+    write_page(comparison_story(found), tmp_path / "page.html", None)
+    page = open_page(tmp_path / "page.html", PHONE)
+    heading(page).to_contain_text("a link between a and b appeared")
+    assert page.is_hidden("#overview") and page.locator(".scatter figure").count() == 2
+    assert_legible(page)
+    assert_only_the_second_is_linked(page, [len(found), len(found) + 1])
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,8 @@ class Lookout:
         """What is expected of the numeric columns, where that has been learned."""
         if self._kit.model is not None or (found := self.learned.value_model) is None:
             return None
-        return Yardstick(*found)
+        model, phase = found
+        return Yardstick(model.predictor, model.nodes, phase, model.saved["stop"])
 
     def share_with(self, times_arl: float) -> None:
         self._times_arl, state = times_arl, self.watcher.state()

@@ -227,4 +227,4 @@ def peaks(looks: list[Look], most: int) -> list[Look]:
 
 
 def _edition(yardstick: Yardstick | None) -> int | None:
-    return None if yardstick is None else yardstick.model.saved["stop"]
+    return None if yardstick is None else yardstick.edition

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers
+from isingwatch.learned.columns.nodes import Nodes
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.past import REACH
-from isingwatch.learned.values.features.views import View, Viewer
-from isingwatch.learned.values.model import ValueModel
+from isingwatch.learned.values.features.views import Predictor, View, Viewer
 from isingwatch.timing.timeline import spread
 
 _CELLS_AT_ONCE = 2**18
@@ -31,29 +31,31 @@ class Expectation:
 
 
 class Yardstick(NamedTuple):
-    model: ValueModel
-    phase: int
+    predictor: Predictor
+    nodes: Nodes
+    phase: int = 0
     """The point of the cycle that place 0 is at."""
+    edition: int = 0
+    """It differs for each baseline that a monitor learns."""
 
     def expectations(self, raw: Floats, places: Integers, columns: list[int]) -> dict[int, Expectation]:
         """For those of the `columns` that are watched by their values. `places` are the rows'."""
-        model = self.model
-        nodes = np.flatnonzero(np.isin(model.columns, columns) & model.predictor.roles.watched)
+        nodes = np.flatnonzero(np.isin(self.nodes.columns, columns) & self.predictor.roles.watched)
         if not len(nodes):
             return {}
         # Nothing is predicted across a long gap, so its blank rows can be left out.
         cuts = np.flatnonzero(np.diff(places) > REACH) + 1
-        runs = zip(np.split(model.nodes.values(raw), cuts), np.split(places, cuts), strict=True)
+        runs = zip(np.split(self.nodes.values(raw), cuts), np.split(places, cuts), strict=True)
         views = np.concatenate([self._views(*run, nodes) for run in runs])
         return {
-            int(model.columns[node]): self._expectation(node, views[:, :, position])
+            int(self.nodes.columns[node]): self._expectation(node, views[:, :, position])
             for position, node in enumerate(nodes.tolist())
         }
 
     def _views(self, values: Floats, places: Integers, nodes: Integers) -> Floats:
         first, stride = int(places[0]), max(_CELLS_AT_ONCE // values.shape[1], 16)
         values = spread(values, places, first)
-        viewer = Viewer(self.model.predictor, first, min(stride, len(values)))
+        viewer = Viewer(self.predictor, first, min(stride, len(values)))
         pieces = [
             viewer.views(values[place - first :][:stride], place, place + self.phase)[:, :, nodes]
             for place in range(first, first + len(values), stride)
@@ -63,7 +65,7 @@ class Yardstick(NamedTuple):
         return views
 
     def _expectation(self, node: int, views: Floats) -> Expectation:
-        predictor = self.model.predictor
+        predictor = self.predictor
         scales = np.ones(views.shape) * predictor.units[node] * predictor.spreads[:, node]
         scales[:, View.INNOVATION :] *= self._step_units(node, views)[:, None]
         return Expectation(
@@ -76,7 +78,7 @@ class Yardstick(NamedTuple):
 
     def _step_units(self, node: int, views: Floats) -> Floats:
         """What each innovation was divided by: for a price, that includes the size of its recent steps."""
-        predictor = self.model.predictor
+        predictor = self.predictor
         if node not in predictor.paced:
             return np.full(len(views), predictor.innovation_units[node])
         plain = views * predictor.spreads[:, node] + predictor.offsets[:, node]

@@ -41,7 +41,7 @@ class Network:
     marked: list[int]
     links: list[Link]
     modelled: bool
-    """Whether the links are a model's, and not measured."""
+    """Whether these are all the direct links, and not a forest of correlations."""
 
 
 def measured_network(alarm: Alarm | None, names: Sequence[Node], before: Pairs, after: Pairs) -> Network:
@@ -70,6 +70,11 @@ def modelled_network(alarm: Alarm, model: Ising, earlier: Sequence[Alarm]) -> Ne
     names = list(model.nodes) if len(model.nodes) <= MOST_NODES else names[:MOST_NODES]
     matrix = np.array([[strengths.get(frozenset((a, b)), 0.0) for b in names] for a in names])
     return _network(alarm, names, matrix, matrix, np.abs(matrix) + (matrix != 0), modelled=True)
+
+
+def linked_network(names: Sequence[Node], links: Floats) -> Network:
+    """Of a stretch with no change in it. `links` is node x node, and zero where there is none."""
+    return _network(None, names, links, links, np.abs(links), modelled=True)
 
 
 def strength(coupling: Coupling) -> float:

@@ -18,7 +18,7 @@ from isingwatch.report.pictures import Painter
 from isingwatch.report.run_story import run_story
 from isingwatch.report.story import Line, Story
 
-# The latest entries come first, until these are spent. With the timeline, they keep a page under 10 MB.
+# Entries near the chosen one come first, until these are spent. They keep a page under 10 MB.
 _BYTES_FOR_WORDS, _BYTES_FOR_PICTURES = 2_000_000, 6_500_000
 _SPELLINGS = 4
 _SCRIPTS = "drawing", "timeline", "signals", "pairs", "networks", "matrices", "entry", "page"
@@ -72,24 +72,30 @@ def _lines(lines: Iterable[Line]) -> str:
 
 def _data(story: Story) -> dict[str, Any]:
     painter = Painter(min(len(story.entries), MOST_EXCERPTS))
-    listed: list[dict[str, Any]] = []
+    listed: dict[int, dict[str, Any]] = {}
     for_words, for_pictures = _BYTES_FOR_WORDS, _BYTES_FOR_PICTURES
-    for entry in reversed(story.entries):
+    chosen = story.chosen % max(len(story.entries), 1)
+    for index in sorted(range(len(story.entries)), key=lambda index: abs(index - chosen)):
+        entry = story.entries[index]
         words = {name: value for name, value in vars(entry).items() if name != "paint"}
         for_words -= len(_json(words))
         if for_words < 0:
             break
         known = len(painter.numbers)
-        if for_pictures > 0 and (pictures := entry.paint(painter)) is not None:
+        if (
+            for_pictures > 0
+            and len(listed) <= 2 * MOST_EXCERPTS
+            and (pictures := entry.paint(painter)) is not None
+        ):
             for_pictures -= len(_json([pictures, list(painter.numbers)[known:] * _SPELLINGS]))
             if for_pictures > 0:
                 words["pictures"] = pictures
             else:
                 painter.numbers = dict(list(painter.numbers.items())[:known])
-        listed.append(words)
+        listed[index] = words
     return {
         "lanes": list(map(vars, story.lanes)),
-        "entries": listed[::-1],
+        "entries": [listed[index] for index in sorted(listed)],
         "first": story.entries[story.chosen].address if listed else None,
         "unlisted": story.unlisted + len(story.entries) - len(listed),
         "names": spellings([str(name) for name in painter.numbers]),

@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
-from urllib.parse import quote
 
 from isingwatch.core.alarm import Alarm, Note
 from isingwatch.core.durations import in_words
@@ -18,9 +17,8 @@ from isingwatch.report.contents import Contents
 from isingwatch.report.names import spellings
 from isingwatch.report.pictures import Painter
 from isingwatch.report.sensitivity import sensitivity
-from isingwatch.report.story import Entry, Lane, Line, Story
+from isingwatch.report.story import MOST_LANES, Entry, Lane, Line, Story, address, named
 
-MOST_LANES = 200
 _POINTS_IN_ALL_LANES = 12_000
 _AT_THE_TOP = 5
 _TIMELINE = Line(
@@ -73,7 +71,7 @@ def _lane(contents: Contents, unit: Any, names: list[str], points: int) -> Lane:
     return Lane(
         unit=None if unit is None else str(unit),
         spellings=names,
-        address=f"unit-{_quoted(unit)}",
+        address=address("unit", unit),
         start=record.first_row,
         stop=track.rows,
         labels=labels[:: len(labels) // (2 * points) + 1],
@@ -114,15 +112,6 @@ def _no_change(contents: Contents) -> Line:
     return Line(" ".join(["No change was found.", *reach]))
 
 
-def _address(alarm: Alarm) -> str:
-    """By row, so that it stays the same when a later run writes the page again."""
-    return f"alarm-{alarm.row}" if alarm.unit is None else f"alarm-{_quoted(alarm.unit)}-{alarm.row}"
-
-
-def _quoted(unit: Any) -> str:
-    return quote(str(unit), safe="", errors="backslashreplace")
-
-
 def _entries(contents: Contents, lanes: dict[Any, int]) -> list[Entry]:
     log = contents.log
     names: dict[tuple[Any, int | None], str] = {}
@@ -140,9 +129,9 @@ def _entries(contents: Contents, lanes: dict[Any, int]) -> list[Entry]:
         other = endings.get(key) if alarm.resolves is None else by_row.get((alarm.unit, alarm.resolves))
         entries.append(
             Entry(
-                address=_address(alarm),
+                address=address("alarm", alarm.unit, alarm.row),
                 kind="alarm" if alarm.resolves is None else "resolution",
-                name=names[key] + ("" if alarm.unit is None else f" in {alarm.unit}"),
+                name=named(names[key], alarm.unit),
                 when=f"at {summary.moment(alarm.row, alarm.time)}",
                 what="back to normal; " * (alarm.resolves is not None) + what_changed(alarm),
                 detail=[_timing(alarm), *_sequel(alarm, other, log.notes)],
@@ -175,7 +164,7 @@ def _sequel(alarm: Alarm, other: Alarm | None, notes: Iterable[Note]) -> list[Li
     event = "Back to normal" if alarm.resolves is None else "The alarm came"
     length = summary.count(abs(other.change_row - alarm.change_row), "row")
     lead = f"{event} at {summary.moment(other.row, other.time)}"
-    return [Line(f". The change lasted about {length}.", lead, _address(other))]
+    return [Line(f". The change lasted about {length}.", lead, address("alarm", other.unit, other.row))]
 
 
 def _paint(contents: Contents, alarm: Alarm, other: Alarm | None, painter: Painter) -> dict[str, Any] | None:

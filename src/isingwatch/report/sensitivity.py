@@ -70,10 +70,10 @@ def reaches(monitor: Monitor, track: Track) -> list[Reach]:
     """For a learned baseline. Each is an ordinary correlation of the two columns."""
     assert track.record is not None
     half, values = track.record.watched_rows(track) // 2, track.record.latest_values(_SAMPLE_ROWS)
-    yardstick, numeric = track.lookout.yardstick, ~is_two_valued(values)
+    learned, numeric = None if monitor.model else track.lookout.learned.value_model, ~is_two_valued(values)
     varying = np.count_nonzero(np.fmax.reduce(values) > np.fmin.reduce(values))
-    if yardstick is not None and 2 * len(yardstick.model.links.targets) >= varying:
-        return _of_values(yardstick.model, track, half, monitor.reference is not None)
+    if learned is not None and 2 * len(learned[0].links.targets) >= varying:
+        return _of_values(learned[0], track, half, monitor.reference is not None)
     found = _of_signs(
         track, half, monitor.model.baseline.rows if monitor.model and monitor.model.baseline else 0
     )

@@ -52,7 +52,7 @@ def signal(stretches: Stretches, node: Node, start: int, stop: int, allowances: 
     """`allowances` is what else a usual level allows for, in words."""
     column = stretches.names.index(node)
     values, origin, shown = stretches.values[:, column], float(stretches.excerpt.origins[column]), []
-    if _is_a_total(values):
+    if is_a_total(values):
         values, origin, shown = _increases(values), 0.0, ["its increase from one reading to the next"]
     expected = _expected(stretches, column, values, allowances)
     series = [stretches.part(each, start, stop) for each in (values, values - expected.departures)]
@@ -120,7 +120,7 @@ def _telling_view(stretches: Stretches, column: int, expectation: Expectation) -
     return max(views, key=lambda view: moved[view] + _PREFERRED.get(view, 0))
 
 
-def _is_a_total(values: Floats) -> bool:
+def is_a_total(values: Floats) -> bool:
     steps = np.diff(values[values == values])
     return len(steps) >= FEWEST_ROWS and bool((steps >= 0).all() and (steps > 0).mean() > 0.5)
 

@@ -3,8 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from isingwatch.report.pictures import Painter
+
+MOST_LANES = 200
 
 
 class Line(NamedTuple):
@@ -39,7 +42,7 @@ class Entry:
 
     address: str
     kind: str
-    """Alarm, resolution, change or regime."""
+    """Alarm, resolution, change, difference or regime."""
     name: str
     when: str
     what: str
@@ -70,6 +73,16 @@ class Story:
     """What the entries are."""
     lanes: list[Lane]
     entries: list[Entry]
-    """The oldest first."""
     chosen: int = -1
+    """The entry that is shown at first."""
     unlisted: int = 0
+
+
+def address(kind: str, unit: Any, place: int | None = None) -> str:
+    """`place` should be a row where there is one, so that it stays when a later run writes the page again."""
+    parts = [str(part) for part in (kind, unit, place) if part is not None]
+    return quote("-".join(parts), safe="", errors="backslashreplace")
+
+
+def named(name: str, unit: Any) -> str:
+    return name if unit is None else f"{name} in {unit}"

@@ -149,6 +149,7 @@ function changeMarks(entry, x, start, top, bottom) {
 }
 
 function changeKeys(entry) {
+  if (entry.kind === "difference") return key(circle("start", 13, 7, 3.5), "where the second side begins");
   return [
     key([box("interval", 3, 0, 20, 14), circle("start", 13, 7, 3.5)], `estimated ${entry.kind === "resolution" ? "end" : "start"}, and its range`),
     entry.kind === "alarm" && key(flag(13, 7), "alarm"),

@@ -12,7 +12,7 @@ function entryView(entry, spellings, width, isBrief) {
     html("p", {}, address ? html("a", { href: `#${address}` }, lead) : lead, text));
   const opening = html("div", { class: "together" }, html("h2", { tabindex: -1, "data-key": "heading" }, heading(entry)), detail);
   if (isBrief && entry.kind === "resolution") return opening;
-  if (!pictures) return [opening, hint("To keep the page small, only the latest entries have pictures.")];
+  if (!pictures) return [opening, hint("To keep the page small, this entry has no pictures.")];
   const { signals, changes, network, matrix } = pictures;
   const isOpen = (signal) => signal.open && (!isBrief || signals.filter((each) => each.open).indexOf(signal) < MOST_SIGNALS_ON_PAPER);
   // Where only a level or a spread moved, the links have nothing to show.

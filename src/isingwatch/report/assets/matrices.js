@@ -90,13 +90,13 @@ function matrixPart(entry, spellings, width, isBrief) {
     const why = told ? ` The figures above, ${told.figures}, are of the rows that were compared to find the change, and of the measure named there.` : "";
     return `${left} with ${right}: ${figures.join(", then ")}.${why}`;
   };
-  const panel = (title, note, valueAt) => (inner) => {
+  const panel = (index, title, note, valueAt) => (inner) => {
     const readout = html("p", { class: "hint readout on-screen", "aria-live": "polite" }, "Point at a cell, touch it, or use the arrow keys.");
     const cellsPicture = matrixPicture(matrix, spellingsOf, cellsCanvas(size, valueAt, limit), inner, (a, b) => (readout.textContent = reading(a, b)));
-    return figure(title, note, fill(cellsPicture, { "data-key": `matrix-${title}` }, []), readout);
+    return figure(title, note, fill(cellsPicture, { "data-key": `matrix-${index}` }, []), readout);
   };
-  const makers = sides.map(([title, start, stop], side) => panel(title, rowsText(start, stop), values[side]));
-  if (sides.length > 1 && !isBrief) makers.push(panel("Difference", "", (a, b) => values[1](a, b) - values[0](a, b)));
+  const makers = sides.map(([title, start, stop], side) => panel(side, title, rowsText(start, stop), values[side]));
+  if (sides.length > 1 && !isBrief) makers.push(panel(2, "Difference", "", (a, b) => values[1](a, b) - values[0](a, b)));
   const ramp = html("span", { class: "scale" });
   ramp.style.background = `linear-gradient(to right, rgb(${shade(-1)}), #fff, rgb(${shade(1)}))`;
   return html("div", { class: "together matrices" },

@@ -55,7 +55,7 @@ function networkPart(pictures, spellings, width) {
   const side = ([title, start, stop], index) => (inner) =>
     figure(title, !network.modelled && rowsText(start, stop), ring(network, spellings, index ? "after" : "before", inner));
   const others = network.modelled
-    ? "Grey links are the model's."
+    ? sides.length > 1 ? "Grey links are the model's." : "Only direct links are drawn: those that other signals do not explain."
     : `Grey links are only the strongest correlations${bySteps ? " of the signals' steps" : ""}, enough to join each group.`;
   return html("div", { class: "together network" },
     html("h3", {}, network.names.length < columns ? `The network: ${network.names.length} of ${whole(columns)} signals` : "The network"),

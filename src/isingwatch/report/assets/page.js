@@ -92,7 +92,7 @@ function preparePaper() {
 
 byId("overview").hidden = !data.lanes.length;
 byId("entries").hidden = !data.entries.length;
-if (data.unlisted) byId("unlisted").append(`${whole(data.unlisted)} older ones are counted, but not listed or marked.`);
+if (data.unlisted) byId("unlisted").append(`${whole(data.unlisted)} more are counted, but not listed or marked.`);
 byId("list").append(...links.values());
 byId("list").addEventListener("keydown", (event) => {
   if (!(event.key in MOVES) || event.altKey || event.metaKey) return;

@@ -61,11 +61,12 @@ function pairFigures(entry, change, width, isBrief) {
   const side = (title, groups, start, stop) => (inner) =>
     figure(title, rowsText(start, stop), hint(`↑ ${titles[1]}`), scatter(xs, ys, groups, ranges, inner, `${titles[1]} against ${titles[0]}`),
       html("p", { class: "hint across" }, `${titles[0]} →`));
+  const [[before], [after]] = entry.pictures.sides;
   const later = laterFigure(entry, change);
   return [
     html("div", { class: "together scatter" },
       html("h3", {}, `${titles[1]} against ${titles[0]}`),
-      panels(width, [side("Before", [0], edges[0], edges[1]), side("After", [1, 2], edges[1], edges[3])]),
+      panels(width, [side(before, [0], edges[0], edges[1]), side(after, [1, 2], edges[1], edges[3])]),
       legend(key(circle("dot", 13, 7, 2.5), "a row; larger where rows coincide"), xs[2].length > 0 && key(circle("dot later", 13, 7, 2.5), "a row after it was found")),
       later && html("p", { class: "later-figure" }, later)),
     trace && !isBrief && figure("Their correlation", "over time", traceChart(entry, change.pair, width - FIGURE_EDGES),

@@ -83,7 +83,7 @@ function signalsPart(entry, width, isOpen) {
   show();
   return [
     html("div", { class: "together" },
-      html("h3", {}, entry.kind === "resolution" ? "The signals that had changed" : "Suspects, the most to blame first"),
+      html("h3", {}, { resolution: "The signals that had changed", difference: "The signals" }[entry.kind] ?? "Suspects, the most to blame first"),
       html("p", { class: "suspects" }, chips.map(([, chip]) => chip)),
       html("p", { class: "hint on-screen" }, "Choose a signal to show or hide what it did.")),
     charts,

@@ -79,7 +79,7 @@ function regimeTimeline(lane, entries, chosen, width) {
   const x = scale(lane.start, lane.stop, 10, width - 10);
   const regimes = entries.filter(({ kind }) => kind === "regime").map((entry, index) => {
     const [from, to] = entry.rows.map(x);
-    const text = [entry.name, `${index + 1}`].find((each) => textWidth(each, 700) + 6 < to - from);
+    const text = [`Regime ${index + 1}`, `${index + 1}`].find((each) => textWidth(each, 700) + 6 < to - from);
     return [
       box(`regime ${index % 2 ? "even" : "odd"}`, from, top, to - from, bottom - top),
       entry === chosen && box("chosen", from, top, to - from, bottom - top),
@@ -91,7 +91,7 @@ function regimeTimeline(lane, entries, chosen, width) {
     return [line("lag", at, 12, at, bottom), flag(at, 12), entry === chosen && circle("chosen", at, 11, 10)];
   });
   return picture(width, bottom + 24, "The regimes, over time", regimes, changes,
-    target(entries, x, 0, width, bottom), timeAxis(lane.labels, lane.start, lane.stop, x, bottom, width));
+    entries.length > 0 && target(entries, x, 0, width, bottom), timeAxis(lane.labels, lane.start, lane.stop, x, bottom, width));
 }
 
 // Units are laid on one clock if they all have times, and otherwise on their own rows.
@@ -142,8 +142,13 @@ function fleetTimeline(lanes, entries, chosenLane, width) {
 }
 
 function timeline({ lanes, entries }, lane, chosen, width) {
-  const own = entries.filter((entry) => lanes[entry.lane] === lane);
-  if (own.some(({ kind }) => kind === "regime")) return [regimeTimeline(lane, own, chosen, width), own.length > 1 && legend(key(flag(13, 7), "change"))];
+  const entriesOf = (wanted) => entries.filter((entry) => lanes[entry.lane] === wanted);
+  if (entries.some(({ kind }) => kind === "regime")) {
+    const unit = (each) =>
+      html("div", { class: "together" }, each.unit !== null && html("h3", {}, each.unit), regimeTimeline(each, entriesOf(each), chosen, width));
+    return html("div", { class: "fleet" }, lanes.map(unit));
+  }
+  const own = entriesOf(lane);
   const has = (test) => entries.some(test);
   return [
     lane.unit !== null && [html("div", { class: "fleet" }, fleetTimeline(lanes, entries, lane, width)), html("h3", {}, lane.unit)],
