@@ -17,7 +17,7 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlsplit
 
 import httpx
 import numpy as np
@@ -51,8 +51,8 @@ def reply(first, last, lifetime):
 
 def stand_in(lifetime):
     class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
+        def do_GET(self):
+            form = dict(parse_qsl(urlsplit(self.path).query))
             body = json.dumps(reply(int(float(form["start"])), int(float(form["end"])), lifetime))
             self.send_response(200)
             self.end_headers()

@@ -91,6 +91,11 @@ def test_pages_shrink_to_what_the_server_will_load(prometheus, history):
     assert frame(items(prometheus, " or ".join(names))).shape == (len(history.dropna(how="all")), 32)
 
 
+def test_a_query_too_long_for_an_address(prometheus, history):
+    got = frame(items(prometheus, f'latency{{service!="{"x" * 70_000}"}}'))
+    pd.testing.assert_frame_equal(got, history[SERVICES].dropna())
+
+
 def test_a_counter_is_read_by_its_increase(prometheus):
     rates = frame(items(prometheus, "requests_total"))["requests_total"]
     assert set(rates) == {3.0}

@@ -6,7 +6,7 @@ from base64 import b64encode
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlencode
 
 import httpx
 
@@ -18,6 +18,7 @@ ENVIRONMENT = "ISINGWATCH_PROMETHEUS_"
 _TIMEOUT = httpx.Timeout(130, connect=5)
 _MOST_REPLY_BYTES = 48 << 20
 _LONGEST_MESSAGE = 300
+_LONGEST_IN_ADDRESS = 2000
 _SIGNS_OF_SIZE = ("maximum resolution", "too many samples", "exceeds the limit")
 _SIGNS_OF_AMBIGUITY = ("duplicate series", "multiple matches", "same labelset")
 
@@ -68,13 +69,13 @@ class Server:
     def query_range(self, query: str, first: int, last: int, step: int) -> Any:
         """Times are in milliseconds, and `last` is included."""
         times = {"start": first, "end": last, "step": step}
-        form = {name: f"{value / 1000:.3f}" for name, value in times.items()}
-        return self._ask("POST", "query_range", form={"query": query, **form})
+        spelled = {name: f"{value / 1000:.3f}" for name, value in times.items()}
+        return self._ask("query_range", {"query": query, **spelled})
 
     def types_of(self, metric: str) -> set[str]:
         """What the targets that are now scraped say of the metric. Not every server knows."""
         try:
-            data = self._ask("GET", "metadata", parameters={"metric": metric}).get("data")
+            data = self._ask("metadata", {"metric": metric}).get("data")
         except Refused:
             return set()
         return {entry.get("type") for entry in data.get(metric, ())} if isinstance(data, dict) else set()
@@ -106,20 +107,16 @@ class Server:
             # Not its name, which may be the token itself, put in the wrong variable.
             raise Refused(f"cannot read {ENVIRONMENT}TOKEN_FILE: {error.strerror}") from None
 
-    def _ask(
-        self,
-        method: str,
-        endpoint: str,
-        parameters: Mapping[str, str] | None = None,
-        form: Mapping[str, str] | None = None,
-    ) -> Any:
-        url, body = f"{self.name}/api/v1/{endpoint}", bytearray()
+    def _ask(self, endpoint: str, arguments: Mapping[str, str]) -> Any:
+        # Some proxies take a POST for a write, and others refuse a long address.
+        is_long = len(urlencode(arguments)) > _LONGEST_IN_ADDRESS
+        body = bytearray()
         try:
             with self._client.stream(
-                method,
-                url,
-                params=self._parameters.merge(parameters),
-                data=form,
+                "POST" if is_long else "GET",
+                f"{self.name}/api/v1/{endpoint}",
+                params=self._parameters.merge({} if is_long else arguments),
+                data=arguments if is_long else None,
                 headers=self._authorization(),
             ) as response:
                 for chunk in response.iter_bytes():
