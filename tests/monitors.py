@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 from procedure_scores import jeffreys
+from scipy.signal import lfilter
 
 import isingwatch as iw
 
@@ -37,12 +38,34 @@ def untidy():
     return pd.DataFrame(values, pd.date_range("2020-01-01", periods=1400), list("abcdefghi"))
 
 
+def sensors(seed=7):
+    """Slow sensors on one load, with a fault that ends, an outage that ends, and then a new link."""
+    rng = np.random.default_rng(seed)
+    shocks = rng.standard_normal((1400, 5))
+    shocks[1100:, 4] = 0.9 * shocks[1100:, 3] + 0.44 * shocks[1100:, 4]
+    values = lfilter([1], [1, -0.9], shocks + 0.5 * rng.standard_normal((1400, 1)), axis=0)
+    values[400:450, 1] += 20
+    values[700:710] -= 40
+    return values
+
+
+def categories():
+    """Three columns of codes, two of which are equal for a while, beside a number."""
+    rng = np.random.default_rng(8)
+    codes = rng.integers(4, size=(1400, 3))
+    codes[500:900, 2] = codes[500:900, 0]
+    return np.column_stack([codes, rng.standard_normal(1400)])
+
+
 KINDS = {
     "learned": lambda: (spins(), None, {"train": 200}),
     "learned, untidy": lambda: (untidy(), None, {"train": 200}),
     "learned, no shifts": lambda: (spins(), None, {"train": 200, "shifts": False}),
     "learned, period": lambda: (untidy(), None, {"train": 200, "period": 7}),
     "learned, added": lambda: (spins(), None, {"train": 200, "look_for": "added", "rule": "glr"}),
+    "learned, values": lambda: (sensors(), None, {"train": 300}),
+    "learned, categories": lambda: (categories(), None, {"train": 300, "categorical": [0, 1, 2]}),
+    "reference": lambda: (sensors(), None, {"reference": sensors(9)[:400]}),
     "fitted": lambda: (spins(), iw.fit(FOREST.sample(500, 6)), {}),
     "structure only": lambda: (spins(), iw.Ising(9, dict.fromkeys(EDGES)), {"train": 200}),
     "known": lambda: (spins(), FOREST, {}),

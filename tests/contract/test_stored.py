@@ -52,13 +52,19 @@ def test_a_saved_monitor_loses_nothing_and_goes_on(kind, tmp_path):
             learned["raw"] = raw
     assert_holds(again, stored)
 
-    table, make, uninterrupted, _ = monitors.example(kind)
+    table, make, uninterrupted, notes = monitors.example(kind)
     later = table[SAVED_AT:]
     if kind == "several edges":
         # It looks only for new edges, and the example has no more of them.
         later = np.vstack([later, monitors.JOINED.with_coupling(5, 8, 1.0).sample(300, 7)])
         uninterrupted = make().update(np.vstack([table[:SAVED_AT], later]))
-    expected = [alarm.changes[0].nodes for alarm in uninterrupted if alarm.row >= SAVED_AT]
+    # The two have not learned from the very same rows, so they need not share a false alarm.
+    withdrawn = [note.text for note in notes if "do not bear out" in note.text]
+    expected = [
+        alarm.changes[0].nodes
+        for alarm in uninterrupted
+        if alarm.row >= SAVED_AT and not any(f"row {alarm.row:,}" in text for text in withdrawn)
+    ]
     assert expected
     assert [alarm.changes[0].nodes for alarm in monitor.update(later)] == expected
 

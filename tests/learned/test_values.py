@@ -147,3 +147,20 @@ def test_a_change_too_small_to_matter_is_no_alarm_however_long_it_lasts():
     table.loc[12_000:, "b"] += 0.05 * table.c
     assert not iw.watch(table, train=12_000, arl=1e5)
     assert iw.watch(table, train=12_000, arl=1e5, min_change=0)
+
+
+def test_sharp_daily_and_weekly_cycles_are_learned_from_two_weeks():
+    rows = np.arange(4 * 7 * 480)
+    shift, weekend = (rows % 480 > 160)[:, None], (rows // 480 % 7 > 4)[:, None]
+    table = noise(len(rows), 3) + 4 * shift * (1 - weekend / 2) + 3 * weekend
+    table.loc[12_000:, "b"] += 1.5
+    [alarm] = iw.watch(table, train=2 * 7 * 480, period=(480, 7 * 480), arl=1e6)
+    assert (alarm.suspects[0], 12_000 <= alarm.row < 12_060) == ("b", True)
+
+
+def test_a_cycle_with_most_rows_blank_keeps_the_promise():
+    table = noise(7000, 4) + 4 * np.tanh(3 * np.sin(2 * np.pi * np.arange(7000)[:, None] / 928))
+    table[np.random.default_rng(1).random(7000) < 0.7] = np.nan
+    table.loc[6500:, "c"] += 3
+    [alarm] = iw.watch(table, train=5 * 928, period=928, arl=1e5)
+    assert (alarm.suspects[0], 6500 <= alarm.row < 6600) == ("c", True)

@@ -82,9 +82,7 @@ class Viewed:
         # A category is not predicted from the others: its siblings would give it away.
         roles = replace(self._roles, watched=self._roles.watched & (self.nodes.codes == 0))
         lags = lags_for(self.settings, raw.shape[1])
-        predictor = self.predictor = Predictor(
-            raw, np.arange(len(raw)), roles, lags, self.settings.period_rows
-        )
+        predictor = self.predictor = Predictor(raw, np.arange(len(raw)), roles, lags, self.settings.cycles)
         # The monitor's pace looks only backwards. Here the sizes have laws of their own.
         predictor.roles, predictor.paced = self._roles, predictor.paced[:0]
         self.views = Viewer(predictor, 0, len(raw)).views(raw, 0, 0)

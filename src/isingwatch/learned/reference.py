@@ -18,7 +18,7 @@ def best_phase(reference: Floats, stop: int, rows: Floats, period: int, phase: i
     units = np.sqrt(robust.means((reference - centres) ** 2))
     varies = units > 0
     standard, seen = ((table[:, varies] - centres[varies]) / units[varies] for table in (reference, rows))
-    cycle, usual = fit_cycle(standard, np.arange(stop - len(reference), stop), period)
+    cycle, usual = fit_cycle(standard, np.arange(stop - len(reference), stop), (period,))
     # Each column counts by how closely it keeps to its cycle.
     weights = 1 / np.maximum(robust.means((standard - usual) ** 2), 0.01)
     seen = np.clip(seen, cycle.min(axis=0) - 3 / np.sqrt(weights), cycle.max(axis=0) + 3 / np.sqrt(weights))

@@ -68,7 +68,7 @@ class ValueModel:
         raw, roles = baseline["raw"], Roles(baseline["watched"], baseline["given"], baseline["stepped"])
         phases = np.arange(baseline["stop"] - len(raw), baseline["stop"])
         predictor = self.predictor = Predictor(
-            raw, phases, roles, lags_for(settings, raw.shape[1]), settings.period_rows
+            raw, phases, roles, lags_for(settings, raw.shape[1]), settings.cycles
         )
         kinds: list[Callable[[Predictor], Family]] = [Sizes, RelativeSizes, Tightness, Restlessness]
         if settings.shifts:

@@ -1,32 +1,72 @@
-"""The usual value of each column at each phase of a period."""
+"""The usual value of each column at each phase of its cycles."""
+
+import math
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from isingwatch.core.arrays import Floats, Integers
+from isingwatch.core.arrays import Floats, Integers, Values
 
 _NOISE_MULTIPLE = 3.0
 """A harmonic is kept in so far as its power passes this many times that of its noise."""
 _HARMONICS_POOLED = 5
+_CLEAR_EDGE = 4.2
+"""In standard errors."""
+_SHARE_OF_AN_EDGE = 1 / 16
+_MOST_FOLDS = 8
 
 
-def fit_cycle(values: Floats, rows: Integers, period: int) -> tuple[Floats, Floats]:
-    """Phase x column; and for each cell of `values`, which are centred, what the other cycles make of it."""
-    turns, phases = np.unique(rows // period, return_inverse=True)[1], rows % period
-    grid = np.full((turns.max() + 1, period, values.shape[1]), np.nan)
-    grid[turns, phases] = values
-    present = grid == grid
-    counts, sums = present.sum(axis=0), np.nansum(grid, axis=0)
-    usual = sums / np.maximum(counts, 1)
-    for column in np.flatnonzero(~counts.all(axis=0) & counts.any(axis=0)):
-        seen = np.flatnonzero(counts[:, column])
-        usual[:, column] = np.interp(np.arange(period), seen, usual[seen, column], period=period)
-    # How far leaving each cell out moves the mean of its phase. These give the jackknife's variance.
-    pulls = np.fft.rfft(np.where(present, grid - usual, 0) / np.maximum(counts - 1, 1), axis=1)
-    noise = uniform_filter1d((np.abs(pulls) ** 2).sum(axis=0), _HARMONICS_POOLED, axis=0)
-    harmonics = np.fft.rfft(usual, axis=0)
-    kept = np.maximum(
-        1 - (_NOISE_MULTIPLE * noise / np.maximum(np.abs(harmonics) ** 2, 1e-300)).clip(0, 1) ** 2, 0
-    )
-    held_out = np.fft.irfft(kept * (harmonics - pulls), period, axis=1)
-    return np.fft.irfft(kept * harmonics, period, axis=0), held_out[turns, phases]
+def fit_cycle(values: Floats, rows: Integers, periods: tuple[int, ...]) -> tuple[Floats, Floats]:
+    """Phase x column, up to where all periods repeat; and for each cell, what the other turns make of it.
+
+    `values` are centred. The shortest period comes first, since it has the most turns to learn from, and each
+    longer one learns only what is left.
+    """
+    phases = np.arange(math.lcm(*periods))
+    cycle, held_out = np.zeros((len(phases), values.shape[1])), np.zeros(values.shape)
+    for period in sorted(periods):
+        turns = np.unique(rows // period, return_inverse=True)[1]
+        folds = turns % _MOST_FOLDS
+        for column in range(values.shape[1]):
+            shapes = _denoised(_means(values[:, column] - held_out[:, column], folds, rows % period, period))
+            cycle[:, column] += shapes[0, phases % period]
+            held_out[:, column] += shapes[1 + folds, rows % period]
+    return cycle, held_out
+
+
+def _means(series: Floats, folds: Integers, phases: Integers, period: int) -> Floats:
+    """At each phase: of all folds, and then without each in turn. An empty phase is like its neighbours."""
+    present, size = series == series, (folds.max() + 2) * period
+    cells = ((folds + 1) * period + phases)[present]
+    sums, counts = (np.bincount(cells, each, size).reshape(-1, period) for each in (series[present], None))
+    sums, counts = sums.sum(axis=0) - sums, counts.sum(axis=0) - counts
+    means = sums / np.maximum(counts, 1)
+    for place in np.flatnonzero(~counts.all(axis=1) & counts.any(axis=1)):
+        seen = np.flatnonzero(counts[place])
+        means[place] = np.interp(np.arange(period), seen, means[place, seen], period=period)
+    return np.asarray(means)
+
+
+def _noise(estimates: Values) -> Floats:
+    """The jackknife's variance of the first, from the others, which each leave a fold out."""
+    return np.asarray((np.abs(estimates[1:] - estimates[0]) ** 2).sum(axis=0))
+
+
+def _denoised(means: Floats) -> Floats:
+    """Harmonics carry the smooth part of a cycle, and would smear its sharp edges, which are added after."""
+    harmonics = np.fft.rfft(means)
+    noise = _NOISE_MULTIPLE * uniform_filter1d(_noise(harmonics), _HARMONICS_POOLED)
+    kept = 1 - (noise / np.maximum(np.abs(harmonics[0]) ** 2, 1e-300)).clip(0, 1) ** 2
+    smooth = np.fft.irfft(kept * harmonics, means.shape[1])
+    return np.asarray(smooth + _edges(means - smooth, 1))
+
+
+def _edges(shapes: Floats, span: int) -> Floats:
+    """The clear ones among the Haar wavelets of this span and longer, at every phase (Coifman and Donoho)."""
+    if span > _SHARE_OF_AN_EDGE * shapes.shape[1]:
+        return np.zeros(shapes.shape)
+    later = np.roll(shapes, -span, axis=1)
+    steps, coarse = (shapes - later) / 2, _edges((shapes + later) / 2, 2 * span)
+    noise = _noise(steps)
+    steps *= steps[0] ** 2 > _CLEAR_EDGE**2 * np.maximum(noise, noise.mean())
+    return np.asarray((coarse + steps + np.roll(coarse - steps, span, axis=1)) / 2)

@@ -337,7 +337,7 @@ class Surges(Family):
         self.scores = budget.scores(NODE_WINDOWS, self.share, len(self))
         self.means, self.limits = np.zeros(len(self)), np.full((len(self), 2, len(self.scores)), np.inf)
         # Whatever the law, a row is worse than all of the baseline's once in as many rows as that has.
-        rows = max(np.count_nonzero(~np.isnan(predictor.baseline[:, View.INNOVATION]).all(axis=1)), 1)
+        rows = max(int((~np.isnan(predictor.baseline[:, View.INNOVATION]).all(axis=1)).sum()), 1)
         rarer = np.maximum(budget.surprise(self.share, len(self)) - np.log(rows), _LEAST_RARER)
         found = self.of(predictor.baseline).max(axis=0) * np.exp(rarer / _TAIL_OF_SURGES)
         self.limits[:, 1, 0] = np.maximum(found * (1 + _CAUTION * budget.beyond), _LEAST_SURGE)

@@ -53,7 +53,9 @@ class Roles:
 class Predictor:
     """Fitted to `raw`, whose rows have these numbers. A row of NaN parts two recordings."""
 
-    def __init__(self, raw: Floats, rows: Integers, roles: Roles, lags: int, period: int | None) -> None:
+    def __init__(
+        self, raw: Floats, rows: Integers, roles: Roles, lags: int, periods: tuple[int, ...]
+    ) -> None:
         self.roles, self.lags = roles, lags
         self._gaps = np.minimum(spacings(raw), REACH) * roles.stepped
         quantities = self.quantities(np.vstack([np.full((REACH, raw.shape[1]), np.nan), raw]))
@@ -64,8 +66,8 @@ class Predictor:
         values, clean = ((table - self.centres) / self.units for table in (quantities, clean))
 
         self.cycle = None
-        if period:
-            self.cycle, usual = fit_cycle(clean, rows, period)
+        if periods:
+            self.cycle, usual = fit_cycle(clean, rows, periods)
             self.cycle[:, roles.given] = usual[:, roles.given] = 0
             values, clean = values - usual, clean - usual
         self.given = None
