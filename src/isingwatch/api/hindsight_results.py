@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from isingwatch.core.errors import InputError
 from isingwatch.core.extras import require
+from isingwatch.core.files import check_outputs
 from isingwatch.core.words import list_names
 from isingwatch.hindsight.findings import ChangePoint, Difference
 from isingwatch.hindsight.record import Record
@@ -70,6 +72,12 @@ class History:
         }
         return _frame(rows, columns | _OF_A_CHANGE | _OF_A_TEST | {"suspects": None}, self.records)
 
+    def report(self, path: str | PathLike[str], title: str | None = None) -> None:
+        """Write a self-contained page that shows the history."""
+        from isingwatch.report.past_story import history_story
+
+        _write(history_story(self), path, title, self.inputs)
+
     def plot(self) -> Any:
         """A Matplotlib figure of the changes among the signals, and of the longest regimes' correlations."""
         from isingwatch.report.hindsight_figures import plot_history
@@ -124,6 +132,12 @@ class Comparison(list[Difference]):
         """A pandas frame with a row for each difference."""
         return _frame([vars(change) for change in self], _OF_A_CHANGE | _OF_A_TEST, self.sides)
 
+    def report(self, path: str | PathLike[str], title: str | None = None) -> None:
+        """Write a self-contained page that shows the comparison."""
+        from isingwatch.report.past_story import comparison_story
+
+        _write(comparison_story(self), path, title, self.inputs)
+
     def plot(self) -> Any:
         """A Matplotlib figure of what differs most, and of each side's correlations."""
         from isingwatch.report.hindsight_figures import plot_comparison
@@ -139,6 +153,13 @@ class Comparison(list[Difference]):
         if len(self.sides) > 1:
             raise InputError("each unit has its own two sides: choose one with .of(unit)")
         return self.regimes[index]
+
+
+def _write(story: Any, path: str | PathLike[str], title: str | None, inputs: Sequence[Path]) -> None:
+    from isingwatch.report.page import write_page
+
+    check_outputs({"the report": path}, inputs)
+    write_page(story, path, title or list_names([file.name for file in inputs], 2))
 
 
 def _require_unit(unit: Any, units: Mapping[Any, Any]) -> None:

@@ -1,5 +1,6 @@
 """What differs between two sets of rows of one table."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,12 +8,16 @@ import numpy as np
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import Settings
 from isingwatch.hindsight.contrast import Contrast
+from isingwatch.hindsight.echoes import distinct
 from isingwatch.hindsight.features import Features
 from isingwatch.hindsight.findings import Difference
 from isingwatch.hindsight.regimes import Regime, Signals
 from isingwatch.hindsight.sides import Sides
+from isingwatch.hindsight.steadiness import Laws
 from isingwatch.hindsight.telling import Account
 from isingwatch.hindsight.viewing import Viewed
+from isingwatch.hindsight.weighing import Weigher
+from isingwatch.learned.values.features.past import REACH
 
 FEWEST_ROWS, FEWEST_TRIALS = 10, 3
 MOST_WEIGHED = 500
@@ -33,13 +38,16 @@ def compare(sides: Sides, settings: Settings, alpha: float, unit: Any = None, un
             raise InputError(f"each side needs at least {FEWEST_ROWS} rows, and the {name} has {len(rows)}")
         if sides.trials is not None and (count := len(np.unique(sides.trials[rows]))) < FEWEST_TRIALS:
             raise InputError(f"each side needs at least {FEWEST_TRIALS} trials, and the {name} has {count}")
-    viewed, alpha = Viewed(sides.record, settings), alpha / units
+    sides, alpha = _without_other_rows(sides, settings.period_rows or 1), alpha / units
+    viewed = Viewed(sides.record, settings)
 
     before, after = sides.record.places[sides.before], sides.record.places[sides.after]
     trials = None if sides.trials is None else sides.trials[np.append(sides.before, sides.after)]
 
+    weigher = Weigher(Laws(len(before) + len(after), len(before)), settings.smallest_change, [len(before)])
+
     def contrasted() -> Contrast:
-        return Contrast(viewed, before, after, apart=True, trials=trials)
+        return Contrast(viewed, before, after, weigher, trials)
 
     contrast = contrasted()
     if levels := contrast.levels(alpha):
@@ -49,15 +57,15 @@ def compare(sides: Sides, settings: Settings, alpha: float, unit: Any = None, un
         viewed.set_aside(offsets)
         contrast = contrasted()
     features = Features(viewed)
-    distinct = contrast.distinct(levels + contrast.others(features, alpha, MOST_WEIGHED), alpha)
+    told = distinct(contrast, levels + contrast.others(features, alpha, MOST_WEIGHED), alpha)
     changes = [
         Difference(
             **vars(change),
-            p_value=min(found.p_value * units, 1.0),
-            statistic=round(found.evidence, 2),
+            p_value=min(told[index].p_value * units, 1.0),
+            statistic=round(float(told[index].evidence), 2),
             unit=unit,
         )
-        for found, change in Account(contrast, features).told(distinct)
+        for index, change in Account(contrast, features).told([found.story for found in told]).items()
     ]
     signals = Signals.of(viewed, contrast.rows)
     regimes = [
@@ -72,3 +80,18 @@ def compare(sides: Sides, settings: Settings, alpha: float, unit: Any = None, un
         for start, rows in ((0, sides.before), (len(sides.before), sides.after))
     ]
     return Compared(changes, regimes, viewed.notes)
+
+
+def _without_other_rows(sides: Sides, period: int) -> Sides:
+    """Rows that are on neither side have no part in the fit."""
+    record, rows = sides.record, np.union1d(sides.before, sides.after)
+    places = record.places[rows]
+    # Long gaps shrink by whole periods.
+    spare = np.maximum(np.diff(places, prepend=-2 * REACH) - 2 * REACH, 0) // period * period
+    times = None if record.times is None else record.times[rows]
+    return Sides(
+        replace(record, values=record.values[rows], times=times, places=places - spare.cumsum()),
+        rows.searchsorted(sides.before),
+        rows.searchsorted(sides.after),
+        None if sides.trials is None else sides.trials[rows],
+    )

@@ -8,10 +8,10 @@ from isingwatch.learned.values.explain.stories import Story, delayed
 from isingwatch.learned.values.features.views import View
 from isingwatch.stats.start import start_quantiles
 
-_SHARES = [0.04, 0.5, 0.96]
+_SHARES = [0.03, 0.5, 0.97]
 _FREEDOM = 12
 """Rows are taken for Student's t, so that a wild one does not decide."""
-_ROWS_PER_SERIES = 12
+_ROWS_PER_SERIES, _ROWS_IN_DOUBT = 12, 40
 _RIDGE = 1e-3
 _RULED_OUT = 12.0
 _ROWS_IN_A_BLOCK = 8
@@ -45,10 +45,13 @@ def _series(views: Floats, story: Story) -> Floats:
 def _log_ratios(series: Floats, split: int) -> Floats | None:
     """For each row, how much likelier it is under the law after the split than under that before."""
     whole = ~np.isnan(series).any(axis=1)
-    ratios, after = np.zeros(len(series)), np.arange(len(series))[whole] >= split
-    if min(after.sum(), (~after).sum()) < _ROWS_PER_SERIES * series.shape[1]:
+    # The rows in doubt have no part in either law, or they would vote for the side that they are on.
+    ratios, rows = np.zeros(len(series)), np.flatnonzero(whole)
+    doubt = min(_ROWS_IN_DOUBT, split // 8, (len(series) - split) // 8)
+    before, after = rows < split - doubt, rows >= split + doubt
+    if min(before.sum(), after.sum()) < _ROWS_PER_SERIES * series.shape[1]:
         return None
-    ratios[whole] = _log_densities(series[whole], after) - _log_densities(series[whole], ~after)
+    ratios[whole] = _log_densities(series[whole], after) - _log_densities(series[whole], before)
     return ratios
 
 

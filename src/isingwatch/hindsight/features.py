@@ -64,9 +64,9 @@ class LinkGroup:
 
     least = 1.0
 
-    def __init__(self, links: Links, scores: Values, sources: Flags, share: float) -> None:
-        self.share, self._links, self._scores = share, links, scores
-        self.sources = np.flatnonzero(sources)
+    def __init__(self, links: Links, scores: Values, kind: int, usable: Flags) -> None:
+        self.kind, self.share, self._links, self._scores = kind, _LINK_SHARES[kind], links, scores
+        self.sources = np.flatnonzero((links.kinds == kind) & usable)
         self.targets = np.arange(len(links.targets))
         columns = links.table_columns
         self.tested: Flags = links.watched(self.targets[:, None], self.sources) & (
@@ -141,7 +141,7 @@ class Features:
         self.viewed = viewed
         self._links = Links(predictor, viewed.nodes.columns, "any")
         kinds: list[Callable[[Predictor], Family]] = [Sizes, RelativeSizes, Tightness, Restlessness]
-        self.families = [family for kind in kinds if len(family := kind(predictor))]
+        self._families = [family for kind in kinds if len(family := kind(predictor))]
 
     def groups(self, views: Floats, split: int | None = None) -> list[Group]:
         """With a `split`, links are on each side's own scale, so that levels and sizes do not show."""
@@ -153,15 +153,16 @@ class Features:
         # The size of a two-valued column only repeats the column.
         repeats = (links.curved > 0) & self.viewed.two_valued[links.columns]
         groups: list[Group] = [
-            *(
-                LinkGroup(links, scores, (links.kinds == kind) & ~repeats, share)
-                for kind, share in enumerate(_LINK_SHARES)
-            ),
+            *(LinkGroup(links, scores, kind, ~repeats) for kind in range(len(_LINK_SHARES))),
             *self._levels(views),
             *self._of_families(views),
             self._ties(views, split),
         ]
         return [group for group in groups if len(group)]
+
+    def is_about_sizes(self, story: Story) -> bool:
+        """Of a story about the whole network, which is otherwise about its correlations."""
+        return self._families[story.family].of_columns
 
     def _levels(self, views: Floats) -> Iterator[NodeGroup]:
         viewed = self.viewed
@@ -179,9 +180,9 @@ class Features:
 
     def _of_families(self, views: Floats) -> Iterator[NodeGroup]:
         padded = _padded(views, RUN)
-        for index, family in enumerate(self.families):
+        for index, family in enumerate(self._families):
             is_size, values = family.aspect == "size", family.of(padded)
-            kin = sum(len(other) for other in self.families if other.aspect == family.aspect)
+            kin = sum(len(other) for other in self._families if other.aspect == family.aspect)
             for view in np.unique(family.views).tolist():
                 # The size of a two-valued column only repeats its rate and its ties.
                 own = (family.views == view) & ~(self.viewed.two_valued[family.columns] & is_size)

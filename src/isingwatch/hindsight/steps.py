@@ -17,6 +17,7 @@ _LONG, _MOST_EPISODES = 100, 3
 """A regime of fewer rows is an episode. A feature that has more than a few is in the habit of them."""
 _HOPE = 0.4
 """Of the evidence that is needed: a first step that has less is not worth a further search."""
+_BRIEF, _BRIEFEST_KURTOSIS = 32, 1.0
 _PLAIN_KURTOSIS = 0.5
 """Normal moves show as much by chance."""
 
@@ -66,7 +67,7 @@ class StepSearch:
             evidence = plain * trust
             # Each must be needed, and so must all together.
             together = (fit.nats - blocks.fit().nats) * evidence.sum() / max(plain.sum(), 1e-9)
-            together -= self._cost(rows, needed)
+            together -= self._cost(rows)
             if min(together, *evidence) >= needed:
                 return [
                     Step(
@@ -84,11 +85,8 @@ class StepSearch:
             self._settle(rows, index - 1, index, fit)
         return []
 
-    def _cost(self, rows: list[int], needed: float) -> float:
-        """Of choosing more steps than one.
-
-        Whatever is picked out of a feature leaves it calmer, so short regimes could prove each other.
-        """
+    def _cost(self, rows: list[int]) -> float:
+        """Of choosing where the steps after the first are."""
         return (len(rows) - 1) * math.log(self._places)
 
     def _episodes(self, rows: list[int]) -> int:
@@ -114,16 +112,18 @@ class StepSearch:
                 return best[1]
             blocks = self._blocks(rows)
             fit = blocks.fit(rows)
-            if len(rows) > 1 or fit.law == 0:
-                self._settle(rows, index - 1, index + 1, fit)
+            if self._settle(rows, index - 1, index + 1, fit):
                 blocks = self._blocks(rows)
-            best = max(best, (blocks.fit(rows).nats - blocks.fit().nats - self._cost(rows, needed), rows))
+                fit = blocks.fit(rows)
+            best = max(best, (fit.nats - blocks.fit().nats - self._cost(rows), rows))
 
-    def _settle(self, rows: list[int], first: int, last: int, fit: Fit) -> None:
-        """Move these steps to their best rows."""
+    def _settle(self, rows: list[int], first: int, last: int, fit: Fit) -> bool:
+        """Move these steps to their best rows, and say whether any moved."""
+        old = rows.copy()
         for index in range(max(first, 0), min(last + 1, len(rows))):
             start, curve = self._curve(rows, index, fit)
             rows[index] = start + int(curve.argmax())
+        return rows != old
 
     def _blocks(self, rows: list[int]) -> Blocks:
         return Blocks(self._series, self._laws, self._laws.edges(rows), self._prior.laws)
@@ -156,7 +156,9 @@ class StepSearch:
         # A step that rests on few blocks has the heavy tails of the feature's other moves: Student's.
         variance, kurtosis = blocks.bursts(rows)
         kurtosis = (max(kurtosis, self._prior.kurtosis) - _PLAIN_KURTOSIS) / max(variance / error**2, 1)
-        if kurtosis > 0:
-            freedom = 4 + 6 / kurtosis
-            evidence = min((freedom + 1) / 2 * math.log1p(2 * evidence / (freedom - 2)), evidence)
+        # So has a short regime, though the feature may show no other like it.
+        shortest = np.diff(self._series.counts[self._around(rows, index)]).min()
+        kurtosis = max(kurtosis, min((_BRIEF / max(shortest, 1)) ** 2, _BRIEFEST_KURTOSIS))
+        freedom = 4 + 6 / kurtosis
+        evidence = min((freedom + 1) / 2 * math.log1p(2 * evidence / (freedom - 2)), evidence)
         return plain, evidence / plain, size

@@ -7,7 +7,8 @@ import numpy as np
 
 from isingwatch.core.alarm import Change, Network, Node
 from isingwatch.core.arrays import Floats
-from isingwatch.hindsight.contrast import Contrast, Found
+from isingwatch.hindsight.contrast import Contrast
+from isingwatch.hindsight.echoes import size_score
 from isingwatch.hindsight.features import Features, tied_to
 from isingwatch.learned.findings import MOST_CHANGES
 from isingwatch.learned.values.explain.stories import Story, Teller
@@ -28,26 +29,25 @@ class Account:
     """Of the two sides of a contrast."""
 
     def __init__(self, contrast: Contrast, features: Features) -> None:
-        self._contrast, self._viewed, self._families = contrast, contrast.viewed, features.families
+        self._contrast, self._viewed, self._features = contrast, contrast.viewed, features
         self._predictor = contrast.viewed.predictor
         self._sides = np.split(contrast.views, [contrast.split])
         self._quantities = np.split(contrast.viewed.quantities[contrast.rows], [contrast.split])
         self._teller = Teller(self._predictor, self._sides[0], self._sides[1], self._quantities[1])
         self._watched = np.flatnonzero(self._predictor.roles.watched)
 
-    def told(self, distinct: list[Found]) -> list[tuple[Found, Change]]:
-        """Of changes that say the same thing, the first stands for all."""
-        changes: dict[object, tuple[Found, Change]] = {}
-        for found in distinct:
-            change = self.tell(found.story)
+    def told(self, stories: list[Story]) -> dict[int, Change]:
+        """By their places in the list. Of those that say the same thing, the first stands for all."""
+        changes: dict[object, tuple[int, Change]] = {}
+        for index, change in enumerate(map(self.tell, stories)):
             # Any change moves the whole network a little.
             least = self._viewed.settings.smallest_change * (
                 1 if change.measure else _NETWORK_PER_CORRELATION
             )
-            if change.nodes or not changes or abs(change.after - change.before) > least:
+            if change.nodes or abs(change.after - change.before) > least:
                 topic = frozenset(change.nodes), change.kind == "shifted", change.measure == "spread"
-                changes.setdefault(topic, (found, change))
-        return list(changes.values())
+                changes.setdefault(topic, (index, change))
+        return dict(changes.values())
 
     def tell(self, story: Story) -> Change:
         """A change of the whole network has no nodes."""
@@ -75,7 +75,7 @@ class Account:
 
     def most_moved(self, story: Story) -> tuple[list[Change], list[Node]]:
         """For the whole network: the links or spreads that show its change best, and their nodes."""
-        by_size = self._families[story.family].of_columns
+        by_size = self._features.is_about_sizes(story)
         moved = np.abs(self._louder(story)) if by_size else self._moves[1]
         top = np.argsort(-moved, kind="stable")[:MOST_CHANGES]
         nodes = self._watched[top].tolist()
@@ -95,7 +95,7 @@ class Account:
 
     def _retold(self, story: Story) -> Story:
         """A residual that grew or shrank while its column did not is about links, most simply about one."""
-        if story.aspect == "size" and self._contrast.size_score(story.column) > _PLAINLY:
+        if story.aspect == "size" and size_score(self._contrast, story.column) > _PLAINLY:
             return story._replace(view=View.INNOVATION)
         if (
             story.aspect in ("size", "ties")
@@ -113,7 +113,7 @@ class Account:
         return self._viewed.nodes.named_changes([change], self._viewed.context)[0]
 
     def _overall(self, story: Story) -> Change:
-        if self._families[story.family].of_columns:
+        if self._features.is_about_sizes(story):
             ratio = round(float(np.exp(np.median(self._louder(story)))), 4)
             return Change((), "noisier" if ratio > 1 else "quieter", 1.0, ratio, measure="spread")
         network = self.network

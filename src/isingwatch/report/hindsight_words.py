@@ -15,8 +15,9 @@ def p_value(value: float) -> str:
 def describe_change_point(change: ChangePoint) -> list[str]:
     """A headline, and then indented details."""
     alarm, unit = change.as_alarm(), f" in unit {change.unit}" * (change.unit is not None)
+    what = f"{alarm_words.what_changed(alarm)}; {p_value(change.p_value)}"
     return [
-        f"Change{unit} at {summary.start(alarm)}: {alarm_words.what_changed(alarm)}; {p_value(change.p_value)}.",
+        f"Change{unit} at {summary.start(alarm)}: {what}.",
         *(f"  {line}" for line in alarm_words.details(alarm)),
     ]
 
@@ -26,7 +27,7 @@ def describe_difference(change: Difference) -> str:
     if change.nodes:
         return alarm_words.describe_change(change)
     if change.measure == "spread":
-        return f"the signals as a whole became {change.kind} (a typical spread is {change.after:.2f} times what it was)"
+        return f"most signals became {change.kind} (a typical spread is {change.after:.2f} times what it was)"
     verb = "tightened" if change.kind == "strengthened" else "loosened"
     return f"the whole network {verb} (mean correlation from {change.before:z.2f} to {change.after:z.2f})"
 
@@ -34,7 +35,8 @@ def describe_difference(change: Difference) -> str:
 def span(regime: Regime) -> str:
     if regime.start_time is None or regime.stop_time is None:
         return f"rows {regime.start:,} to {regime.stop - 1:,}"
-    return f"{summary.moment(regime.start, regime.start_time)} to {summary.moment(regime.stop - 1, regime.stop_time)}"
+    first = summary.moment(regime.start, regime.start_time)
+    return f"{first} to {summary.moment(regime.stop - 1, regime.stop_time)}"
 
 
 def verdict(result: History | Comparison) -> str:

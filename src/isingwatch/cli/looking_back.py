@@ -1,0 +1,167 @@
+"""`isingwatch segment` and `isingwatch compare`."""
+
+import json as json_text
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from isingwatch.cli.options import Down, Ignore, Time, Up, grouped, option, split, with_layout
+from isingwatch.cli.terminal import printable, say
+from isingwatch.core.errors import InputError
+from isingwatch.core.files import check_outputs
+from isingwatch.core.settings import DEFAULT_ALPHA, DEFAULT_MIN_CHANGE, LISTS
+
+if TYPE_CHECKING:
+    from isingwatch.api.hindsight_results import Comparison, History
+
+Json = Annotated[bool, option("Print each change as a line of JSON.", None, "--json")]
+Report = Annotated[Path | None, option("Write a page that shows the changes.", "FILE.html")]
+Quiet = Annotated[bool, option("Print only changes and errors.", None, "--quiet")]
+
+
+def _options(
+    alpha: Annotated[
+        float,
+        option(f"The chance of finding anything where there is nothing. Default {DEFAULT_ALPHA}.", "CHANCE"),
+    ] = DEFAULT_ALPHA,
+    given: Annotated[list[str] | None, option("Columns that only explain the others.", "A,B")] = None,
+    lags: Annotated[
+        int | None, option("How far back a link may reach. Default 3, or 0 past 100 columns.", "ROWS")
+    ] = None,
+    period: Annotated[
+        str | None, option("Cycles to take out: rows, spans such as 1d,1w, or none.", "LENGTHS")
+    ] = None,
+    by: Annotated[str | None, option("Examine each value of this column on its own.", "COLUMN")] = None,
+    min_change: Annotated[
+        float | None, option(f"The smallest change to report. Default {DEFAULT_MIN_CHANGE}.", "CORRELATION")
+    ] = None,
+    shifts: Annotated[bool, option("Whether a move in a column's level or rate counts. Default yes.")] = True,
+    time: Time = None,
+    every: Annotated[str | None, option("Average the rows on a clock, such as 1min.", "SPAN")] = None,
+    ignore: Ignore = None,
+    missing: Annotated[
+        list[str] | None, option("Further codes or words for a missing value.", "CODES")
+    ] = None,
+    categorical: Annotated[list[str] | None, option("Columns whose numbers are codes.", "A,B")] = None,
+    up: Up = None,
+    down: Down = None,
+) -> dict[str, Any]:
+    arguments: dict[str, Any] = dict(locals())
+    return arguments | {name: split(arguments[name]) for name in LISTS}
+
+
+@with_layout
+@grouped("options", _options)
+def segment(
+    files: Annotated[
+        list[str], typer.Argument(metavar="FILE...", help="The table's files, or - for standard input.")
+    ],
+    *,
+    json: Json = False,
+    report: Report = None,
+    options: dict[str, Any],
+    layout: Any,
+    quiet: Quiet = False,
+) -> None:
+    """Find every change in a finished table, and say when it came and what it was."""
+    from isingwatch.api import looking_back
+    from isingwatch.report.hindsight_words import describe_change_point
+
+    table = _source(files, layout)
+    _prepare([table], report, quiet)
+    _show(looking_back.segment(table, **options), describe_change_point, json, report, quiet)
+
+
+@with_layout
+@grouped("options", _options)
+def compare(
+    files: Annotated[
+        list[str],
+        typer.Argument(metavar="FILE [FILE]", help="The table before and the table after, or one to part."),
+    ],
+    *,
+    at: Annotated[str | None, option("Part one table at this time or row.", "TIME")] = None,
+    before: Annotated[
+        str | None, option("The first range of one table. Either end may be left out.", "START..STOP")
+    ] = None,
+    after: Annotated[str | None, option("The second range.", "START..STOP")] = None,
+    condition: Annotated[
+        str | None, option("Part one table by two values of a column.", "COLUMN[=A,B]")
+    ] = None,
+    trial: Annotated[str | None, option("The column that names independent trials.", "COLUMN")] = None,
+    json: Json = False,
+    report: Report = None,
+    options: dict[str, Any],
+    layout: Any,
+    quiet: Quiet = False,
+) -> None:
+    """List what differs between two tables, or two parts of one, the strongest first."""
+    from isingwatch.api import looking_back
+    from isingwatch.report import hindsight_words, summary
+
+    if len(files) + sum(way is not None for way in (at, before or after, condition)) != 2:
+        raise InputError("give two files or, with one, one of --at, --before with --after, and --condition")
+    tables = [_source([file], layout) for file in files]
+    _prepare(tables, report, quiet)
+    column, _, wanted = (condition or "").partition("=")
+    found = looking_back.compare(
+        *tables,
+        at=at,
+        ranges=None if before is None and after is None else [_range(before), _range(after)],
+        condition=None if condition is None else [column, *split(wanted)],
+        trial=trial,
+        **options,
+    )
+
+    def describe(change: Any) -> list[str]:
+        what = summary.in_unit(change.unit, hindsight_words.describe_difference(change))
+        return [f"Difference: {what}; {hindsight_words.p_value(change.p_value)}."]
+
+    _show(found, describe, json, report, quiet)
+
+
+def _range(text: str | None) -> tuple[str | None, str | None]:
+    start, dots, stop = (text or "").partition("..")
+    if not dots:
+        raise InputError("--before and --after go together, and each takes START..STOP")
+    return start.strip() or None, stop.strip() or None
+
+
+def _source(files: list[str], layout: Any) -> Any:
+    from isingwatch.reading.files import Source
+
+    if any(file.lower().startswith(("http://", "https://")) for file in files):
+        # Not repeated, as it may hold a password.
+        raise InputError("FILE is an address: download it first")
+    return Source(files[0], layout, tuple(files[1:]))
+
+
+def _prepare(tables: list[Any], report: Path | None, quiet: bool) -> None:
+    from isingwatch.core.compiling import on_first_compile
+    from isingwatch.reading.files import paths_of
+
+    check_outputs({"--report": report}, [path for table in tables for path in paths_of(table)])
+    if not quiet:
+        on_first_compile(lambda: say("Compiling. Only the first run has to wait for this."))
+
+
+def _show(
+    result: "History | Comparison",
+    describe: Callable[[Any], Iterable[str]],
+    json: bool,
+    report: Path | None,
+    quiet: bool,
+) -> None:
+    from isingwatch.report.hindsight_words import verdict, what_was_examined
+
+    for note in () if quiet else result.notes:
+        say(note)
+    for change in result.changes:
+        for line in [json_text.dumps(change.to_dict())] if json else describe(change):
+            print(printable(line), flush=True)
+    if report is not None:
+        result.report(report)
+    if not quiet:
+        say(f"{verdict(result)}. {what_was_examined(result)}" + f" The report is in {report}." * bool(report))

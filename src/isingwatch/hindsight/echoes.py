@@ -1,0 +1,98 @@
+"""One change shows in many features. Which of those that differ tell something of their own?"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from isingwatch.core.arrays import Floats
+from isingwatch.hindsight.contrast import Contrast, Found
+from isingwatch.learned.values.explain.scene import fisher
+from isingwatch.learned.values.explain.stories import Story, delayed
+from isingwatch.learned.values.features import robust
+from isingwatch.learned.values.features.families import CLIP
+from isingwatch.learned.values.features.views import View
+from isingwatch.stats.correlation import correlations
+
+_OWN_PART = 0.35
+"""A large change bends its echoes, so a feature must keep this much of its step to be more than one."""
+_PLAINLY = 3.0
+"""In standard errors."""
+_MOST_ENDS = 6
+
+
+def distinct(contrast: Contrast, candidates: list[Found], alpha: float) -> list[Found]:
+    """The strongest first. Each is weighed again, less what those before it predict of it."""
+    if not candidates:
+        return []
+    candidates = sorted(candidates, key=lambda found: -found.odds)
+    series, after = (
+        np.column_stack([found.excerpt for found in candidates]),
+        contrast.excerpt >= contrast.split,
+    )
+    means = [robust.means(series[side]) for side in (~after, after)]
+    series = np.nan_to_num(series - np.where(after[:, None], means[1], means[0]))
+    scales = np.linalg.norm(series, axis=0) + 1e-12
+    series, steps = np.ascontiguousarray((series / scales).T), (means[1] - means[0]) / scales
+    left, told = steps.copy(), list[Found]()
+    for index, found in enumerate(candidates):
+        story, rest = found.story, float(series[index] @ series[index])
+        # A level that differs is worth telling, whatever moved it.
+        if story[:2] != ("level", View.VALUE):
+            share = left[index] / (steps[index] or 1)
+            found = replace(found, evidence=found.evidence * min(share**2 / max(rest, 1e-9), 1))
+            if (
+                share < _OWN_PART
+                or found.p_value > alpha
+                or _is_echo(contrast, story, [each.story for each in told])
+            ):
+                continue
+        told.append(found)
+        overlaps = series[index + 1 :] @ series[index] / max(rest, 0.05)
+        series[index + 1 :] -= np.outer(overlaps, series[index])
+        left[index + 1 :] -= left[index] * overlaps
+    return sorted(told, key=lambda found: -found.odds)
+
+
+def size_score(contrast: Contrast, node: int) -> float:
+    """The standard errors by which a node's own size moved, with no others taken out."""
+    sides = [np.sqrt(np.abs(side[side == side])) for side in _innovations(contrast, [node])]
+    if not all(map(len, sides)):
+        return 0.0
+    error = sum(side.var() / len(side) for side in sides) ** 0.5
+    return float(abs(sides[1].mean() - sides[0].mean()) / max(error, 1e-12))
+
+
+def _link_score(contrast: Contrast, story: Story, others: list[int]) -> float:
+    """The same for the correlation of a link's two ends, with only these `others` taken out."""
+    moves, variance = [], 0.0
+    for side in _innovations(contrast, [*story.columns, *others]):
+        side = side.clip(-2 * CLIP, 2 * CLIP)
+        earlier = delayed(side[:, 1:], story.lag)
+        parts = [side[:, :1], np.abs(earlier) if story.curved else earlier]
+        series = np.hstack(parts + [side[:, 2:]] * bool(story.lag or story.curved))
+        matrix, rows = correlations(series, series)
+        inverse = np.linalg.inv(matrix + 1e-4 * np.eye(len(matrix)))
+        moves.append(fisher(-inverse[0, 1] / np.sqrt(abs(inverse[0, 0] * inverse[1, 1]))))
+        variance += 1 / max(rows[0, 1], 1)
+    return float(abs(moves[1] - moves[0]) / variance**0.5)
+
+
+def _innovations(contrast: Contrast, nodes: list[int]) -> list[Floats]:
+    return np.split(contrast.views[:, View.INNOVATION, nodes], [contrast.split])
+
+
+def _is_echo(contrast: Contrast, story: Story, told: list[Story]) -> bool:
+    """Whether it may be no more than what the `told` changes do to their neighbours."""
+    predictor, columns = contrast.viewed.predictor, set(story.columns)
+    regression = predictor.balance if story.view == View.BALANCE else predictor.residual
+    near = columns | set(regression.terms["source"][list(columns)].ravel().tolist())
+    touching = [other for other in told if near & set(other.columns)]
+    if not touching:
+        return False
+    if any(set(other.columns) == columns and other.aspect == story.aspect for other in touching):
+        return True
+    if story.aspect == "link":
+        # It must show in the pair alone, and beside the ends of any links that it could pass through.
+        ends = list(dict.fromkeys(end for other in touching for end in other.columns if end not in columns))
+        return min(_link_score(contrast, story, others) for others in ([], ends[:_MOST_ENDS])) < _PLAINLY
+    return story.aspect != "size" or size_score(contrast, story.column) < _PLAINLY

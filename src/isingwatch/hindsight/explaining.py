@@ -1,0 +1,66 @@
+"""What changed at one change: the contrast of its two regimes, in the fields of an alarm."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from isingwatch.core.alarm import Change, Network, Node, Scope
+from isingwatch.hindsight.contrast import Contrast
+from isingwatch.hindsight.echoes import distinct
+from isingwatch.hindsight.features import Features
+from isingwatch.hindsight.telling import Account
+from isingwatch.learned.findings import MOST_CHANGES, MOST_SUSPECTS, RULED_OUT
+from isingwatch.learned.values.explain.stories import Story
+
+_WEIGHED_IN_A_GROUP = 12
+_STRICTER = 5
+"""Than `alpha`, for what else changed on the same row."""
+_MANY = 5, 12
+"""A quarter of the columns are many, within these bounds."""
+_MOST_RUNNERS_UP = 5
+
+
+class Explanation(NamedTuple):
+    scope: Scope
+    changes: tuple[Change, ...]
+    runners_up: tuple[Change, ...]
+    suspects: tuple[Node, ...]
+    network: Network | None
+
+
+def explain(contrast: Contrast, features: Features, clue: Story, odds: float, alpha: float) -> Explanation:
+    """The `clue` that found the change had all rows to go by, and leads if the two regimes show less."""
+    alpha /= _STRICTER
+    found = contrast.levels(alpha) + contrast.others(features, alpha, _WEIGHED_IN_A_GROUP)
+    told, account = distinct(contrast, found, alpha)[:MOST_CHANGES], Account(contrast, features)
+    stories = [each.story for each in told]
+    if not told or (odds > told[0].odds and not set(clue.columns) & set(stories[0].columns)):
+        stories.insert(0, clue)
+    if not stories[0].columns:
+        changes, suspects = account.most_moved(stories[0])
+        return Explanation(
+            "network", tuple(changes), (), tuple(dict.fromkeys(suspects))[:MOST_SUSPECTS], account.network
+        )
+
+    named = [set(story.columns) for story in stories]
+    close = [
+        each.story
+        for each in sorted(found, key=lambda each: -each.odds)
+        if each.odds > told[0].odds - RULED_OUT
+        and each.story.columns
+        and set(each.story.columns) not in named
+    ]
+    worded = account.told(stories + close[:_MOST_RUNNERS_UP])
+    changes = [change for index, change in worded.items() if index < len(stories) and change.nodes][
+        :MOST_CHANGES
+    ]
+    is_wide = len(changes) >= np.clip(np.count_nonzero(features.viewed.predictor.roles.watched) // 4, *_MANY)
+    runners_up = [change for index, change in worded.items() if index >= len(stories) and not is_wide]
+    suspects = [node for change in changes + runners_up for node in change.nodes]
+    return Explanation(
+        "network" if is_wide else "edge" if len(changes[0].nodes) == 2 else "node",
+        tuple(changes),
+        tuple(runners_up),
+        tuple(dict.fromkeys(suspects))[:MOST_SUSPECTS],
+        account.network if is_wide else None,
+    )
