@@ -10,6 +10,7 @@ import pytest
 from servers import Prometheus, needs_prometheus
 
 import isingwatch as iw
+from isingwatch.cli.prometheus_options import past_tables
 from isingwatch.core.errors import InputError
 from isingwatch.live import pages
 from isingwatch.live.follower import Follower, Remark, Span
@@ -21,7 +22,7 @@ from isingwatch.reading.table import Table
 pytestmark = needs_prometheus
 
 STEP, ROWS = 10, 1200
-FIRST = (int(time.time()) // STEP - 12_000) * STEP
+FIRST = (int(time.time()) // STEP - 2 * ROWS) * STEP
 LAST = FIRST + (ROWS - 1) * STEP
 OUTAGE = slice(500, 560)
 SERVICES = [f'latency{{service="{name}"}}' for name in ("api", "cart", "db", "web")]
@@ -93,6 +94,11 @@ def test_pages_shrink_to_what_the_server_will_load(prometheus, history):
 
 def test_a_query_too_long_for_an_address(prometheus, history):
     got = frame(items(prometheus, f'latency{{service!="{"x" * 70_000}"}}'))
+    pd.testing.assert_frame_equal(got, history[SERVICES].dropna())
+
+
+def test_a_range_up_to_now_ends_though_its_last_rows_are_empty(prometheus, history):
+    got = frame(past_tables(prometheus.url, ["latency"], str(FIRST), None, f"{STEP}s", pytest.fail))
     pd.testing.assert_frame_equal(got, history[SERVICES].dropna())
 
 

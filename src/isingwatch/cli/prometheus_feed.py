@@ -6,10 +6,10 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from isingwatch.cli.feeds import layout_shape
 from isingwatch.cli.narration import Narrator
+from isingwatch.cli.prometheus_options import dated, milliseconds_of, range_of, step_of
 from isingwatch.cli.request import Request
 from isingwatch.core import durations
 from isingwatch.core.arrays import Json
@@ -23,8 +23,6 @@ from isingwatch.reading.table import Table
 from isingwatch.reading.visit import Visit
 
 _HEARTBEAT_SECONDS = 0.1
-_UNIX_SECONDS = (1e8, 1e11)
-"""Smaller numbers are more likely a year or a date, and larger ones milliseconds."""
 _SPARE_ROWS = 2
 """So that training is over with the history, and the first row to come is watched."""
 
@@ -34,13 +32,9 @@ class PrometheusFeed:
         assert request.prometheus is not None
         self._request = request
         self._queries = [Query.parse(text) for text in request.query or ()]
-        self._step, rest = divmod(durations.microseconds(request.settings.every) or 0, 1000)
-        if rest:
-            raise InputError("with --prometheus, --every must be a whole number of milliseconds")
-        self._start, self._end = _moment("--start", request.start), _moment("--end", request.end)
-        if self._end is not None and (self._start is None or self._start >= self._end):
-            raise InputError("--end needs an earlier --start")
-        self._wait = None if request.wait is None else _milliseconds("--wait", request.wait)
+        self._step = step_of(request.settings.every)
+        self._start, self._end = range_of(request.start, request.end)
+        self._wait = None if request.wait is None else milliseconds_of("--wait", request.wait)
         self._server = Server(request.prometheus)
         self._counters: dict[str, bool] = {}
         self._follower: Follower | None = None
@@ -83,7 +77,7 @@ class PrometheusFeed:
 
     def _first_time(self, monitor: Monitor) -> int:
         if monitor.rows_read:
-            return _dated(monitor.latest_time) + self._step
+            return dated(monitor.latest_time) + self._step
         if self._start is not None:
             return self._start
         settings = self._request.settings
@@ -131,32 +125,3 @@ def _in_background(
         over.set()
         with suppress(queue.Empty):
             arrived.get_nowait()
-
-
-def _milliseconds(option: str, text: str) -> int:
-    span = durations.microseconds(text)
-    if span is None:
-        raise InputError(f"{option} must be a span of time such as {durations.EXAMPLES}, not {text!r}")
-    return span // 1000
-
-
-def _moment(option: str, text: str | None) -> int | None:
-    if text is None:
-        return None
-    ago = 0 if text == "now" else durations.microseconds(text.removeprefix("now").removeprefix("-"))
-    if ago is not None:
-        return max(round(time.time() * 1000 - ago / 1000), 0)
-    with suppress(ValueError):
-        if _UNIX_SECONDS[0] <= float(text) < _UNIX_SECONDS[1]:
-            return round(float(text) * 1000)
-    with suppress(ValueError):
-        return _dated(text)
-    raise InputError(
-        f"{option} must be a time such as 2026-03-01T12:00Z, seconds since 1970, or how long ago, such as "
-        f"30d; not {text!r}"
-    )
-
-
-def _dated(text: str) -> int:
-    moment = datetime.fromisoformat(text.strip())
-    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)

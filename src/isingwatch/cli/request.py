@@ -3,13 +3,12 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from isingwatch.cli.prometheus_options import DEFAULT_STEP
 from isingwatch.core.errors import InputError
 from isingwatch.core.files import check_outputs
 from isingwatch.core.settings import Settings
 from isingwatch.reading.layout import Layout
 from isingwatch.reading.several import files_in
-
-_PROMETHEUS_STEP = "1min"
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ class Request:
             if self.prometheus is None and getattr(self, name):
                 raise InputError(f"--{name} goes with --prometheus")
         if self.prometheus is not None and self.settings.every is None:
-            object.__setattr__(self, "settings", replace(self.settings, every=_PROMETHEUS_STEP))
+            object.__setattr__(self, "settings", replace(self.settings, every=DEFAULT_STEP))
         outputs = {"--state": self.state, "--report": self.report, "--statistics": self.statistics}
         check_outputs(
             outputs | {"the lock of --state,": self.state and lock_of(self.state)},

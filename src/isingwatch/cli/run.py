@@ -13,6 +13,7 @@ from isingwatch.cli.feeds import Feed, FileFeed
 from isingwatch.cli.narration import Narrator
 from isingwatch.cli.outputs import StatisticsFile, print_alarm
 from isingwatch.cli.pacing import Pace
+from isingwatch.cli.prometheus_options import require_extra
 from isingwatch.cli.request import Request
 from isingwatch.cli.resuming import StateFile, locked
 from isingwatch.cli.terminal import Progress
@@ -20,7 +21,6 @@ from isingwatch.core import compiling
 from isingwatch.core.alarm import Alarm
 from isingwatch.core.cluster import Cluster
 from isingwatch.core.errors import InputError
-from isingwatch.core.extras import require
 from isingwatch.core.settings import Settings
 from isingwatch.monitor.monitor import Monitor
 from isingwatch.reading.files import Source
@@ -64,7 +64,7 @@ class _Run:
         self._alarms_before = self._saved.get("alarms", 0)
         self._serving = None
         if request.metrics is not None:
-            _require_extra("prometheus_client", "--metrics")
+            require_extra("prometheus_client", "--metrics")
             from isingwatch.cli.serving import Serving
 
             serving = Serving(request.metrics, self._monitor, self._feed, self._narrator, self._saved)
@@ -76,7 +76,7 @@ class _Run:
         if request.files:
             path, *more = request.files
             return FileFeed(Visit(path, request.layout, stopping=self._is_stopping, more_paths=tuple(more)))
-        _require_extra("httpx", "--prometheus")
+        require_extra("httpx", "--prometheus")
         from isingwatch.cli.prometheus_feed import PrometheusFeed
 
         return PrometheusFeed(request, self._is_stopping)
@@ -125,7 +125,8 @@ class _Run:
             self._hand_on(monitor.finish())
         self._narrator.catch_up(monitor, now=True)
         self._save()
-        if self._request.report and monitor.rows:
+        recorded = (track.record and track.rows > track.record.first_row for track in monitor.tracks.values())
+        if self._request.report and any(recorded):
             self._write_report(self._request.report)
             self._narrator.tell(f"The report is in {self._request.report}.")
         self._narrator.tell(self._summary())
@@ -226,10 +227,3 @@ class _Run:
 
 def _count(number: int, noun: str) -> str:
     return f"{f'{number:,}' if number else 'no'} {noun}{'s' * (number != 1)}"
-
-
-def _require_extra(module: str, option: str) -> None:
-    try:
-        require(module, option, "prometheus")
-    except ModuleNotFoundError as error:
-        raise InputError(str(error)) from None

@@ -71,10 +71,9 @@ class Follower:
     def __iter__(self) -> Iterator[Table | Remark | float]:
         step = self._step
         while True:
-            ripe = (self._now() - self.wait) // step * step
+            ripe = self._ripe()
             overdue = ripe - _STEPS_FOR_A_LATE_SERIES * step
-            goal = ripe if self._last is None else min(ripe, self._last)
-            yield from self._catch_up(goal, overdue)
+            yield from self._catch_up(ripe, overdue)
             if self._last is not None and (self._next > self._last or self._last <= overdue):
                 return
             # A sender that is behind delivers its samples later, so rows with none are asked for again.
@@ -84,11 +83,19 @@ class Follower:
                 yield Remark(f"the query gives no samples from {spelled(self._next)} on; waiting for some")
             yield min(max(ripe + step + self.wait - self._now(), 0) / 1000, _SECONDS_BETWEEN_POLLS)
 
+    def so_far(self) -> Iterator[Table | Remark | float]:
+        """Only the rows that are ripe now, however incomplete."""
+        ripe = self._ripe()
+        return self._catch_up(ripe, ripe)
+
+    def _ripe(self) -> int:
+        return (self._now() - self.wait) // self._step * self._step
+
     def _now(self) -> int:
         return int(self._clock() * 1000)
 
-    def _catch_up(self, goal: int, overdue: int) -> Iterator[Table | Remark | float]:
-        first = self._next
+    def _catch_up(self, ripe: int, overdue: int) -> Iterator[Table | Remark | float]:
+        first, goal = self._next, ripe if self._last is None else min(ripe, self._last)
         while first <= goal:
             page, last = yield from self._page(first, goal)
             yield from self._new_remarks(page)
