@@ -1,5 +1,7 @@
 """The compiled work on numeric columns against slow, obvious twins."""
 
+from itertools import pairwise
+
 import numeric_scenarios
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import stats
 
 from isingwatch.core.settings import Settings
+from isingwatch.core.vectors import WIDTH
 from isingwatch.core.workers import Workers
 from isingwatch.learned.values.features.families import CLIP, Restlessness, Tightness
 from isingwatch.learned.values.features.links import MISSING, UNIT
@@ -18,7 +21,8 @@ from isingwatch.learned.values.features.views import View, Viewer
 from isingwatch.learned.values.features.windows import NODE_WINDOWS
 from isingwatch.learned.values.laws.rehearsal import Rehearsal
 from isingwatch.learned.values.model import ValueBaseline, ValueModel
-from isingwatch.learned.values.scan.link_scan import LinkScan
+from isingwatch.learned.values.scan import link_search
+from isingwatch.learned.values.scan.link_search import LinkScan
 from isingwatch.learned.values.scan.nodes import NodeScan
 
 seeds = st.integers(0, 2**32)
@@ -105,7 +109,7 @@ def test_the_first_window_past_a_links_limit_is_the_twins(seed, missing):
     model = model_of(raw[:560], lags=1)
     law, links = model.link_law, model.links
     scores = links.scores(views_of(model, raw))[-200:]
-    found = LinkScan(law, Workers()).first_excess(scores, 0, 0, 1.0, {})
+    found = LinkScan(law, Workers()).first_excess(np.pad(scores, [(0, 0), (0, WIDTH)]), 0, 0, 1.0, {})
     pairs = np.argwhere(links.watched(np.arange(len(links.targets))[:, None], np.arange(len(links.columns))))
     best = {
         stop - 1: max(
@@ -120,6 +124,29 @@ def test_the_first_window_past_a_links_limit_is_the_twins(seed, missing):
     }
     assert best.pop(found.row) == pytest.approx(found.ratio, rel=1e-3)
     assert max(best.values()) <= 1 < found.ratio
+
+
+@pytest.mark.parametrize(("columns", "missing"), [(7, 0), (7, 0.2), (130, 0), (130, 0.02)])
+def test_the_screen_clears_no_window_that_would_pass(columns, missing, monkeypatch):
+    rng = np.random.default_rng(columns)
+    raw = rng.standard_normal((2000, columns))
+    raw[700:, 1] += 0.2 * raw[700:, 0]
+    raw[1500:1560, 3] -= raw[1500:1560, 4]
+    raw[rng.random(raw.shape) < missing] = np.nan
+    raw[900 : 900 + int(1000 * missing), 1] = np.nan
+    model = model_of(raw[:400], threshold=3.0 if columns == 7 else 8.0, min_change=0)
+    scores = np.pad(model.links.scores(views_of(model, raw))[-1600:], [(0, 0), (0, WIDTH)])
+    scan, cuts = LinkScan(model.link_law, Workers()), [0, 16, 48, 640, 656, 1200, 1600]
+    screened = np.concatenate(
+        [scan.ratios(scores[:stop], 0, start, 1.0, {}) for start, stop in pairwise(cuts)]
+    )
+
+    def flag_all(*arguments):
+        arguments[-1][:] = 1, 0, 1600 // model.link_law.block - 1
+
+    monkeypatch.setattr(link_search, "screen", flag_all)
+    assert screened.tolist() == LinkScan(model.link_law, Workers()).ratios(scores, 0, 0, 1.0, {}).tolist()
+    assert 20 < np.count_nonzero(screened) < len(screened)
 
 
 @pytest.mark.parametrize("name", ["hidden", "curved", "lagged", "slow"])

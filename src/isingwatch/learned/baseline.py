@@ -20,7 +20,7 @@ from isingwatch.learned.schedule import Schedule
 from isingwatch.learned.signs.scan.sweep import LONGEST_BASELINE
 from isingwatch.learned.values.model import ValueBaseline, lags_for
 from isingwatch.learned.values.recent import LOOK_BACK
-from isingwatch.learned.values.scan.link_scan import BYTES_PER_PRODUCT
+from isingwatch.learned.values.scan.link_search import BYTES_PER_PRODUCT
 from isingwatch.learned.values.side import ValueSide
 
 FEWEST_ROWS = 96

@@ -7,6 +7,7 @@ import numpy as np
 
 from isingwatch.core.alarm import Change, Network
 from isingwatch.core.arrays import Flags, Floats
+from isingwatch.core.vectors import WIDTH
 from isingwatch.core.watcher import Context
 from isingwatch.learned.findings import SURE, Allowance, Crossing, Finding
 from isingwatch.learned.history import History
@@ -50,7 +51,8 @@ class ValueDetector:
         self._done = self._start = max(self._floor, history.stop - LONGEST_WINDOW)
         self._nodes = NodeScan(len(self._owners), self._start, history.rows_at_once)
         rows = LONGEST_WINDOW + history.rows_at_once + 128
-        self._scores = RowBuffer(self.model.link_law.baseline.shape[1], np.int8, rows, self._start)
+        self._scores = RowBuffer(self.model.link_law.baseline.shape[1] + WIDTH, np.int8, rows, self._start)
+        self._links.start_afresh()
 
     def allow(self, allowance: Allowance, known: list[int]) -> None:
         if np.any((flags := np.isin(self.model.columns, known)) != self._known):
@@ -163,7 +165,7 @@ class ValueDetector:
                     done,
                 )
             self._scores.stop = done
-            self._scores.append(links.scores(views[lead - links.reach :]))
+            links.write_scores(views[lead - links.reach :], self._scores.extend(self._done - done))
 
     def _limits_with(self, allowance: Allowance) -> Floats:
         parts = [np.empty((0, 2, 1))][: not self._owners]
@@ -224,10 +226,7 @@ class ValueDetector:
         law, links = self.model.link_law, self.model.links
         if until // law.block == since // law.block:
             return None
-        due = law.windows.lengths[until // law.windows.strides > since // law.windows.strides]
-        if not len(due):
-            return None
-        first = -(-max(self._floor, self._scores.start, since + 1 - int(due[-1])) // law.block) * law.block
+        first = -(-max(self._floor, self._scores.start, since + 1 - LONGEST_WINDOW) // law.block) * law.block
         scores = self._scores.rows(first, until - until % law.block)
         found = (
             self._links.first_excess(scores, first, since, bar, self._allowed_links) if len(scores) else None

@@ -6,7 +6,7 @@ from isingwatch.core.watcher import Context
 from isingwatch.learned.history import History
 from isingwatch.learned.values.model import ValueBaseline, ValueModel
 from isingwatch.learned.values.recent import RecentViews
-from isingwatch.learned.values.scan.link_scan import LinkScan
+from isingwatch.learned.values.scan.link_search import LinkScan
 
 
 class ValueSide:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers, Values
-from isingwatch.core.compiling import kernel
+from isingwatch.core.compiling import inlined, lean_kernel
 from isingwatch.learned.values.features.families import CLIP
 from isingwatch.learned.values.features.views import Predictor, View
 
@@ -34,7 +34,10 @@ class Links:
             groups.append((View.INNOVATION, self.targets, 0, 1))
         sources = np.vstack([np.column_stack(np.broadcast_arrays(*group)) for group in groups])
         own = np.column_stack(np.broadcast_arrays(View.RESIDUAL, self.targets, 0, 0))
-        self._series = np.vstack([own, sources]).astype(np.int64)
+        series = np.vstack([own, sources]).astype(np.int64)
+        # Columns that follow each other in one view are turned into scores as one run.
+        starts = np.flatnonzero(np.append(True, (np.diff(series, axis=0) != [0, 1, 0, 0]).any(axis=1)))
+        self._runs = np.column_stack([series[starts], starts, np.diff(starts, append=len(series))])
         self.views, self.columns, self.lags, self.curved = sources.T
         self.kinds = np.where(self.curved, 2, self.lags > 0).astype(np.int64)
         """For each source, its place in `SHARES`."""
@@ -56,16 +59,33 @@ class Links:
 
     def scores(self, views: Floats) -> Values:
         """Row x (the targets, then the sources), for the rows after the first `reach`."""
-        return _scores(views, self._series, self.reach)
+        scores = np.empty((len(views) - self.reach, len(self.targets) + len(self.columns)), np.int8)
+        self.write_scores(views, scores)
+        return scores
+
+    def write_scores(self, views: Floats, scores: Values) -> None:
+        """Any further columns become 0."""
+        _write_scores(views, self._runs, scores)
 
 
-@kernel
-def _scores(views: Floats, series: Integers, reach: int) -> Values:
-    scores = np.empty((len(views) - reach, len(series)), np.int8)
+@lean_kernel
+def _write_scores(views: Floats, runs: Integers, scores: Values) -> None:
+    reach = len(views) - len(scores)
     for row in range(len(scores)):
-        for place in range(len(series)):
-            value = views[row + reach - series[place, 2], series[place, 0], series[place, 1]]
-            if series[place, 3]:
-                value = (abs(value) - _MEAN_SIZE) / _SPREAD_OF_SIZE
-            scores[row, place] = np.rint(min(max(value, -CLIP), CLIP) * UNIT) if value == value else MISSING
-    return scores
+        for run in range(len(runs)):
+            values, own = (
+                views[row + reach - runs[run, 2], runs[run, 0], runs[run, 1] :],
+                scores[row, runs[run, 4] :],
+            )
+            if runs[run, 3]:
+                for place in range(runs[run, 5]):
+                    own[place] = _score((abs(values[place]) - _MEAN_SIZE) / _SPREAD_OF_SIZE)
+            else:
+                for place in range(runs[run, 5]):
+                    own[place] = _score(values[place])
+        scores[row, runs[-1, 4] + runs[-1, 5] :] = 0
+
+
+@inlined
+def _score(value: float) -> np.int32:
+    return np.int32(np.rint(min(max(value, -CLIP), CLIP) * UNIT) if value == value else MISSING)

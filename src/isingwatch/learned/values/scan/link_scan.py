@@ -1,13 +1,8 @@
-"""Links' limits, which are measured only for pairs that come near them, and their search over the workers."""
-
-from dataclasses import dataclass, field
-from itertools import pairwise
-from typing import NamedTuple
+"""Links' limits, which are measured only for pairs that come near them."""
 
 import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers, Values
-from isingwatch.core.workers import Workers
 from isingwatch.learned.values.features.links import MISSING, SHARES, Links
 from isingwatch.learned.values.features.past import REACH
 from isingwatch.learned.values.features.windows import Budget, link_windows
@@ -17,25 +12,10 @@ from isingwatch.learned.values.laws.rehearsal import Rehearsal
 from isingwatch.learned.values.scan import pairs as kernels
 from isingwatch.stats.correlation import correlations
 
-BYTES_PER_PRODUCT = 8
-
 _PAIRS_IN_SAMPLE = 96
-_MEASURED_AT_ONCE = 256
-_FEWEST_SHARED_ROWS = 20
 _MOST_TARGETS_IN_SHORT_BLOCKS = 128
-_PRODUCTS_PER_PART, _FEWEST_PER_PART = 2**22, 2**14
 _SURELY_LINKED = 3.5
 _ROWS_FOR_MEMORY, _CLEAR = 2048, 2.5
-
-
-class Excess(NamedTuple):
-    row: int
-    ratio: float
-    target: int
-    source: int
-    length: int
-    effect: float
-    error: float
 
 
 def influences(baseline: Values, lefts: Integers, rights: Integers) -> Floats:
@@ -127,115 +107,3 @@ class LinkLaw:
             influences(self.baseline, pairs[:, 0], len(self.links.targets) + pairs[:, 1]),
             self.windows.lengths,
         )
-
-
-@dataclass
-class _Part:
-    """A range of targets, and what has been worked out about them. It can always be worked out again."""
-
-    first: int
-    stop: int
-    pairs: kernels.Pairs | None = None
-    measured: Integers = field(default_factory=lambda: np.zeros((0, 2), np.int64))
-    inflations: Floats = field(default_factory=lambda: np.zeros((0, 0)))
-    least: Floats = field(default_factory=lambda: np.zeros((0, 2)))
-
-
-class _Shipment(NamedTuple):
-    law: LinkLaw
-    rows: kernels.Rows
-    sums: Floats
-    since: int
-    until: int
-    bar: float
-    allowed: dict[tuple[int, ...], float]
-
-
-class LinkScan:
-    def __init__(self, law: LinkLaw, workers: Workers) -> None:
-        self.law, self._workers = law, workers
-        targets = len(law.links.targets)
-        products = targets * len(law.links.columns)
-        wanted = 8 if workers.remote else 1 if workers.threads == 1 else 4 * workers.threads
-        count = max(products // _PRODUCTS_PER_PART + 1, min(wanted, products // _FEWEST_PER_PART))
-        edges = np.unique(np.linspace(0, targets, count + 1).astype(int)).tolist()
-        self._parts = workers.keep([_Part(first, stop) for first, stop in pairwise(edges)])
-
-    def first_excess(
-        self, scores: Values, first_row: int, since: int, bar: float, allowed: dict[tuple[int, ...], float]
-    ) -> Excess | None:
-        """Among the windows of `scores` that end from `since` on. `allowed` are effects that do not count."""
-        rows = kernels.Rows(scores, first_row, self.law.block, len(self.law.links.targets))
-        shipment = _Shipment(
-            self.law,
-            rows,
-            kernels.running_sums(scores, rows.block),
-            since,
-            first_row + len(scores),
-            bar,
-            allowed,
-        )
-        found = [excess for excess in self._workers.map(_search_part, shipment, self._parts) if excess]
-        return min(found, key=lambda excess: (excess.row, -excess.ratio), default=None)
-
-
-def _search_part(shipment: _Shipment, part: _Part) -> Excess | None:
-    law, links = shipment.law, shipment.law.links
-    if part.pairs is None:
-        _prepare(law, part)
-    assert part.pairs is not None
-    while True:
-        found, listed = (
-            np.array([shipment.until, 0.0, 0, 0, 0, 0, 0]),
-            np.empty((_MEASURED_AT_ONCE, 2), np.int64),
-        )
-        least = np.maximum(part.least, _allowed(shipment.allowed, links, part.measured)[:, None])
-        table = kernels.Limits(
-            law.windows.lengths,
-            law.windows.strides,
-            law.scores,
-            links.kinds,
-            part.inflations,
-            part.inflations.min(axis=1) / law.floor.min(),
-            least,
-        )
-        listed = listed[
-            : kernels.first_excess(
-                shipment.rows, shipment.sums, part.pairs, table, shipment.since, shipment.bar, found, listed
-            )
-        ]
-        if not len(listed):
-            row, ratio, target, source, length, effect, error = found.tolist()
-            return (
-                Excess(int(row), ratio, int(target), int(source), int(length), effect, error)
-                if ratio
-                else None
-            )
-        part.pairs.entries[listed[:, 0] - part.first, listed[:, 1]] = len(part.least) + np.arange(len(listed))
-        part.measured = np.vstack([part.measured, listed])
-        part.inflations = np.vstack([part.inflations, law.inflations(listed)])
-        part.least = np.vstack([part.least, law.least(listed)])
-
-
-def _prepare(law: LinkLaw, part: _Part) -> None:
-    links, baseline = law.links, law.baseline
-    usual, shared = score_correlations(baseline[:, part.first : part.stop], baseline[:, len(links.targets) :])
-    watched = links.watched(np.arange(part.first, part.stop)[:, None], np.arange(len(links.columns)))
-    entries = (watched & (shared >= min(_FEWEST_SHARED_ROWS, len(baseline) // 2))).astype(np.int32)
-    first_tests = (law.scores / law.scores[0]).min(axis=1)[links.kinds]
-    part.pairs = kernels.Pairs(
-        part.first, usual.astype(np.float32), entries, law.sizes, law.means, first_tests
-    )
-    part.inflations, part.least = np.tile(law.floor, (2, 1)), np.full((2, 2), law.min_change)
-
-
-def _allowed(allowed: dict[tuple[int, ...], float], links: Links, pairs: Integers) -> Floats:
-    """For each entry of a part's table."""
-    effects = np.full(len(pairs) + 2, allowed.get((), 0.0))
-    ends = np.column_stack([links.targets[pairs[:, 0]], links.columns[pairs[:, 1]]])
-    ends = links.table_columns[ends]
-    for place, (low, high) in enumerate(np.sort(ends).tolist() if allowed else (), 2):
-        effects[place] = max(
-            effects[place], *(allowed.get(key, 0.0) for key in ((low,), (high,), (low, high)))
-        )
-    return effects

@@ -1,7 +1,8 @@
 """The search among links: a window's correlation against the baseline's.
 
 A window must pass three tests, each dearer than the last, and almost all fail the first: its sum of products,
-then (if it has no gaps) its correlation from the columns' own sums, then that over the shared rows.
+then its correlation, then that with what its own rows say of its error. Only the pairs that `screen` flags
+get here.
 """
 
 from typing import NamedTuple
@@ -10,15 +11,18 @@ import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers, Values
 from isingwatch.core.compiling import inlined, kernel, lean_kernel
+from isingwatch.core.vectors import WIDTH, load, smaller, store
 from isingwatch.learned.findings import SURE
 from isingwatch.learned.values.features.links import MISSING
 
-LANES = 128
+LANES_FLAGGED, FIRST, LAST = range(3)
+"""What the screen says of a target and sixteen sources: a bit for each, and the blocks in which it flagged
+any."""
 UNWATCHED, UNMEASURED = 0, 1
 """Rows of the table of limits. A pair has the second, which is the lowest, until it is first flagged."""
 _FIRST_TEST = 0.8
 """Of the limit: the first test is lenient, as the columns may be quieter than in the baseline."""
-_SECOND_TEST = 0.85
+_SECOND_TEST = 0.999
 _HIGHEST = 0.995
 _FEWEST_ROWS = 8
 _PER_WITNESS = 3.5
@@ -28,7 +32,7 @@ _USUAL_KURTOSIS = 1.3
 
 
 class Rows(NamedTuple):
-    """Scores from a row that is a multiple of `block`."""
+    """Whole blocks of scores, with `WIDTH` spare columns, from a row that is a multiple of `block`."""
 
     scores: Values
     first_row: int
@@ -64,22 +68,15 @@ class Limits(NamedTuple):
     """Entry x (fall, rise): the smallest change that counts, on Fisher's scale."""
 
 
-@kernel
-def running_sums(scores: Values, block: int) -> Floats:
-    """Block x (sum, sum of squares) x series."""
-    sums = np.zeros((len(scores) // block + 1, 2, scores.shape[1]))
-    for index in range(len(sums) - 1):
-        for series in range(scores.shape[1]):
-            sums[index + 1, 0, series], sums[index + 1, 1, series] = (
-                sums[index, 0, series],
-                sums[index, 1, series],
-            )
-        for row in range(index * block, (index + 1) * block):
-            for series in range(scores.shape[1]):
-                value = 0.0 if scores[row, series] == MISSING else float(scores[row, series])
-                sums[index + 1, 0, series] += value
-                sums[index + 1, 1, series] += value * value
-    return sums
+class Search(NamedTuple):
+    wants_all: bool
+    """Otherwise only the first block with a window that passes is sure to be right."""
+    found: Floats
+    """For each block, the highest window that ends with it and passes: the fields of an `Excess` after its
+    row."""
+    unmeasured: Integers
+    totals: Values
+    expected: Values
 
 
 @inlined
@@ -89,10 +86,10 @@ def _fisher(correlation: float) -> float:
 
 @lean_kernel
 def shared_rows(
-    scores: Values, left: int, right: int, start: int, stop: int, usual: float
+    scores: Values, left: int, right: int, start: int, stop: int, usual: float, least: float
 ) -> tuple[float, float, float, float]:
     """Their number, their correlation, its variance over what normal values would give, and how many bear
-    it out."""
+    it out. No rows at all if it is within `least` / sqrt(rows) of the usual one, on Fisher's scale."""
     count = x_sum = y_sum = xx = yy = xy = 0.0
     for row in range(start, stop):
         x, y = float(scores[row, left]), float(scores[row, right])
@@ -109,6 +106,8 @@ def shared_rows(
     if count < _FEWEST_ROWS or x_variance <= 0 or y_variance <= 0:
         return 0.0, 0.0, 1.0, 0.0
     correlation, spread = (count * xy - x_sum * y_sum) / np.sqrt(x_variance * y_variance), 0.0
+    if abs(_fisher(correlation) - _fisher(usual)) * np.sqrt(count) < least:
+        return 0.0, 0.0, 1.0, 0.0
     moves = 1e-9
     for row in range(start, stop):
         x, y = float(scores[row, left]), float(scores[row, right])
@@ -159,34 +158,22 @@ class _Window(NamedTuple):
 
 
 @lean_kernel
-def _may_pass(
-    rows: Rows, sums: Floats, pairs: Pairs, limits: Limits, window: _Window, products: float, bar: float
-) -> bool:
-    """The second test."""
-    target, source, place, stop = window
-    entry, length = pairs.entries[target - pairs.first, source], limits.lengths[place]
-    now, then, right = sums[stop], sums[stop - length // rows.block], rows.target_count + source
-    x_sum, y_sum = now[0, target] - then[0, target], now[0, right] - then[0, right]
-    x_variance = now[1, target] - then[1, target] - x_sum**2 / length
-    y_variance = now[1, right] - then[1, right] - y_sum**2 / length
-    if x_variance <= 0 or y_variance <= 0:
-        return False
-    change = _fisher((products - x_sum * y_sum / length) / np.sqrt(x_variance * y_variance))
-    change -= _fisher(pairs.correlations[target - pairs.first, source])
-    limit = (
-        bar * limits.scores[limits.kinds[source], place] * limits.inflations[entry, place] / np.sqrt(length)
-    )
-    return bool(abs(change) >= _SECOND_TEST * max(limit, limits.least[entry, int(change > 0)]))
-
-
-@lean_kernel
-def _measure(rows: Rows, pairs: Pairs, limits: Limits, window: _Window) -> tuple[float, float, float]:
-    """The third test: the window's score over its limit, and its effect with that effect's error."""
+def _measure(
+    rows: Rows, pairs: Pairs, limits: Limits, window: _Window, bar: float
+) -> tuple[float, float, float]:
+    """The later tests: the window's score over its limit, and its effect with that effect's error."""
     target, source, place, stop = window
     entry, end = pairs.entries[target - pairs.first, source], stop * rows.block
     usual = _fisher(pairs.correlations[target - pairs.first, source])
+    least = _SECOND_TEST * bar * limits.scores[limits.kinds[source], place] * limits.inflations[entry, place]
     count, correlation, kurtosis, witnesses = shared_rows(
-        rows.scores, target, rows.target_count + source, end - limits.lengths[place], end, np.tanh(usual)
+        rows.scores,
+        target,
+        rows.target_count + source,
+        end - limits.lengths[place],
+        end,
+        np.tanh(usual),
+        least,
     )
     change = _fisher(correlation) - usual
     variance = max(limits.inflations[entry, place] ** 2, kurtosis / _USUAL_KURTOSIS)
@@ -197,154 +184,88 @@ def _measure(rows: Rows, pairs: Pairs, limits: Limits, window: _Window) -> tuple
     return np.sqrt(squared) / limits.scores[limits.kinds[source], place], abs(change), error
 
 
-@inlined
-def _unpack(scores: Values, first: int, lanes: int, cells: Values) -> bool:
-    """Fill `cells` (value, presence) x row x lane, and say whether any is missing."""
-    missing = 0
-    for row in range(cells.shape[1]):
-        own, values, presence = scores[row, first:], cells[0, row], cells[1, row]
-        for lane in range(lanes):
-            values[lane], presence[lane] = 0 if own[lane] == MISSING else own[lane], own[lane] != MISSING
-            missing |= own[lane] == MISSING
-    return missing > 0
-
-
-@inlined
-def _add_products(now: Values, left: Values, right: Values, start: int, stop: int) -> None:
-    for row in range(start, stop, 4):
-        a, b, c, d = left[row, 0], left[row + 1, 0], left[row + 2, 0], left[row + 3, 0]
-        first, second, third, fourth = right[row], right[row + 1], right[row + 2], right[row + 3]
-        for lane in range(LANES):
-            now[lane] += a * first[lane] + b * second[lane] + c * third[lane] + d * fourth[lane]
-
-
-@inlined
-def _expect(
-    rows: Rows, pairs: Pairs, limits: Limits, own: int, offset: int, usual: Values, allowed: Values
-) -> bool:
+@lean_kernel
+def expect(rows: Rows, pairs: Pairs, limits: Limits, own: int, offset: int, expected: Values) -> bool:
     """Each lane's usual product, and its first test. Say whether any lane is watched."""
     target, watched = pairs.first + own, False
-    for lane in range(LANES):
-        source, allowed[lane] = offset + lane, np.inf
-        if source < pairs.entries.shape[1] and pairs.entries[own, source] != UNWATCHED:
-            size = pairs.sizes[target] * pairs.sizes[rows.target_count + source]
-            means = pairs.means[target] * pairs.means[rows.target_count + source]
-            usual[lane] = np.rint(pairs.correlations[own, source] * size + means)
-            allowed[lane] = (
-                _FIRST_TEST
-                * size
-                * pairs.first_tests[source]
-                * limits.least_inflations[pairs.entries[own, source]]
+    entries, correlations = pairs.entries[own, offset:], pairs.correlations[own, offset:]
+    sizes, means = pairs.sizes[rows.target_count + offset :], pairs.means[rows.target_count + offset :]
+    first_tests = pairs.first_tests[offset:]
+    for lane in range(WIDTH):
+        expected[0, lane], expected[1, lane] = 0, np.inf
+        if lane < len(entries) and entries[lane] != UNWATCHED:
+            size, watched = pairs.sizes[target] * sizes[lane], True
+            expected[0, lane] = np.rint(correlations[lane] * size + pairs.means[target] * means[lane])
+            expected[1, lane] = (
+                _FIRST_TEST * size * first_tests[lane] * limits.least_inflations[np.uint32(entries[lane])]
             )
-            watched = True
     return watched
 
 
-@kernel
-def first_excess(
-    rows: Rows,
-    sums: Floats,
-    pairs: Pairs,
-    limits: Limits,
-    since: int,
-    bar: float,
-    found: Floats,
-    unmeasured: Integers,
-) -> int:
-    """Improve on `found`, the first window from `since` to pass `bar`, as the fields of an `Excess`.
+@inlined
+def _add_up(rows: Rows, target: int, offset: int, start: int, stop: int, totals: Values) -> None:
+    """For sixteen sources, up to the start of each of these blocks: the products, and the rows shared."""
+    products = shared = load(totals, (0, 0, 0)) & 0
+    for block in range(start, stop + 1):
+        store(totals, (block, 0, 0), products)
+        store(totals, (block, 1, 0), shared)
+        for row in range(block * rows.block, min(block + 1, stop) * rows.block):
+            own, others = rows.scores[row, target], load(rows.scores, (row, rows.target_count + offset))
+            present = smaller(others - MISSING, own != MISSING)
+            products, shared = products + (others & (0 - present)) * own, shared + present
 
-    A pair that passes but is still unmeasured is only listed. Return how many are.
-    """
-    block, blocks, listed = rows.block, len(sums) - 1, 0
-    first_look = max((since - rows.first_row) // block + 1, 1)
-    right, left = (
-        np.zeros((2, blocks * block, LANES), np.float32),
-        np.empty((2, blocks * block, 1), np.float32),
-    )
-    # Running sums, by block, of the products less their usual value; and of the rows that a pair shares.
-    totals, counts = np.zeros((blocks + 1, LANES), np.float32), np.zeros((blocks + 1, LANES), np.float32)
-    usual, allowed, worst = (
-        np.zeros(LANES, np.float32),
-        np.empty(LANES, np.float32),
-        np.empty(LANES, np.float32),
-    )
-    for offset in range(0, pairs.entries.shape[1], LANES):
-        lanes = min(LANES, pairs.entries.shape[1] - offset)
-        right_has_gaps = _unpack(rows.scores, rows.target_count + offset, lanes, right)
+
+@inlined
+def _square(totals: Values, start: int, stop: int, expected: Values, lane: int) -> np.float32:
+    """The first test's statistic."""
+    shared = np.float32(np.int32(totals[stop, 1, lane] - totals[start, 1, lane]))
+    excess = np.float32(np.int32(totals[stop, 0, lane] - totals[start, 0, lane])) - expected[0, lane] * shared
+    return np.float32(excess * excess / max(shared, np.float32(1)))
+
+
+@lean_kernel
+def examine(rows: Rows, pairs: Pairs, limits: Limits, flags: Values, bar: float, search: Search) -> int:
+    """Fill in `search.found`. A pair that passes but is still unmeasured is only listed. Return how many
+    are."""
+    block, last, listed = rows.block, len(search.found) - 1, 0
+    totals, expected, found = search.totals, search.expected, search.found
+    for panel in range(len(flags)):
         for own in range(len(pairs.entries)):
-            if not _expect(rows, pairs, limits, own, offset, usual, allowed):
+            lanes, first, offset = flags[panel, own, LANES_FLAGGED], flags[panel, own, FIRST], panel * WIDTH
+            if not lanes or first > last:
                 continue
-            has_gaps = _unpack(rows.scores, pairs.first + own, 1, left) | right_has_gaps
-            for stop in range(1, blocks + 1):
-                end = rows.first_row + stop * block
-                if end - 1 > found[0]:
-                    break
-                now, last, count, last_count = totals[stop], totals[stop - 1], counts[stop], counts[stop - 1]
-                if has_gaps:
-                    for lane in range(LANES):
-                        count[lane] = last_count[lane]
-                    _add_products(count, left[1], right[1], (stop - 1) * block, stop * block)
-                    for lane in range(LANES):
-                        now[lane], worst[lane] = (
-                            last[lane] - usual[lane] * (count[lane] - last_count[lane]),
-                            0,
-                        )
-                else:
-                    for lane in range(LANES):
-                        now[lane], worst[lane] = last[lane] - usual[lane] * np.float32(block), 0
-                _add_products(now, left[0], right[0], (stop - 1) * block, stop * block)
-                due = 0
-                while stop >= first_look and due < len(limits.lengths):
-                    start = stop - limits.lengths[due] // block
-                    if end & (limits.strides[due] - 1) or start < 0:
+            final = min(flags[panel, own, LAST], last) + 1
+            expect(rows, pairs, limits, own, offset, expected)
+            _add_up(
+                rows,
+                pairs.first + own,
+                offset,
+                max(first + 1 - limits.lengths[-1] // block, 0),
+                final,
+                totals,
+            )
+            for stop in range(first + 1, final + 1):
+                for place in range(len(limits.lengths) * (stop <= last + 1)):
+                    start = stop - limits.lengths[place] // block
+                    if (rows.first_row + stop * block) & (limits.strides[place] - 1) or start < 0:
                         break
-                    # A little lenient, for the rounding of single precision.
-                    then, weight = totals[start], np.float32(1.001 / (bar * limits.scores[0, due]) ** 2)
-                    if has_gaps:
-                        count_then = counts[start]
-                        for lane in range(LANES):
-                            shared = max(count[lane] - count_then[lane], np.float32(1))
-                            worst[lane] = max(worst[lane], (now[lane] - then[lane]) ** 2 * weight / shared)
-                    else:
-                        weight /= np.float32(limits.lengths[due])
-                        for lane in range(LANES):
-                            worst[lane] = max(worst[lane], (now[lane] - then[lane]) ** 2 * weight)
-                    due += 1
-                flagged = 0
-                for lane in range(LANES):
-                    flagged |= worst[lane] > allowed[lane] ** 2
-                for lane in range(lanes if flagged else 0):
-                    for place in range(due if worst[lane] > allowed[lane] ** 2 else 0):
-                        length, window = (
-                            limits.lengths[place],
-                            _Window(pairs.first + own, offset + lane, place, stop),
+                    score, passes = np.float32(bar * limits.scores[0, place]), False
+                    for lane in range(WIDTH):
+                        passes |= (
+                            _square(totals, start, stop, expected, lane) > (score * expected[1, lane]) ** 2
                         )
-                        excess = float(now[lane] - totals[stop - length // block, lane])
-                        rows_shared = (
-                            float(count[lane] - counts[stop - length // block, lane])
-                            if has_gaps
-                            else float(length)
-                        )
-                        if abs(excess) <= allowed[lane] * bar * limits.scores[0, place] * np.sqrt(
-                            rows_shared
-                        ):
+                    for lane in range(WIDTH * passes):
+                        if _square(totals, start, stop, expected, lane) <= (score * expected[1, lane]) ** 2:
                             continue
-                        if rows_shared == length and not _may_pass(
-                            rows, sums, pairs, limits, window, excess + length * usual[lane], bar
-                        ):
-                            continue
-                        ratio, effect, error = _measure(rows, pairs, limits, window)
+                        window, best = _Window(pairs.first + own, offset + lane, place, stop), found[stop - 1]
+                        ratio, effect, error = _measure(rows, pairs, limits, window, max(bar, best[0]))
                         if ratio > bar and pairs.entries[own, offset + lane] == UNMEASURED:
-                            allowed[lane] = np.inf
-                            if listed < len(unmeasured):
-                                unmeasured[listed, 0], unmeasured[listed, 1] = window.target, window.source
+                            expected[1, lane] = np.inf
+                            if listed < len(search.unmeasured):
+                                search.unmeasured[listed, 0], search.unmeasured[listed, 1] = window[:2]
                                 listed += 1
-                        elif ratio > bar and (end - 1 < found[0] or ratio > found[1]):
-                            found[0], found[1], found[2], found[3] = (
-                                end - 1,
-                                ratio,
-                                window.target,
-                                window.source,
-                            )
-                            found[4], found[5], found[6] = length, effect, error
+                        elif ratio > max(bar, best[0]):
+                            best[0], best[1], best[2] = ratio, window.target, window.source
+                            best[3], best[4], best[5] = limits.lengths[place], effect, error
+                            last = last if search.wants_all else stop - 1
     return listed

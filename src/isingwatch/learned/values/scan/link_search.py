@@ -1,0 +1,193 @@
+"""The search among links, spread over the workers: a screen for all pairs, and tests for the few that it
+flags."""
+
+from dataclasses import dataclass, field
+from itertools import count, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from isingwatch.core.arrays import Floats, Integers, Values
+from isingwatch.core.vectors import WIDTH
+from isingwatch.core.workers import Workers
+from isingwatch.learned.values.features.links import Links
+from isingwatch.learned.values.scan import pairs as kernels
+from isingwatch.learned.values.scan.link_scan import LinkLaw, score_correlations
+from isingwatch.learned.values.scan.screen import BOUNDS, aligned, scratch_for, screen
+
+BYTES_PER_PRODUCT = 8
+
+_MEASURED_AT_ONCE = 256
+_FEWEST_SHARED_ROWS = 20
+_PRODUCTS_PER_PART, _FEWEST_PER_PART = 2**22, 2**14
+_MOST_PRODUCTS_WITH_BOUNDS = 2**23
+"""With more, each search works the screen's bounds out again from the rows before it."""
+
+
+class Excess(NamedTuple):
+    row: int
+    ratio: float
+    target: int
+    source: int
+    length: int
+    effect: float
+    error: float
+
+
+@dataclass
+class _Part:
+    """A range of targets, and what has been worked out about them. It can always be worked out again."""
+
+    first: int
+    stop: int
+    pairs: kernels.Pairs | None = None
+    measured: Integers = field(default_factory=lambda: np.zeros((0, 2), np.int64))
+    inflations: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+    least: Floats = field(default_factory=lambda: np.zeros((0, 2)))
+    bounds: Values | None = None
+    screened: tuple[int, int] = (-1, -1)
+    """The series of searches that the bounds belong to, and the row up to which they go."""
+
+
+class _Shipment(NamedTuple):
+    law: LinkLaw
+    rows: kernels.Rows
+    since: int
+    bar: float
+    allowed: dict[tuple[int, ...], float]
+    series: int | None
+    """If bounds are to be kept: a number that stays the same for as long as the earlier rows do."""
+    wants_all: bool
+
+
+class LinkScan:
+    """`scores` are whole blocks from `first_row` on, with `WIDTH` spare columns. No window starts before
+    them.
+
+    `allowed` are effects that do not count.
+    """
+
+    def __init__(self, law: LinkLaw, workers: Workers) -> None:
+        self.law, self._workers = law, workers
+        targets = len(law.links.targets)
+        products = targets * len(law.links.columns)
+        wanted = 8 if workers.remote else 1 if workers.threads == 1 else 4 * workers.threads
+        parts = max(products // _PRODUCTS_PER_PART + 1, min(wanted, products // _FEWEST_PER_PART))
+        edges = np.unique(np.linspace(0, targets, parts + 1).astype(int)).tolist()
+        self._parts = workers.keep([_Part(first, stop) for first, stop in pairwise(edges)])
+        self._numbers, self._keeps_bounds = count(), products <= _MOST_PRODUCTS_WITH_BOUNDS
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        """The rows that it has seen may have been altered."""
+        self._series = next(self._numbers)
+
+    def first_excess(
+        self, scores: Values, first_row: int, since: int, bar: float, allowed: dict[tuple[int, ...], float]
+    ) -> Excess | None:
+        """Among the windows that end from `since` on."""
+        found = self._search(scores, first_row, since, bar, allowed, wants_all=False)
+        blocks = np.flatnonzero(found[:, 0])
+        if not len(blocks):
+            return None
+        ratio, target, source, length, effect, error = found[blocks[0]].tolist()
+        row = first_row + (int(blocks[0]) + 1) * self.law.block - 1
+        return Excess(row, ratio, int(target), int(source), int(length), effect, error)
+
+    def ratios(
+        self, scores: Values, first_row: int, since: int, bar: float, allowed: dict[tuple[int, ...], float]
+    ) -> Floats:
+        """For each block from `since` on: the highest window that ends with it, or 0 if none passes `bar`."""
+        found = self._search(scores, first_row, since, bar, allowed, wants_all=True)
+        return found[max(since - first_row, 0) // self.law.block :, 0]
+
+    def _search(
+        self,
+        scores: Values,
+        first_row: int,
+        since: int,
+        bar: float,
+        allowed: dict[tuple[int, ...], float],
+        *,
+        wants_all: bool,
+    ) -> Floats:
+        links = self.law.links
+        assert scores.shape[1] >= len(links.targets) + len(links.columns) + WIDTH
+        rows = kernels.Rows(scores, first_row, self.law.block, len(links.targets))
+        series = self._series if self._keeps_bounds and bar == 1 else None
+        shipment = _Shipment(self.law, rows, max(since - first_row, 0), bar, allowed, series, wants_all)
+        found, *others = self._workers.map(_search_part, shipment, self._parts)
+        for other in others:
+            found = np.where(other[:, :1] > found[:, :1], other, found)
+        return found
+
+
+def _search_part(shipment: _Shipment, part: _Part) -> Floats:
+    law, rows = shipment.law, shipment.rows
+    if part.pairs is None:
+        _prepare(law, part)
+    assert part.pairs is not None
+    limits = _limits(shipment, part)
+    flags, blocks = _screened(shipment, part, part.pairs, limits), len(rows.scores) // rows.block
+    while True:
+        found = np.zeros((blocks, 6))
+        if not flags[:, :, kernels.LANES_FLAGGED].any():
+            return found
+        listed, totals = np.empty((_MEASURED_AT_ONCE, 2), np.int64), aligned(blocks + 1, 2)
+        search = kernels.Search(shipment.wants_all, found, listed, totals, np.zeros((2, WIDTH), np.float32))
+        listed = listed[: kernels.examine(rows, part.pairs, limits, flags, shipment.bar, search)]
+        if not len(listed):
+            return found
+        part.pairs.entries[listed[:, 0] - part.first, listed[:, 1]] = len(part.least) + np.arange(len(listed))
+        part.measured = np.vstack([part.measured, listed])
+        part.inflations = np.vstack([part.inflations, law.inflations(listed)])
+        part.least = np.vstack([part.least, law.least(listed)])
+        limits = _limits(shipment, part)
+
+
+def _screened(shipment: _Shipment, part: _Part, pairs: kernels.Pairs, limits: kernels.Limits) -> Values:
+    rows, start = shipment.rows, shipment.since - shipment.since % shipment.rows.block
+    targets, panels = len(pairs.entries), -(-pairs.entries.shape[1] // WIDTH)
+    if shipment.series is None:
+        start, bounds = 0, aligned(1, targets, BOUNDS)
+    else:
+        start *= part.screened == (shipment.series, rows.first_row + start)
+        bounds = part.bounds = aligned(panels, targets, BOUNDS) if part.bounds is None else part.bounds
+        part.screened = shipment.series, rows.first_row + len(rows.scores)
+    flags, scratch = np.empty((panels, targets, 3), np.int32), scratch_for(targets, len(rows.scores) - start)
+    screen(rows, pairs, limits, start, shipment.since, shipment.bar, bounds, scratch, flags)
+    return flags
+
+
+def _limits(shipment: _Shipment, part: _Part) -> kernels.Limits:
+    law, least = shipment.law, part.least
+    if shipment.allowed:
+        least = np.maximum(least, _allowed(shipment.allowed, law.links, part.measured)[:, None])
+    lowest = part.inflations.min(axis=1) / law.floor.min()
+    return kernels.Limits(
+        law.windows.lengths, law.windows.strides, law.scores, law.links.kinds, part.inflations, lowest, least
+    )
+
+
+def _prepare(law: LinkLaw, part: _Part) -> None:
+    links, baseline = law.links, law.baseline
+    usual, shared = score_correlations(baseline[:, part.first : part.stop], baseline[:, len(links.targets) :])
+    watched = links.watched(np.arange(part.first, part.stop)[:, None], np.arange(len(links.columns)))
+    entries = (watched & (shared >= min(_FEWEST_SHARED_ROWS, len(baseline) // 2))).astype(np.int32)
+    first_tests = (law.scores / law.scores[0]).min(axis=1)[links.kinds]
+    part.pairs = kernels.Pairs(
+        part.first, usual.astype(np.float32), entries, law.sizes, law.means, first_tests
+    )
+    part.inflations, part.least = np.tile(law.floor, (2, 1)), np.full((2, 2), law.min_change)
+
+
+def _allowed(allowed: dict[tuple[int, ...], float], links: Links, pairs: Integers) -> Floats:
+    """For each entry of a part's table."""
+    effects = np.full(len(pairs) + 2, allowed.get((), 0.0))
+    ends = np.column_stack([links.targets[pairs[:, 0]], links.columns[pairs[:, 1]]])
+    ends = links.table_columns[ends]
+    for place, (low, high) in enumerate(np.sort(ends).tolist(), 2):
+        effects[place] = max(
+            effects[place], *(allowed.get(key, 0.0) for key in ((low,), (high,), (low, high)))
+        )
+    return effects
