@@ -12,9 +12,10 @@ from isingwatch.monitor.monitor import Monitor
 from isingwatch.reading.table import Table
 
 _STEP_SECONDS = 0.25
-# Each step sends the history to a cluster, so there they are few and long.
-_REMOTE_STEP_SECONDS = 10.0
+_LONGEST_STEP_SECONDS = 10.0
+"""Each step has a cost for each pair and each worker, so a cluster or a wide table has few."""
 _SHORTEST_STEP = 64
+_MANY_COLUMNS = 500
 
 
 class Feeder:
@@ -23,11 +24,12 @@ class Feeder:
         self._monitor = monitor
         self._report = report
         self._step = _SHORTEST_STEP
-        self._step_seconds = _REMOTE_STEP_SECONDS if remote else _STEP_SECONDS
+        self._step_seconds = _LONGEST_STEP_SECONDS if remote else _STEP_SECONDS
 
     def feed(self, table: Table) -> Iterator[list[Alarm]]:
         """The alarms of each step."""
-        start = 0
+        start, breadth = 0, max(len(table.columns) // _MANY_COLUMNS, 1)
+        aim = min(self._step_seconds * breadth**2, _LONGEST_STEP_SECONDS)
         while start < len(table) and not self._monitor.stopped:
             # A step ends with the training, so that the monitor can be described before any alarm changes it.
             untrained = self._monitor.training_rows - self._monitor.rows
@@ -36,9 +38,9 @@ class Feeder:
             yield from self._update(part)
             start += len(part)
             seconds = time.monotonic() - began
-            if seconds > 2 * self._step_seconds:
+            if seconds > 2 * aim:
                 self._step = max(self._step // 2, _SHORTEST_STEP)
-            elif seconds < self._step_seconds and len(part) == self._step:
+            elif seconds < aim and len(part) == self._step:
                 self._step *= 2
 
     def _update(self, table: Table) -> Iterator[list[Alarm]]:

@@ -28,4 +28,4 @@ def check_width(columns: int, what: str = "columns") -> None:
 def piece_rows(columns: int) -> int:
     """Each piece has a cost for each column, so those of a wide table may hold more cells."""
     rows = PIECE_CELLS // max(columns, 1)
-    return min(max(rows, min(8 * rows, FEWEST_PIECE_ROWS), 64), PIECE_ROWS)
+    return min(max(rows, min(16 * rows, FEWEST_PIECE_ROWS), 64), PIECE_ROWS)

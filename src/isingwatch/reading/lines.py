@@ -72,14 +72,9 @@ def read_lines(chunks: Iterable[bytes], visit: Visit) -> Iterator[Lines]:
         for chunk in chunks:
             text = unfinished + decoder.decode(chunk)
             end, count = text.rfind("\n") + 1, text.count("\n")
-            text, unfinished, first_length = text[:end], text[end:], text.find("\n")
-            for line, length in ((number, first_length), (number + count, len(unfinished))):
-                if length > LONGEST_LINE and (visit.report is None or line == 1):
-                    raise InputError(f"line {line} is longer than the limit of {LONGEST_LINE:,} characters")
-            # What is left of an endless line in a live stream is still too long to pass for a row.
-            unfinished = unfinished[: LONGEST_LINE + 1]
-            if first_length > LONGEST_LINE:
-                text = "(too long)" + text[first_length:]
+            text, unfinished = text[:end], text[end:]
+            if len(text) + len(unfinished) > LONGEST_LINE:
+                text, unfinished = _within_limit(text, unfinished, number, visit)
             yield Lines(text, np.arange(number, number + count))
             number += count
         if visit.stopping():
@@ -92,6 +87,18 @@ def read_lines(chunks: Iterable[bytes], visit: Visit) -> Iterator[Lines]:
         yield Lines.of([unfinished.removesuffix("\n")], [number])
     elif unfinished.strip():
         visit.found(f"Line {number} is not finished, and waits for the next run.")
+
+
+def _within_limit(text: str, unfinished: str, number: int, visit: Visit) -> tuple[str, str]:
+    """`number` is the first line's."""
+    texts = text.split("\n")[:-1]
+    for line, own in enumerate([*texts, unfinished], number):
+        if len(own) > LONGEST_LINE and (visit.report is None or line == 1):
+            raise InputError(f"line {line} is longer than the limit of {LONGEST_LINE:,} characters")
+    if max(map(len, texts), default=0) > LONGEST_LINE:
+        text = "".join("(too long)\n" if len(own) > LONGEST_LINE else f"{own}\n" for own in texts)
+    # What is left of an endless line in a live stream is still too long to pass for a row.
+    return text, unfinished[: LONGEST_LINE + 1]
 
 
 def not_text(visit: Visit, line: int) -> InputError:
@@ -119,7 +126,7 @@ def _file_chunks(visit: Visit) -> Iterator[bytes]:
                     yield chunk
                     # Each piece has a cost for each column, which a wide file must spread over enough rows.
                     is_short = chunk.count(b"\n", 0, wanted // 16) < FEWEST_PIECE_ROWS // 16
-                    wanted = lacking = min(2 * wanted, 8 * PIECE_BYTES) if is_short else wanted
+                    wanted = lacking = min(2 * wanted, 64 * PIECE_BYTES) if is_short else wanted
         except EOFError:
             if not visit.growing:
                 raise InputError(f"{visit.name} is cut short: its compressed data stops early") from None

@@ -16,29 +16,31 @@ from isingwatch.reading.table import Column
 def in_time_order(entries: Iterable[Column], inspect: Callable[[float, float], None]) -> Iterator[Column]:
     """Read every entry before giving any, keeping them on disk. `inspect` sees the span of time so far."""
     with tempfile.TemporaryFile() as spool:
-        earliest, latest, ordered = math.inf, -math.inf, True
+        earliest, latest, ordered, nodes = math.inf, -math.inf, True, 0
         for part in filter(len, entries):
             times = part["time"]
             ordered = ordered and times[0] >= latest and bool((times[1:] >= times[:-1]).all())
             earliest, latest = min(earliest, times.min()), max(latest, times.max())
+            nodes = max(nodes, int(part["node"].max()) + 1)
             inspect(earliest, latest)
             spool.write(part.data)
         spool.seek(0)
         if ordered:
-            yield from _replay(spool)
+            # Enough for many rows at once, though there be many nodes.
+            yield from _replay(spool, PIECE_ROWS * min(1 + nodes // 128, 32))
             return
         import duckdb
         import pyarrow
 
         try:
-            yield from _sorted(_replay(spool))
+            yield from _sorted(_replay(spool, PIECE_ROWS))
         except (duckdb.Error, pyarrow.ArrowException, OSError) as error:
             cause = str(error).splitlines()[0]
             raise InputError(f"cannot sort the lines by time in {tempfile.gettempdir()}: {cause}") from error
 
 
-def _replay(spool: IO[bytes]) -> Iterator[Column]:
-    while data := spool.read(PIECE_ROWS * ENTRY.itemsize):
+def _replay(spool: IO[bytes], size: int) -> Iterator[Column]:
+    while data := spool.read(size * ENTRY.itemsize):
         yield np.frombuffer(data, ENTRY)
 
 
