@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
+import isingwatch as iw
 from isingwatch import InputError
 from isingwatch.core.settings import Settings
 from isingwatch.reading import lines, pivot
@@ -168,3 +169,32 @@ def test_a_pipe_forgets_the_nodes_that_are_gone(wide, monkeypatch):
     rows = wide(frame, "pipe")
     assert rows.attrs["widest"] < 60 < len(rows.columns)
     assert rows.equals(wide(frame))
+
+
+@pytest.mark.parametrize("spelling", ["in two columns", "zoned", "Unix milliseconds"])
+def test_skewed_times_in_other_spellings(spelling, wide):
+    frame, when = long(steps(60) + np.array([0, 7, 13])), "time"
+    if spelling == "in two columns":
+        frame, when = frame.assign(day=frame.time.dt.date, time=frame.time.dt.time), "day+time"
+    elif spelling == "zoned":
+        frame["time"] = frame.time.dt.tz_localize("Asia/Kolkata")
+    else:
+        frame["time"] = frame.time.astype("M8[ms]").astype(int)
+    for settings in ({}, {"every": "1min"}):
+        rows = wide(frame, layout={"long": (when, "tag", "value")}, **settings)
+        assert_array_equal(rows, VALUES)
+        assert str(rows.index[1]) in ("2025-03-01T00:01:00", "2025-03-01T00:01:00+05:30", "1740787260000")
+        assert all("a row every 1 min" in note for note in rows.attrs["notes"])
+
+
+def test_every_averages_repeated_stamps_but_not_their_missing_codes(tmp_path):
+    values = np.random.default_rng(0).normal(size=(1200, 3))
+    values[800:, 1] = values[800:, 0]
+    values[701, 2] = -9999
+    long(np.arange(1200)[:, None] // 2, values).to_csv(tmp_path / "a.csv")
+    means = (
+        pd.DataFrame(values, columns=list("abc")).replace(-9999, np.nan).groupby(np.arange(1200) // 2).mean()
+    )
+    expected = iw.watch(means.set_index(START + pd.to_timedelta(means.index, "s")), train=200)
+    alarms = iw.watch(iw.read(tmp_path / "a.csv", long=("time", "tag", "value")), every="1s", train=200)
+    assert [(a.time, a.suspects) for a in alarms] == [(a.time, a.suspects) for a in expected] != []

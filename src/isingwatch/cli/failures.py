@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 import traceback
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -26,7 +27,11 @@ def failing_in_one_line(command: Callable[..., None]) -> Callable[..., None]:
         logging.getLogger("distributed").addHandler(logging.NullHandler())
         try:
             _make_room_for_libraries()
-            command(**arguments)
+            # A library's warning speaks of its code, which is of no use to whoever runs the command.
+            with warnings.catch_warnings():
+                if not os.environ.get("ISINGWATCH_TRACEBACK"):
+                    warnings.showwarning = lambda *arguments, **options: None
+                command(**arguments)
         except typer.Exit:
             raise
         except BrokenPipeError:

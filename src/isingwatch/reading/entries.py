@@ -21,6 +21,7 @@ from isingwatch.reading.limits import MOST_WORDS, check_width
 from isingwatch.reading.moments import read_moments
 from isingwatch.reading.roles import is_among, locate
 from isingwatch.reading.table import NUMERIC, Column, Table
+from isingwatch.reading.time_parts import TIME_OF_DAY, joined_times
 from isingwatch.reading.visit import Visit
 
 ENTRY = np.dtype(
@@ -83,14 +84,15 @@ class _Cells(NamedTuple):
 class _Places(NamedTuple):
     """Where a table has each part of an entry."""
 
-    time: int
+    time: list[int]
+    """Perhaps a date and a time of day."""
     node: list[int]
     value: list[int]
     unit: list[int]
 
     @property
     def used(self) -> list[int]:
-        return [self.time, *self.node, *self.value, *self.unit]
+        return [*self.time, *self.node, *self.value, *self.unit]
 
 
 class Entries:
@@ -174,14 +176,22 @@ class Entries:
                 int(name) if table.names is None and str(name).isdigit() else name, table.labels, option
             )
 
+        def find_parts(name: Node) -> list[int]:
+            return (
+                [find(name)]
+                if is_among(name, table)
+                else [find(part.strip()) for part in str(name).split("+")]
+            )
+
         when, node, *value = self._wanted
-        parts = [node] if is_among(node, table) else [part.strip() for part in str(node).split("+")]
         places = _Places(
-            find(when), [*map(find, parts)], [*map(find, value)], [] if by is None else [find(by, "by")]
+            find_parts(when), find_parts(node), [*map(find, value)], [] if by is None else [find(by, "by")]
         )
+        if len(places.time) > 2:
+            raise InputError(f"the time of {option} is one column, or a date and a time of day")
         if len(set(places.used)) < len(places.used):
             raise InputError(f"{option if by is None else f'{option}, with by,'} names the same column twice")
-        self.time_name = table.labels[places.time]
+        self.time_name = table.labels[places.time[0]]
         return places
 
     def _entries(self, table: Table, lines: Column) -> Column:
@@ -197,7 +207,7 @@ class Entries:
                 names=(*table.names, *absent),
             )
         places = self._places(table)
-        times = _Cells.of(table, places.time)
+        times = _time_cells(table, places.time)
         entries = np.zeros(len(table), ENTRY)
         entries["line"] = lines
         entries["time"], entries["offset"] = map(times.spread, self._times(times.different))
@@ -266,14 +276,14 @@ class Entries:
         return math.nan if key is None or is_odd else key, offset.total_seconds() if offset else 0
 
     def _settle_order(self, cell: Any) -> tuple[int, ...]:
-        day_first = proven_day_first(chain([cell], [] if self._visit.is_pipe else self._time_cells()))
+        day_first = proven_day_first(chain([cell], [] if self._visit.is_pipe else self._all_times()))
         if day_first is None:
             raise InputError(f"{quoted(cell)} can be read in two ways; give --day-first or --month-first")
         return date_orders(day_first)
 
-    def _time_cells(self) -> Iterator[Any]:
+    def _all_times(self) -> Iterator[Any]:
         for table in filter(len, map(Table.with_index_as_column, self._tables())):
-            yield from dict.fromkeys(_Cells.of(table, self._places(table).time).different.tolist())
+            yield from dict.fromkeys(_time_cells(table, self._places(table).time).different.tolist())
 
 
 def joined(*parts: Column) -> Column:
@@ -286,6 +296,14 @@ def _each(cells: _Cells, convert: Callable[[Any], Any]) -> Column:
     listed = cells.different.tolist()
     known = {cell: convert(cell) for cell in dict.fromkeys(listed)}
     return cells.spread(np.array([known[cell] for cell in listed]))
+
+
+def _time_cells(table: Table, positions: list[int]) -> _Cells:
+    days, *hours = (_Cells.of(table, position) for position in positions)
+    if not hours:
+        return days
+    name = table.labels[positions[1]]
+    return _Cells(joined_times(days.whole(), {TIME_OF_DAY: hours[0].whole()}, name), None)
 
 
 def _name(cell: Any) -> str:

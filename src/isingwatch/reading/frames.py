@@ -222,17 +222,27 @@ def _from_arrow(data: Any) -> Table:
     """With the index and the periods that pandas may have saved in it."""
     saved = data.schema.pandas_metadata or {}
     described = {column.get("field_name"): column for column in saved.get("columns", ())}
-    if any(str(column.get("numpy_type")).startswith("period") for column in described.values()):
-        require("pandas", "a table that has periods of pandas")
-        with warnings.catch_warnings(action="ignore"):
-            return _from_pandas(data.to_pandas())
     data = data.rename_columns(list(distinct(data.column_names)))
+    for position, name in enumerate(data.column_names):
+        if (kind := str(described.get(name, {}).get("numpy_type"))).startswith("period["):
+            data = data.set_column(position, name, [_period_starts(data[name], kind[len("period[") : -1])])
     index = [name for name in saved.get("index_columns", ()) if name in data.column_names]
     table = _from_frame(data.drop_columns(index))
     if not index:
         return table
     levels = zip(index, _from_frame(data.select(index)).columns, strict=True)
     return _indexed(table, [(described[name]["name"], level) for name, level in levels])
+
+
+def _period_starts(column: Any, frequency: str) -> Column:
+    require("pandas", "a table that has periods of pandas")
+    import pandas
+
+    # Arrow knows their type only if pandas has happened to tell it.
+    chunks = [getattr(chunk, "storage", chunk).fill_null(pandas.NaT.value) for chunk in column.chunks]
+    with warnings.catch_warnings(action="ignore"):
+        periods = pandas.PeriodIndex.from_ordinals(np.concatenate(chunks), freq=frequency)
+    return _pandas_values(periods)
 
 
 def _from_frame(data: Any) -> Table:

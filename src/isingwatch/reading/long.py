@@ -14,6 +14,7 @@ from isingwatch.reading.dates import label
 from isingwatch.reading.limits import piece_rows
 from isingwatch.reading.pivot import Pivot
 from isingwatch.reading.spacing import Spacing, find_spacing, series_of, turns_of
+from isingwatch.reading.stamps import Scale
 from isingwatch.reading.table import Column, Table
 
 _HABIT = 0.05
@@ -28,16 +29,19 @@ class LongRows(Pivot):
 
     def _judge(self, opening: Column) -> Spacing:
         self._judge_repeats(opening)
-        every = microseconds(self._visit.settings.every)
-        if every:
-            # The monitor takes the means, once it knows which values are missing or are codes.
+        scale = Scale.of_numbers(str(self._entries.time_name), opening["time"][0])
+        scale = Scale("span", 1) if self._entries.dated else scale
+        if every := microseconds(self._visit.settings.every):
+            # The monitor takes the means, once it knows which values are missing or are codes. Its steps
+            # follow local time, which is some quarters of an hour from these times.
             self._repeats_noted = True
-            # Its steps follow local time, which is some quarters of an hour from these times.
-            every = math.gcd(every, 15 * MINUTE) if self._entries.zoned else every
-            return Spacing(every, edge=0) if self._entries.dated else Spacing(find_spacing(opening).period)
+            return Spacing(
+                (math.gcd(every, 15 * MINUTE) if self._entries.zoned else every) / scale.unit, edge=0
+            )
         spacing = find_spacing(opening)
         if spacing.aligns:
-            step = in_words(spacing.period / SECOND) if self._entries.dated else f"{spacing.period:.6g}"
+            seconds = spacing.period * scale.unit / SECOND
+            step = f"{spacing.period:.6g}" if scale.kind == "number" else in_words(seconds)
             self._notes.append(
                 f"The nodes are not stamped at the same times, so their lines are aligned, to a row every "
                 f"{step}. To choose the step, give --every."
