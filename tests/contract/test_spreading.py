@@ -1,6 +1,7 @@
 """Threads and a real Dask cluster on loopback give the alarms of one thread."""
 
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 
 import isingwatch as iw
+from isingwatch.core.workers import Workers
 
 NODES = 150
 SETTINGS = {
@@ -62,6 +64,45 @@ def test_a_cluster_gives_the_same_alarms_though_a_worker_is_killed(table, client
     client.unregister_worker_plugin("dies once")
     assert (tmp_path / "killed").exists()
     assert alarms == iw.watch(table, **SETTINGS[kind])
+
+
+def test_numbers_give_the_same_alarms_on_threads_and_on_a_cluster(table, client):
+    numbers = table[:, [*range(70), 100, 120, 140]] + np.random.default_rng(0).normal(
+        0, 0.3, (len(table), 73)
+    )
+    alarms, monitor = (
+        iw.watch(numbers, **SETTINGS["learned"]),
+        iw.Monitor(scheduler=client, **SETTINGS["learned"]),
+    )
+    assert [alarm.changes[0].nodes for alarm in alarms] == [(3, 72), (70, 71)]
+    assert [alarm for part in np.array_split(numbers, 7) for alarm in monitor.update(part)] == alarms
+    assert iw.watch(numbers, threads=2, **SETTINGS["learned"]) == alarms
+
+
+class Copying(Workers):
+    """Stands for a cluster: it works on copies, and counts the bytes that it is sent."""
+
+    remote, sent = True, 0
+
+    def keep(self, pieces):
+        self.sent += len(pickle.dumps(pieces))
+        return pickle.loads(pickle.dumps(pieces))
+
+
+@pytest.mark.parametrize("kind", [np.int8, float])
+def test_workers_are_sent_only_the_new_rows(kind):
+    rows = (2 * np.random.default_rng(0).random((8000, 30))).astype(kind)
+    rows[7600:, 3] = rows[7600:, 4]
+    monitor, sent = iw.Monitor(train=4096, arl=1e7), []
+    workers = monitor._kit.workers = Copying()
+    monitor.update(rows[:6000])
+    alarms = []
+    for start in range(6000, 8000, 16):
+        before = workers.sent
+        alarms += monitor.update(rows[start : start + 16])
+        sent.append(workers.sent - before)
+    assert alarms == iw.watch(rows, train=4096, arl=1e7) != []
+    assert np.median(sent) < max(sent[:90]) / 20
 
 
 def test_simulation_runs_spread_over_a_cluster(client):

@@ -113,7 +113,9 @@ def test_the_statistic_is_the_best_of_each_levels_last_look(spins, first_start):
         last_row, best = latest.get(level, (row, 0))
         latest[level] = row, max(statistics.max(), best if last_row == row else 0)
     rule.append(spins[first_start:])
-    assert rule.statistic() == pytest.approx(max(best for _, best in latest.values()), abs=1e-8)
+    assert rule.statistics(rule.rows - 1, rule.rows)[0] == pytest.approx(
+        max(best for _, best in latest.values()), abs=1e-8
+    )
 
 
 @given(tables)

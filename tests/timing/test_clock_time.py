@@ -187,3 +187,14 @@ def test_rows_that_slow_down_for_good_are_still_watched(sensors):
 def test_a_fit_takes_spans(sensors):
     table = sensors(700, link=0)
     assert iw.fit(table, train="2d", period="12h") == iw.fit(table, train=576, period=144)
+
+
+@pytest.mark.parametrize("as_bits", [False, True])
+def test_a_trace_is_the_evidence_after_each_row(sensors, as_bits):
+    table = sensors(900, link=650).drop([400, 401, *range(500, 560)]).set_index("time")
+    table, monitor, expected = table > 0 if as_bits else table, iw.Monitor(train=200), []
+    for row in range(len(table)):
+        alarms = monitor.update(table[row : row + 1])
+        expected.append(alarms[0].statistic if alarms else (monitor.evidence() or [np.nan])[0])
+    np.testing.assert_array_equal(iw.watch(table, train=200, trace=True).statistics, expected)
+    assert np.nanmax(expected) > 2 * np.nanmedian(expected)

@@ -33,12 +33,14 @@ class Cluster:
             warnings.filterwarnings("ignore", "Sending large graph")
             return self._client.submit(_Parcel.open, _Parcel(content), pure=False)
 
-    def map(self, function: Callable[[Any, Any], Any], shared: Any, pieces: Sequence[Any]) -> list[Any]:
+    def map(
+        self, function: Callable[..., Any], shared: Any, pieces: Sequence[Any], kept: Sequence[Any]
+    ) -> list[Any]:
         from distributed import wait
 
         held, said = self.hold(shared), False
         with self._connected():
-            tasks = [self._client.submit(function, held, piece, pure=False) for piece in pieces]
+            tasks = [self._client.submit(function, held, piece, *kept, pure=False) for piece in pieces]
             while True:
                 with suppress(TimeoutError), self._client.as_current():
                     wait(tasks, _SECONDS_BETWEEN_CHECKS)

@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 from isingwatch.core.cluster import Cluster
 from isingwatch.core.errors import InputError
 
-Shared = TypeVar("Shared")
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
@@ -38,11 +37,12 @@ class Workers:
         return [self._cluster.hold(piece) for piece in pieces]
 
     def map(
-        self, function: Callable[[Shared, Piece], Result], shared: Shared, pieces: Sequence[Piece]
+        self, function: Callable[..., Result], shared: object, pieces: Sequence[object], *kept: object
     ) -> list[Result]:
+        """`kept` are further arguments for every call, each from `keep`."""
         if self._cluster is not None:
-            return self._cluster.map(function, shared, pieces)
+            return self._cluster.map(function, shared, pieces, kept)
         if self.threads == 1 or len(pieces) == 1:
-            return [function(shared, piece) for piece in pieces]
+            return [function(shared, piece, *kept) for piece in pieces]
         with ThreadPoolExecutor(self.threads) as pool:
-            return list(pool.map(lambda piece: function(shared, piece), pieces))
+            return list(pool.map(lambda piece: function(shared, piece, *kept), pieces))

@@ -61,7 +61,7 @@ class Baseline:
             if encoding is None
             else fitted_encoder(names, settings, encoding)
         )
-        self.history = History(len(names), settings, first_row)
+        self.history = History(len(names), settings, first_row, is_remote=context.workers.remote)
         self.reference: Stretch | None = None
         self.side: ValueSide | None = None
         self.epoch: Epoch | None = None

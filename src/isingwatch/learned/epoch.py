@@ -1,5 +1,7 @@
 """One stretch of watching against one baseline: who watches which columns, and the detectors that do it."""
 
+from functools import reduce
+
 import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers
@@ -82,14 +84,14 @@ class Epoch:
                 until = crossing.row + 1
         return min(found, key=lambda each: (each.row, -each.statistic / each.threshold), default=None)
 
-    def evidence(self) -> tuple[float, float] | None:
-        """On the scale of the first detector's threshold."""
-        if not self.detectors:
-            return None
-        threshold = self.detectors[0].threshold
-        return max(
-            detector.statistic() * (threshold / detector.threshold) for detector in self.detectors
-        ), threshold
+    @property
+    def threshold(self) -> float:
+        return self.detectors[0].threshold if self.detectors else np.nan
+
+    def statistics(self, start: int, stop: int) -> Floats:
+        """After each of these latest rows, on the scale of the first detector's threshold."""
+        each = (own.statistics(start, stop) * (self.threshold / own.threshold) for own in self.detectors)
+        return reduce(np.fmax, each, np.full(stop - start, np.nan))
 
     def allow(self, allowance: Allowance, known: list[int]) -> None:
         for detector in self.detectors:

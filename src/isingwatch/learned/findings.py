@@ -91,8 +91,8 @@ class Detector(Protocol):
     def first_crossing(self, since: int, until: int) -> Crossing | None:
         """Among the windows that end with one of the rows `since:until`."""
 
-    def statistic(self) -> float:
-        """After the last row of the history."""
+    def statistics(self, start: int, stop: int) -> Floats:
+        """After each of these latest rows."""
 
     def allow(self, allowance: Allowance, known: list[int]) -> None:
         """`known` are the columns whose changes have been told."""

@@ -45,17 +45,20 @@ class Health:
         """After each new baseline."""
         baseline, epoch = self._baseline, self._baseline.epoch
         assert epoch is not None
-        methods, layout = baseline.encoder.methods, epoch.layout
+        layout = epoch.layout
+        methods = baseline.encoder.methods
+        is_pending = baseline.encoder.numeric & ~layout["signs"] & ~layout["by_value"]
         # Tell of a column that proves richer than it looked, but not of each quiet spell that it has.
         richer = (
             (methods > self._richest)
+            & ~is_pending
             & (not is_first)
             & ~(layout["by_value"] & (self._richest >= Method.MEDIAN))
         )
         self._note(richer & layout["by_value"], "now watched by its values")
         for method in np.unique(methods[richer & ~layout["by_value"]]):
             self._note(richer & ~layout["by_value"] & (methods == method), f"now {WORDS[Method(method)]}")
-        self._richest = np.maximum(self._richest, methods)
+        self._richest = np.maximum(self._richest, methods * ~is_pending)
 
         given = given_columns(self._context)
         watched = (layout["signs"] | layout["by_value"]) & (methods != Method.WAITING)

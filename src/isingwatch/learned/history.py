@@ -15,7 +15,7 @@ SEAM = 64
 """The blank rows between two recordings, across which nothing is predicted."""
 _FEWEST_RAW_ROWS, _MOST_RAW_ROWS, _RAW_CELLS = 4096, 8192, 2**22
 _CYCLES_KEPT, _CYCLES_LEARNED = 4, 3
-_CELLS_AT_ONCE = 2**21
+_CELLS_AT_ONCE = 2**22
 
 
 class Stretch(TypedDict):
@@ -43,7 +43,7 @@ class Follower(Protocol):
 
 
 class History:
-    def __init__(self, columns: int, settings: Settings, first_row: int) -> None:
+    def __init__(self, columns: int, settings: Settings, first_row: int, *, is_remote: bool = False) -> None:
         self._columns = columns
         self._beat = int(np.lcm(settings.period_rows or 1, 2))
         """Rows may be renumbered by multiples of this. Without shifts, they are taken in twos."""
@@ -53,7 +53,7 @@ class History:
             int(np.clip(_RAW_CELLS // columns, _FEWEST_RAW_ROWS, _MOST_RAW_ROWS)),
             min(wanted, 2 * self.longest_baseline),
         )
-        self.rows_at_once = int(np.clip(_CELLS_AT_ONCE // columns, 256, 4096))
+        self.rows_at_once = 4096 if is_remote else int(np.clip(_CELLS_AT_ONCE // columns, 1024, 4096))
         """The most rows that may be appended and then taken back."""
         self.edition = 0
         """Rises whenever old rows are altered."""

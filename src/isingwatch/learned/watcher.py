@@ -1,13 +1,14 @@
 """Watching with no model: train, watch, and go on watching through every alarm."""
 
 import copy
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any, TypedDict, cast
 
 import numpy as np
 
 from isingwatch.core.alarm import Alarm
-from isingwatch.core.arrays import Flags, Integers, Json, Spins, Values
+from isingwatch.core.arrays import Flags, Floats, Integers, Json, Spins, Values
 from isingwatch.core.errors import InputError
 from isingwatch.core.memory import require_memory
 from isingwatch.core.one_thread import one_thread
@@ -24,7 +25,7 @@ from isingwatch.learned.signs.scan.rule import BYTES_PER_COIN
 from isingwatch.learned.values.model import ValueBaseline, ValueModel
 from isingwatch.learned.values.side import ValueSide
 
-_ROWS_TO_CHECK, _ROWS_SHOWN = 4096, 4096
+_ROWS_TO_CHECK = 4096
 _BYTES_PER_NODE = 200_000
 _FEWEST_ROWS_AT_ONCE = 64
 _ROWS_TO_BE_GONE = 2048
@@ -61,8 +62,8 @@ class LearnedWatcher:
         self._waiting: tuple[Crossing, int] | None = None
         """A crossing whose alarm is put off for a few rows, and the last of those."""
         self._stride = self._history.rows_at_once
-        self._shown: Spins | None = None
-        """The latest rows as they were before the end of a fault was dealt with."""
+        self.trace: Floats | None = None
+        """Unless None: the statistic after each row of the last `advance`, but for its last row."""
         if self._baseline.schedule.next_fit == first_row:
             self._refit()
 
@@ -86,9 +87,7 @@ class LearnedWatcher:
         bookmark = self._encoder.bookmark() if len(values) > 1 else None
         spins, attention = encode(values, row + history.phase)
         history.append(values[: len(spins)], spins)
-        self._shown, alarm = None, None
-
-        crossing = ending = None
+        alarm = crossing = ending = None
         if baseline.epoch is not None and self._waiting is None:
             crossing = baseline.epoch.first_crossing(row, history.stop)
             ending = self._casebook.first_return(row, history.stop if crossing is None else crossing.row + 1)
@@ -101,12 +100,13 @@ class LearnedWatcher:
                 history.truncate(last + 1)
                 self._encoder.rewind(bookmark)
                 _, attention = encode(values[: last + 1 - row], row + history.phase)
+        if self.trace is not None:
+            last, epoch = history.stop - 1, baseline.epoch
+            self.trace = epoch.statistics(row, last) if epoch and last > row else np.full(last - row, np.nan)
         if attention:
             self._attend_to_columns()
         if ending or crossing or self._waiting:
             with one_thread():
-                if self._casebook.incidents:
-                    self._shown = np.array(history.spins.rows(history.stop - _ROWS_SHOWN, history.stop))
                 alarm = self._casebook.end(*ending) if ending else None
                 alarm = alarm or self._judge(None if ending else crossing)
         if history.stop == baseline.schedule.next_fit:
@@ -157,13 +157,15 @@ class LearnedWatcher:
         return finding.alarm
 
     def evidence(self) -> tuple[float, float] | None:
-        return self._baseline.epoch.evidence() if self._baseline.epoch else None
+        epoch, stop = self._baseline.epoch, self._history.stop
+        return (
+            (float(epoch.statistics(stop - 1, stop)[0]), epoch.threshold)
+            if epoch and epoch.detectors
+            else None
+        )
 
     def recent_spins(self, start: int, stop: int) -> Spins:
         rows = self._history.spins.rows(start, stop)
-        if self._shown is not None:
-            first = self._history.stop - len(self._shown)
-            rows = self._shown[max(start - first, 0) : max(stop - first, 0)]
         return np.where(rows > 1, -1, rows).astype(np.int8)
 
     @property
@@ -211,14 +213,26 @@ class LearnedWatcher:
         return gone
 
     @property
-    def open_rows(self) -> list[int]:
-        """Of the alarms that may yet be resolved."""
-        return [incident.alarm_row for incident in self._casebook.incidents if incident.tracer]
+    def usual_columns(self) -> int:
+        """How many have lately had values at one time. Those that took each other's places count as one."""
+        stop, raw = self._history.stop, self._history.raw
+        samples = (
+            raw.rows(end - _FEWEST_ROWS_AT_ONCE, end) for end in range(stop, stop - _ROWS_TO_BE_GONE, -256)
+        )
+        counts = [int((rows == rows).any(axis=0).sum()) for rows in samples if len(rows)]
+        return int(np.quantile(counts or [0], 0.75, method="lower"))
+
+    @property
+    def open_rows(self) -> dict[int, bool]:
+        """Of the alarms that may yet be resolved, with whether each change has become the baseline."""
+        return {each.alarm_row: each.adopted for each in self._casebook.incidents if each.tracer}
 
     def with_columns(self, context: Context, fresh: list[int]) -> "LearnedWatcher":
         """It goes on with the context's names. All that it knew of the `fresh` columns is forgotten."""
         watcher = LearnedWatcher(context)
-        watcher.restore(cast(LearnedState, renewed(self.state(), watcher.state(), fresh)))
+        sides = filter(None, [self._baseline.side, *(each.side for each in self._casebook.incidents)])
+        models = {id(side.baseline): side.model for side in sides}
+        watcher.restore(cast(LearnedState, renewed(self.state(), watcher.state(), fresh)), models)
         if watcher._baseline.epoch is not None:
             watcher._health.review(is_first=False)
         return watcher
@@ -240,8 +254,12 @@ class LearnedWatcher:
             "waiting": self._waiting and [asdict(self._waiting[0]), self._waiting[1]],
         }
 
-    def restore(self, state: LearnedState) -> None:
+    def restore(self, state: LearnedState, models: Mapping[int, ValueModel] | None = None) -> None:
+        """`models` need not be fitted again. They are by the identity of their baselines."""
         sides = [ValueSide(saved, self._context, self._history) for saved in state["models"]]
+        for side in sides:
+            if models and id(side.baseline) in models:
+                side.model = models[id(side.baseline)]
         with one_thread():
             self._baseline.restore(state["baseline"], sides[0] if state["has_model"] else None)
             self._casebook.restore(copy.deepcopy(state["casebook"]), sides)

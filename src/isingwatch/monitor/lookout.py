@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from isingwatch.core.alarm import Alarm, Node
-from isingwatch.core.arrays import Integers, Json, Spins, Values
+from isingwatch.core.arrays import Floats, Integers, Json, Spins, Values
 from isingwatch.core.watcher import Context
-from isingwatch.monitor.choice import make_watcher
+from isingwatch.monitor.choice import learns_baseline, make_watcher
 from isingwatch.monitor.kit import Kit
 from isingwatch.monitor.record_yardstick import Yardstick
 from isingwatch.timing.rows import Rows
@@ -19,9 +19,10 @@ from isingwatch.timing.timeline import Timeline, spread
 if TYPE_CHECKING:
     from isingwatch.learned.watcher import LearnedWatcher
 
-Step = tuple[int, Alarm | None]
-"""How many rows were read, and the alarm on the last of them."""
+Step = tuple[int, Alarm | None, Floats]
+"""How many rows were read, the alarm on the last of them and, with `trace`, the statistic after each."""
 
+_NOTHING: Floats = np.zeros(0)
 _SHORT_GAP = 16
 """So few blank rows make no column look silent, and can go in among the others."""
 _PLACES_AT_ONCE = 4096
@@ -61,19 +62,19 @@ class Lookout:
         return self.timeline.pace is None or self._kit.model is not None
 
     @property
-    def open_rows(self) -> list[int]:
-        places = self.learned.open_rows if self._kit.model is None else []
-        return [self._reported[place] for place in places if place in self._reported]
+    def open_rows(self) -> dict[int, bool]:
+        """Of the alarms that may yet be resolved, with whether each change has become the baseline."""
+        places = self.learned.open_rows if self._kit.model is None else {}
+        return {
+            self._reported[place]: adopted for place, adopted in places.items() if place in self._reported
+        }
 
     @property
     def watched_share(self) -> float:
         if self._kit.model is not None:
             return float(self.watcher.is_watching)
-        wanted = ~self.learned.gone & ~np.isin(
-            np.arange(len(self.names)), self._columns_named(self.settings.ignore)
-        )
-        wanted[self._columns_named(self.settings.given)] = False
-        return float(self.learned.watched[wanted].mean()) if wanted.any() else 0.0
+        usual = self.learned.usual_columns - len(self.settings.given)
+        return min(int(self.learned.watched.sum()) / max(usual, 1), 1.0)
 
     def check(self, rows: Rows) -> None:
         self._take_words(rows.naming.categories)
@@ -207,15 +208,27 @@ class Lookout:
         self._take_words(self._words)
         self.watcher = self.learned.with_columns(self._context(), columns)
 
+    def _advance(self, values: Values) -> Step:
+        if not self._kit.trace:
+            return *self.watcher.advance(values), _NOTHING
+        # Only the learned watcher can say afterwards what the statistic was at each row.
+        tells = learns_baseline(self._kit.model, self.settings, self._kit.after)
+        if tells:
+            self.learned.trace = _NOTHING
+        count, alarm = self.watcher.advance(values if tells else values[:1])
+        last = alarm.statistic if alarm else (self.watcher.evidence() or [np.nan])[0]
+        return count, alarm, np.append(cast(Floats, self.learned.trace) if tells else _NOTHING, last)
+
     def _plain_steps(self, values: Values, stride: Callable[[], float]) -> Iterator[Step]:
         done = 0
         while done < len(values):
-            count, alarm = self.watcher.advance(values[done : int(min(done + stride(), len(values)))])
+            count, alarm, statistics = self._advance(values[done : int(min(done + stride(), len(values)))])
             done += count
-            yield count, alarm and self._as_shown(alarm, alarm.row)
+            yield count, alarm and self._as_shown(alarm, alarm.row), statistics
 
     def _placed_steps(self, values: Values, rows: Rows, stride: Callable[[], float]) -> Iterator[Step]:
         first_row, place, done = self.timeline.rows, self.timeline.stop, 0
+        first_place = place
         places: Integers = self.timeline.place(len(rows), rows.stamps)
         gaps = [len(rows)]
         if places[-1] - place >= len(rows) or len(rows) > 1:
@@ -231,18 +244,24 @@ class Lookout:
                     np.nan, (min(int(places[done]) - place, _PLACES_AT_ONCE), len(self.names))
                 )
                 count, alarm = self.learned.advance(blank, is_gap=True)
-                stop = done
+                stop, statistics = done, _NOTHING
             else:
                 while gaps[-1] <= done:
                     gaps.pop()
                 stop = int(min(done + min(stride(), _PLACES_AT_ONCE), gaps[-1]))
                 block = spread(values[done:stop], places[done:stop], place)
-                count, alarm = self.watcher.advance(block) if len(block) else (0, None)
+                count, alarm, statistics = self._advance(block) if len(block) else (0, None, _NOTHING)
             place += count
             # An alarm belongs to the row that raised it, not to later ones that share its place.
             read = min(int(places.searchsorted(place - 1, "right")), stop)
             read = min(read, max(int(places.searchsorted(place - 1)) + 1, done)) if alarm else read
-            yield read - done, alarm and self._as_shown(alarm, max(first_row + read - 1, 0))
+            if self._kit.trace:
+                # Rows that have no place of their own have no statistic.
+                own = np.diff(places[done:read], prepend=places[done - 1] if done else first_place - 1) > 0
+                statistics = np.append(statistics, np.nan)[
+                    np.where(own, places[done:read] - place + count, -1)
+                ]
+            yield read - done, alarm and self._as_shown(alarm, max(first_row + read - 1, 0)), statistics
             done = read
 
     def _tell_of_skips(self, first_row: int, moves: Integers) -> None:

@@ -215,6 +215,11 @@ class Monitor:
         return [alarm for track in self.tracks.values() for alarm in track.open_alarms]
 
     @property
+    def adopted_alarms(self) -> list[Alarm]:
+        """The open alarms whose changes have lasted so long that they have become the baseline."""
+        return [alarm for track in self.tracks.values() for alarm in track.adopted_alarms]
+
+    @property
     def latest_time(self) -> Any:
         """The time of the latest row that was taken, or None."""
         return self._fleet.latest_time

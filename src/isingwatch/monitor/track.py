@@ -150,7 +150,7 @@ class Track:
             self._names = self._names or rows.naming.names
         if self._lookout is None and delivery.lookout is not None:
             self._begin(delivery.lookout)
-            for _, alarm in delivery.lookout.steps(held.joined(), unlimited) if held else ():
+            for _, alarm, _ in delivery.lookout.steps(held.joined(), unlimited) if held else ():
                 if alarm and not self.stopped:
                     alarms.append((int(rows.arrived[0]), self._raised(alarm, rows.naming.scale)))
                     if self.record:
@@ -213,6 +213,10 @@ class Track:
     @property
     def watched_share(self) -> float:
         return self.lookout.watched_share if self.watching else 0.0
+
+    @property
+    def adopted_alarms(self) -> list[Alarm]:
+        return [alarm for alarm in self.open_alarms if self.lookout.open_rows[alarm.row]]
 
     @property
     def latest_time(self) -> Any:
@@ -313,14 +317,14 @@ class Track:
 
         def stride() -> float:
             """The most rows that the watcher may read before there is something to do."""
-            if self._kit.trace and self._lookout is not None:
-                return 1
             most = math.inf if self.record is None else self.record.next_look - self.rows
             return most if labels is None else min(most, _LABELLED_ROWS_AT_ONCE)
 
         was_watching = self.record is not None and self.watching
-        waiting = iter(lambda: (int(min(stride(), len(rows) - done)), None), (0, None))
-        for count, found in waiting if self._lookout is None else self._lookout.steps(rows, stride):
+        waiting = iter(lambda: (int(min(stride(), len(rows) - done)), None, None), (0, None, None))
+        for count, found, statistics in (
+            waiting if self._lookout is None else self._lookout.steps(rows, stride)
+        ):
             if labels is not None:
                 self._times.extend(self.rows, labels[done : done + count])
             if self.record is not None:
@@ -331,9 +335,8 @@ class Track:
             alarm = found and self._raised(found, rows.naming.scale)
             if alarm:
                 alarms.append((int(rows.arrived[max(done - 1, 0)]), alarm))
-            if self._kit.trace and count:
-                evidence = self.evidence() if alarm is None else (alarm.statistic, alarm.threshold)
-                self.statistics += [math.nan if evidence is None else evidence[0]] * count
+            if self._kit.trace:
+                self.statistics += [math.nan] * count if statistics is None else statistics.tolist()
             if self.record is not None and (alarm is not None or self.rows == self.record.next_look):
                 self.record.look(self, alarm)
             if self.stopped:
@@ -361,7 +364,7 @@ class Track:
         return alarm
 
     def _close_alarms(self) -> None:
-        still_open = self._lookout.open_rows if self._lookout else []
+        still_open = self._lookout.open_rows if self._lookout else {}
         self.open_alarms = [alarm for alarm in self.open_alarms if alarm.row in still_open]
 
 

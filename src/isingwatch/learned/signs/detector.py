@@ -98,9 +98,9 @@ class SignDetector:
             of_values=False,
         )
 
-    def statistic(self) -> float:
-        self._catch_up(self._spins.history.stop)
-        return self.rule.statistic()
+    def statistics(self, start: int, stop: int) -> Floats:
+        self._catch_up(stop)
+        return self.rule.statistics(start, stop)
 
     def forget_from(self, row: int) -> None:
         self.rule.truncate(row)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from isingwatch.core.alarm import Change, Network
-from isingwatch.core.arrays import Flags, Floats
+from isingwatch.core.arrays import Flags, Floats, Values
 from isingwatch.core.vectors import WIDTH
 from isingwatch.core.watcher import Context
 from isingwatch.learned.findings import SURE, Allowance, Crossing, Finding
@@ -65,7 +65,7 @@ class ValueDetector:
     def first_crossing(self, since: int, until: int) -> Crossing | None:
         self._catch_up(until)
         node = self._node_crossing(self._limits, self._floor, since, until, 1.0)
-        link = self._link_crossing(since, until if node is None else node.row + 1, 1.0)
+        link = self._link_crossing(since, until if node is None else node.row + 1)
         return min(filter(None, (node, link)), key=lambda found: (found.row, -found.statistic), default=None)
 
     def last_unusual_row(self, start: int, stop: int, allowance: Allowance, columns: list[int]) -> int | None:
@@ -92,13 +92,20 @@ class ValueDetector:
         start = max(start, self._floor)
         return self._node_crossing(self._limits_with(allowance), start, start, stop, bar**0.5) is not None
 
-    def statistic(self) -> float:
-        stop, block = self._history.stop, self.model.link_law.block
+    def statistics(self, start: int, stop: int) -> Floats:
         self._catch_up(stop)
-        node = self._node_crossing(self._limits, self._floor, stop - 1, stop, _FAINTEST_NODE)
-        highest, look = 0.0 if node is None else node.statistic, stop - stop % block
-        link = self._link_crossing(look - 1, look, max((highest / self.threshold) ** 0.5, _FAINTEST_LINK))
-        return highest if link is None else link.statistic
+        ratios, block = np.zeros(stop - start), self.model.link_law.block
+        if self._owners:
+            ratios = self._nodes.ratios(self._limits, self._floor, start, stop, _FAINTEST_NODE)
+        since = (start + 1) // block * block - 1
+        first, scores = self._scores_for(since, stop)
+        if len(scores):
+            # A link's windows end with each block, and stand until the next ends.
+            bar = max(ratios.min(), _FAINTEST_LINK)
+            links = np.append(0, self._links.ratios(scores, first, since, bar, self._allowed_links))
+            blocks = np.arange(start + 1, stop + 1) // block - stop // block
+            ratios = np.maximum(ratios, links[np.maximum(blocks + len(links) - 1, 0)])
+        return self.threshold * ratios**2
 
     def forget_from(self, row: int) -> None:
         self._done = max(min(self._done, row), self._start)
@@ -222,14 +229,19 @@ class ValueDetector:
         )
         return float(now) / max(float(usual), 1e-9)
 
-    def _link_crossing(self, since: int, until: int, bar: float) -> Crossing | None:
+    def _scores_for(self, since: int, until: int) -> tuple[int, Values]:
+        """The whole blocks that windows which end with these rows can reach, after the first one's row."""
+        block = self.model.link_law.block
+        first = -(-max(self._floor, self._scores.start, since + 1 - LONGEST_WINDOW) // block) * block
+        return first, self._scores.rows(first, until - until % block)
+
+    def _link_crossing(self, since: int, until: int) -> Crossing | None:
         law, links = self.model.link_law, self.model.links
         if until // law.block == since // law.block:
             return None
-        first = -(-max(self._floor, self._scores.start, since + 1 - LONGEST_WINDOW) // law.block) * law.block
-        scores = self._scores.rows(first, until - until % law.block)
+        first, scores = self._scores_for(since, until)
         found = (
-            self._links.first_excess(scores, first, since, bar, self._allowed_links) if len(scores) else None
+            self._links.first_excess(scores, first, since, 1.0, self._allowed_links) if len(scores) else None
         )
         if found is None:
             return None

@@ -1,12 +1,15 @@
 """The stopping rule for a learned baseline: each window of each coin against all the rows before it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Spins
-from isingwatch.core.bits import WORD, pack_into
+from isingwatch.core.bits import WORD, Words, pack_into
+from isingwatch.core.mirror import Mirror
 from isingwatch.core.settings import Settings
 from isingwatch.core.workers import Workers
 from isingwatch.learned.signs.features.coins import LearnedCoins
@@ -27,6 +30,8 @@ _FEWEST_COINS_PER_PART = 4096
 _PARTS_PER_THREAD = 8
 _COINS_PER_TASK = 2**21
 _FEWEST_TASKS = 8
+_BELOW_USUAL, _FEWEST_TO_TABULATE = 1.3, 8
+"""The highest statistic is seldom this far below the logarithm of the number of coins."""
 _ALL_LEVELS = 2**scan.LEVELS - 1
 
 
@@ -50,9 +55,16 @@ class _Shipment(PackedSignals):
 
     lead_words: int
     damping: float
+
+
+class _Search(NamedTuple):
+    since: int
+    until: int
+    levels: int
+    threshold: float
+    wants_all: bool
+    bonuses: Floats
     least: scan.Least
-    threshold: float = 0.0
-    bonuses: Floats = field(default_factory=lambda: np.zeros(0))
 
 
 @dataclass
@@ -87,10 +99,13 @@ class LearnedRule:
         shape = (last - self._row_of_first_bit) // WORD + 1, coins.signals.count + SPARE_LANES
         baseline_stop = origin + len(baseline) - self._row_of_first_bit
         ups, valid = np.zeros(shape, np.uint64), np.zeros(shape, np.uint64)
-        least = scan.Least(
+        self._least = scan.Least(
             np.zeros((len(coins.families), coins.signals.count)), coins.signals.nodes, np.empty((0, 3))
         )
-        self._job = _Shipment(coins, ups, valid, baseline_stop, period, lead_words, damping, least)
+        self._job = _Shipment(coins, ups, valid, baseline_stop, period, lead_words, damping)
+        self.threshold, self._bonuses = 0.0, np.zeros(0)
+        self._unsent = self._filled = 0
+        """The words that the workers of a cluster may lack."""
         self._workers = workers
         self.coins, self.damping = coins, damping
         self.rows = origin
@@ -101,10 +116,9 @@ class LearnedRule:
         self.sample = profile(self._job, sample, 0, len(sample))
         self.sample_rows = min(len(baseline), WORD * self._job.profiled_words) or 1
         self._parts = workers.keep(_split(len(coins.runs), workers))
-
-    @property
-    def threshold(self) -> float:
-        return self._job.threshold
+        self._mirror = Mirror(
+            workers, replace(self._job, ups=ups[:0], valid=valid[:0]) if workers.remote else self._job
+        )
 
     @property
     def shared_ratio(self) -> float:
@@ -112,11 +126,11 @@ class LearnedRule:
 
     def set_thresholds(self, by_family: Floats) -> None:
         """Users see one threshold, the highest. Families with a lower one get the difference as a bonus."""
-        self._job.threshold = float(by_family.max())
-        self._job.bonuses = self._job.threshold - by_family
+        self.threshold = float(by_family.max())
+        self._bonuses = self.threshold - by_family
 
     def set_least(self, by_signal: Floats, pairs: Floats) -> None:
-        self._job.least = self._job.least._replace(by_signal=by_signal, pairs=pairs)
+        self._least = self._least._replace(by_signal=by_signal, pairs=pairs)
 
     def truncate(self, rows: int) -> None:
         if rows < self.rows:
@@ -124,14 +138,16 @@ class LearnedRule:
             for words in (self._job.ups, self._job.valid):
                 words[word] &= np.uint64(2**bits - 1)
                 words[word + 1 : (self.rows - self._row_of_first_bit) // WORD + 1] = 0
-            self.rows = rows
+            self.rows, self._unsent = rows, min(self._unsent, word)
 
     def append(self, spins: Spins) -> None:
         column, job = 0, self._job
         for group in job.coins.signals.of(spins, self.rows):
             pack_into(job.ups, job.valid, group, self.rows - self._row_of_first_bit, column)
             column += group.shape[1]
+        self._unsent = min(self._unsent, (self.rows - self._row_of_first_bit) // WORD)
         self.rows += len(spins)
+        self._filled = max(self._filled, (self.rows - self._row_of_first_bit) // WORD + 1)
 
     def look_is_due(self, since_row: int, until_row: int) -> bool:
         looks = (until_row - self.first_start) // scan.LOOK
@@ -140,12 +156,29 @@ class LearnedRule:
     def first_crossing(self, since_row: int, until_row: int) -> CoinCrossing | None:
         """Among the windows that end with one of these rows."""
         since, until = max(since_row - self.first_start, 0), until_row - self.first_start
-        return self._search(since, until - until % scan.LOOK, _ALL_LEVELS, self._job.threshold)
+        return self._search(since, until - until % scan.LOOK, _ALL_LEVELS, self.threshold)
 
-    def statistic(self) -> float:
-        """The highest score among the windows that each level looked at last."""
-        now, highest = max(self.rows - self.first_start, 0), 0.0
-        looks = [now - now % scan.look_stride(level) for level in range(scan.LEVELS)]
+    def statistics(self, start: int, stop: int) -> Floats:
+        """After each of these rows, the highest score among the windows that each level looked at last."""
+        times = np.arange(start, stop) + 1 - self.first_start
+        times = np.maximum(times - times % scan.LOOK, 0)
+        highest, bar = np.zeros(len(times)), max(np.log(len(self.coins.runs) + 1) - _BELOW_USUAL, 0)
+        if len(times) > _FEWEST_TO_TABULATE:
+            first, last = int(times[0]), int(times[-1])
+            table = self._tabulate(first, last, _ALL_LEVELS, bar)
+            for level, own in enumerate(table):
+                looks = times - times % scan.look_stride(level)
+                look = int(looks[0])
+                earlier = self._tabulate(look - 1, look, 1 << level, bar)[level, 0] if look else 0
+                highest = np.maximum(
+                    highest, np.append(earlier, own)[np.maximum(looks - first, 0) // scan.LOOK]
+                )
+        unsure, places = np.unique(times[highest <= bar], return_inverse=True)
+        highest[highest <= bar] = np.array([self._statistic(time) for time in unsure.tolist()])[places]
+        return highest
+
+    def _statistic(self, time: int) -> float:
+        highest, looks = 0.0, [time - time % scan.look_stride(level) for level in range(scan.LEVELS)]
         for look in sorted(set(looks) - {0}, reverse=True):
             levels = sum(1 << level for level, latest in enumerate(looks) if latest == look)
             found = self._search(look - 1, look, levels, highest)
@@ -162,12 +195,21 @@ class LearnedRule:
         )
         return heads, tossed
 
+    def _run(self, since: int, until: int, levels: int, threshold: float, *, wants_all: bool) -> list[Floats]:
+        if self._workers.remote and self._unsent < self._filled:
+            first = 0 if self._mirror.wants_all else self._unsent
+            ups, valid = (words[first : self._filled].copy() for words in (self._job.ups, self._job.valid))
+            self._mirror.edit(partial(_write_words, first, ups, valid, len(self._job.ups)))
+            self._unsent = self._filled
+        search = _Search(since, until, levels, threshold, wants_all, self._bonuses, self._least)
+        return self._mirror.map(_search_part, search, self._parts)
+
+    def _tabulate(self, since: int, until: int, levels: int, bar: float) -> Floats:
+        """Level x look. It is exact where it is above `bar`."""
+        return np.asarray(np.max(self._run(since, until, levels, bar, wants_all=True), axis=0))
+
     def _search(self, since: int, until: int, levels: int, threshold: float) -> CoinCrossing | None:
-        job = self._job
-        if self._workers.remote:
-            filled = (self.rows - self._row_of_first_bit) // WORD + 1
-            job = replace(job, ups=job.ups[:filled], valid=job.valid[:filled])
-        found = self._workers.map(_search_part, (job, since, until, levels, threshold), self._parts)
+        found = [best.tolist() for best in self._run(since, until, levels, threshold, wants_all=False)]
         time, statistic, coin, start, effect, error = min(found, key=lambda best: (best[0], -best[1]))
         if coin < 0:
             return None
@@ -193,8 +235,14 @@ def _split(coins: int, workers: Workers) -> list[_Part]:
     return [_Part(first, stop) for first, stop in pairwise(edges) if stop > first] or [_Part(0, 0)]
 
 
-def _search_part(search: tuple[_Shipment, int, int, int, float], part: _Part) -> list[float]:
-    job, since, until, levels, threshold = search
+def _write_words(first: int, ups: Words, valid: Words, capacity: int, job: _Shipment) -> None:
+    if not len(job.ups):
+        job.ups, job.valid = np.zeros((2, capacity, ups.shape[1]), np.uint64)
+    job.ups[first : first + len(ups)], job.valid[first : first + len(ups)] = ups, valid
+
+
+def _search_part(job: _Shipment, search: _Search, part: _Part) -> Floats:
+    since, until, levels, threshold, wants_all, bonuses, least = search
     size = part.stop - part.first
     if part.ratios is None or part.sides is None or part.counted is None or part.tile is None:
         part.tile = scan.new_scratch()
@@ -205,6 +253,7 @@ def _search_part(search: tuple[_Shipment, int, int, int, float], part: _Part) ->
             found = profile(job, job.coins.runs, part.first + start, part.first + stop)
             part.ratios[start:stop], part.sides[start:stop] = found.ratios, found.sides
     best = np.array([until, -np.inf, -1, 0, 0, 0])
+    highest = np.zeros((scan.LEVELS * wants_all, max(until - since + scan.LOOK - 1, 0) // scan.LOOK))
     scan.scan_coins(
         scan.Sweep(
             job.ups,
@@ -216,12 +265,12 @@ def _search_part(search: tuple[_Shipment, int, int, int, float], part: _Part) ->
             job.period,
             threshold,
             job.damping,
-            job.bonuses,
-            job.least,
+            bonuses,
+            least,
         ),
-        scan.CoinRange(part.first, part.ratios, part.sides, part.counted, part.counted_words),
+        scan.CoinRange(part.first, part.ratios, part.sides, part.counted, part.counted_words, highest),
         part.tile,
         best,
     )
     part.counted_words = job.lead_words + since // WORD
-    return list(best.tolist())
+    return highest if wants_all else best

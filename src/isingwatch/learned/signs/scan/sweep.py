@@ -86,6 +86,8 @@ class CoinRange(NamedTuple):
     counted: Singles
     """Heads and tosses in the first `counted_words` words. A scan moves them to the word of time `since`."""
     counted_words: int
+    highest: Floats
+    """Level x look after `since`, for the highest statistic of each. With no levels, the first is sought."""
 
 
 class Scratch(NamedTuple):
@@ -240,7 +242,10 @@ def _settle(
                     score, window_score(like_heads, like_tosses, new_heads, new_tosses, ratio, search.damping)
                 )
             statistic = score + search.bonuses[family]
-            if statistic >= search.threshold and (look < best[TIME] or statistic > best[STATISTIC]):
+            if len(coins.highest):
+                place = (look - search.since - 1) // LOOK
+                coins.highest[level, place] = max(coins.highest[level, place], statistic)
+            elif statistic >= search.threshold and (look < best[TIME] or statistic > best[STATISTIC]):
                 best[TIME], best[STATISTIC] = look, statistic
                 best[COIN], best[START] = coins.first + offset + lane, start
                 best[EFFECT], best[ERROR] = effect, error

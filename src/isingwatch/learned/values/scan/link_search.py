@@ -3,11 +3,13 @@ flags."""
 
 from dataclasses import dataclass, field
 from itertools import count, pairwise
+from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers, Values
+from isingwatch.core.mirror import Mirror
 from isingwatch.core.vectors import WIDTH
 from isingwatch.core.workers import Workers
 from isingwatch.learned.values.features.links import Links
@@ -49,9 +51,23 @@ class _Part:
     """The series of searches that the bounds belong to, and the row up to which they go."""
 
 
-class _Shipment(NamedTuple):
+@dataclass
+class _Shared:
+    """What every worker holds."""
+
     law: LinkLaw
-    rows: kernels.Rows
+    scores: Values
+    first_row: int = 0
+
+    def write(self, first_row: int, scores: Values, kept_from: int) -> None:
+        kept = self.scores[kept_from - self.first_row : first_row - self.first_row]
+        self.scores, self.first_row = (
+            np.vstack([kept, scores]) if first_row > kept_from else scores,
+            kept_from,
+        )
+
+
+class _Question(NamedTuple):
     since: int
     bar: float
     allowed: dict[tuple[int, ...], float]
@@ -75,12 +91,14 @@ class LinkScan:
         parts = max(products // _PRODUCTS_PER_PART + 1, min(wanted, products // _FEWEST_PER_PART))
         edges = np.unique(np.linspace(0, targets, parts + 1).astype(int)).tolist()
         self._parts = workers.keep([_Part(first, stop) for first, stop in pairwise(edges)])
+        self._shared = _Shared(law, law.baseline[:0])
+        self._mirror = Mirror(workers, self._shared)
         self._numbers, self._keeps_bounds = count(), products <= _MOST_PRODUCTS_WITH_BOUNDS
         self.start_afresh()
 
     def start_afresh(self) -> None:
         """The rows that it has seen may have been altered."""
-        self._series = next(self._numbers)
+        self._series, self._sent = next(self._numbers), range(0)
 
     def first_excess(
         self, scores: Values, first_row: int, since: int, bar: float, allowed: dict[tuple[int, ...], float]
@@ -113,56 +131,68 @@ class LinkScan:
     ) -> Floats:
         links = self.law.links
         assert scores.shape[1] >= len(links.targets) + len(links.columns) + WIDTH
-        rows = kernels.Rows(scores, first_row, self.law.block, len(links.targets))
+        self._show(scores, first_row)
         series = self._series if self._keeps_bounds and bar == 1 else None
-        shipment = _Shipment(self.law, rows, max(since - first_row, 0), bar, allowed, series, wants_all)
-        found, *others = self._workers.map(_search_part, shipment, self._parts)
+        question = _Question(max(since - first_row, 0), bar, allowed, series, wants_all)
+        found, *others = self._mirror.map(_search_part, question, self._parts)
         for other in others:
             found = np.where(other[:, :1] > found[:, :1], other, found)
         return found
 
+    def _show(self, scores: Values, first_row: int) -> None:
+        if not self._workers.remote:
+            self._shared.scores, self._shared.first_row = scores, first_row
+            return
+        goes_on = first_row in self._sent and not self._mirror.wants_all
+        start = min(self._sent.stop, first_row + len(scores)) if goes_on else first_row
+        self._mirror.edit(methodcaller("write", start, scores[start - first_row :].copy(), first_row))
+        self._sent = range(first_row, first_row + len(scores))
 
-def _search_part(shipment: _Shipment, part: _Part) -> Floats:
-    law, rows = shipment.law, shipment.rows
+
+def _search_part(shared: _Shared, question: _Question, part: _Part) -> Floats:
+    law = shared.law
+    rows = kernels.Rows(shared.scores, shared.first_row, law.block, len(law.links.targets))
     if part.pairs is None:
         _prepare(law, part)
     assert part.pairs is not None
-    limits = _limits(shipment, part)
-    flags, blocks = _screened(shipment, part, part.pairs, limits), len(rows.scores) // rows.block
+    limits = _limits(law, question, part)
+    flags, blocks = _screened(rows, question, part, part.pairs, limits), len(rows.scores) // rows.block
     while True:
         found = np.zeros((blocks, 6))
         if not flags[:, :, kernels.LANES_FLAGGED].any():
             return found
         listed, totals = np.empty((_MEASURED_AT_ONCE, 2), np.int64), aligned(blocks + 1, 2)
-        search = kernels.Search(shipment.wants_all, found, listed, totals, np.zeros((2, WIDTH), np.float32))
-        listed = listed[: kernels.examine(rows, part.pairs, limits, flags, shipment.bar, search)]
+        search = kernels.Search(question.wants_all, found, listed, totals, np.zeros((2, WIDTH), np.float32))
+        listed = listed[: kernels.examine(rows, part.pairs, limits, flags, question.bar, search)]
         if not len(listed):
             return found
         part.pairs.entries[listed[:, 0] - part.first, listed[:, 1]] = len(part.least) + np.arange(len(listed))
         part.measured = np.vstack([part.measured, listed])
         part.inflations = np.vstack([part.inflations, law.inflations(listed)])
         part.least = np.vstack([part.least, law.least(listed)])
-        limits = _limits(shipment, part)
+        limits = _limits(law, question, part)
 
 
-def _screened(shipment: _Shipment, part: _Part, pairs: kernels.Pairs, limits: kernels.Limits) -> Values:
-    rows, start = shipment.rows, shipment.since - shipment.since % shipment.rows.block
+def _screened(
+    rows: kernels.Rows, question: _Question, part: _Part, pairs: kernels.Pairs, limits: kernels.Limits
+) -> Values:
+    start = question.since - question.since % rows.block
     targets, panels = len(pairs.entries), -(-pairs.entries.shape[1] // WIDTH)
-    if shipment.series is None:
+    if question.series is None:
         start, bounds = 0, aligned(1, targets, BOUNDS)
     else:
-        start *= part.screened == (shipment.series, rows.first_row + start)
+        start *= part.screened == (question.series, rows.first_row + start)
         bounds = part.bounds = aligned(panels, targets, BOUNDS) if part.bounds is None else part.bounds
-        part.screened = shipment.series, rows.first_row + len(rows.scores)
+        part.screened = question.series, rows.first_row + len(rows.scores)
     flags, scratch = np.empty((panels, targets, 3), np.int32), scratch_for(targets, len(rows.scores) - start)
-    screen(rows, pairs, limits, start, shipment.since, shipment.bar, bounds, scratch, flags)
+    screen(rows, pairs, limits, start, question.since, question.bar, bounds, scratch, flags)
     return flags
 
 
-def _limits(shipment: _Shipment, part: _Part) -> kernels.Limits:
-    law, least = shipment.law, part.least
-    if shipment.allowed:
-        least = np.maximum(least, _allowed(shipment.allowed, law.links, part.measured)[:, None])
+def _limits(law: LinkLaw, question: _Question, part: _Part) -> kernels.Limits:
+    least = part.least
+    if question.allowed:
+        least = np.maximum(least, _allowed(question.allowed, law.links, part.measured)[:, None])
     lowest = part.inflations.min(axis=1) / law.floor.min()
     return kernels.Limits(
         law.windows.lengths, law.windows.strides, law.scores, law.links.kinds, part.inflations, lowest, least

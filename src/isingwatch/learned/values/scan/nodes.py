@@ -41,20 +41,31 @@ class NodeScan:
 
         `limits` is length x (fall, rise) x feature. No window starts before `floor`.
         """
-        start = max(floor, since + 1 - LONGEST_WINDOW, self._totals.start + 1)
-        found = np.zeros(6)
-        _search(
-            self._totals.rows(start - 1, until),
-            start,
-            since,
-            NODE_WINDOWS.lengths,
-            NODE_WINDOWS.strides,
-            limits,
-            bar,
-            found,
-        )
-        row, ratio, feature, place, length, mean = found.tolist()
+        found = np.zeros((1, 6))
+        self._search(limits, floor, since, until, bar, found, wants_all=False)
+        row, ratio, feature, place, length, mean = found[0].tolist()
         return Excess(int(row), ratio, int(feature), int(place), int(length), mean) if ratio else None
+
+    def ratios(self, limits: Values, floor: int, since: int, until: int, bar: float) -> Floats:
+        """For each row, the farthest window that ends with it, over its limit. 0 if none is beyond `bar`."""
+        found = np.zeros((until - since, 6))
+        self._search(limits, floor, since, until, bar, found, wants_all=True)
+        return found[:, 1]
+
+    def _search(
+        self,
+        limits: Values,
+        floor: int,
+        since: int,
+        until: int,
+        bar: float,
+        found: Floats,
+        *,
+        wants_all: bool,
+    ) -> None:
+        start = max(floor, since + 1 - LONGEST_WINDOW, self._totals.start + 1)
+        totals, windows = self._totals.rows(start - 1, until), NODE_WINDOWS
+        _search(totals, start, since, windows.lengths, windows.strides, limits, bar, wants_all, found)
 
 
 @lean_kernel
@@ -77,15 +88,16 @@ def _search(
     strides: Integers,
     limits: Values,
     bar: float,
-    found: Floats,
+    wants_all: bool,
+    each_found: Floats,
 ) -> None:
-    # A little lenient, for the rounding of single precision.
-    scale = np.float32(0.999 * bar * _UNIT)
     for stop in range(max(since, start) + 1, start + len(totals)):
-        now = totals[stop - start]
+        now, found = totals[stop - start], each_found[(stop - 1 - since) * wants_all]
         for place in range(len(lengths)):
             if stop & (strides[place] - 1) or stop - lengths[place] < start:
                 break
+            # A little lenient, for the rounding of single precision.
+            scale = np.float32(0.999 * max(bar, found[1]) * _UNIT)
             flagged, then, own = False, totals[stop - start - lengths[place]], limits[place]
             for feature in range(totals.shape[2]):
                 total = np.float32(np.int32(now[0, feature] - then[0, feature]))
@@ -93,7 +105,8 @@ def _search(
                 flagged |= (total > allowed * own[1, feature]) | (-total > allowed * own[0, feature])
             for feature in range(totals.shape[2] if flagged else 0):
                 count = np.int32(now[1, feature] - then[1, feature])
-                if count == 0:
+                total = np.float32(np.int32(now[0, feature] - then[0, feature]))
+                if abs(total) <= np.float32(count) * scale * own[int(total > 0), feature] or count == 0:
                     continue
                 # A window with gaps has the limit of a whole one with as many values.
                 whole, mean = place, np.int32(now[0, feature] - then[0, feature]) / _UNIT / count
@@ -103,5 +116,5 @@ def _search(
                 if ratio > max(bar, found[1]):
                     found[0], found[1], found[2] = stop - 1, ratio, feature
                     found[3], found[4], found[5] = whole, lengths[place], mean
-        if found[1] > 0:
+        if found[1] > 0 and not wants_all:
             return
