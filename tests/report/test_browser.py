@@ -352,7 +352,7 @@ def test_a_comparison_shows_its_differences_and_both_sides(open_page, linked_hal
     ("file", "layout", "settings"),
     [
         ("stocks_20/sp500_dataset.csv.gz", {}, {}),
-        ("stocks_452/prices.csv.gz", {}, {}),
+        ("stocks_452/prices.csv.gz", {}, {"first": True}),
         ("water/attacks.csv.gz", {}, {"reference": "water/normal.csv.gz"}),
         ("senate/sen107kh.csv", {"transpose": True}, {"up": [1, 2, 3], "down": [4, 5, 6], "train": 100}),
     ],
@@ -364,4 +364,4 @@ def test_real_data(open_page, real_data, tmp_path, file, layout, settings):
     for width in 1280, PHONE:
         page = open_page(tmp_path / "page.html", width)
         assert page.locator(ALARMS).count() == len(alarms) > 0
-        visit_every_alarm(page, 4)
+        visit_every_alarm(page, 3)

@@ -22,10 +22,10 @@ SENSORS = {
     "boiler-fuel": (56, 6, 1.2),
     "boiler-temp": (168, 4, 1.0),
     "steam-flow": (730, 60, 13),
-    "fan-speed": (960, 45, 16),
+    "fan-speed": (960, 15, 30),
     "duct-airflow": (3.4, 0.2, 0.05),
     "motor-power": (74, 7, 1.1),
-    "motor-vibration": (2.8, 0.2, 0.08),
+    "motor-vibration": (2.8, 0, 0.1),
     "bearing-temp": (61, 3, 0.6),
 }
 """Each one's usual level, its response to the load, and its noise."""
@@ -67,7 +67,7 @@ def demo(
     check_outputs({"--report": report}, [])
     compiling.on_first_compile(lambda: say("Compiling. Only the first run has to wait for this."))
     print(
-        f"A simulated plant has {len(SENSORS)} sensors, read once a minute for {ROWS:,} minutes. They all "
+        f"A simulated plant has {len(SENSORS)} sensors, read once a minute for {ROWS:,} minutes. Most "
         "swing with its load, which is not measured.\nThe monitor is told nothing: it learns from the first "
         f"{TRAIN:,} rows, and may raise one false alarm in {ARL:,}.",
         flush=True,

@@ -9,7 +9,7 @@ import numpy as np
 from isingwatch.core.alarm import Alarm, Node
 from isingwatch.core.arrays import Floats, Integers, Json
 from isingwatch.learned.values.features import robust
-from isingwatch.monitor.record_yardstick import Expectation, Yardstick
+from isingwatch.monitor.record_yardstick import Expectation, Yardstick, compact
 from isingwatch.stats.correlation import correlations
 
 MOST_NODES, MOST_PLOTTED = 500, 12
@@ -62,12 +62,11 @@ class Excerpt:
         origins = np.nan_to_num(robust.quantiles(values, [0.5])[0])
         found = yardstick.expectations(rows.values, rows.places, named[:MOST_PLOTTED]) if yardstick else {}
         labelled = range(rows.start, rows.start + len(values), len(values) // _LABELS + 1)
-        largest = np.finfo(np.float32).max
         return cls(
             rows.start,
             [rows.names[column] for column in columns],
             origins,
-            (values - origins).clip(-largest, largest).astype(np.float32),
+            compact(values - origins),
             words,
             {row: short_label(time) for row in labelled if (time := rows.time_at(row)) is not None},
             {columns.index(column): expectation for column, expectation in found.items()},

@@ -69,7 +69,7 @@ class Yardstick(NamedTuple):
         scales = np.ones(views.shape) * predictor.units[node] * predictor.spreads[:, node]
         scales[:, View.INNOVATION :] *= self._step_units(node, views)[:, None]
         return Expectation(
-            (views * scales).astype(np.float32),
+            compact(views * scales),
             np.nan_to_num(robust.quantiles(scales, [0.5])[0]).tolist(),
             predictor.is_new[:, node].tolist(),
             bool(predictor.past.roams[node]),
@@ -85,3 +85,8 @@ class Yardstick(NamedTuple):
         values = np.broadcast_to(plain[:, [View.VALUE]], (len(views), len(predictor.units)))
         paced = plain[:, View.INNOVATION]
         return np.asarray(predictor.past.innovations(values)[:, node] / np.where(paced == 0, np.nan, paced))
+
+
+def compact(values: Floats) -> Floats:
+    """In single precision, if that can hold them."""
+    return values if (np.abs(values) > np.finfo(np.float32).max).any() else values.astype(np.float32)

@@ -73,20 +73,19 @@ def what_changed(alarm: Alarm) -> str:
     """A clause, which does not say whether this is the end of a fault."""
     if alarm.changes and alarm.scope != "network":
         return describe_change(alarm.changes[0])
-    moved, network = {change.kind for change in alarm.changes}, alarm.network
+    kinds, network = [str(change.kind) for change in alarm.changes], alarm.network
     suspects = [node_name(node) for node in alarm.suspects[:_MOST_LISTED] if alarm.resolves is None]
     around = f", most around {_series(suspects)}" if suspects else ""
-    what = next(
-        (words for kind, words in _WIDE.items() if moved == {kind}),
-        "the network changed in many places at once",
-    )
+    mostly = next((words for kind, words in _WIDE.items() if 2 * kinds.count(kind) > len(kinds)), None)
     if network is None:
-        return what + around
+        return (mostly or "the network changed in many places at once") + around
     figures = f"from {_correlation(network.before)} to {_correlation(network.after)}"
     how = f"{network.kind} (mean correlation {figures})"
-    if moved and moved <= _WIDE.keys():
-        # The suspects are then ranked by their levels and spreads, not by their correlations.
-        return f"{what}{around}, and the network {how}"
+    # Where single nodes are told of, the suspects are ranked by levels and spreads, not by correlations.
+    if mostly:
+        return f"{mostly}{around}, and the network {how}"
+    if suspects and any(len(change.nodes) == 1 for change in alarm.changes):
+        return f"the whole network {how}, and {_series(suspects)} changed most"
     return f"the whole network {how}{around}"
 
 
@@ -149,7 +148,7 @@ def _figures(before: float, after: float) -> list[str]:
     gap = max(abs(after - before), size / 1e4) if after != before else size
     decimals = max(2 - math.floor(math.log10(size)), 1 - math.floor(math.log10(gap)), 0)
     return [
-        f"{figure:z,.{decimals}f}" if 1e-5 < size < 1e12 else f"{figure:z.5g}" for figure in (before, after)
+        f"{figure:z,.{decimals}f}" if 1e-5 < size < 1e15 else f"{figure:z.5g}" for figure in (before, after)
     ]
 
 

@@ -26,12 +26,12 @@ class End(NamedTuple):
     title: str
 
 
-def pair(stretches: Stretches, change: Change, *, is_allowed_for: bool) -> dict[str, Any] | None:
-    """None if the change is not about a pair. `is_allowed_for` says that a cycle or given columns were."""
+def pair(stretches: Stretches, change: Change, allowances: str) -> dict[str, Any] | None:
+    """None if the change is not about a pair. `allowances` are as for a signal."""
     if not set(change.nodes) <= set(stretches.names):
         return None
     if len(change.nodes) == 2:
-        ends = [_end(stretches, change, place, is_allowed_for) for place in (0, 1)]
+        ends = [_end(stretches, change, place, allowances) for place in (0, 1)]
     elif change.kind in ("shifted", "noisier", "quieter") or not (ends := _with_partners(stretches, change)):
         return None
     rows = np.column_stack([end.series for end in ends])
@@ -56,16 +56,16 @@ def pair(stretches: Stretches, change: Change, *, is_allowed_for: bool) -> dict[
     return found | {"trace": _trace(stretches, rows, edges)}
 
 
-def _end(stretches: Stretches, change: Change, place: int, is_allowed_for: bool) -> End:
+def _end(stretches: Stretches, change: Change, place: int, allowances: str) -> End:
     """What the alarm's own figures are a correlation of."""
     column = stretches.names.index(change.nodes[place])
     series, origin = stretches.values[:, column], float(stretches.excerpt.origins[column])
     name, expectation = title(stretches, change.nodes[place]), stretches.excerpt.expectations.get(column)
     if expectation is not None and change.measure == "unexplained":
         series, origin, name = expectation.departures[:, View.RESIDUAL], 0.0, f"{name}, unexplained"
-    elif expectation is not None and (is_allowed_for or expectation.stepped):
-        suffix = "step, less its usual one" if expectation.stepped else "less its usual level"
-        series, origin, name = expectation.departures[:, View.VALUE], 0.0, f"{name}, {suffix}"
+    elif expectation is not None and (allowances or expectation.stepped):
+        series, origin = expectation.departures[:, View.VALUE], 0.0
+        name = "step in " * expectation.stepped + name + allowances
     if change.measure == "steps":
         series, origin, name = steps_of(series), 0.0, f"step in {name}"
     if change.lag and not place:

@@ -69,7 +69,7 @@ def _fitted(values: Floats, categorical: list[int]) -> Yardstick | None:
         return None
     roles = Roles(watched, np.zeros_like(watched), np.array([is_a_total(column) for column in values.T]))
     nodes = Nodes.of(usable, np.zeros(len(usable), np.int64))
-    return Yardstick(Predictor(values, np.arange(len(values)), roles, 0, None), nodes)
+    return Yardstick(Predictor(values, np.arange(len(values)), roles, 0, ()), nodes)
 
 
 def paint_regime(regime: Regime, title: str, painter: Painter) -> dict[str, Any]:

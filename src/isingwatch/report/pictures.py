@@ -41,9 +41,7 @@ class Painter:
             {
                 "text": describe_change(change),
                 "rival": place >= len(alarm.changes),
-                "pair": pair(stretches, change, is_allowed_for=bool(allowances))
-                if place < _MOST_PAIRS
-                else None,
+                "pair": pair(stretches, change, allowances) if place < _MOST_PAIRS else None,
                 "nodes": self._numbered(change.nodes),
                 "figures": None
                 if change.kind == "shifted"

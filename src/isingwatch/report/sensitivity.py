@@ -29,8 +29,8 @@ if TYPE_CHECKING:
 _SAMPLE_ROWS, _SAMPLE_NODES = 2048, 64
 _NINE_IN_TEN, _WHATEVER_THE_TAILS = 1.28, 2.0
 """Standard errors. Heavy tails make the correlation of a few rows stray further."""
-_TYPICAL = 0.75
-"""Of links: those whose limits are no higher than that of a typical one."""
+_TYPICAL = 0.9
+"""The figure must hold for this share of the links, whose limits differ."""
 _LARGEST_CHANGE = 2.0
 _LONGEST_FOR_VALUES = 1000
 _CORRELATIONS = np.arange(1, 96) / 100

@@ -85,4 +85,4 @@ def address(kind: str, unit: Any, place: int | None = None) -> str:
 
 
 def named(name: str, unit: Any) -> str:
-    return name if unit is None else f"{name} in {unit}"
+    return name if unit is None else f"{name} in unit {unit}"

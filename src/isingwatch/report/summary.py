@@ -35,7 +35,7 @@ def start(alarm: Alarm) -> str:
 
 
 def in_unit(unit: Any, text: str) -> str:
-    return text if unit is None else f"{unit}: {text}"
+    return text if unit is None else f"Unit {unit}: {text}"
 
 
 def verdict(monitor: Monitor, alarms: int, resolved: int) -> str:

@@ -14,6 +14,13 @@ function replace(element, ...children) {
   fill(element, {}, children);
 }
 
+// As little as possible from `wanted`. Only the box scrolls: the page must stay where the reader has it.
+function scrollWithin(scroller, item, wanted) {
+  const { top, height } = item.getBoundingClientRect();
+  const offset = top - scroller.getBoundingClientRect().top + scroller.scrollTop;
+  scroller.scrollTop = height ? clamp(wanted, offset + height - scroller.clientHeight, offset) : wanted;
+}
+
 function readAddress() {
   const address = location.hash.slice(1);
   const lane = data.lanes.find((each) => each.address === address);
@@ -31,13 +38,20 @@ function markList() {
   // A button that was really disabled would lose the focus.
   byId("earlier").setAttribute("aria-disabled", !neighbour(-1));
   byId("later").setAttribute("aria-disabled", !neighbour(1));
-  const [list, link] = [byId("list"), links.get(state.entry)];
-  list.scrollTop = clamp(list.scrollTop, link.offsetTop + link.offsetHeight - list.clientHeight, link.offsetTop);
+  scrollWithin(byId("list"), links.get(state.entry), byId("list").scrollTop);
+}
+
+function drawTimeline() {
+  const view = byId("timeline");
+  const scrolled = view.querySelector(".fleet")?.scrollTop ?? 0;
+  replace(view, timeline(data, state.lane, state.entry, view.clientWidth));
+  const fleet = view.querySelector(".fleet");
+  if (fleet) scrollWithin(fleet, fleet.querySelector(".current"), scrolled);
 }
 
 function draw() {
   state.width = byId("main").clientWidth;
-  if (state.lane) replace(byId("timeline"), timeline(data, state.lane, state.entry, byId("timeline").clientWidth));
+  if (state.lane) drawTimeline();
   if (!state.entry) return;
   const view = byId("entry");
   const focused = view.contains(document.activeElement) && (document.activeElement.dataset.key ?? "heading");

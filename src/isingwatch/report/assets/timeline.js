@@ -2,7 +2,7 @@
 
 const BAND_WORDS = { training: "training", blind: "not watched", silent: "some signals have no values" };
 const MOST_TIERS = 4;
-const LANES_IN_A_PICTURE = 40;
+const LANES_IN_A_PICTURE = 20;
 const LANE_HEIGHT = 20;
 
 function bands(lane, x, top, bottom) {
@@ -126,7 +126,7 @@ function fleetTimeline(lanes, entries, chosenLane, width) {
     const [top, middle] = [place * LANE_HEIGHT, (place + 0.5) * LANE_HEIGHT];
     const x = (at) => across(placeOf(lane, Math.max(at, lane.start)));
     const own = entries.filter((entry) => lanes[entry.lane] === lane);
-    return svg("g", { class: "lane" }, svg("title", {}, lane.unit),
+    return svg("g", { class: lane === chosenLane ? "lane current" : "lane" }, svg("title", {}, lane.unit),
       nameLabel(lane.spellings, left - 10, left - 8, middle + 4, "end", lane === chosenLane),
       line("watched", x(lane.start), middle, x(lane.stop), middle),
       bands(lane, x, top + 3, top + LANE_HEIGHT - 3),
@@ -145,7 +145,7 @@ function timeline({ lanes, entries }, lane, chosen, width) {
   const entriesOf = (wanted) => entries.filter((entry) => lanes[entry.lane] === wanted);
   if (entries.some(({ kind }) => kind === "regime")) {
     const unit = (each) =>
-      html("div", { class: "together" }, each.unit !== null && html("h3", {}, each.unit), regimeTimeline(each, entriesOf(each), chosen, width));
+      html("div", { class: each === lane ? "together current" : "together" }, each.unit !== null && html("h3", {}, each.unit), regimeTimeline(each, entriesOf(each), chosen, width));
     return html("div", { class: "fleet" }, lanes.map(unit));
   }
   const own = entriesOf(lane);
