@@ -154,11 +154,13 @@ def test_on_paper_there_is_the_whole_timeline_and_every_alarm(open_page, demo_pa
     assert sum(len(re.findall(r"(It began|The change ended) at about", sheet)) for sheet in sheets) == 3
     # Each caption is on the sheet of the words inside its picture.
     for caption, inside, count in (
-        ("against what the other signals predict", "observed less expected", 3),
+        ("against (what|its) ", "observed less expected", 3),
         ("Before rows", "After rows", 2),
     ):
-        assert [sheet.count(caption) for sheet in sheets] == [sheet.count(inside) for sheet in sheets]
-        assert sum(sheet.count(caption) for sheet in sheets) == count
+        assert [len(re.findall(caption, sheet)) for sheet in sheets] == [
+            sheet.count(inside) for sheet in sheets
+        ]
+        assert sum(sheet.count(inside) for sheet in sheets) == count
 
 
 def test_dates_stand_at_their_own_rows(open_page, demo_page):
