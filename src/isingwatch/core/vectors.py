@@ -1,101 +1,131 @@
-"""Sixteen whole numbers of 32 bits as one value, for kernels only.
+"""Sixteen numbers of 32 bits, whole or single, as one value. For kernels only.
 
 Numba vectorises a loop over arrays, but cannot keep a row of running figures in registers from one step to
 the next. These values can stay there. They name no instruction, so LLVM picks the best that a processor has.
+Beside a vector, a plain number stands for a vector that has it in every lane.
 """
 
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from isingwatch.core.arrays import Values
 
 WIDTH = 16
 
 Vector: TypeAlias = Any
 
 _WHOLE = ir.IntType(32)
-_LANES = ir.VectorType(_WHOLE, WIDTH)
+_INDICES = ir.VectorType(_WHOLE, WIDTH)
+_FUSED = {"flags": ["contract"]}
+
+
+def aligned(dtype: Any, *shape: int) -> Values:
+    """Zeros of 32 bits, whose vectors each lie in one line of the cache."""
+    size = int(np.prod(shape))
+    memory = np.zeros(size + WIDTH, dtype)
+    return memory[-memory.ctypes.data % 64 // 4 :][:size].reshape(shape)
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__("Vector")
+    def __init__(self, lane: Any) -> None:
+        super().__init__(f"Vector({lane})")
+        self.lane, self.is_whole = lane, lane == types.int32
 
 
-_VECTOR = _VectorType()
-register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _LANES))
+def _lanes(kind: _VectorType) -> Any:
+    return ir.VectorType(_WHOLE if kind.is_whole else ir.FloatType(), WIDTH)
 
 
-def _operation(result: Any, emit: Callable[..., Any]) -> Any:
-    """Of two vectors. A whole number stands for a vector that has it in every lane."""
-
-    def typed(typing: Any, left: Any, right: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            pairs = zip(arguments, signature.args, strict=True)
-            return emit(builder, *(_spread(context, builder, *pair) for pair in pairs))
-
-        return result(left, right), generate
-
-    return intrinsic(typed)
+_WHOLES, _SINGLES = _VectorType(types.int32), _VectorType(types.float32)
+register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _lanes(kind)))
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    if kind == _VECTOR:
+def _spread(context: Any, builder: Any, value: Any, own: Any, kind: _VectorType) -> Any:
+    if own == kind:
         return value
-    first = builder.insert_element(_LANES(None), context.cast(builder, value, kind, types.int32), _WHOLE(0))
-    return builder.shuffle_vector(first, first, _LANES(None))
+    first = builder.insert_element(
+        _lanes(kind)(None), context.cast(builder, value, own, kind.lane), _WHOLE(0)
+    )
+    return builder.shuffle_vector(first, first, _INDICES(None))
 
 
-def _emit_paired(builder: Any, left: Any, right: Any) -> Any:
-    halves, wholes = (ir.VectorType(ir.IntType(bits), 2 * WIDTH) for bits in (16, 32))
-    products = builder.mul(*(builder.sext(builder.bitcast(side, halves), wholes) for side in (left, right)))
-    places = (_LANES(list(range(first, 2 * WIDTH, 2))) for first in (0, 1))
-    return builder.add(*(builder.shuffle_vector(products, products, each) for each in places))
+def _define(function: Any, emit: Callable[..., Any], result: Any = None) -> Any:
+    """`emit` takes a builder, whether the lanes are whole, and two vectors."""
+
+    def kind_of(*kinds: Any) -> Any:
+        vectors = {kind for kind in kinds if isinstance(kind, _VectorType)}
+        return vectors.pop() if len(vectors) == 1 else None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind, given = kind_of(*signature.args), zip(arguments, signature.args, strict=True)
+        return emit(builder, kind.is_whole, *(_spread(context, builder, *each, kind) for each in given))
+
+    type_callable(function)(
+        lambda context: lambda left, right: (kind := kind_of(left, right)) and (result or kind)
+    )
+    for kinds in (_VectorType, _VectorType), (_VectorType, types.Number), (types.Number, _VectorType):
+        lower_builtin(function, *kinds)(generate)
+    return function
 
 
-def _emit_above(builder: Any, left: Any, right: Any) -> Any:
-    return builder.zext(builder.bitcast(builder.icmp_signed(">", left, right), ir.IntType(WIDTH)), _WHOLE)
-
-
-def _choosing(comparison: str) -> Any:
-    return _operation(
-        _VECTOR,
-        lambda builder, left, right: builder.select(
-            builder.icmp_signed(comparison, left, right), left, right
-        ),
+def _arithmetic(for_wholes: str, for_singles: str = "") -> Callable[..., Any]:
+    return lambda builder, is_whole, *sides: (
+        getattr(builder, for_wholes)(*sides) if is_whole else getattr(builder, for_singles)(*sides, **_FUSED)
     )
 
 
-larger, smaller = _choosing(">"), _choosing("<")
-paired = _operation(_VECTOR, _emit_paired)
+def _compared(builder: Any, is_whole: bool, how: str, *sides: Any) -> Any:
+    return builder.icmp_signed(how, *sides) if is_whole else builder.fcmp_ordered(how, *sides)
+
+
+def _choosing(how: str) -> Callable[..., Any]:
+    return lambda builder, is_whole, *sides: builder.select(_compared(builder, is_whole, how, *sides), *sides)
+
+
+def _emit_paired(builder: Any, is_whole: bool, *sides: Any) -> Any:
+    halves, wholes = (ir.VectorType(ir.IntType(bits), 2 * WIDTH) for bits in (16, 32))
+    products = builder.mul(*(builder.sext(builder.bitcast(side, halves), wholes) for side in sides))
+    places = (_INDICES(list(range(first, 2 * WIDTH, 2))) for first in (0, 1))
+    return builder.add(*(builder.shuffle_vector(products, products, each) for each in places))
+
+
+def _emit_above(builder: Any, is_whole: bool, *sides: Any) -> Any:
+    return builder.zext(builder.bitcast(_compared(builder, is_whole, ">", *sides), ir.IntType(WIDTH)), _WHOLE)
+
+
+_define(operator.add, _arithmetic("add", "fadd"))
+_define(operator.sub, _arithmetic("sub", "fsub"))
+_define(operator.mul, _arithmetic("mul", "fmul"))
+_define(operator.truediv, _arithmetic("sdiv", "fdiv"))
+_define(operator.and_, _arithmetic("and_"))
+_define(operator.or_, _arithmetic("or_"))
+_define(operator.lshift, _arithmetic("shl"))
+_define(operator.rshift, _arithmetic("lshr"))
+larger = _define(lambda left, right: None, _choosing(">"))
+smaller = _define(lambda left, right: None, _choosing("<"))
+paired = _define(lambda left, right: None, _emit_paired)
 """Each lane holds two numbers of 16 bits. It gives the sum of their two products."""
-above = _operation(types.int32, _emit_above)
+above = _define(lambda left, right: None, _emit_above, types.int32)
 """A bit for each lane in which the first is the greater."""
 
 
-def _define(symbol: Any, instruction: str) -> None:
-    operation = _operation(_VECTOR, lambda builder, left, right: getattr(builder, instruction)(left, right))
-
-    def resolve(left: Any, right: Any) -> Any:
-        return (lambda left, right: operation(left, right)) if _VECTOR in (left, right) else None
-
-    resolve.__annotations__ = {}  # Numba compares them with the lambda's.
-    overload(symbol, inline="always")(resolve)
+def _singles(typing: Any, vector: Any) -> Any:
+    return _SINGLES(_WHOLES), lambda context, builder, _, given: builder.sitofp(given[0], _lanes(_SINGLES))
 
 
-for _symbol, _instruction in {
-    "add": "add",
-    "sub": "sub",
-    "mul": "mul",
-    "and_": "and_",
-    "or_": "or_",
-    "lshift": "shl",
-}.items():
-    _define(getattr(operator, _symbol), _instruction)
+def _magnitude(typing: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        unsigned = builder.and_(builder.bitcast(arguments[0], _INDICES), _INDICES([2**31 - 1] * WIDTH))
+        return builder.bitcast(unsigned, _lanes(_SINGLES))
+
+    return _SINGLES(_SINGLES), generate
 
 
 def _address(context: Any, builder: Any, kinds: Any, arguments: Any) -> Any:
@@ -104,25 +134,27 @@ def _address(context: Any, builder: Any, kinds: Any, arguments: Any) -> Any:
     parts = zip(cgutils.unpack_tuple(builder, arguments[1]), index_kinds, strict=True)
     indices = [context.cast(builder, index, own, types.intp) for index, own in parts]
     first = cgutils.get_item_pointer(context, builder, kind, array, indices, wraparound=False)
-    return builder.bitcast(first, ir.VectorType(ir.IntType(kind.dtype.bitwidth), WIDTH).as_pointer())
+    return builder.bitcast(first, ir.VectorType(context.get_data_type(kind.dtype), WIDTH).as_pointer())
 
 
 def _load(typing: Any, array: Any, place: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         cells = builder.load(_address(context, builder, signature.args, arguments), align=1)
-        return cells if array.dtype.bitwidth == 32 else builder.sext(cells, _LANES)
+        return cells if array.dtype.bitwidth == 32 else builder.sext(cells, _INDICES)
 
-    return _VECTOR(array, place), generate
+    return (_SINGLES if array.dtype == types.float32 else _WHOLES)(array, place), generate
 
 
 def _store(typing: Any, array: Any, place: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        cells = _spread(context, builder, arguments[2], signature.args[2])
+        cells = _spread(context, builder, arguments[2], signature.args[2], _VectorType(array.dtype))
         builder.store(cells, _address(context, builder, signature.args, arguments), align=1)
 
-    return (types.void(array, place, vector), generate) if array.dtype == types.int32 else None
+    return types.void(array, place, vector), generate
 
 
+singles: Callable[[Vector], Vector] = intrinsic(_singles)
+magnitude: Callable[[Vector], Vector] = intrinsic(_magnitude)
 load: Callable[[Any, tuple[Any, ...]], Vector] = intrinsic(_load)
-"""The sixteen cells from a place on, along the last axis of an array of signed whole numbers."""
+"""The sixteen cells from a place on, along an array's last axis. Narrower whole numbers are widened."""
 store: Callable[[Any, tuple[Any, ...], Vector], None] = intrinsic(_store)

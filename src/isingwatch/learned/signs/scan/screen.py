@@ -8,81 +8,115 @@ rows at once.
 
 from typing import Any
 
-import numpy as np
-
 from isingwatch.core.compiling import inlined
-from isingwatch.learned.signs.scan.tiles import BLOCK, LANES, TOSSES, Halves, Singles, masked_count
+from isingwatch.core.vectors import WIDTH, Vector, above, larger, load, magnitude, singles, smaller, store
+from isingwatch.learned.signs.scan.tiles import BLOCK, LANES, TOSSES, Halves, Singles
 
 STARTS = 8
 
-# Rows of a tile's `work`. LIMIT is the chi-square that a lane would need.
-LIMIT, _MIDDLE, _SPREAD, _INVERSE, _SLOPE = range(5)
+# Rows of a tile's `work`. LIMIT is the chi-square that a lane would need. The rest are about the latest look.
+LIMIT, _SHARE, _INVERSE, _SLOPE = range(4)
+_EACH_HALF = 0x000F000F
+
+
+@inlined
+def _slot(level: int, index: int) -> int:
+    """Each level has a ring of its last STARTS."""
+    return level * STARTS + (index & (STARTS - 1))
 
 
 @inlined
 def record(totals: Singles, time: int, level: int, points: Singles) -> None:
-    """Keep P and R at a start. Each level has a ring of its last STARTS."""
-    slot = np.uint64(level * STARTS + ((time >> (4 + level)) & (STARTS - 1)))
-    for lane in range(LANES):
-        inverse = np.float32(1) / max(totals[1, lane], np.float32(0.5))
-        points[slot, 0, lane] = totals[0, lane] * inverse
-        points[slot, 1, lane] = inverse
+    """Keep P and R at a start."""
+    slot = _slot(level, time >> (4 + level))
+    for lane in range(0, LANES, WIDTH):
+        inverse = 1 / larger(load(totals, (1, lane)), 0.5)
+        store(points, (slot, 0, lane), load(totals, (0, lane)) * inverse)
+        store(points, (slot, 1, lane), inverse)
 
 
 @inlined
-def bound_block(bits: Halves, block: int, points: Singles, slot: Any, damping: Any, work: Singles) -> None:
-    """Bound P and R over the four looks in a block, from their values at its start."""
-    half, shift = np.uint64(block >> 1), BLOCK * (block & 1)
-    masks = (
-        np.uint32(0xF << shift),
-        np.uint32(0xFF << shift),
-        np.uint32(0xFFF << shift),
-        np.uint32(0xFFFF << shift),
-    )
-    one, halve = np.float32(1), np.float32(0.5)
-    for lane in range(LANES):
-        heads, tosses = bits[half, lane], bits[half + np.uint64(TOSSES), lane]
-        share, inverse = points[slot, 0, lane], points[slot, 1, lane]
-        fewest = masked_count(tosses, masks[0])
-        first = masked_count(heads, masks[0]) - share * fewest
-        second = masked_count(heads, masks[1]) - share * masked_count(tosses, masks[1])
-        third = masked_count(heads, masks[2]) - share * masked_count(tosses, masks[2])
-        fourth = masked_count(heads, masks[3]) - share * masked_count(tosses, masks[3])
-        high = max(max(max(first, second), max(third, fourth)), np.float32(0)) * inverse
-        low = min(min(min(first, second), min(third, fourth)), np.float32(0)) * inverse
-        middle, spread = share + halve * (high + low), halve * (high - low)
-        rarer = max(halve - abs(middle - halve) - spread, np.float32(0))
-        least_inverse = inverse * max(one - np.float32(BLOCK) * inverse, np.float32(0))
-        work[_MIDDLE, lane], work[_SPREAD, lane] = middle, spread
-        work[_INVERSE, lane] = inverse - (fewest + damping) * least_inverse * least_inverse
-        work[_SLOPE, lane] = work[LIMIT, lane] * rarer * (one - rarer)
+def record_look(work: Singles, time: int, level: int, points: Singles) -> None:
+    slot = _slot(level, time >> (4 + level))
+    for lane in range(0, LANES, WIDTH):
+        store(points, (slot, 0, lane), load(work, (_SHARE, lane)))
+        store(points, (slot, 1, lane), load(work, (_INVERSE, lane)))
 
 
 @inlined
-def bound_look(totals: Singles, work: Singles) -> None:
-    for lane in range(LANES):
-        inverse = np.float32(1) / max(totals[1, lane], np.float32(0.5))
-        share = totals[0, lane] * inverse
-        work[_MIDDLE, lane], work[_SPREAD, lane], work[_INVERSE, lane] = share, np.float32(0), inverse
-        work[_SLOPE, lane] = work[LIMIT, lane] * (totals[1, lane] - totals[0, lane]) * inverse * share
+def _excess(points: Singles, slot: int, lane: int, middle: Vector, spread: Vector, slope: Vector) -> Vector:
+    gap = magnitude(middle - load(points, (slot, 0, lane))) + spread
+    return gap * gap - slope * load(points, (slot, 1, lane))
 
 
 @inlined
-def _excess(points: Singles, slot: Any, work: Singles, lane: int) -> Any:
-    gap = abs(work[_MIDDLE, lane] - points[slot, 0, lane]) + work[_SPREAD, lane]
-    return gap * gap - work[_SLOPE, lane] * (points[slot, 1, lane] - work[_INVERSE, lane])
+def _count_block(bits: Halves, block: int, lane: int) -> tuple[Vector, Vector, Vector, Vector]:
+    """Up to each of its four looks: the heads in the low half of a lane, and the tosses in the high."""
+    half, shift = block >> 1, BLOCK * (block & 1)
+    both = (load(bits, (half, lane)) >> shift) & 0xFFFF | (load(bits, (half + TOSSES, lane)) >> shift) << 16
+    both = both - ((both >> 1) & 0x55555555)
+    fours = (both & 0x33333333) + ((both >> 2) & 0x33333333)
+    first = fours & _EACH_HALF
+    second = first + ((fours >> 4) & _EACH_HALF)
+    third = second + ((fours >> 8) & _EACH_HALF)
+    return first, second, third, third + ((fours >> 12) & _EACH_HALF)
 
 
 @inlined
-def screen(points: Singles, level: int, oldest: int, work: Singles, flags: Halves, flag: Any) -> int:
-    """Flag the lanes in which one of four starts, from the `oldest` on, might give a crossing."""
-    ring, last = level * STARTS, STARTS - 1
-    first, second = np.uint64(ring + (oldest & last)), np.uint64(ring + ((oldest + 1) & last))
-    third, fourth = np.uint64(ring + ((oldest + 2) & last)), np.uint64(ring + ((oldest + 3) & last))
-    raised = np.uint32(0)
-    for lane in range(LANES):
-        older = max(_excess(points, first, work, lane), _excess(points, second, work, lane))
-        newer = max(_excess(points, third, work, lane), _excess(points, fourth, work, lane))
-        flags[flag, lane] = np.uint32(max(older, newer) > 0)
-        raised = np.uint32(raised | flags[flag, lane])
-    return int(raised)
+def _lead(counts: Vector, share: Vector) -> Vector:
+    return singles(counts & 0xFFFF) - share * singles(counts >> 16)
+
+
+@inlined
+def add_block(
+    bits: Halves, time: int, totals: Singles, points: Singles, damping: Any, work: Singles, flags: Halves
+) -> int:
+    """Count a block, and flag the lanes in which a window of level 0 might cross at one of its four looks.
+
+    P and R over those looks are bounded from their values at the block's start.
+    """
+    newest, raised = _slot(0, time >> 4), 0
+    for lane in range(0, LANES, WIDTH):
+        share, inverse = load(points, (newest, 0, lane)), load(points, (newest, 1, lane))
+        first, second, third, fourth = _count_block(bits, time // BLOCK % 4, lane)
+        heads = load(totals, (0, lane)) + singles(fourth & 0xFFFF)
+        tosses = load(totals, (1, lane)) + singles(fourth >> 16)
+        limit, new_inverse = load(work, (LIMIT, lane)), 1 / larger(tosses, 0.5)
+        new_share = heads * new_inverse
+        store(totals, (0, lane), heads)
+        store(totals, (1, lane), tosses)
+        store(work, (_SHARE, lane), new_share)
+        store(work, (_INVERSE, lane), new_inverse)
+        store(work, (_SLOPE, lane), limit * (tosses - heads) * new_inverse * new_share)
+
+        a, b, c, d = _lead(first, share), _lead(second, share), _lead(third, share), _lead(fourth, share)
+        high = larger(larger(larger(a, b), larger(c, d)), 0)
+        low = smaller(smaller(smaller(a, b), smaller(c, d)), 0)
+        middle, spread = share + (high + low) * (0.5 * inverse), (high - low) * (0.5 * inverse)
+        rarer = larger(0.5 - magnitude(middle - 0.5) - spread, 0)
+        least = inverse * larger(1 - BLOCK * inverse, 0)
+        slope = limit * rarer * (1 - rarer)
+        worst = _excess(points, 0, lane, middle, spread, slope)
+        for slot in range(1, STARTS):
+            worst = larger(worst, _excess(points, slot, lane, middle, spread, slope))
+        flags[lane // WIDTH] = above(
+            worst, slope * ((singles(first >> 16) + damping) * least * least - inverse)
+        )
+        raised |= flags[lane // WIDTH]
+    return raised
+
+
+@inlined
+def screen(points: Singles, level: int, oldest: int, work: Singles, flags: Halves) -> int:
+    """Flag the lanes in which one of four starts, from the `oldest` on, might cross at the latest look."""
+    raised = 0
+    for lane in range(0, LANES, WIDTH):
+        share, slope = load(work, (_SHARE, lane)), load(work, (_SLOPE, lane))
+        worst = bar = 0 - slope * load(work, (_INVERSE, lane))
+        for index in range(STARTS // 2):
+            slot = _slot(level, oldest + index)
+            gap = share - load(points, (slot, 0, lane))
+            worst = larger(worst, gap * gap - slope * load(points, (slot, 1, lane)))
+        flags[lane // WIDTH] = above(worst, bar)
+        raised |= flags[lane // WIDTH]
+    return raised

@@ -14,8 +14,9 @@ import numpy as np
 from isingwatch.core.arrays import Floats, Integers, Spins
 from isingwatch.core.bits import Words
 from isingwatch.core.compiling import inlined, lean_kernel
+from isingwatch.core.vectors import WIDTH, aligned
 from isingwatch.learned.findings import SURE
-from isingwatch.learned.signs.scan.screen import LIMIT, STARTS, bound_block, bound_look, record, screen
+from isingwatch.learned.signs.scan.screen import LIMIT, STARTS, add_block, record, record_look, screen
 from isingwatch.learned.signs.scan.tiles import (
     BLOCK,
     HEADS,
@@ -103,16 +104,10 @@ class Scratch(NamedTuple):
 
 
 def new_scratch() -> Scratch:
-    def lanes(dtype: Any, *shape: int, width: int = LANES) -> Any:
-        # Aligned to cache lines, or every vector would straddle two.
-        size = int(np.prod(shape)) * width
-        memory = np.zeros(size + 16, dtype)
-        return memory[-memory.ctypes.data % 64 // 4 :][:size].reshape(*shape, width)
-
-    counts = [lanes(np.float32, rows) for rows in (2, 2, 5)]
-    pieces, points = np.zeros((5, LANES + 1), np.int64), lanes(np.float32, LEVELS * STARTS, 2)
-    bits = lanes(np.uint32, 4, width=LANES + SPARE_LANES)
-    return Scratch(pieces, bits, counts[0], counts[1], counts[2], lanes(np.uint32, 2), points)
+    totals, earlier, work = (aligned(np.float32, rows, LANES) for rows in (2, 2, 4))
+    pieces, points = np.zeros((5, LANES + 1), np.int64), aligned(np.float32, LEVELS * STARTS, 2, LANES)
+    bits, flags = aligned(np.uint32, 4, LANES + SPARE_LANES), np.zeros(LANES // WIDTH, np.uint32)
+    return Scratch(pieces, bits, totals, earlier, work, flags, points)
 
 
 @lean_kernel
@@ -261,28 +256,26 @@ def _scan_tile(
         block, end = time // BLOCK % 4, time + BLOCK
         if block == 0:
             load_word(search.ups, search.valid, search.lead_words + time // 64, tile.pieces, count, bits)
-        add_rows(bits, time, BLOCK, np.float32(1), totals)
+        raised = add_block(bits, time, totals, points, np.float32(search.damping), work, flags)
         for level in range(LEVELS if end > search.since else 0):
             if level > 0 and (end > best[TIME] or end & (look_stride(level) - 1)):
                 break
             if not levels >> level & 1:
                 continue
-            newest = time >> (4 + level)
-            if level == 0:
-                bound_block(bits, block, points, np.uint64(newest % STARTS), np.float32(search.damping), work)
-            elif level == 1 or not levels & 2:
-                bound_look(totals, work)
-            raised = 0
-            for group in range(2 if level == 0 else 1):
-                raised |= screen(points, level, newest + 1 + 4 * group, work, flags, np.uint64(group))
-            for lane in range(tile.pieces[PIECE_LANE, count] if raised else 0):
-                if flags[0, lane] or (level == 0 and flags[1, lane]):
-                    _settle(search, coins, tile, offset, lane, level, time, best)
+            if level > 0:
+                raised = screen(points, level, (time >> (4 + level)) + 1, work, flags)
+            for group in range(len(flags) if raised else 0):
+                for lane in range(
+                    group * WIDTH,
+                    min((group + 1) * WIDTH, tile.pieces[PIECE_LANE, count]) if flags[group] else 0,
+                ):
+                    if flags[group] >> (lane % WIDTH) & 1:
+                        _settle(search, coins, tile, offset, lane, level, time, best)
         for level in range(LEVELS):
             if end & ((BLOCK << level) - 1):
                 break
             if levels >> level & 1:
-                record(totals, end, level, points)
+                record_look(work, end, level, points)
         time = end
 
 

@@ -10,12 +10,12 @@ import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers, Values
 from isingwatch.core.mirror import Mirror
-from isingwatch.core.vectors import WIDTH
+from isingwatch.core.vectors import WIDTH, aligned
 from isingwatch.core.workers import Workers
 from isingwatch.learned.values.features.links import Links
 from isingwatch.learned.values.scan import pairs as kernels
 from isingwatch.learned.values.scan.link_scan import LinkLaw, score_correlations
-from isingwatch.learned.values.scan.screen import BOUNDS, aligned, scratch_for, screen
+from isingwatch.learned.values.scan.screen import BOUNDS, scratch_for, screen
 
 BYTES_PER_PRODUCT = 8
 
@@ -161,7 +161,7 @@ def _search_part(shared: _Shared, question: _Question, part: _Part) -> Floats:
         found = np.zeros((blocks, 6))
         if not flags[:, :, kernels.LANES_FLAGGED].any():
             return found
-        listed, totals = np.empty((_MEASURED_AT_ONCE, 2), np.int64), aligned(blocks + 1, 2)
+        listed, totals = np.empty((_MEASURED_AT_ONCE, 2), np.int64), aligned(np.int32, blocks + 1, 2, WIDTH)
         search = kernels.Search(question.wants_all, found, listed, totals, np.zeros((2, WIDTH), np.float32))
         listed = listed[: kernels.examine(rows, part.pairs, limits, flags, question.bar, search)]
         if not len(listed):
@@ -179,10 +179,12 @@ def _screened(
     start = question.since - question.since % rows.block
     targets, panels = len(pairs.entries), -(-pairs.entries.shape[1] // WIDTH)
     if question.series is None:
-        start, bounds = 0, aligned(1, targets, BOUNDS)
+        start, bounds = 0, aligned(np.int32, 1, targets, BOUNDS, WIDTH)
     else:
         start *= part.screened == (question.series, rows.first_row + start)
-        bounds = part.bounds = aligned(panels, targets, BOUNDS) if part.bounds is None else part.bounds
+        bounds = part.bounds = (
+            aligned(np.int32, panels, targets, BOUNDS, WIDTH) if part.bounds is None else part.bounds
+        )
         part.screened = question.series, rows.first_row + len(rows.scores)
     flags, scratch = np.empty((panels, targets, 3), np.int32), scratch_for(targets, len(rows.scores) - start)
     screen(rows, pairs, limits, start, question.since, question.bar, bounds, scratch, flags)

@@ -211,7 +211,7 @@ def _add_up(rows: Rows, target: int, offset: int, start: int, stop: int, totals:
         store(totals, (block, 1, 0), shared)
         for row in range(block * rows.block, min(block + 1, stop) * rows.block):
             own, others = rows.scores[row, target], load(rows.scores, (row, rows.target_count + offset))
-            present = smaller(others - MISSING, own != MISSING)
+            present = smaller(others - MISSING, np.int32(own != MISSING))
             products, shared = products + (others & (0 - present)) * own, shared + present
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from isingwatch.core.arrays import Values
 from isingwatch.core.compiling import inlined, lean_kernel
-from isingwatch.core.vectors import WIDTH, Vector, above, larger, load, paired, smaller, store
+from isingwatch.core.vectors import WIDTH, Vector, above, aligned, larger, load, paired, smaller, store
 from isingwatch.learned.values.features.links import MISSING
 from isingwatch.learned.values.scan.pairs import FIRST, LANES_FLAGGED, LAST, Limits, Pairs, Rows, expect
 
@@ -41,19 +41,12 @@ class Scratch(NamedTuple):
 
 def scratch_for(targets: int, rows: int) -> Scratch:
     return Scratch(
-        aligned(2, ROWS_AT_ONCE // 2),
+        aligned(np.int32, 2, ROWS_AT_ONCE // 2, WIDTH),
         np.empty((targets, 2, rows // 2), np.int32),
         np.empty((targets, rows // ROWS_AT_ONCE + 1), np.bool_),
-        aligned(targets, 7),
+        aligned(np.int32, targets, 7, WIDTH),
         np.zeros((2, WIDTH), np.float32),
     )
-
-
-def aligned(*shape: int) -> Values:
-    """Vectors that each lie in one line of the cache."""
-    memory = np.empty((int(np.prod(shape)) + 1) * WIDTH, np.int32)
-    first = -memory.ctypes.data % 64 // 4
-    return memory[first : first + len(memory) - WIDTH].reshape(*shape, WIDTH)
 
 
 @inlined
