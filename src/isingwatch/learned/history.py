@@ -15,7 +15,7 @@ SEAM = 64
 """The blank rows between two recordings, across which nothing is predicted."""
 _FEWEST_RAW_ROWS, _MOST_RAW_ROWS, _RAW_CELLS = 4096, 8192, 2**22
 _CYCLES_KEPT, _CYCLES_LEARNED = 4, 3
-_CELLS_AT_ONCE = 2**22
+_CELLS_AT_ONCE, _MOST_CELLS, _MOST_ROWS = 2**22, 2**24, 16_384
 
 
 class Stretch(TypedDict):
@@ -54,7 +54,9 @@ class History:
             min(wanted, 2 * self.longest_baseline),
         )
         self.rows_at_once = 4096 if is_remote else int(np.clip(_CELLS_AT_ONCE // columns, 1024, 4096))
-        """The most rows that may be appended and then taken back."""
+        """Where any column is watched by its values."""
+        self.most_at_once = max(min(_MOST_CELLS // columns, _MOST_ROWS), self.rows_at_once)
+        """The most rows that may be appended and then taken back. Each search of coins has a fixed cost."""
         self.edition = 0
         """Rises whenever old rows are altered."""
         self.phase = 0
@@ -113,8 +115,8 @@ class History:
         return first
 
     def _clear(self, first_raw_row: int, first_spin_row: int) -> None:
-        self.raw = RowBuffer(self._columns, float, self.raw_rows + self.rows_at_once, first_raw_row)
+        self.raw = RowBuffer(self._columns, float, self.raw_rows + self.most_at_once, first_raw_row)
         self.spins = RowBuffer(
-            self._columns, np.int8, 2 * self.longest_baseline + 2 * self._beat + 4096, first_spin_row
+            self._columns, np.int8, 2 * self.longest_baseline + 2 * self._beat + self.most_at_once, first_spin_row
         )
         self.edition += 1

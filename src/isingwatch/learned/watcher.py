@@ -81,7 +81,8 @@ class LearnedWatcher:
     def advance(self, values: Values, *, is_gap: bool = False) -> tuple[int, Alarm | None]:
         """`is_gap` says that these blank rows stand for time that passed, so no column has gone silent."""
         history, baseline, row = self._history, self._baseline, self._history.stop
-        stop = min(baseline.schedule.next_fit, row + self._stride, self._casebook.next_check(row))
+        most = history.rows_at_once if baseline.side or self._casebook.incidents else history.most_at_once
+        stop = min(baseline.schedule.next_fit, row + min(self._stride, most), self._casebook.next_check(row))
         values = values[: int(stop if self._waiting is None else min(stop, self._waiting[1] + 1)) - row]
         encode = self._encoder.pass_over if is_gap else self._encoder.encode
         bookmark = self._encoder.bookmark() if len(values) > 1 else None
@@ -93,9 +94,7 @@ class LearnedWatcher:
             ending = self._casebook.first_return(row, history.stop if crossing is None else crossing.row + 1)
             last = ending[1].row if ending else crossing.row if crossing else history.stop - 1
             # Work past a crossing is wasted, and one crossing often brings more.
-            self._stride = (
-                _FEWEST_ROWS_AT_ONCE if crossing or ending else min(2 * self._stride, history.rows_at_once)
-            )
+            self._stride = _FEWEST_ROWS_AT_ONCE if crossing or ending else min(2 * self._stride, most)
             if last + 1 < history.stop and bookmark is not None:
                 history.truncate(last + 1)
                 self._encoder.rewind(bookmark)

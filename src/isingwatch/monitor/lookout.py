@@ -25,7 +25,7 @@ Step = tuple[int, Alarm | None, Floats]
 _NOTHING: Floats = np.zeros(0)
 _SHORT_GAP = 16
 """So few blank rows make no column look silent, and can go in among the others."""
-_PLACES_AT_ONCE = 4096
+_PLACES_AT_ONCE = 16_384
 _AHEAD = (
     "The clock went back, or rows come faster than in training. Those that are ahead of the cycle are left "
     "out, unless every averages them."

@@ -30,7 +30,7 @@ from isingwatch.timing.rows import Pile, Rows, joined
 from isingwatch.timing.succession import Succession
 from isingwatch.timing.timeline import Timeline
 
-_LABELLED_ROWS_AT_ONCE = 4096
+_LABELLED_ROWS_AT_ONCE = 16_384
 _ROWS_TO_LEARN_PACE = 64
 
 
