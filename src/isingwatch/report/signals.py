@@ -109,6 +109,8 @@ def _telling_view(stretches: Stretches, column: int, expectation: Expectation) -
     views = [view for view in View if expectation.useful[view] and present[view] >= present.max() / 2]
     if measure == "prediction":
         views = [view for view in views if view in _PREFERRED]
+    if measure == "spread":
+        views = [view for view in views if view >= View.INNOVATION]
     if measure in ("level", "increase") or not views:
         return View.VALUE
     squares = np.square(expectation.departures / np.maximum(expectation.spreads, 1e-300))
