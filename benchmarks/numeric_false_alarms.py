@@ -10,6 +10,7 @@ import numpy as np
 from false_alarms import run_length
 from numeric_delays import TRAIN, delay_of_a_fault
 from numeric_scenarios import STEADY
+from steady_laws import MORE
 
 import isingwatch as iw
 
@@ -26,7 +27,7 @@ def main():
     parser.add_argument("--only", default="")
     options = parser.parse_args()
     print("| Rows | Run length | Alarms at `arl=1e6` | Median delay of a fault |\n|---|---|---|---|")
-    for name, law in STEADY.items():
+    for name, law in (STEADY | MORE).items():
         if name.startswith(tuple(options.only.split(","))):
             mean, error = run_length(law, {}, TRAIN, 2000, options.runs)
             delay = np.median([found for seed in range(20) if (found := delay_of_a_fault(law, seed))])

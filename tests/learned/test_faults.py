@@ -4,6 +4,7 @@ import numeric_scenarios
 import numpy as np
 import pandas as pd
 import pytest
+import second_changes
 
 import isingwatch as iw
 from isingwatch.report.alarm_words import describe_alarm
@@ -137,9 +138,40 @@ class TestReference:
             ({"model": iw.Ising(10)}, "reference or a model"),
             ({"period": 400}, "two periods"),
             ({"reference": plant(500)[:, :5]}, "the reference has 5 nodes"),
-            ({"reference": [[1, "x"], [2, 3]]}, "in the reference, row 1"),
+            ({"reference": [[1, 2], [2, np.inf]]}, "in the reference, row 1"),
         ],
     )
     def test_a_mistake_is_named(self, options, message):
         with pytest.raises(iw.InputError, match=message):
             iw.watch(plant(100), **{"reference": plant(500)} | options)
+
+
+@pytest.mark.parametrize("fault", ["noisy", "loose", "stuck"])
+def test_a_column_that_goes_wrong_in_another_way_is_one_story_too(fault):
+    stories = 0
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        table = 0.9 * rng.standard_normal((2000, 1)) + 0.44 * rng.standard_normal((2000, 4))
+        own, noise = table[1400:1700, 2], rng.standard_normal(300)
+        own[:] = {"noisy": own + 3 * noise, "loose": noise, "stuck": 1.5}[fault]
+        alarms = iw.watch(table, **QUIET)
+        stories += [(alarm.row >= 1700, alarm.resolves is not None) for alarm in alarms] == [
+            (False, False),
+            (True, True),
+        ]
+    assert stories / 6 > 0.9 - 3 * np.sqrt(0.9 * 0.1 / 6)
+
+
+def test_a_neighbours_own_step_is_no_echo():
+    delays = [
+        second_changes.delay(*second_changes.CASES["level, a neighbour's level"], 40, False, seed)
+        for seed in range(3)
+    ]
+    assert np.median(delays) < 30
+
+
+def test_an_open_incident_does_not_hide_an_outage():
+    table = plant(2000, law="slow")
+    table[1300:] += np.minimum(np.arange(700) / 10, 8)[:, None]
+    table[1500:1520] = -30
+    assert any(1500 <= alarm.row < 1505 and alarm.scope == "network" for alarm in iw.watch(table, **QUIET))

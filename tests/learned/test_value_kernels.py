@@ -9,11 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import stats
+from scipy.signal import lfilter
 
 from isingwatch.core.settings import Settings
 from isingwatch.core.vectors import WIDTH
 from isingwatch.core.workers import Workers
-from isingwatch.learned.values.features.families import CLIP, Restlessness, Tightness
+from isingwatch.learned.values.features.families import CLIP, Restlessness, Surges, Tightness
 from isingwatch.learned.values.features.links import MISSING, UNIT
 from isingwatch.learned.values.features.past import fit_past
 from isingwatch.learned.values.features.regression import Shape
@@ -22,6 +23,7 @@ from isingwatch.learned.values.features.windows import NODE_WINDOWS
 from isingwatch.learned.values.laws.rehearsal import Rehearsal
 from isingwatch.learned.values.model import ValueBaseline, ValueModel
 from isingwatch.learned.values.scan import link_search
+from isingwatch.learned.values.scan.link_scan import influences
 from isingwatch.learned.values.scan.link_search import LinkScan
 from isingwatch.learned.values.scan.nodes import NodeScan
 
@@ -254,3 +256,35 @@ def test_a_rehearsal_is_plain_statistics(seed):
     assert found.contrasts[0, 2] == pytest.approx(np.mean((halves[4:] - halves[:-4]) ** 2) / 4)
     line = stats.linregress(np.arange(8) / 8, series.reshape(8, -1).mean(axis=1))
     np.testing.assert_allclose([found.rises[0], found.rise_errors[0]], [line.slope, line.stderr])
+
+
+def test_a_surge_is_what_most_columns_do_for_three_rows():
+    model = model_of(numeric_scenarios.STEADY["coarse"](np.random.default_rng(0), 1000)[:, :7])
+    views = model.predictor.baseline[100:]
+    [surges] = (family for family in model.families if type(family) is Surges)
+    for feature, view in (0, View.VALUE), (-1, View.INNOVATION):
+        nearest = sliding_window_view(np.abs(views[1:, view]), 3, axis=0).min(axis=2)
+        np.testing.assert_allclose(surges.of(views)[:, feature], np.median(nearest, axis=1))
+
+
+def test_a_rows_influence_is_how_far_it_moves_the_correlation():
+    rng = np.random.default_rng(0)
+    scores = np.rint(UNIT * rng.standard_normal((3000, 2)) @ [[1, 0.6], [0, 0.8]]).astype(np.int8)
+    scores[rng.random(scores.shape) < 0.1] = MISSING
+    moves = influences(scores, np.array([0]), np.array([1]))[:, 0]
+    shared = scores[(scores != MISSING).all(axis=1)]
+    without = [np.corrcoef(np.delete(shared, row, axis=0).T)[0, 1] for row in range(20)]
+    expected = len(shared) * (np.arctanh(np.corrcoef(shared.T)[0, 1]) - np.arctanh(without))
+    np.testing.assert_allclose(moves[moves == moves][:20], expected, atol=0.02)
+
+
+@pytest.mark.parametrize("missing", [0, 0.03])
+def test_a_columns_own_past_is_fitted_by_least_squares(missing):
+    rng = np.random.default_rng(0)
+    values = lfilter([1], [1, -0.5, 0.4], rng.standard_normal(1500))
+    values[rng.random(1500) < missing] = np.nan
+    rows = sliding_window_view(values, 3)
+    rows = rows[~np.isnan(rows).any(axis=1)]
+    slopes = np.linalg.lstsq(np.column_stack([rows[:, 1], rows[:, 0], np.ones(len(rows))]), rows[:, 2])[0]
+    past = fit_past(values[:, None], values[:, None])[0]
+    np.testing.assert_allclose([*past.weights[:, 0], past.intercepts[0]], slopes, atol=1e-6)

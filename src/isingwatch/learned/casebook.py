@@ -274,12 +274,14 @@ class Casebook:
     def _go_back(self, incident: Incident, found: Return) -> None:
         """Take the fault's rows out of what is normal."""
         baseline, (low, start, high) = self._baseline, found.starts
+        # Other columns may take a while to settle, and rows that were just called normal raise no alarm.
+        settled = max(high, found.row - 2 * LOOK)
         later = [other for other in self.incidents if other.alarm_row > incident.alarm_row]
         for other in later:
             other.normal = None
         if not incident.adopted:
             baseline.history.blank(incident.starts[0], high)
-            baseline.watch_from(high)
+            baseline.watch_from(settled)
             learned_from_it = (
                 baseline.reference is None
                 and baseline.side is not None
@@ -289,6 +291,7 @@ class Casebook:
             self.apply()
         elif incident.normal is not None and not later:
             baseline.reinstate(incident.normal, high)
+            baseline.watch_from(settled)
             self.refit()
         else:
             # No earlier rows are like these, so they must be learned like those of any change.

@@ -49,6 +49,11 @@ class Crossing:
     def sure_effect(self) -> float:
         return self.effect - SURE * self.error
 
+    def earliest_start(self, allowance: "Allowance") -> float:
+        """Every link has moved since the whole network did, so that start cannot date a further change."""
+        is_masked = self.aspect == "link" and ("network", ()) in allowance
+        return self.start_row - 8 if is_masked else -math.inf
+
 
 Allowance: TypeAlias = Mapping[tuple[Aspect, tuple[int, ...]], float]
 """The effects that open incidents account for, by aspect and columns. No columns stands for any, and one

@@ -16,7 +16,7 @@ FARTHEST, _MOST_SOURCES = 4, 64
 _AKIN = 0.1
 _LEEWAY = 1.3
 """An echo may be this many times what the baseline's links would pass on."""
-_STANDS_OUT = 1.4
+_STANDS_OUT, _LUCK = 1.4, 2.5
 _NOISE_OF_A_SWING = 0.25
 _FEWEST_IN_A_WIDE_ONE = 6
 _ROWS_BEFORE_ANY_END = 12
@@ -140,6 +140,11 @@ class Incident:
             )
             if finding.alarm.scope == "network" or is_usual:
                 return True
+            if crossing.columns and crossing.aspect != "peak":
+                # Of so many features that have moved, the first to cross has also had the most luck.
+                among = epoch.detector_of(crossing).effect_among_others(crossing)
+                if among and crossing.sure_effect - _LUCK * crossing.error < among:
+                    return True
         if not columns or (self.aspect == "link" and finding.aspect == "level"):
             return False
         if set(columns) <= set(self.members) or (finding.aspect == "level" and self.overlaps(finding)):
@@ -154,6 +159,7 @@ class Incident:
         if (
             finding.aspect == self.aspect == "link"
             and finding.swing < self.swing
+            and finding.alarm.change_interval[0] <= self.alarm_row
             and min(self.reach(epoch, columns)) > 3 * _AKIN
         ):
             return True

@@ -109,7 +109,9 @@ class SignDetector:
         nodes = self._spins.nodes
         told = np.isin(nodes.columns, self._known)
         narrow = ("network", ()) in self._allowance
-        alarm, scene, found = alarm_for(crossing, self.rule, self._spins, self._schedule, told, narrow=narrow)
+        earliest = int(max(self._schedule.earliest_change, crossing.earliest_start(self._allowance)))
+        schedule = replace(self._schedule, earliest_change=earliest)
+        alarm, scene, found = alarm_for(crossing, self.rule, self._spins, schedule, told, narrow=narrow)
         best = found.told[0]
         aspect: Aspect = (
             "network"

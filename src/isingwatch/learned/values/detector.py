@@ -12,7 +12,7 @@ from isingwatch.core.watcher import Context
 from isingwatch.learned.findings import SURE, Allowance, Crossing, Finding
 from isingwatch.learned.history import History
 from isingwatch.learned.row_buffer import RowBuffer
-from isingwatch.learned.sudden import has_leapt, has_stepped
+from isingwatch.learned.sudden import has_leapt, has_moved_alone, has_stepped
 from isingwatch.learned.values.explain.scene import Scene
 from isingwatch.learned.values.explain.stories import Story, Teller, factors_of, feature_of
 from isingwatch.learned.values.explain.telling import Explainer
@@ -111,7 +111,8 @@ class ValueDetector:
         self._done = max(min(self._done, row), self._start)
 
     def explain(self, crossing: Crossing, *, may_wait: bool) -> Finding | int:
-        explainer = Explainer(self.model, self.recent, crossing, self._known, self._floor, self._history.stop)
+        earliest = int(max(self._floor, crossing.earliest_start(self._allowance)))
+        explainer = Explainer(self.model, self.recent, crossing, self._known, earliest, self._history.stop)
         found = explainer.explain(self._clue(crossing), self._allowance, may_wait=may_wait)
         return (
             found
@@ -144,8 +145,16 @@ class ValueDetector:
             series = feature_of(clue, self.model, self.recent.rows(start, crossing.row + 1))
             return has_stepped(series, length, max(crossing.error**2 * length, 1))
         start = min(max(since, crossing.start_row - _ROWS_OF_CALM), crossing.start_row)
-        own = factors_of(clue, self.model, self.recent.rows(start, crossing.row + 1))[0]
-        return has_leapt(np.abs(own) if crossing.aspect == "size" else own, length)
+        views = self.recent.rows(start, crossing.row + 1)
+        own = factors_of(clue, self.model, views)[0]
+        if has_leapt(np.abs(own) if crossing.aspect == "size" else own, length):
+            return True
+        if clue.aspect != "level" or not crossing.columns or crossing.remembers or self._known[clue.column]:
+            return False
+        passed = self.model.affinities.of(clue.column)[self._known]
+        return has_moved_alone(
+            views[:, View.VALUE, clue.column], views[:, View.VALUE, self._known] * passed, length
+        )
 
     def affinities(self, column: int) -> Floats:
         own = [

@@ -12,7 +12,6 @@ from isingwatch.learned.columns.nodes import Nodes
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.affinities import Affinities
 from isingwatch.learned.values.features.families import (
-    RUN,
     Family,
     Jumps,
     Levels,
@@ -89,32 +88,36 @@ class ValueModel:
         self.link_law = LinkLaw(
             self.links, self.links.scores(predictor.baseline), budget, SHARES.sum(), settings.smallest_change
         )
-        self._without: dict[Family, tuple[bytes, Floats]] = {}
+        self._without: dict[Family, tuple[bytes, Floats, Floats]] = {}
         self.threshold = float(np.median(self.link_law.scores[0]) ** 2 / 2)
         """In nats: that of a link, on whose scale all statistics are shown."""
 
     def features(self, family: Family, views: Floats, known: Flags) -> Floats:
         """Less their usual values.
 
-        The whole network's leave out the `known` columns, whose changes are told.
+        The whole network's leave out the `known` columns, whose changes are told. What these predict of the
+        others would only echo them, and is left out too.
         """
-        if family.aspect in ("level", "size") and self.predictor.bends:
-            unsure = self.predictor.off_the_curve(views[RUN:])[:, family.columns] & (
-                family.views != View.VALUE
-            )
-            return np.where(unsure, np.nan, family.of(views) - family.means)
-        if family.aspect != "network" or not known.any():
-            return family.of(views) - family.means
-        hidden = np.zeros((len(View), len(known)), np.bool_) | known
-        hidden[View.RESIDUAL] |= np.isin(self.predictor.residual.terms["source"], np.flatnonzero(known)).any(
-            axis=1
-        )
+        if not known.any():
+            return family.where_sure(self.predictor, views) - family.means
+        hidden = np.zeros((len(View), len(known)), np.bool_)
+        for view, regression in (
+            (View.BALANCE, self.predictor.balance),
+            (View.RESIDUAL, self.predictor.residual),
+        ):
+            hidden[view] = np.isin(regression.terms["source"], np.flatnonzero(known)).any(axis=1) & ~known
+        if family.aspect != "network":
+            features = family.where_sure(self.predictor, views) - family.means
+            return np.where(hidden[family.views, family.columns], np.nan, features)
+        hidden |= known
         if self._without.get(family, (b"",))[0] != known.tobytes():
-            self._without[family] = (
-                known.tobytes(),
-                robust.means(family.of(np.where(hidden, np.nan, self.predictor.baseline))),
-            )
-        return family.of(np.where(hidden, np.nan, views)) - self._without[family][1]
+            # Fewer columns make a noisier feature, which is scaled back to fit its limits.
+            usual = family.of(np.where(hidden, np.nan, self.predictor.baseline))
+            means = robust.means(usual)
+            spreads = np.sqrt(np.maximum(robust.means((usual - means) ** 2), 1))
+            self._without[family] = known.tobytes(), means, spreads
+        _, means, spreads = self._without[family]
+        return np.asarray((family.of(np.where(hidden, np.nan, views)) - means) / spreads)
 
     @cached_property
     def affinities(self) -> Affinities:

@@ -128,7 +128,7 @@ class Teller:
     def spread(self, story: Story) -> Change:
         cells = [_without_outliers(side[:, story.view, story.column]) for side in self._sides]
         before, after = (
-            np.sqrt(robust.means(side**2)) * self._unit(story.view, story.column) for side in cells
+            _deviation(side[side == side]) * self._unit(story.view, story.column) for side in cells
         )
         kind: Kind = "noisier" if after > before else "quieter"
         return Change((story.column,), kind, *_rounded(before, after), measure="spread")
@@ -159,6 +159,11 @@ def _surety(sides: list[tuple[float, float]]) -> float:
     """The standard errors between two correlations."""
     (old, _), (new, rows) = sides
     return float(abs(np.diff(np.arctanh(np.clip([old, new], -0.9999, 0.9999))).item()) * rows**0.5)
+
+
+def _deviation(cells: Floats) -> Floats:
+    """About their own mean, if they are enough to have one: a column may be stuck at any level."""
+    return np.asarray(cells.std(ddof=1) if len(cells) > 2 * RUN else np.sqrt(robust.means(cells**2)))
 
 
 def _without_outliers(values: Floats) -> Floats:

@@ -28,6 +28,7 @@ _ALSO = 3.0
 """The log odds that list a further change."""
 _AKIN = 0.15
 _FAR = 2.0
+_LEFT_WITHOUT_A_LINK = 0.25
 _ROWS_JUST_BEFORE = 8
 
 
@@ -55,6 +56,8 @@ class Explainer:
         stories = weigh(scene, list(clue.columns), self._known)
         if self._is_jump(clue) and all(each.evidence < self._crossing.statistic for each in stories):
             stories, may_wait = self._jumps(clue), False
+        if clue.aspect == "network" and stories and self._is_wider(scene, clue, stories[0].story):
+            stories.insert(0, Weighed(clue, max(self._crossing.statistic, stories[0].evidence), 0))
         if (
             may_wait
             and stories
@@ -124,6 +127,14 @@ class Explainer:
             network=network,
         )
         return alarm, [column for story in told for column in story.columns]
+
+    def _is_wider(self, scene: Scene, clue: Story, best: Story) -> bool:
+        """Whether the network has moved even without the link that moved most, as one always does."""
+        if best.aspect != "link":
+            return False
+        aside = self._known | np.isin(np.arange(len(self._known)), best.columns)
+        left = (evidence for evidence, story in scene.network(aside) if story == clue)
+        return max(left, default=0) > _LEFT_WITHOUT_A_LINK * self._crossing.statistic
 
     def _is_jump(self, story: Story) -> bool:
         return story.family >= 0 and isinstance(self._model.families[story.family], Jumps | Surges)
@@ -196,6 +207,11 @@ class Explainer:
             curve = counts * size_evidence((squares / np.maximum(counts, 1) + QUIETEST) / (usual + QUIETEST))
         else:
             curve = sums**2 / (2 * np.maximum(counts, 1))
+            if story.aspect == "level" and model.predictor.past.remembers[story.column]:
+                # A slow column may have left by a ramp, which begins well before the step that fits it best.
+                along, weights = (np.cumsum(series[::-1])[::-1] for series in (sums, counts))
+                squares = 2 * np.cumsum(weights[::-1])[::-1] - weights
+                curve = np.maximum(curve, along**2 / (2 * np.maximum(squares, 1)))
         # Rows with memory say less than their number. The alarm's own evidence shows how much less.
         inflation = max(curve.max() / max(crossing.statistic, 1e-9) / 1.5, 1) if reach == CLIP else 1
         curve[

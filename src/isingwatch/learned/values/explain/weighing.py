@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from isingwatch.core.arrays import Flags
-from isingwatch.learned.values.explain.scene import Scene, link_evidence
+from isingwatch.learned.values.explain.scene import QUIETEST, Scene, link_evidence
 from isingwatch.learned.values.explain.stories import Story
 from isingwatch.learned.values.features.regression import Regression, Shape
 from isingwatch.learned.values.features.views import View
@@ -131,7 +131,7 @@ def _node(scene: Scene, column: int) -> Weighed:
     # A step in a slow column is one large innovation, and a lasting offset of its value.
     lasting = max((View.VALUE, View.BALANCE), key=lambda view: (levels[view], view == View.VALUE))
     is_step = (
-        predictor.past.remembers[column]
+        (predictor.past.remembers[column] or scene.variances[lasting, column] < QUIETEST)
         and scene.means[lasting, column] ** 2 > _LOUDER * scene.variances[lasting, column]
         and levels[lasting] > _TOLD_APART
     )

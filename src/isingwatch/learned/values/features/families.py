@@ -71,6 +71,13 @@ class Family(ABC):
     def of(self, views: Floats) -> Floats:
         """Row x feature, for the rows after the first `RUN`."""
 
+    def where_sure(self, predictor: Predictor, views: Floats) -> Floats:
+        """As `of`, but missing where a relation that bends may have left the part of it that was learned."""
+        if self.aspect not in ("level", "size") or not predictor.bends:
+            return self.of(views)
+        unsure = predictor.off_the_curve(views[RUN:])[:, self.columns] & (self.views != View.VALUE)
+        return np.where(unsure, np.nan, self.of(views))
+
     def _widened(self, limits: Floats, min_change: float, drift: float) -> Floats:
         """So that neither a change too small to matter nor a wild cell or two passes them."""
         return limits
@@ -78,12 +85,14 @@ class Family(ABC):
     def calibrate(self, predictor: Predictor, budget: Budget, min_change: float, drift: float) -> None:
         features, lengths = self.of(predictor.baseline), NODE_WINDOWS.lengths
         self.scores = budget.scores(NODE_WINDOWS, self.share, len(self))
-        self.means, limits = np.empty(len(self)), np.empty((len(self), 2, len(lengths)))
+        self.means = robust.means(
+            self.where_sure(predictor, predictor.baseline) if predictor.bends else features
+        )
+        limits = np.empty((len(self), 2, len(lengths)))
         unevenness = np.where(self.columns < 0, 1, predictor.unevenness[self.columns])
         for view in np.unique(self.views):
             own = self.views == view
             rehearsal = Rehearsal.of(features[:, own], lengths)
-            self.means[own] = rehearsal.means
             reach = laws.Reach(budget.beyond, unevenness[own], self.is_near_normal)
             limits[own] = laws.skewed(rehearsal, lengths, self.scores, reach)
             limits[np.flatnonzero(own)[rehearsal.counts < FEWEST_VALUES]] = np.inf

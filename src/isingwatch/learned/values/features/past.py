@@ -121,9 +121,9 @@ def fit_past(clean: Floats, values: Floats) -> tuple[OwnPast, Floats]:
     # strays.
     wanders = returning < _WORTH_A_PULL
     used[wanders, 1] = False
-    most_doubt = np.where(wanders, UNKNOWN, np.minimum(1 / variances, UNKNOWN))
-
     means = grams[:, 0] / grams[:, 0, :1]
+    whole = grams[:, 1, 1] / grams[:, 0, 0] - means[:, 1] ** 2
+    most_doubt = np.where(wanders, UNKNOWN, np.clip(whole / variances, 1, UNKNOWN))
 
     def fitted(grams: Floats, wild: Floats) -> OwnPast:
         slopes = _solve(grams, used)[0]

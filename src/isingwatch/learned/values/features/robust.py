@@ -60,7 +60,7 @@ def without_spikes(values: Floats) -> Floats:
     rise, fall = steps[:-1], -steps[1:]
     # Beside a gap, the one neighbour and the centre have to do.
     rise, fall = (np.where(side == side, side, values - centre) for side in (rise, fall))
-    spike = np.where(rise * fall > 0, np.minimum(np.abs(rise), np.abs(fall)), 0)
+    spike = np.where(np.sign(rise) == np.sign(fall), np.minimum(np.abs(rise), np.abs(fall)), 0)
     return np.where(spike > wild_limits(steps), np.nan, values)
 
 

@@ -61,7 +61,9 @@ class Predictor:
         quantities = self.quantities(np.vstack([np.full((REACH, raw.shape[1]), np.nan), raw]))
         clean = robust.without_spikes(quantities)
         self.centres = robust.means(clean)
-        self.units = np.sqrt(robust.means((clean - self.centres) ** 2))
+        # A power of two near the column's size keeps its squares within range, and loses no digit.
+        sizes = np.ldexp(1.0, np.frexp(robust.means(np.abs(clean - self.centres)))[1])
+        self.units = sizes * np.sqrt(robust.means(((clean - self.centres) / sizes) ** 2))
         self.units[self.units == 0] = 1
         values, clean = ((table - self.centres) / self.units for table in (quantities, clean))
 

@@ -25,10 +25,10 @@ _TRUST = np.array([300, 100, *[50] * (SCALES - 2)])
 """No law fits exactly, so no scale counts as more independent values than this."""
 _AS_LIKELY = 1.0
 """The nats by which a law may trail the best, and count in full."""
-_RULED_OUT = 2.0, 5.5
+_RULED_OUT = 2.0, 4.5
 """Bounds on the nats that rule a law out: more, the rarer a false alarm must be."""
 _LONG_MEMORY = 16
-"""Where the best law has one, the baseline holds few swings, and twice as many nats are needed."""
+"""Where a feature surely has one, the baseline holds few swings, and twice as many nats are needed."""
 _SHOWS_IF_ROUGH, _SHOWS_IF_SMOOTH = 1.4, 100.0
 """A slow part too faint to have shown yet could be imagined to do anything. One whose memory is long counts
 only if it multiplies the variance at some scale of the baseline by this much."""
@@ -97,10 +97,14 @@ class Fit:
         """Feature x length: the standard deviation of a window's mean by the likeliest law, and the one to
         allow for."""
         posterior = self._likelihoods + log_prior
-        is_long = _laws().memories[posterior.argmax(axis=1)] >= _LONG_MEMORY
+        posterior -= posterior.max(axis=1, keepdims=True)
+        ruled_out = np.clip(scores[-1] ** 2 / 4 - 1, *_RULED_OUT)
+        is_long = (_laws().memories[posterior.argmax(axis=1)] >= _LONG_MEMORY) & (
+            posterior[:, 0] < -ruled_out
+        )
         return _deviations(
-            posterior - posterior.max(axis=1, keepdims=True),
-            np.clip(scores[-1] ** 2 / 4 - 1, *_RULED_OUT) * (1 + is_long),
+            posterior,
+            ruled_out * (1 + is_long),
             self._noise,
             self._counts,
             lengths,

@@ -34,7 +34,11 @@ class LinkLaw:
     def __init__(
         self, links: Links, baseline: Values, budget: Budget, share: float, min_change: float
     ) -> None:
-        self.links, self.baseline, self.min_change = links, baseline, min_change
+        self.links, self.baseline, self.min_change = (
+            links,
+            baseline,
+            float(np.arctanh(min(min_change, 0.999))),
+        )
         self._beyond = budget.beyond
         self.block = 8 if len(links.targets) <= _MOST_TARGETS_IN_SHORT_BLOCKS else 16
         self.windows, counts = link_windows(self.block), links.counts()
