@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from isingwatch import InputError, read
-from isingwatch.reading import records
+from isingwatch.reading import lines, records
 from isingwatch.reading.dates import label, readings
 
 SIGNALS = ["flow", "load", "open"]
@@ -33,6 +33,9 @@ def test_a_header_of_several_rows(levels, level_names, index, suffix, take, tmp_
     taken, expected = take(path), take(frame)
     assert_array_equal(taken.values, VALUES)
     assert (taken.names, taken.times) == (expected.names, expected.times)
+    if suffix == "csv":
+        path.write_text(path.read_text().replace("\n", ",\n"))
+        assert take(path).names == expected.names
 
 
 def test_a_last_name_with_no_cells_under_it(take, tmp_path):
@@ -73,6 +76,7 @@ def test_a_workbook(frame, take, tmp_path):
         pd.DataFrame(VALUES).to_excel(writer, sheet_name="Lookup")
         frame.to_excel(writer, sheet_name="Data", index=False, na_rep="#SPILL!")
     book = openpyxl.load_workbook(path)
+    book["Data"].append(["Total", 1, 2, 3])
     book["Lookup"].sheet_state = "hidden"
     book.save(path)
     assert_array_equal(take(path).values, frame[SIGNALS])
@@ -181,3 +185,13 @@ def test_the_command_takes_several_files_and_overwrites_none(command, stream, tm
     assert command(*paths, *stream.options, "--state", tmp_path / "state").alarms == stream.alarms
     assert command(*paths, *stream.options, "--state", tmp_path / "state").alarms == []
     assert "would overwrite" in command(*paths, "--report", paths[1]).err
+
+
+def test_a_stream_of_records_forgets_the_keys_that_are_gone(tmp_path, monkeypatch):
+    monkeypatch.setattr(lines, "PIECE_BYTES", 100)
+    monkeypatch.setattr(records, "BULK_LINES", 4)
+    rows = [{"cpu": {f"pod{row // 200}": row, "node": 1}} for row in range(6000)]
+    (tmp_path / "a.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    tables = list(read(tmp_path / "a.jsonl"))
+    assert "cpu.pod29" in tables[-1].names
+    assert max(len(table.names) for table in tables) < 10

@@ -51,6 +51,8 @@ SPELLINGS = {
     "dashes for units": lambda frame: after_header(frame, ",-,-,-"),
     "blank lines": lambda frame: "\n" + text(frame).replace("\n", "\n \n", 5) + ",,,\n\n",
     "comments": lambda frame: "# " + text(frame) + "# the end\n",
+    "totals": lambda frame: text(frame) + "Total,12,3456,20\nAverage,0.3,1200,0.5\n",
+    "full-width digits": lambda frame: text(frame).replace(",0\n", ",\N{FULLWIDTH DIGIT ZERO}\n"),
     "header again": lambda frame: text(frame[:20]) + text(frame[20:]),
     "trailing separator": lambda frame: text(frame).replace("\n", ",\n"),
     "pandas index": lambda frame: text(frame, index=True),

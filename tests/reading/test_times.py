@@ -50,6 +50,9 @@ PARTS = {
 @pytest.mark.parametrize("form", PARTS)
 def test_a_time_in_parts_labels_the_rows_and_is_not_watched(form, step, take, tmp_path):
     pd.DataFrame(PARTS[form] | SIGNALS)[::step].to_csv(tmp_path / "a.csv", index=False)
+    if "year" in form:
+        with (tmp_path / "a.csv").open("a") as file:
+            file.write("," * (len(PARTS[form]) + 1) + "\n")
     taken = take(tmp_path / "a.csv")
     assert (taken.names, taken.times) == (("a", "b"), labels(HOURS))
 

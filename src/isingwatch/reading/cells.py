@@ -26,6 +26,7 @@ MISSING = frozenset(
 PLAIN_NUMBERS = frozenset({float, int, bool, type(None), np.float64, np.float32, np.int64})
 """The types of cell that NumPy turns into the floats that they mean."""
 
+_FULL_WIDTH = {0xFEE0 + code: code for code in range(ord("!"), ord("~") + 1)}
 _OPPOSITES = (
     *("yes no", "y n", "true false", "t f", "on off", "up down", "high low", "open closed"),
     *("yea nay", "active inactive", "present absent", "pass fail", "+ -"),
@@ -41,7 +42,8 @@ def meaning(cell: Any) -> Meaning:
         cell = str(cell)
     if isinstance(cell, Real | Decimal | np.bool_):
         return float(cell)
-    word = normalize("NFC", str(cell)).strip().casefold()
+    word = str(cell)
+    word = (word if word.isascii() else normalize("NFC", word).translate(_FULL_WIDTH)).strip().casefold()
     if word in MISSING:
         return math.nan
     try:

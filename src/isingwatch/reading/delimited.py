@@ -13,7 +13,7 @@ from isingwatch.core.errors import InputError
 from isingwatch.reading.arrow import CodedTable, codes_of, floats_of, objects_of
 from isingwatch.reading.bookmark import Bookmark
 from isingwatch.reading.cells import MISSING
-from isingwatch.reading.grid import Grid, find_grid
+from isingwatch.reading.grid import SUMMARY, SUMMED_UP, Grid, find_grid
 from isingwatch.reading.limits import BULK_LINES, PIECE_BYTES, SAMPLE_LINES
 from isingwatch.reading.lines import Lines
 from isingwatch.reading.numbers import typed
@@ -41,13 +41,16 @@ def delimited_tables(
     # A spreadsheet's empty row has no date. Without dates it may well be a row of missing values.
     filler = re.escape(delimiter) + r'"\s' if grid.dated else blank or r"\s"
     comment = rf"# |#[^\n{re.escape(delimiter)}]*\n"
+    summary = rf'"?{SUMMARY}"?{re.escape(delimiter)}' if grid.may_sum_up else "(?!)"
     whole_lines = "|".join([rf"(?:(?!\n)[{filler}])*", *map(re.escape, headings)])
     # The look ahead clears most lines by their first character, which is several times quicker.
-    openers = re.escape("".join(text[0] for text in headings))
-    no_row = re.compile(rf"\n(?=[#\n{filler}{openers}])(?:{comment}|(?:{whole_lines})\n)")
+    openers = re.escape("".join(text[0] for text in headings)) + 'AGMSTagmst"'
+    no_row = re.compile(rf"\n(?=[#\n{filler}{openers}])(?:{comment}|{summary}|(?:{whole_lines})\n)")
 
     for block in chain([first[grid.start :]], blocks):
         if no_row.search("\n" + block.text):
+            if re.search(f"(?m)^{summary}", block.text):
+                visit.found(SUMMED_UP)
             block = block.where(lambda text: not no_row.match(f"\n{text}\n"))
         if bookmark:
             block = block[bookmark.skip_lines(block.texts) :]

@@ -9,6 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from isingwatch.core.alarm import Node
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import Settings
 from isingwatch.reading.binary import numpy_tables, parquet_tables
@@ -42,17 +43,19 @@ class Source:
     path: str
     layout: Layout
     more_paths: tuple[str, ...] = ()
+    by: Node | None = None
 
     def __iter__(self) -> Iterator[Table]:
-        return pieces(self, Settings())
+        return pieces(self, Settings(by=self.by))
 
 
-def read(path: PathName | Sequence[PathName], **layout: Any) -> Source:
+def read(path: PathName | Sequence[PathName], *, by: Node | None = None, **layout: Any) -> Source:
     """The file as pieces for `Monitor.update`, or as a table for `watch`. "-" is standard input.
     A list of files, or a folder of Parquet files, is one table.
 
     The options are the fields of `Layout`: `transpose`, `names`, `descriptive`, `long`, `events`, `bin`,
     `merge`, `header`, `delimiter`, `decimal`, `encoding`, `day_first` and `sheet`.
+    Give a long table's `by` here too if its pieces are for `Monitor.update`.
     """
     known = [field.name for field in fields(Layout)]
     if unknown := layout.keys() - set(known):
@@ -60,7 +63,7 @@ def read(path: PathName | Sequence[PathName], **layout: Any) -> Source:
     paths = [os.fspath(one) for one in ([path] if isinstance(path, str | os.PathLike) else path)]
     if not paths:
         raise InputError("the list of files is empty")
-    source = Source(paths[0], Layout(**layout), tuple(paths[1:]))
+    source = Source(paths[0], Layout(**layout), tuple(paths[1:]), by)
     check_exists(Visit(source.path, source.layout, more_paths=source.more_paths))
     return source
 

@@ -14,9 +14,13 @@ from isingwatch.reading.header import Row, find_header, header_cells, is_filled,
 from isingwatch.reading.limits import check_width
 from isingwatch.reading.numbers import decimal_marks, typed
 from isingwatch.reading.table import Table
+from isingwatch.reading.time_parts import YEAR, find_parts, may_name_part
 from isingwatch.reading.visit import Visit
 
+SUMMARY = r"(?i:(?:grand |sub ?)?totals?|sum(?:me)?|average|mean):?"
+"""The first cell of a spreadsheet's row that sums the others up."""
 _REMARKS = re.compile(r"(?:comment|remark|note)s?", re.IGNORECASE)
+SUMMED_UP = "Passed over: a row of totals or means."
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class Grid:
     verbatim: frozenset[int]
     """Columns of dates, and of names, in which 007 and 1E5 are not numbers."""
     dated: bool
+    may_sum_up: bool
+    """Whether `SUMMARY` cannot be a value of the first column."""
     coded: bool
     """Whether the rows go to a pivot, which can take a `CodedTable`."""
 
@@ -101,6 +107,7 @@ def find_grid(rows: Sequence[Row], lines: Sequence[int], visit: Visit, *, ragged
     naming = {str(name).casefold() for name in visit.naming_columns}
     verbatim = {kept[i] for i, name in enumerate(names or ()) if str(name).casefold() in naming}
     verbatim |= {kept[i] for i, kind in enumerate(kinds) if kind == {"moment"}}
+    firsts = {i: (name, columns[i][0]) for i, name in enumerate(names or ()) if body and may_name_part(name)}
     return Grid(
         start,
         width,
@@ -110,6 +117,7 @@ def find_grid(rows: Sequence[Row], lines: Sequence[int], visit: Visit, *, ragged
         tuple(marks),
         wordy=tuple(bool(kind & {"word", "moment"}) for kind in kinds),
         verbatim=frozenset(verbatim),
-        dated=any("moment" in kind for kind in kinds),
+        dated=any("moment" in kind for kind in kinds) or YEAR in find_parts(firsts),
+        may_sum_up=bool(kinds[0]) and "word" not in kinds[0] and not layout.transpose,
         coded=bool(layout.long or layout.events),
     )

@@ -41,7 +41,17 @@ def _joined(levels: Sequence[Row]) -> list[str]:
     """A name in an upper row stands over the empty cells after it, as merged cells are saved."""
     *upper, lowest = map(_spelled, levels)
     spread: list[Iterable[str]] = [accumulate(level, lambda before, cell: cell or before) for level in upper]
-    return [" ".join(filter(None, parts)) for parts in zip(*spread, lowest, strict=True)]
+    names = [" ".join(filter(None, parts)) for parts in zip(*spread, lowest, strict=True)]
+    return [
+        name * any(map(is_filled, cells))
+        for name, cells in zip(names, zip(*levels, strict=True), strict=True)
+    ]
+
+
+def _names_given(levels: Sequence[Row]) -> int:
+    """How many columns these rows name, or 0 if two of the names are the same."""
+    names = [name for name in _joined(levels) if name]
+    return len(names) * (len(set(names)) == len(names))
 
 
 def header_cells(headings: Sequence[Row], columns: Sequence[Row]) -> list[str]:
@@ -87,9 +97,8 @@ def find_header(
     for last in range(2, min(_MOST_LEVELS, len(rows) - 2) + 1) if wanted is not False else ():
         levels = rows[: last + 1]
         if _index_names(rows[last]) and all(len(row) == width and is_filled(row[0]) for row in levels):
-            names = _joined(levels)
             is_header = kind_of(rows[last + 1][0]) != "word" and all(_is_wordy(row[:1]) for row in levels)
-            if is_header and len(set(names)) == width and all(is_filled(cell) for cell in rows[last - 1]):
+            if is_header and _names_given(levels) == sum(map(is_filled, rows[last - 1])) >= width - 1:
                 return range(last + 1), last + 1
     preamble = 0
     while preamble < min(len(rows), _LONGEST_PREAMBLE):
@@ -134,9 +143,8 @@ def _levels(rows: Sequence[Row], lines: Sequence[int], heading: int, width: int)
             levels = rows[first : first + count]
             adjacent = lines[first + count - 1] - lines[first] == count - 1
             if adjacent and all(len(row) == width and sum(map(is_filled, row)) > 1 for row in levels):
-                names = [name for name in _joined(levels) if name]
-                spoken_for = sum(any(map(is_filled, cells)) for cells in zip(*levels, strict=True))
-                if len(set(names)) == len(names) == spoken_for > len(set(own)):
+                widest = max(sum(map(is_filled, row)) for row in rows[first:])
+                if _names_given(levels) >= max(widest, len(set(own)) + 1):
                     whole = first + count < len(rows) and _index_names(rows[first + count])
                     return range(first, first + count + bool(whole))
     return range(heading, heading + 1)

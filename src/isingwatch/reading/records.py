@@ -70,7 +70,7 @@ class _Records:
                 shape = _merged(shape, value)
             records.append(record)
         # Keys that come now and then are remembered, but not so many that a stream's old keys pile up.
-        self._shape = _merged(shape, self._shape) if len(self._shape) < 2 * len(shape) else shape
+        self._shape = _merged(shape, self._shape) if _width(self._shape) < 2 * _width(shape) else shape
         yield self._table(records, keys, lines.numbers[start:])
 
     def _record(self, value: Any) -> tuple[dict[Any, Any], str | None]:
@@ -117,7 +117,7 @@ class _Records:
                     yield name, floats_of(column if is_float else column.cast(pyarrow.float64()))
 
         data = lines.text.encode()
-        if not self._shape or len(self._shape) * len(lines) > len(data):
+        if not self._shape or _width(self._shape) * len(lines) > len(data):
             return None
         try:
             schema = pyarrow.schema(list(fields(self._shape)))
@@ -133,6 +133,10 @@ class _Records:
         return (
             Table(list(columns.values()), tuple(columns), lines=lines.numbers, sparse=True) if whole else None
         )
+
+
+def _width(shape: dict[str, Any]) -> int:
+    return sum(_width(item) if isinstance(item, dict) else 1 for item in shape.values())
 
 
 def _merged(shape: dict[str, Any], value: Any) -> dict[str, Any]:

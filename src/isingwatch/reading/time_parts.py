@@ -149,7 +149,7 @@ def packed_digits(name: str, numbers: Floats) -> int:
         return 0
     digits = len(str(int(numbers[0])))
     if digits == SERIAL:
-        return SERIAL if re.search("date|datum", name, re.I) and 20_000 < numbers[0] < 70_000 else 0
+        return SERIAL if re.search("date|datum|stamp", name, re.I) and 20_000 < numbers[0] < 70_000 else 0
     if digits not in (6, 8, 10, 12, 14) or (digits == 6 and not _DATE_NAME.search(name)):
         return 0
     # With ten digits, earlier years are Unix times of today.

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from isingwatch.core.errors import InputError
 from isingwatch.reading.binary import unreadable
 from isingwatch.reading.cells import listed, quoted
-from isingwatch.reading.grid import find_grid
+from isingwatch.reading.grid import SUMMARY, SUMMED_UP, find_grid
 from isingwatch.reading.limits import SAMPLE_LINES, piece_rows
 from isingwatch.reading.table import Table
 from isingwatch.reading.visit import Visit
@@ -113,9 +113,20 @@ def _sheet_tables(numbered: Numbered, visit: Visit) -> Iterator[Table]:
         return [row + (None,) * (width - len(row)) for _, row in rows], [line for line, _ in rows]
 
     grid = find_grid(*padded(sample), visit)
+
+    def is_summary(row: tuple[Any, ...]) -> bool:
+        first = next(cell for cell in row if cell not in (None, ""))
+        return (
+            grid.may_sum_up and row.index(first) <= grid.kept[0] and bool(re.fullmatch(SUMMARY, str(first)))
+        )
+
     numbered = chain(sample[grid.start :], numbered)
     while piece := list(islice(numbered, piece_rows(width) // 8)):
         for line, row in piece:
             if len(row) > width:
                 raise InputError(f"line {line} has {len(row)} cells, where the first rows have {width}")
-        yield grid.table(*padded(piece))
+        rows = [(line, row) for line, row in piece if not is_summary(row)]
+        if len(rows) < len(piece):
+            visit.found(SUMMED_UP)
+        if rows:
+            yield grid.table(*padded(rows))
