@@ -201,7 +201,9 @@ def test_every_averages_repeated_stamps_but_not_their_missing_codes(tmp_path):
 
 
 def test_the_pieces_of_a_long_table_of_units(tmp_path):
-    pd.concat([long(steps(60), VALUES + unit).assign(unit=unit) for unit in range(2)]).to_csv(tmp_path / "a.csv")
+    pd.concat([long(steps(60), VALUES + unit).assign(unit=unit) for unit in range(2)]).to_csv(
+        tmp_path / "a.csv"
+    )
     monitor = iw.Monitor(by="unit")
     for piece in iw.read(tmp_path / "a.csv", long=("time", "tag", "value"), by="unit"):
         monitor.update(piece)

@@ -60,13 +60,16 @@ def delimited_tables(
 
 
 def _sniff(texts: list[str]) -> str:
-    import duckdb
-
     # Lines of middling length are neither titles nor broken. Decimal commas would pass for delimiters.
     typical = sorted(texts[len(texts) // 2 :], key=len)[len(texts) // 4 :][:3]
     sample = "\n".join(text[:2000] for text in typical) + "\n"
     if re.search(r"[;|\t]|,\d+ +-?\d+,\d", re.sub(r'"[^"]*"', "", sample)):
         sample = re.sub(r"(?<=\d),(?=\d)", ".", sample)
+    elif all("," in re.sub(r'"[^"]*"', "", text[:2000]) for text in typical):
+        # With no rival there is nothing to ask, which counts when a table is in many files.
+        return ","
+    import duckdb
+
     with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={"threads": 1}) as database:
         path = Path(folder, "sample.csv")
         path.write_text(sample, "utf-8")
