@@ -63,6 +63,15 @@ def queues(rng, rows):
     return (surplus - np.minimum.accumulate(surplus))[500:].astype(float)
 
 
+def turnover(rng, rows):
+    """Servers on one load. Every 1,300 rows one leaves, and another arrives."""
+    values = remembered(rng, rows, 0.5, 1) + 0.5 * rng.standard_normal((rows, 12))
+    for place in range(4):
+        row = 1500 + 1300 * place + rng.integers(200)
+        values[row:, 4 + place] = values[:row, place] = np.nan
+    return values
+
+
 def exact(rng, rows):
     """Three sensors, and columns worked out with no noise: sums, a product, a ramp and a wave."""
     first, second, third = (remembered(rng, rows, memory, 1)[:, 0] for memory in (0, 0.9, 0.99))
@@ -73,5 +82,5 @@ def exact(rng, rows):
 
 MORE = {
     law.__name__: law
-    for law in (garch, outbursts, lognormal, cauchy, pink, walks, thermostats, rain, queues, exact)
+    for law in (garch, outbursts, lognormal, cauchy, pink, walks, thermostats, rain, queues, turnover, exact)
 }

@@ -117,6 +117,9 @@ class History:
     def _clear(self, first_raw_row: int, first_spin_row: int) -> None:
         self.raw = RowBuffer(self._columns, float, self.raw_rows + self.most_at_once, first_raw_row)
         self.spins = RowBuffer(
-            self._columns, np.int8, 2 * self.longest_baseline + 2 * self._beat + self.most_at_once, first_spin_row
+            self._columns,
+            np.int8,
+            2 * self.longest_baseline + 2 * self._beat + self.most_at_once,
+            first_spin_row,
         )
         self.edition += 1

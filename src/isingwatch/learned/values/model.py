@@ -82,9 +82,14 @@ class ValueModel:
         budget = Budget(
             _OVERLAP * baseline["share"] / settings.target_arl / total, settings.threshold, beyond
         )
-        drift = _DRIFT * min(_SETTLED / len(raw), 1) ** 1.5 * (predictor.past.roams & roles.watched).any()
+        # A column that came late has a baseline of its own.
+        spans = len(raw) - np.isnan(raw).argmin(axis=0)
+        past = predictor.past
+        is_unsettled = (past.roams & roles.watched).any() | (past.remembers & (2 * spans < len(raw)))
+        drift = _DRIFT * np.minimum(_SETTLED / spans, 1) ** 1.5 * is_unsettled
         for family in self.families:
-            family.calibrate(predictor, budget, settings.smallest_change, drift)
+            own = np.where(family.columns < 0, np.median(drift), drift[family.columns])
+            family.calibrate(predictor, budget, settings.smallest_change, own)
         self.link_law = LinkLaw(
             self.links, self.links.scores(predictor.baseline), budget, SHARES.sum(), settings.smallest_change
         )

@@ -78,11 +78,11 @@ class Family(ABC):
         unsure = predictor.off_the_curve(views[RUN:])[:, self.columns] & (self.views != View.VALUE)
         return np.where(unsure, np.nan, self.of(views))
 
-    def _widened(self, limits: Floats, min_change: float, drift: float) -> Floats:
+    def _widened(self, limits: Floats, min_change: float, drift: Floats) -> Floats:
         """So that neither a change too small to matter nor a wild cell or two passes them."""
         return limits
 
-    def calibrate(self, predictor: Predictor, budget: Budget, min_change: float, drift: float) -> None:
+    def calibrate(self, predictor: Predictor, budget: Budget, min_change: float, drift: Floats) -> None:
         features, lengths = self.of(predictor.baseline), NODE_WINDOWS.lengths
         self.scores = budget.scores(NODE_WINDOWS, self.share, len(self))
         self.means = robust.means(
@@ -112,8 +112,8 @@ class Levels(Family):
     def of(self, views: Floats) -> Floats:
         return np.asarray(np.clip(views[RUN:, self.views, self.columns], -CLIP, CLIP))
 
-    def _widened(self, limits: Floats, min_change: float, drift: float) -> Floats:
-        least = np.full(len(self), max(LEVEL_PER_CORRELATION * min_change, drift))
+    def _widened(self, limits: Floats, min_change: float, drift: Floats) -> Floats:
+        least = np.maximum(LEVEL_PER_CORRELATION * min_change, drift)
         # Its own past predicts a column less well when that strays, which leaves small lasting offsets.
         least[self._remembers] = least[self._remembers].clip(_LEAST_DRIFT_OF_INNOVATIONS)
         # A view that drifts a little in the baseline may drift more later, and that is no news either.
@@ -121,7 +121,7 @@ class Levels(Family):
         slow = (limits[:, 1, place] * _ROWS_TO_SHOW_SLOWNESS**0.5 > _SLOW * self.scores[place]) & (
             self.views < View.INNOVATION
         )
-        least[slow] = least[slow].clip(_DRIFT_OF_SLOW_VALUES * drift)
+        least[slow] = least[slow].clip(_DRIFT_OF_SLOW_VALUES * drift[slow])
         return np.asarray(
             np.maximum(np.hypot(limits, least[:, None, None]), _WILD_CELLS * CLIP / NODE_WINDOWS.lengths)
         )
@@ -146,7 +146,7 @@ class Peaks(Levels):
         nearest = np.maximum(np.minimum.reduce(cells), 0) + np.minimum(np.maximum.reduce(cells), 0)
         return np.asarray(np.clip(nearest, -_FARTHEST, _FARTHEST))
 
-    def calibrate(self, predictor: Predictor, budget: Budget, min_change: float, drift: float) -> None:
+    def calibrate(self, predictor: Predictor, budget: Budget, min_change: float, drift: Floats) -> None:
         self.scores = budget.scores(NODE_WINDOWS, self.share, len(self))
         self.means, self.limits = np.zeros(len(self)), np.full((len(self), 2, len(self.scores)), np.inf)
         self.limits[:, :, 0] = self._limits(predictor.baseline, min_change, budget.beyond)[:, None]
@@ -212,10 +212,9 @@ class Sizes(Family):
     def of(self, views: Floats) -> Floats:
         return np.asarray(np.minimum(views[RUN:, self.views, self.columns] ** 2, CLIP**2))
 
-    def _widened(self, limits: Floats, min_change: float, drift: float) -> Floats:
-        least = np.abs(
-            np.expm1(np.array([[-2], [2]]) * max(_LOG_SPREAD_PER_CORRELATION * min_change, drift / 2))
-        )
+    def _widened(self, limits: Floats, min_change: float, drift: Floats) -> Floats:
+        logs = np.maximum(_LOG_SPREAD_PER_CORRELATION * min_change, drift / 2)
+        least = np.abs(np.expm1(np.outer(logs, [-2, 2])))[:, :, None]
         return np.asarray(np.maximum(np.maximum(limits, least), _WILD_CELLS * CLIP**2 / NODE_WINDOWS.lengths))
 
 
@@ -272,7 +271,7 @@ class _OfAll(Family):
     def of(self, views: Floats) -> Floats:
         return np.asarray(np.clip((self._measure(views[RUN:]) - self._centres) / self.units, *self._bounds))
 
-    def _widened(self, limits: Floats, min_change: float, drift: float) -> Floats:
+    def _widened(self, limits: Floats, min_change: float, drift: Floats) -> Floats:
         wild = _WILD_CELLS * np.abs(self._bounds.T[:, :, None]) / NODE_WINDOWS.lengths
         least = np.maximum(self.per_correlation * min_change / self.units, drift)
         return np.asarray(np.maximum(np.maximum(limits, least[:, None, None]), wild))
@@ -342,7 +341,7 @@ class Surges(Family):
             sizes[:, feature] = np.sort(parts, axis=1)[:, (len(columns) - 1) // 2]
         return np.minimum(sizes, _FARTHEST)
 
-    def calibrate(self, predictor: Predictor, budget: Budget, min_change: float, drift: float) -> None:
+    def calibrate(self, predictor: Predictor, budget: Budget, min_change: float, drift: Floats) -> None:
         self.scores = budget.scores(NODE_WINDOWS, self.share, len(self))
         self.means, self.limits = np.zeros(len(self)), np.full((len(self), 2, len(self.scores)), np.inf)
         # Whatever the law, a row is worse than all of the baseline's once in as many rows as that has.

@@ -133,9 +133,10 @@ def fit_past(clean: Floats, values: Floats) -> tuple[OwnPast, Floats]:
 
     wild = robust.wild_limits(fitted(grams, np.full(columns, np.inf)).innovations(clean))
     innovations = np.empty(values.shape)
-    for left_out, (start, stop) in zip(by_fold, pairwise(edges), strict=True):
+    others = robust.without_each_fold(by_fold.swapaxes(0, 1)) + (grams - by_fold.sum(axis=0))[:, None]
+    for fold, (start, stop) in enumerate(pairwise(edges)):
         lead = min(start, 2 * REACH)
-        innovations[start:stop] = fitted(grams - left_out, wild).innovations(values[start - lead : stop])[
+        innovations[start:stop] = fitted(others[:, fold], wild).innovations(values[start - lead : stop])[
             lead:
         ]
     return fitted(grams, wild), innovations

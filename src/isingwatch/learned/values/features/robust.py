@@ -7,7 +7,7 @@ import numpy as np
 from isingwatch.core.arrays import Floats, Integers
 from isingwatch.core.compiling import kernel
 
-FOLDS = 5
+FOLDS, _MOST_LEFT_OUT = 5, 0.55
 _USUAL = 0.98
 _WILD = 3.0
 """A wild cell is this many times as far out as all but 2% of the cells: 7 spreads, if they are normal."""
@@ -112,3 +112,13 @@ def unevenness(scores: Floats) -> Floats:
 def fold_edges(rows: int) -> Integers:
     """The baseline is cut into blocks, so that each can be predicted by a fit to the others."""
     return np.arange(FOLDS + 1) * rows // FOLDS
+
+
+def without_each_fold(grams: Floats) -> Floats:
+    """Job x fold x term x term: the products over the other folds. The first term is a constant.
+
+    A column that came late or left early may have most of its rows in one fold. The few others would predict
+    those far worse than its whole fit will predict later rows, so that fold stays in.
+    """
+    total = grams.sum(axis=1, keepdims=True)
+    return np.asarray(total - grams * (grams[:, :, :1, :1] <= _MOST_LEFT_OUT * total[:, :, :1, :1]))

@@ -58,7 +58,7 @@ def fit_regression(
     slopes = np.zeros((len(terms), robust.FOLDS + 1, terms.shape[1] + 1))
     grams = fit.grams(chosen, terms[chosen], np.arange(len(clean)), 1 if choice.favoured is None else 4)
     total = grams.sum(axis=1, keepdims=True)
-    slopes[chosen] = _slopes(np.concatenate([total - grams, total], axis=1))
+    slopes[chosen] = _slopes(np.concatenate([robust.without_each_fold(grams), total], axis=1))
     # Leaving a block out of the mean as well would make blocks seem to differ more than they do.
     means = total[:, :, 0] / np.maximum(total[:, :, 0, :1], 1)
     slopes[chosen, :, 0] = means[..., -1] - (slopes[chosen, :, 1:] * means[..., 1:-1]).sum(axis=2)
@@ -90,7 +90,7 @@ def _slopes(grams: Floats) -> Floats:
 
 
 def _held_out_errors(grams: Floats) -> Floats:
-    weights = _slopes(grams.sum(axis=1, keepdims=True) - grams)
+    weights = _slopes(robust.without_each_fold(grams))
     weights = np.concatenate([weights, -np.ones((*weights.shape[:2], 1))], axis=2)
     errors = np.einsum("jfa,jfab,jfb->j", weights, grams, weights)
     return np.asarray(errors + 1e-9 * grams[:, :, -1, -1].sum(axis=1) + 1e-300)
