@@ -25,8 +25,8 @@ from isingwatch.learned.values.features.links import MISSING, UNIT, Links
 from isingwatch.learned.values.features.views import MEAN_ROOT, Predictor, View
 from isingwatch.learned.values.scan.link_scan import influences
 
-_LINK_SHARES = (0.3, 0.12, 0.04)
-_SHARES = {"value": 0.08, "level": 0.04, "size": 0.08, "ties": 0.04, "network": 0.3}
+_LINK_SHARES = (0.28, 0.1, 0.03)
+_SHARES = {"value": 0.07, "level": 0.03, "size": 0.06, "ties": 0.04, "network": 0.39}
 _KIN = 16
 _SIZE_PER_CORRELATION = 1.8
 """A mean size of 0.8 moves by this many times `min_change`, when the spread does by the monitor's factor."""

@@ -20,6 +20,8 @@ from isingwatch.hindsight import kalman
 _BLOCKS, _MOST_BLOCKS, _USUAL_BLOCK = 192, 4096, 16
 _MEMORY, _TURNS = 100, 32
 """A steady feature forgets within so many rows or, in a longer table, so many times."""
+_RATIO, _RARITY = 2.5, 0.4
+"""From each memory to the next. One more than those is allowed for, as a rarer case."""
 _STRENGTHS = 3.2 ** np.arange(-1, 9)
 """What the slow part adds to the variance of a long mean, as a multiple of the noise's."""
 _CHANCE_OF_NOISE = 0.5
@@ -33,14 +35,17 @@ class Laws:
         self.seam = seam
         self._lay_blocks(rows)
         longest = max(_MEMORY, rows / _TURNS)
-        memories = longest / 2.5 ** np.arange(int(np.log(1.5 * longest / self.block) / np.log(2.5)) + 1)
-        memories = np.append(memories, [4 * longest, 32 * longest])
+        usual = longest / _RATIO ** np.arange(int(np.log(1.5 * longest / self.block) / np.log(_RATIO)) + 1)
+        rare = [_RATIO * _MEMORY] * (longest < 2 * _MEMORY)
+        memories = np.array([*usual, *rare, 6 * longest, 32 * longest])
         self.memories = np.append(1.0, np.repeat(memories, len(_STRENGTHS)))
         strengths = np.outer(np.maximum(memories / longest, 1), _STRENGTHS)
         self.variances = np.append(0, strengths) / (2 * self.memories)
         """Of the slow part, as a multiple of the noise's."""
-        self.wander: Flags = self.memories > longest
-        self.vague = np.full(len(self.memories), (1 - _CHANCE_OF_NOISE) / (len(self.memories) - 1))
+        self.wander: Flags = self.memories > 4 * longest
+        """These are as good as random walks, and only levels may have them."""
+        self.vague = np.where(np.isin(self.memories, rare), _RARITY, 1.0)
+        self.vague *= (1 - _CHANCE_OF_NOISE) / self.vague[1:].sum()
         self.vague[0] = _CHANCE_OF_NOISE
 
     def part(self, rows: int) -> "Laws":
@@ -172,6 +177,9 @@ class Prior(NamedTuple):
     laws: Floats
     """The logarithm of each one's chance."""
     kurtosis: float
+    """Of its moves from block to block, over a normal law's."""
+    is_bursty: bool
+    """Whether a few rows may stand far out, though no others do. Normal scores cannot."""
 
 
 @kernel

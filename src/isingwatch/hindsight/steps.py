@@ -158,7 +158,8 @@ class StepSearch:
         kurtosis = (max(kurtosis, self._prior.kurtosis) - _PLAIN_KURTOSIS) / max(variance / error**2, 1)
         # So has a short regime, though the feature may show no other like it.
         shortest = np.diff(self._series.counts[self._around(rows, index)]).min()
-        kurtosis = max(kurtosis, min((_BRIEF / max(shortest, 1)) ** 2, _BRIEFEST_KURTOSIS))
-        freedom = 4 + 6 / kurtosis
-        evidence = min((freedom + 1) / 2 * math.log1p(2 * evidence / (freedom - 2)), evidence)
+        brevity = min((_BRIEF / max(shortest, 1)) ** 2, _BRIEFEST_KURTOSIS) * self._prior.is_bursty
+        if (kurtosis := max(kurtosis, brevity)) > 0:
+            freedom = 4 + 6 / kurtosis
+            evidence = min((freedom + 1) / 2 * math.log1p(2 * evidence / (freedom - 2)), evidence)
         return plain, evidence / plain, size
