@@ -1,7 +1,7 @@
 """Finished tables with known changes. Each case is `case(rng) -> (table, change rows, options)`."""
 
-import numpy as np
 import numeric_scenarios as laws
+import numpy as np
 import pandas as pd
 import scenarios as spins
 
@@ -11,7 +11,9 @@ def chains(rng, rows):
 
 
 def link(table, rows, source, target, correlation):
-    table[rows, target] = correlation * table[rows, source] + np.sqrt(1 - correlation**2) * table[rows, target]
+    table[rows, target] = (
+        correlation * table[rows, source] + np.sqrt(1 - correlation**2) * table[rows, target]
+    )
     return table
 
 
@@ -25,7 +27,11 @@ def short_table(rng):
 
 def toggling(rng):
     """One link comes and goes nine times."""
-    return link(chains(rng, 5000), np.arange(5000) // 500 % 2 == 1, 7, 14, 0.6), list(range(500, 5000, 500)), {}
+    return (
+        link(chains(rng, 5000), np.arange(5000) // 500 % 2 == 1, 7, 14, 0.6),
+        list(range(500, 5000, 500)),
+        {},
+    )
 
 
 def close_together(rng):
@@ -90,7 +96,9 @@ def stuck(rng):
 def network(rng):
     """All correlations go between 0.2 and 0.6, four times."""
     loading = np.sqrt(np.where(np.arange(3000) // 600 % 2, 0.6, 0.2))[:, None]
-    table = loading * rng.standard_normal((3000, 1)) + np.sqrt(1 - loading**2) * rng.standard_normal((3000, 20))
+    table = loading * rng.standard_normal((3000, 1)) + np.sqrt(1 - loading**2) * rng.standard_normal(
+        (3000, 20)
+    )
     return table, [600, 1200, 1800, 2400], {}
 
 
@@ -108,7 +116,11 @@ def with_gaps(rng):
 
 def with_cycle(rng):
     table, rows = laws.four_changes(rng)
-    return table + 3 * np.sin(2 * np.pi * (np.arange(3000)[:, None] / 96 + rng.random(20))), rows, {"period": 96}
+    return (
+        table + 3 * np.sin(2 * np.pi * (np.arange(3000)[:, None] / 96 + rng.random(20))),
+        rows,
+        {"period": 96},
+    )
 
 
 def with_load(rng):
@@ -133,7 +145,9 @@ def rare_events(rng):
 def mixed(rng):
     """A status comes to follow a number, and later a flag's rate doubles."""
     table = pd.DataFrame(chains(rng, 3000)[:, :6], columns=list("abcdef"))
-    drive = np.where(np.arange(3000) >= 1000, 0.7 * table["b"], 0) + np.where(np.arange(3000) >= 1000, 0.71, 1) * rng.standard_normal(3000)
+    drive = np.where(np.arange(3000) >= 1000, 0.7 * table["b"], 0) + np.where(
+        np.arange(3000) >= 1000, 0.71, 1
+    ) * rng.standard_normal(3000)
     table["status"] = np.array(["idle", "run", "boost"])[np.digitize(drive, [-0.4, 0.6])]
     table["flag"] = rng.random(3000) < np.where(np.arange(3000) >= 2000, 0.4, 0.2)
     return table, [1000, 2000], {}

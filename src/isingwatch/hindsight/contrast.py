@@ -1,7 +1,7 @@
 """Which features differ between two sets of rows."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from isingwatch.learned.values.features.views import View
 _SLACK = 4.0
 """The nats that the screen may miss."""
 _ROWS_IN_EXCERPT = 4096
+_MANY_TIES = 3
 _SLOW_LAG, _SLOW = 16, 1.15
 
 
@@ -67,10 +68,22 @@ class Contrast:
         """At `most` so many of each group."""
         groups = features.groups(self.views, self.split)
         found = [each for group in groups for each in self._test(group, alpha, most)]
-        if any(each.story.aspect == "network" and not features.is_about_sizes(each.story) for each in found):
-            # A network that tightens leaves smaller residuals, which are then no news.
-            return [each for each in found if each.story[:2] != ("network", View.RESIDUAL)]
-        return found
+        overall = [each for each in found if each.story.aspect == "network"]
+        tightness = next((each for each in overall if not features.is_about_sizes(each.story)), None)
+        if tightness is None:
+            return found
+        # A network that tightens has smaller residuals and closer ties, which are then no news.
+        found = [each for each in found if each.story[:2] != ("network", View.RESIDUAL)]
+        ties = [each for each in found if each.story.aspect == "ties" and each.size * tightness.size > 0]
+        if len(ties) < _MANY_TIES:
+            return found
+        strongest = max(each.odds for each in [tightness, *ties]) + math.log(tightness.tries)
+        return [
+            replace(each, evidence=strongest) if each is tightness else each
+            for each in found
+            if each not in ties
+            and not (each.story[:2] == ("size", View.RESIDUAL) and each.size * tightness.size < 0)
+        ]
 
     def _test(self, group: Group, alpha: float, most: int) -> list[Found]:
         if not len(group):

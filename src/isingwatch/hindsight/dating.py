@@ -4,6 +4,7 @@ import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats
 from isingwatch.hindsight.steps import SHORTEST_REGIME, Step
+from isingwatch.hindsight.viewing import Viewed
 from isingwatch.learned.values.explain.stories import Story, delayed
 from isingwatch.learned.values.features.views import View
 from isingwatch.stats.start import start_quantiles
@@ -17,15 +18,16 @@ _RULED_OUT = 12.0
 _ROWS_IN_A_BLOCK = 8
 
 
-def date(views: Floats, story: Story, step: Step, start: int, stop: int) -> tuple[int, int, int]:
+def date(viewed: Viewed, story: Story, step: Step, start: int, stop: int) -> tuple[int, int, int]:
     """The first plausible, middle and last plausible row of a step between rows `start` and `stop`."""
     rows = np.arange(
         max(start + SHORTEST_REGIME, step.start),
         min(stop - SHORTEST_REGIME + 1, step.start + len(step.curve)),
     )
     curve, inflation = step.curve[rows - step.start], 1.0
-    if step.is_noise and story.aspect in ("link", "ties", "size"):
-        ratios = _log_ratios(_series(views[start:stop], story), step.row - start)
+    is_numeric = not viewed.two_valued[list(story.columns)].any()
+    if step.is_noise and is_numeric and story.aspect in ("link", "ties", "size"):
+        ratios = _log_ratios(_series(viewed.views[start:stop], story), step.row - start)
         if ratios is not None:
             curve = np.where(curve > curve.max() - _RULED_OUT, -np.cumsum(ratios)[rows - start - 1], -np.inf)
             inflation = _inflation(ratios, step.row - start)

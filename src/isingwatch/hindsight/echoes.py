@@ -40,11 +40,7 @@ def distinct(contrast: Contrast, candidates: list[Found], alpha: float) -> list[
         if story[:2] != ("level", View.VALUE):
             share = left[index] / (steps[index] or 1)
             found = replace(found, evidence=found.evidence * min(share**2 / max(rest, 1e-9), 1))
-            if (
-                share < _OWN_PART
-                or found.p_value > alpha
-                or _is_echo(contrast, story, [each.story for each in told])
-            ):
+            if share < _OWN_PART or found.p_value > alpha or _is_echo(contrast, found, told):
                 continue
         told.append(found)
         overlaps = series[index + 1 :] @ series[index] / max(rest, 0.05)
@@ -81,12 +77,16 @@ def _innovations(contrast: Contrast, nodes: list[int]) -> list[Floats]:
     return np.split(contrast.views[:, View.INNOVATION, nodes], [contrast.split])
 
 
-def _is_echo(contrast: Contrast, story: Story, told: list[Story]) -> bool:
+def _is_echo(contrast: Contrast, found: Found, told: list[Found]) -> bool:
     """Whether it may be no more than what the `told` changes do to their neighbours."""
-    predictor, columns = contrast.viewed.predictor, set(story.columns)
+    predictor, story, columns = contrast.viewed.predictor, found.story, set(found.story.columns)
     regression = predictor.balance if story.view == View.BALANCE else predictor.residual
     near = columns | set(regression.terms["source"][list(columns)].ravel().tolist())
-    touching = [other for other in told if near & set(other.columns)]
+    touching = [other.story for other in told if near & set(other.story.columns)]
+    if story.aspect == "level" and max(near) >= len(regression.terms):
+        # A factor passes on a part of each of its columns' steps.
+        levels = [other for other in told if other.story.aspect == "level"]
+        touching += [other.story for other in levels if abs(found.size) < _OWN_PART * abs(other.size)]
     if not touching:
         return False
     if any(set(other.columns) == columns and other.aspect == story.aspect for other in touching):

@@ -34,7 +34,9 @@ def explain(contrast: Contrast, features: Features, clue: Story, odds: float, al
     found = contrast.levels(alpha) + contrast.others(features, alpha, _WEIGHED_IN_A_GROUP)
     told, account = distinct(contrast, found, alpha)[:MOST_CHANGES], Account(contrast, features)
     stories = [each.story for each in told]
-    if not told or (odds > told[0].odds and not set(clue.columns) & set(stories[0].columns)):
+    if not told or (
+        odds > told[0].odds and stories[0].columns and not set(clue.columns) & set(stories[0].columns)
+    ):
         stories.insert(0, clue)
     if not stories[0].columns:
         changes, suspects = account.most_moved(stories[0])

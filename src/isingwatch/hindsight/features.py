@@ -1,7 +1,8 @@
 """The default monitor's features, in groups of kin, each with its share of `alpha`."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -140,8 +141,13 @@ class Features:
         predictor = self._predictor = viewed.predictor
         self.viewed = viewed
         self._links = Links(predictor, viewed.nodes.columns, "any")
-        kinds: list[Callable[[Predictor], Family]] = [Sizes, RelativeSizes, Tightness, Restlessness]
-        self._families = [family for kind in kinds if len(family := kind(predictor))]
+        # The size of a two-valued column only repeats its rate and its ties.
+        numeric = copy(predictor)
+        numeric.roles = replace(predictor.roles, watched=predictor.roles.watched & ~viewed.two_valued)
+        families: list[Family] = [Tightness(predictor)]
+        if numeric.roles.watched.any():
+            families += [Sizes(numeric), RelativeSizes(numeric), Restlessness(numeric)]
+        self._families = [family for family in families if len(family)]
 
     def groups(self, views: Floats, split: int | None = None) -> list[Group]:
         """With a `split`, links are on each side's own scale, so that levels and sizes do not show."""
@@ -184,8 +190,7 @@ class Features:
             is_size, values = family.aspect == "size", family.of(padded)
             kin = sum(len(other) for other in self._families if other.aspect == family.aspect)
             for view in np.unique(family.views).tolist():
-                # The size of a two-valued column only repeats its rate and its ties.
-                own = (family.views == view) & ~(self.viewed.two_valued[family.columns] & is_size)
+                own = family.views == view
                 columns = family.columns[own].tolist()
                 # Roots and ranks are less skewed, so their means are normal sooner.
                 yield NodeGroup(
@@ -198,7 +203,10 @@ class Features:
     def _ties(self, views: Floats, split: int | None) -> NodeGroup:
         predictor = self._predictor
         has_factor = bool(len(predictor.residual.factors))
-        columns = np.flatnonzero(predictor.residual.predicts | (predictor.roles.watched & has_factor))
+        columns = np.flatnonzero(
+            predictor.residual.predicts
+            | (predictor.roles.watched & has_factor & (self.viewed.nodes.codes == 0))
+        )
         sides = tied_to(predictor, views, columns)
         scores = np.nan_to_num(np.rint(UNIT * _standard(sides, split).clip(-CLIP, CLIP)), nan=MISSING)
         places = np.arange(len(columns))

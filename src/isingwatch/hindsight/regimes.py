@@ -35,7 +35,7 @@ class Signals(NamedTuple):
     columns: tuple[int, ...]
     """For each node, its column of the table."""
     values: Floats
-    """Steps, for prices, running totals and other walks."""
+    """Less any cycle and what the given columns explain. For prices, totals and other walks, their steps."""
     innovations: Floats
 
     @classmethod
@@ -44,6 +44,9 @@ class Signals(NamedTuple):
         kept = np.flatnonzero(predictor.roles.watched)
         columns, codes = viewed.nodes.columns[kept].tolist(), viewed.nodes.codes[kept].tolist()
         values = viewed.quantities[:, kept]
+        if predictor.cycle is not None or predictor.given is not None:
+            units = predictor.units * predictor.spreads[View.VALUE]
+            values = (viewed.views[:, View.VALUE] * units + predictor.centres)[:, kept]
         walks = (predictor.past.wanders & predictor.past.steps_alone & ~viewed.two_valued)[kept]
         values[:, walks] = np.diff(values[:, walks], axis=0, prepend=np.nan)
         nodes = [

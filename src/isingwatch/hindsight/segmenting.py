@@ -67,9 +67,7 @@ def segment(record: Record, settings: Settings, alpha: float, unit: Any = None, 
     clues = _apart(clues, max(laws.block, 2 * SHORTEST_REGIME))
     bounds, intervals = [0, *(clue.step.row for clue in clues), laws.rows], []
     for index, clue in enumerate(clues, 1):
-        first, bounds[index], last = date(
-            viewed.views, clue.story, clue.step, bounds[index - 1], bounds[index + 1]
-        )
+        first, bounds[index], last = date(viewed, clue.story, clue.step, bounds[index - 1], bounds[index + 1])
         intervals.append((record.row_at(first), record.row_at(last)))
     changes = []
     for index, clue in enumerate(clues):

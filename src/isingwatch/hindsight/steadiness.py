@@ -25,6 +25,8 @@ _RATIO, _RARITY = 2.5, 0.4
 _STRENGTHS = 3.2 ** np.arange(-1, 9)
 """What the slow part adds to the variance of a long mean, as a multiple of the noise's."""
 _CHANCE_OF_NOISE = 0.5
+_LONGEST_EPISODE = 48
+"""In blocks. The ends of a longer one show one by one."""
 
 
 class Laws:
@@ -110,6 +112,7 @@ class Blocks:
     def __init__(self, series: Series, laws: Laws, edges: Integers, log_prior: Floats) -> None:
         self.edges, self._log_prior = edges, log_prior
         self._means, self._noise = series.blocks(edges)
+        self._row_noise = series.noise
         self._usual_noise = series.noise * laws.rows / laws.block / max(series.counts[-1], 1)
         self._keeps, self._variances = np.exp(-laws.block / laws.memories), laws.variances * series.noise
         self._seam = int(np.searchsorted(edges, laws.seam)) if laws.seam > 0 else -1
@@ -135,6 +138,19 @@ class Blocks:
             self._means, self._noise, self._flags(steps), self._seam, keep, variance
         )
         return scores / fit.scale**0.5, errors * fit.scale**0.5
+
+    def episode(self, steps: Sequence[int], free: Flags, fewest: int) -> tuple[float, int, int]:
+        """The evidence, start and stop of the window that stands out most from its regime, were it all noise.
+
+        It has at least the `fewest` values, and its ends are edges that are `free`.
+        """
+        weights, regimes = np.nan_to_num(1 / self._noise), self._flags(steps).cumsum()
+        sums = np.nan_to_num(self._means) * weights
+        levels = np.bincount(regimes, sums) / np.maximum(np.bincount(regimes, weights), 1e-300)
+        gain, start, stop = _best_episode(
+            sums - levels[regimes] * weights, weights, regimes, free, (fewest - 0.5) / self._row_noise
+        )
+        return gain, int(self.edges[start]), int(self.edges[stop])
 
     def bursts(self, steps: Sequence[int], spared: int = 0) -> tuple[float, float]:
         """The variance and the excess kurtosis of the moves from block to block.
@@ -203,3 +219,19 @@ def _running_sums(values: Floats) -> tuple[Floats, Integers, Floats, Floats, flo
             jitter[place + 1] = jitter[place] + (place > 0) * (value - last) ** 2 / 2
             last = value
     return standard, counts, sums, jitter, unit
+
+
+@kernel
+def _best_episode(
+    sums: Floats, weights: Floats, regimes: Integers, free: Flags, least: float
+) -> tuple[float, int, int]:
+    best, first, last = 0.0, 0, 0
+    for start in range(len(sums)):
+        total = weight = 0.0
+        for block in range(start, min(start + _LONGEST_EPISODE, len(sums) - 1) if free[start] else start):
+            if regimes[block + 1] != regimes[start]:
+                break
+            total, weight = total + sums[block], weight + weights[block]
+            if free[block + 1] and weight >= least and total * total > 2 * best * weight:
+                best, first, last = total * total / weight / 2, start, block + 1
+    return best, first, last

@@ -1,8 +1,8 @@
 """The steps in one feature's mean, each with its chance under steady laws."""
 
 import math
-from bisect import bisect
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import erfcinv
@@ -35,6 +35,13 @@ class Step:
     """The evidence for it at each row from `start`, between its neighbours."""
     is_noise: bool
     """Whether the feature has no slow part."""
+
+
+class _Proposal(NamedTuple):
+    worth: float
+    rows: list[int]
+    blocks: Blocks
+    fit: Fit
 
 
 def tail(evidence: float) -> float:
@@ -93,29 +100,39 @@ class StepSearch:
         return int(np.count_nonzero(np.diff([0, *rows, self._laws.rows]) < _LONG))
 
     def _proposed(self, needed: float) -> list[int]:
-        """Added one by one. The first few may pay only once the rest have come."""
-        series, rows = self._series, list[int]()
+        """Added one at a time, or two for an episode. The first few may pay only once the rest have come."""
+        blocks = self._blocks([])
+        best = last = _Proposal(_HOPE * needed, [], blocks, blocks.fit())
+        while tried := [self._with(last, more) for more in self._moves(last)]:
+            last = max(tried, key=lambda proposal: proposal.worth)
+            if self._episodes(last.rows) > _MOST_EPISODES:
+                break
+            best = max(best, last, key=lambda proposal: proposal.worth)
+        return best.rows
+
+    def _moves(self, last: _Proposal) -> list[list[int]]:
+        _, rows, blocks, fit = last
+        counts, taken = self._series.counts[blocks.edges], self._series.counts[[0, *rows, -1]]
+        after = taken.searchsorted(counts).clip(1)
+        free = np.minimum(counts - taken[after - 1], taken[after] - counts) >= SHORTEST_REGIME
+        gains = blocks.further(rows, fit)[0] ** 2 / 2 * free[:-1]
+        moves = [[int(blocks.edges[gains.argmax()])]] * bool(gains.max() > _WORTH_A_TRY)
+        # Neither end of an episode need show alone.
+        gain, start, stop = blocks.episode(rows, free, SHORTEST_REGIME)
+        return moves + [[start, stop]] * bool(
+            gain / fit.scale > gains.max() + math.log(self._places) + _WORTH_A_TRY
+        )
+
+    def _with(self, last: _Proposal, more: list[int]) -> _Proposal:
+        rows = sorted(last.rows + more)
+        first, final = rows.index(more[0]), rows.index(more[-1])
+        self._settle(rows, first, final, last.fit)
         blocks = self._blocks(rows)
-        fit, best = blocks.fit(), (_HOPE * needed, rows)
-        while True:
-            gains = blocks.further(rows, fit)[0] ** 2 / 2
-            counts, taken = series.counts[blocks.edges[:-1]], series.counts[[0, *rows, -1]]
-            after = taken.searchsorted(counts).clip(1)
-            gains[np.minimum(counts - taken[after - 1], taken[after] - counts) < SHORTEST_REGIME] = 0
-            if gains.max() < _WORTH_A_TRY:
-                return best[1]
-            row = int(blocks.edges[gains.argmax()])
-            index = bisect(rows, row)
-            rows = [*rows[:index], row, *rows[index:]]
-            self._settle(rows, index, index, fit)
-            if self._episodes(rows) > _MOST_EPISODES:
-                return best[1]
+        fit = blocks.fit(rows)
+        if self._settle(rows, first - 1, final + 1, fit):
             blocks = self._blocks(rows)
             fit = blocks.fit(rows)
-            if self._settle(rows, index - 1, index + 1, fit):
-                blocks = self._blocks(rows)
-                fit = blocks.fit(rows)
-            best = max(best, (fit.nats - blocks.fit().nats - self._cost(rows), rows))
+        return _Proposal(fit.nats - blocks.fit().nats - self._cost(rows), rows, blocks, fit)
 
     def _settle(self, rows: list[int], first: int, last: int, fit: Fit) -> bool:
         """Move these steps to their best rows, and say whether any moved."""

@@ -10,7 +10,7 @@ from isingwatch.hindsight.features import Group, LinkGroup
 from isingwatch.hindsight.steadiness import Blocks, Laws, Prior, Series
 from isingwatch.hindsight.steps import StepSearch
 
-_ROUNDS = 8
+_ROUNDS = 24
 _FEWEST_KIN = 4
 _TURNS_TO_SHOW, _BRIEF = 10, 20
 _SPARED = 2
@@ -18,7 +18,7 @@ _SPARED = 2
 
 
 class Weigher:
-    """For series with the rows of `laws`. All columns may well have `steps` at these rows, but few links."""
+    """For series with the rows of `laws`. All columns may well have these `steps`, but few links."""
 
     def __init__(self, laws: Laws, min_change: float, steps: Sequence[int] = ()) -> None:
         self.laws, self._min_change, self._steps = laws, min_change, steps
@@ -39,7 +39,9 @@ class Weigher:
             sample = group.sample()
             known[key] = Kin(self.laws, sample, group.series(sample), len(group), steps)
         kin = known[key]
-        prior = Prior(kin.log_prior(feature, may_wander=may_wander), kin.kurtosis, bool(group.story(feature).columns))
+        prior = Prior(
+            kin.log_prior(feature, may_wander=may_wander), kin.kurtosis, bool(group.story(feature).columns)
+        )
         return StepSearch(values, self.laws, prior, group.least * self._min_change)
 
 
@@ -64,9 +66,13 @@ class Kin:
             weights = self._shares.mean(axis=0) + laws.vague / count
 
     def log_prior(self, feature: int, *, may_wander: bool) -> Floats:
-        """Of each law. One feature of the group may always have a law of its own, if the rows could show it."""
+        """Of each law. One feature of the group may have a law of its own, if the rows could show it."""
         laws = self._laws
         weights = self._shares[self._features != feature].sum(axis=0) / len(self._features)
-        weights += laws.vague / self._count * (may_wander or laws.memories <= max(laws.rows / _TURNS_TO_SHOW, _BRIEF))
+        weights += (
+            laws.vague
+            / self._count
+            * (may_wander or laws.memories <= max(laws.rows / _TURNS_TO_SHOW, _BRIEF))
+        )
         with np.errstate(divide="ignore"):
             return np.log(weights * (may_wander or ~laws.wander))
