@@ -90,8 +90,9 @@ class Contrast:
             return []
         tries, found = len(group) / group.share, []
         suspects = screen_split(group, self.split, math.log(tries / alpha) - _SLACK)
-        for feature, values in each_series(group, suspects[:most]):
+        for feature, series in each_series(group, suspects[:most]):
             story = group.story(feature)
+            values = self.viewed.less_curves(story, series, self.rows)
             if self._trials is None:
                 may_wander = story.aspect == "level" and _is_slow(values)
                 evidence, size = self._weigher.search(group, feature, values, may_wander=may_wander).at(

@@ -25,6 +25,7 @@ from isingwatch.learned.values.features.families import (
 from isingwatch.learned.values.features.links import MISSING, UNIT, Links
 from isingwatch.learned.values.features.views import MEAN_ROOT, Predictor, View
 from isingwatch.learned.values.scan.link_scan import influences
+from isingwatch.stats.correlation import correlations
 
 _LINK_SHARES = (0.28, 0.1, 0.03)
 _SHARES = {"value": 0.07, "level": 0.03, "size": 0.06, "ties": 0.04, "network": 0.39}
@@ -188,6 +189,8 @@ class Features:
         padded = _padded(views, RUN)
         for index, family in enumerate(self._families):
             is_size, values = family.aspect == "size", family.of(padded)
+            if isinstance(family, Tightness):
+                values = values - _tightness_of_those_present(family.weights, views)[:, None] / family.units
             kin = sum(len(other) for other in self._families if other.aspect == family.aspect)
             for view in np.unique(family.views).tolist():
                 own = family.views == view
@@ -227,6 +230,17 @@ def tied_to(predictor: Predictor, views: Floats, columns: Integers) -> Floats:
         # The factor goes with most columns.
         expected[:, alone] *= np.sign(predictor.residual.factors.loadings[0].sum()) or 1
     return np.hstack([innovations[:, columns], expected[:, columns]])
+
+
+def _tightness_of_those_present(weights: Floats, views: Floats) -> Floats:
+    """The usual mean correlation of the columns that each row has. One that falls silent moves it."""
+    cells = views[:, View.INNOVATION].clip(-2 * CLIP, 2 * CLIP)
+    present = cells == cells
+    if (present.all(axis=1) | ~present.any(axis=1)).all():
+        return np.zeros(len(cells))
+    usual, own = correlations(cells, cells)[0] - np.eye(len(weights)), present * weights
+    pairs = np.abs(own).sum(axis=1) ** 2 - (own**2).sum(axis=1)
+    return np.asarray(np.einsum("rc,rc->r", own @ usual, own) / np.maximum(pairs, 1e-9))
 
 
 def _damped_influences(scores: Values, lefts: Integers, rights: Integers) -> Floats:

@@ -1,4 +1,4 @@
-"""The likelihood of a series that is a level with steps, plus a slow part, plus noise.
+"""The likelihood of a series that is a level that steps or drifts, plus a slow part, plus noise.
 
 The state is the level and the slow part, an AR(1) series. Series are in spreads, and NaN is missing.
 """
@@ -17,10 +17,10 @@ _FACTORS_PER_LOGARITHM = 16
 
 @inlined
 def _predicted(
-    level: float, shared: float, slow: float, steps: bool, keeps: float, variance: float
+    level: float, shared: float, slow: float, move: float, keeps: float, variance: float
 ) -> tuple[float, float, float]:
-    """The state's covariance one place later."""
-    return level + _VAGUE * steps, shared * keeps, variance + keeps * keeps * (slow - variance)
+    """The state's covariance one place later, when the level may `move` with this variance."""
+    return level + move, shared * keeps, variance + keeps * keeps * (slow - variance)
 
 
 @inlined
@@ -32,11 +32,11 @@ def _updated(level: float, shared: float, slow: float, weight: float) -> tuple[f
 
 @kernel
 def errors(
-    values: Floats, noise: Floats, steps: Flags, seam: int, keeps: Floats, variances: Floats
+    values: Floats, noise: Floats, steps: Flags, seam: int, keeps: Floats, variances: Floats, drifts: Floats
 ) -> tuple[Floats, Floats]:
     """For each law, the sum of squared standard errors, and the logarithm of their variances' product.
 
-    The slow part starts afresh at `seam`.
+    At `seam` the slow part starts afresh, and the level has drifted for half the series' length.
     """
     count = len(keeps)
     squares, logarithms, product = np.zeros(count), np.zeros(count), np.ones(count)
@@ -45,11 +45,12 @@ def errors(
     for place in range(len(values)):
         seen = values[place] == values[place]
         value, own = (values[place], noise[place]) if seen else (0.0, 1.0)
-        goes_on, present, step = 1.0 * (place != seam), 1.0 * seen, steps[place]
+        goes_on, present, step = 1.0 * (place != seam), 1.0 * seen, _VAGUE * steps[place]
+        elapsed = 1.0 if place != seam else len(values) / 2
         for law in range(count):
             keep = keeps[law] * goes_on
             first, shared, second = _predicted(
-                firsts[law], shareds[law], seconds[law], step, keep, variances[law]
+                firsts[law], shareds[law], seconds[law], step + elapsed * drifts[law], keep, variances[law]
             )
             doubt = first + 2 * shared + second + own
             weight, error = present / doubt, value - levels[law] - keep * slows[law]
@@ -67,7 +68,7 @@ def errors(
 
 @kernel
 def step_scores(
-    values: Floats, noise: Floats, steps: Flags, seam: int, keep: float, variance: float
+    values: Floats, noise: Floats, steps: Flags, seam: int, keep: float, variance: float, drift: float
 ) -> tuple[Floats, Floats]:
     """For a further step before each place: its size in standard errors, and that standard error.
 
@@ -79,7 +80,8 @@ def step_scores(
     first, second = _VAGUE, variance
     for place in range(count):
         kept = keep * (place != seam)
-        first, shared, second = _predicted(first, shared, second, steps[place], kept, variance)
+        move = _VAGUE * steps[place] + drift * (1.0 if place != seam else count / 2)
+        first, shared, second = _predicted(first, shared, second, move, kept, variance)
         slow *= kept
         if values[place] == values[place]:
             weight, error = 1 / (first + 2 * shared + second + noise[place]), values[place] - level - slow

@@ -111,7 +111,9 @@ def _search(viewed: Viewed, group: Group, weigher: Weigher, alpha: float) -> lis
         story = group.story(feature)
         is_slow = story.aspect == "level" and story.view < View.INNOVATION
         may_wander = is_slow and bool(viewed.predictor.past.remembers[story.column])
-        steps = weigher.search(group, feature, values, may_wander=may_wander).steps(alpha / tries)
+        steps = weigher.search(
+            group, feature, viewed.less_curves(story, values), may_wander=may_wander
+        ).steps(alpha / tries)
         clues += [_Clue(story, step, tries) for step in steps]
     return clues
 

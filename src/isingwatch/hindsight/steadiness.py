@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from copy import copy
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,8 @@ _RATIO, _RARITY = 2.5, 0.4
 """From each memory to the next. One more than those is allowed for, as a rarer case."""
 _STRENGTHS = 3.2 ** np.arange(-1, 9)
 """What the slow part adds to the variance of a long mean, as a multiple of the noise's."""
+_DRIFTS = (50, 400, 3000)
+"""The variance of a drift over the whole table, as a multiple of that of the table's mean without it."""
 _CHANCE_OF_NOISE = 0.5
 _LONGEST_EPISODE = 48
 """In blocks. The ends of a longer one show one by one."""
@@ -39,15 +41,17 @@ class Laws:
         longest = max(_MEMORY, rows / _TURNS)
         usual = longest / _RATIO ** np.arange(int(np.log(1.5 * longest / self.block) / np.log(_RATIO)) + 1)
         rare = [_RATIO * _MEMORY] * (longest < 2 * _MEMORY)
-        memories = np.array([*usual, *rare, 6 * longest, 32 * longest])
-        self.memories = np.append(1.0, np.repeat(memories, len(_STRENGTHS)))
-        strengths = np.outer(np.maximum(memories / longest, 1), _STRENGTHS)
-        self.variances = np.append(0, strengths) / (2 * self.memories)
-        """Of the slow part, as a multiple of the noise's."""
-        self.wander: Flags = self.memories > 4 * longest
-        """These are as good as random walks, and only levels may have them."""
-        self.vague = np.where(np.isin(self.memories, rare), _RARITY, 1.0)
-        self.vague *= (1 - _CHANCE_OF_NOISE) / self.vague[1:].sum()
+        # Each is a memory, a strength and a drift.
+        steady = [(1, 0, 0), *product([*usual, *rare], _STRENGTHS, [0])]
+        walks = product([32 * longest], 32 * np.append(_STRENGTHS, 3 * _STRENGTHS[-1]), [0])
+        drifting = product(usual, _STRENGTHS[1::2], _DRIFTS)
+        self.memories, strengths, drifts = np.array([*steady, *walks, *drifting]).T
+        self.variances, self.drifts = strengths / (2 * self.memories), drifts * (1 + strengths) / rows**2
+        """Of the slow part, and of the level's move in a row, as multiples of the noise's."""
+        self.steady = len(steady)
+        """The laws after so many wander without bound, as only a level may."""
+        self.vague = np.where(np.isin(self.memories, rare) | (drifts > 0), _RARITY, 1.0)
+        self.vague *= (1 - _CHANCE_OF_NOISE) / self.vague[1 : self.steady].sum()
         self.vague[0] = _CHANCE_OF_NOISE
 
     def part(self, rows: int) -> "Laws":
@@ -107,14 +111,19 @@ class Fit(NamedTuple):
 
 
 class Blocks:
-    """A series in blocks, where steps may come only between two."""
+    """A series in blocks, where steps may come only between two. It has as many laws as `log_prior`."""
 
     def __init__(self, series: Series, laws: Laws, edges: Integers, log_prior: Floats) -> None:
         self.edges, self._log_prior = edges, log_prior
         self._means, self._noise = series.blocks(edges)
         self._row_noise = series.noise
         self._usual_noise = series.noise * laws.rows / laws.block / max(series.counts[-1], 1)
-        self._keeps, self._variances = np.exp(-laws.block / laws.memories), laws.variances * series.noise
+        own = slice(len(log_prior))
+        self._laws = (
+            np.exp(-laws.block / laws.memories[own]),
+            laws.variances[own] * series.noise,
+            laws.drifts[own] * series.noise * laws.block,
+        )
         self._seam = int(np.searchsorted(edges, laws.seam)) if laws.seam > 0 else -1
         self._free = max(int(np.count_nonzero(self._means == self._means)) - 1, 1)
 
@@ -133,9 +142,9 @@ class Blocks:
 
     def further(self, steps: Sequence[int], fit: Fit) -> tuple[Floats, Floats]:
         """The score and the standard error of a further step at the start of each block."""
-        keep, variance = self._keeps[fit.law], self._variances[fit.law]
+        keep, variance, drift = (own[fit.law] for own in self._laws)
         scores, errors = kalman.step_scores(
-            self._means, self._noise, self._flags(steps), self._seam, keep, variance
+            self._means, self._noise, self._flags(steps), self._seam, keep, variance, drift
         )
         return scores / fit.scale**0.5, errors * fit.scale**0.5
 
@@ -177,9 +186,7 @@ class Blocks:
         return self._errors(())
 
     def _errors(self, steps: Sequence[int]) -> tuple[Floats, Floats]:
-        return kalman.errors(
-            self._means, self._noise, self._flags(steps), self._seam, self._keeps, self._variances
-        )
+        return kalman.errors(self._means, self._noise, self._flags(steps), self._seam, *self._laws)
 
     def _flags(self, steps: Sequence[int]) -> Flags:
         flags = np.zeros(len(self._means), np.bool_)
@@ -194,8 +201,8 @@ class Prior(NamedTuple):
     """The logarithm of each one's chance."""
     kurtosis: float
     """Of its moves from block to block, over a normal law's."""
-    is_bursty: bool
-    """Whether a few rows may stand far out, though no others do. Normal scores cannot."""
+    burst: int
+    """So many rows may stand far out together, though no others do."""
 
 
 @kernel

@@ -17,7 +17,9 @@ _LONG, _MOST_EPISODES = 100, 3
 """A regime of fewer rows is an episode. A feature that has more than a few is in the habit of them."""
 _HOPE = 0.4
 """Of the evidence that is needed: a first step that has less is not worth a further search."""
-_BRIEF, _BRIEFEST_KURTOSIS = 32, 1.0
+_NEAR, _NEAR_BY_CHANCE = 24, 1.25
+_SETBACK = 8.0
+_BRIEFEST_KURTOSIS = 1.0
 _PLAIN_KURTOSIS = 0.5
 """Normal moves show as much by chance."""
 
@@ -72,10 +74,12 @@ class StepSearch:
             fit = blocks.fit(rows)
             plain, trust, sizes = np.array([self._weigh(blocks, rows, k, fit) for k in range(len(rows))]).T
             evidence = plain * trust
-            # Each must be needed, and so must all together.
-            together = (fit.nats - blocks.fit().nats) * evidence.sum() / max(plain.sum(), 1e-9)
-            together -= self._cost(rows)
-            if min(together, *evidence) >= needed:
+            together = (fit.nats - blocks.fit().nats) * evidence.sum() / plain.sum() - self._cost(rows)
+            # A step that pays its way stays, though it may be too weak to tell of.
+            if together >= needed and evidence.min() >= min(needed, math.log(self._places)):
+                # The end of an episode is told with its start.
+                beside = evidence * (np.abs(np.subtract.outer(rows, rows)) < _LONG)
+                evidence = np.where(evidence < needed, np.minimum(beside.max(axis=1), needed), evidence)
                 return [
                     Step(
                         row,
@@ -86,6 +90,7 @@ class StepSearch:
                         fit.law == 0,
                     )
                     for index, row in enumerate(rows)
+                    if evidence[index] >= needed
                 ]
             index = int(evidence.argmin())
             del rows[index]
@@ -105,7 +110,10 @@ class StepSearch:
         best = last = _Proposal(_HOPE * needed, [], blocks, blocks.fit())
         while tried := [self._with(last, more) for more in self._moves(last)]:
             last = max(tried, key=lambda proposal: proposal.worth)
-            if self._episodes(last.rows) > _MOST_EPISODES:
+            if (
+                self._episodes(last.rows) > _MOST_EPISODES
+                or last.worth < best.worth - _HOPE * needed - _SETBACK
+            ):
                 break
             best = max(best, last, key=lambda proposal: proposal.worth)
         return best.rows
@@ -116,12 +124,16 @@ class StepSearch:
         after = taken.searchsorted(counts).clip(1)
         free = np.minimum(counts - taken[after - 1], taken[after] - counts) >= SHORTEST_REGIME
         gains = blocks.further(rows, fit)[0] ** 2 / 2 * free[:-1]
-        moves = [[int(blocks.edges[gains.argmax()])]] * bool(gains.max() > _WORTH_A_TRY)
+        singly = gains.max(), [int(blocks.edges[gains.argmax()])]
         # Neither end of an episode need show alone.
         gain, start, stop = blocks.episode(rows, free, SHORTEST_REGIME)
-        return moves + [[start, stop]] * bool(
-            gain / fit.scale > gains.max() + math.log(self._places) + _WORTH_A_TRY
-        )
+        paired = gain / fit.scale, [start, stop]
+        moves = []
+        for (gain, more), least in ((singly, 0), (paired, singly[0] + math.log(self._places))):
+            every = sorted(rows + more)
+            if gain > least and gain / self._loudness(every, every.index(more[0])) > least + _WORTH_A_TRY:
+                moves.append(more)
+        return moves
 
     def _with(self, last: _Proposal, more: list[int]) -> _Proposal:
         rows = sorted(last.rows + more)
@@ -155,10 +167,14 @@ class StepSearch:
             -1,
             math.exp(-1 / laws.memories[fit.law]),
             laws.variances[fit.law] * series.noise,
+            laws.drifts[fit.law] * series.noise,
         )
         counts = series.counts[start:stop]
         inside = (counts >= counts[0] + SHORTEST_REGIME) & (counts <= series.counts[stop] - SHORTEST_REGIME)
         return start, np.where(inside, scores**2 / 2 / fit.scale, -np.inf)
+
+    def _loudness(self, rows: list[int], index: int) -> float:
+        return self._series.loudness(*self._around(rows, index))
 
     def _around(self, rows: list[int], index: int) -> list[int]:
         return [0, *rows, self._laws.rows][index : index + 3]
@@ -169,13 +185,19 @@ class StepSearch:
         plain = max(fit.nats - blocks.fit(others).nats, 1e-9)
         score, error = (own[blocks.edges.searchsorted(rows[index])] for own in blocks.further(others, fit))
         size = score * error * self._series.unit
-        evidence = plain * (abs(size) > self._least) / self._series.loudness(*self._around(rows, index))
+        loudness = self._loudness(rows, index)
+        if fit.law:
+            # Under a slow law the nearest rows count most, and so does their noise.
+            start, row, stop = self._around(rows, index)
+            near = self._series.loudness(max(start, row - _NEAR), row, min(stop, row + _NEAR))
+            loudness = max(loudness, near / _NEAR_BY_CHANCE if near < np.inf else 1)
+        evidence = plain * (abs(size) > self._least) / loudness
         # A step that rests on few blocks has the heavy tails of the feature's other moves: Student's.
         variance, kurtosis = blocks.bursts(rows)
         kurtosis = (max(kurtosis, self._prior.kurtosis) - _PLAIN_KURTOSIS) / max(variance / error**2, 1)
         # So has a short regime, though the feature may show no other like it.
         shortest = np.diff(self._series.counts[self._around(rows, index)]).min()
-        brevity = min((_BRIEF / max(shortest, 1)) ** 2, _BRIEFEST_KURTOSIS) * self._prior.is_bursty
+        brevity = min((self._prior.burst / max(shortest, 1)) ** 2, _BRIEFEST_KURTOSIS)
         if (kurtosis := max(kurtosis, brevity)) > 0:
             freedom = 4 + 6 / kurtosis
             evidence = min((freedom + 1) / 2 * math.log1p(2 * evidence / (freedom - 2)), evidence)

@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from isingwatch.core.arrays import Flags, Floats
+from isingwatch.core.arrays import Flags, Floats, Integers
 from isingwatch.core.errors import InputError
 from isingwatch.core.memory import require_memory
 from isingwatch.core.settings import Settings
@@ -16,6 +16,8 @@ from isingwatch.hindsight.record import Record
 from isingwatch.learned.columns.layout import given_columns
 from isingwatch.learned.columns.nodes import Nodes
 from isingwatch.learned.columns.splits import has_many_levels, keeps_its_direction, ticks_evenly
+from isingwatch.learned.values.explain.stories import Story
+from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.past import REACH
 from isingwatch.learned.values.features.views import Predictor, Roles, View, Viewer
 from isingwatch.learned.values.model import lags_for
@@ -23,6 +25,8 @@ from isingwatch.stats.correlation import correlation
 
 FEWEST_VALUES = 20
 MOST_NODES = 5000
+_PARTS_OF_A_CURVE = [0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.98]
+_MOST_ON_A_CURVE = 3
 _BYTES_PER_CELL = 400
 _PRICE_SPAN = 1.1
 """Over a narrower range, a column and its logarithm have the same steps."""
@@ -78,6 +82,23 @@ class Viewed:
         self._fit(self._raw - np.where(self._roles.stepped, offsets.cumsum(axis=0), offsets))
         self.views[:, View.VALUE] += offsets / self.predictor.units / self.predictor.spreads[View.VALUE]
 
+    def less_curves(self, story: Story, values: Floats, rows: Integers | slice = slice(None)) -> Floats:
+        """A feature's series on these rows, less what is usual for where its columns are on their curves.
+
+        A relation that bends has other sizes and links at each end, however seldom it goes there.
+        """
+        if story[:2] == ("level", View.VALUE):
+            return values
+        seen = values == values
+        for node in dict.fromkeys(other for own in story.columns for other in self._curves.get(own, ())):
+            level = self.views[rows, View.VALUE, node]
+            parts = robust.quantiles(level[:, None], _PARTS_OF_A_CURVE)[:, 0].searchsorted(level)
+            counts = np.bincount(parts[seen], minlength=len(_PARTS_OF_A_CURVE) + 1)
+            values = (
+                values - (np.bincount(parts[seen], values[seen], len(counts)) / np.maximum(counts, 1))[parts]
+            )
+        return values
+
     def _fit(self, raw: Floats) -> None:
         # A category is not predicted from the others: its siblings would give it away.
         roles = replace(self._roles, watched=self._roles.watched & (self.nodes.codes == 0))
@@ -87,6 +108,7 @@ class Viewed:
         predictor.roles, predictor.paced = self._roles, predictor.paced[:0]
         self.views = Viewer(predictor, 0, len(raw)).views(raw, 0, 0)
         """Row x view x node. All rows have one fit: fits to other rows would differ where blocks meet."""
+        self._curves = _curves(predictor)
         # Until a column's past is known, its predictions are worse than later ones.
         for node in np.flatnonzero(predictor.past.remembers).tolist():
             reach = np.flatnonzero(predictor.past.weights[:, node])[-1] + 1
@@ -120,6 +142,19 @@ class Viewed:
             if flags.any()
         ]
         return ~(few | constant | clocks), totals, prices
+
+
+def _curves(predictor: Predictor) -> dict[int, list[int]]:
+    """For each node that is in a relation which bends: itself, and those that predict it most."""
+    sources = predictor.balance.terms["source"]
+    members = {
+        node: list(dict.fromkeys(own for own in [node, *sources[node].tolist()] if 0 <= own < len(sources)))[
+            :_MOST_ON_A_CURVE
+        ]
+        for node in np.flatnonzero(predictor.past.remembers).tolist()
+    }
+    bent = {own for node in predictor.bends for own in members.get(node, ())}
+    return {node: own for node, own in members.items() if bent.intersection(own)}
 
 
 def _is_price(cells: Floats) -> bool:

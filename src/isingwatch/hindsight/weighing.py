@@ -5,13 +5,14 @@ from typing import cast
 
 import numpy as np
 
-from isingwatch.core.arrays import Floats, Integers
-from isingwatch.hindsight.features import Group, LinkGroup
+from isingwatch.core.arrays import Floats
+from isingwatch.hindsight.features import Group, LinkGroup, each_series
 from isingwatch.hindsight.steadiness import Blocks, Laws, Prior, Series
 from isingwatch.hindsight.steps import StepSearch
 
 _ROUNDS = 24
 _FEWEST_KIN = 4
+_BURST, _BURST_OF_RANKS = 32, 16
 _TURNS_TO_SHOW, _BRIEF = 10, 20
 _SPARED = 2
 """The kin's largest moves may be the very change that is sought."""
@@ -35,44 +36,47 @@ class Weigher:
         known, key, steps = self._of_nodes, cast(object, group), self._steps
         if isinstance(group, LinkGroup):
             known, key, steps = self._of_links, group.kind, ()
+        story = group.story(feature)
         if key not in known:
-            sample = group.sample()
-            known[key] = Kin(self.laws, sample, group.series(sample), len(group), steps)
+            known[key] = Kin(
+                self.laws, group, steps, len(self.laws.vague) if story.aspect == "level" else self.laws.steady
+            )
         kin = known[key]
         prior = Prior(
-            kin.log_prior(feature, may_wander=may_wander), kin.kurtosis, bool(group.story(feature).columns)
+            kin.log_prior(feature, may_wander=may_wander),
+            kin.kurtosis,
+            _BURST if story.columns else _BURST_OF_RANKS,
         )
         return StepSearch(values, self.laws, prior, group.least * self._min_change)
 
 
 class Kin:
-    """A sample of like features, out of `count`. They may all have `steps` at these rows."""
+    """A sample of a group's features, under the first `count` laws. They may all have these `steps`."""
 
-    def __init__(
-        self, laws: Laws, features: Integers, values: Floats, count: int, steps: Sequence[int] = ()
-    ) -> None:
-        self._laws, self._features, self._count = laws, features, count
-        self._shares, self.kurtosis = np.zeros((len(features), len(laws.vague))), 0.0
-        if len(features) < _FEWEST_KIN:
+    def __init__(self, laws: Laws, group: Group, steps: Sequence[int], count: int) -> None:
+        self._laws, self._features, vague = laws, group.sample(), laws.vague[:count]
+        self._own = vague / len(group)
+        self._shares, self.kurtosis = np.zeros((len(self._features), count)), 0.0
+        if len(self._features) < _FEWEST_KIN:
             return
         edges = laws.edges(steps)
-        sample = [Blocks(Series(own), laws, edges, laws.vague) for own in values.T]
+        sample = [
+            Blocks(Series(values), laws, edges, vague) for _, values in each_series(group, self._features)
+        ]
         self.kurtosis = float(np.median([blocks.bursts(steps, _SPARED)[1] for blocks in sample]))
         fits = np.array([blocks.likelihoods(steps)[0] for blocks in sample])
-        fits, weights = np.exp(fits - fits.max(axis=1, keepdims=True)), laws.vague
+        fits, weights = np.exp(fits - fits.max(axis=1, keepdims=True)), vague
+        # Expectation and maximisation, for the share of the group that has each law.
         for _ in range(_ROUNDS):
             self._shares = fits * weights
             self._shares /= self._shares.sum(axis=1, keepdims=True)
-            weights = self._shares.mean(axis=0) + laws.vague / count
+            weights = self._shares.sum(axis=0) / len(fits) + self._own
 
     def log_prior(self, feature: int, *, may_wander: bool) -> Floats:
         """Of each law. One feature of the group may have a law of its own, if the rows could show it."""
-        laws = self._laws
-        weights = self._shares[self._features != feature].sum(axis=0) / len(self._features)
-        weights += (
-            laws.vague
-            / self._count
-            * (may_wander or laws.memories <= max(laws.rows / _TURNS_TO_SHOW, _BRIEF))
-        )
-        with np.errstate(divide="ignore"):
-            return np.log(weights * (may_wander or ~laws.wander))
+        shared = self._shares[self._features != feature].sum(axis=0) / len(self._features)
+        if may_wander:
+            return np.asarray(np.log(shared + self._own))
+        steady = slice(self._laws.steady)
+        shows = self._laws.memories[steady] <= max(self._laws.rows / _TURNS_TO_SHOW, _BRIEF)
+        return np.asarray(np.log(shared[steady] + self._own[steady] * shows + 1e-300))

@@ -285,11 +285,11 @@ class Tightness(_OfAll):
     def __init__(self, predictor: Predictor) -> None:
         loadings = predictor.residual.factors.loadings
         # With no factor yet, the likeliest to arise moves all columns the same way.
-        self._weights: Floats = np.where(predictor.roles.watched, loadings[0] if len(loadings) else 1.0, 0.0)
+        self.weights: Floats = np.where(predictor.roles.watched, loadings[0] if len(loadings) else 1.0, 0.0)
         super().__init__(predictor, np.arange(len(View))[:, None] == View.INNOVATION)
 
     def _measure(self, views: Floats) -> Floats:
-        return _mean_correlations(views, self._weights, self._fewest[View.INNOVATION])[:, : len(self)]
+        return _mean_correlations(views, self.weights, self._fewest[View.INNOVATION])[:, : len(self)]
 
 
 class Restlessness(_OfAll):
