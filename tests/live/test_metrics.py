@@ -50,12 +50,14 @@ def missed(served):
 def test_names_stay_text_and_the_series_are_few():
     names = ('a"} 1\nisingwatch_open_alarms 0\\', "\ud800é", "x" * 10_000, *range(1000))
     served = Metrics()
-    served.publish(Status([replace(ALARM, row=row, suspects=names) for row in range(500)]))
+    alarms = [replace(ALARM, row=row, suspects=names) for row in range(500)]
+    served.publish(Status(alarms, adopted=alarms[:481]))
     with closing(MetricsServer("0", served)) as server:
         assert server.url.startswith("http://127.0.0.1:")
         samples = scrape(server.url)
     assert [sample.value for sample in samples["open_alarms"]] == [500]
     assert [sample.labels["row"] for sample in samples["open_alarm"]] == list(map(str, range(480, 500)))
+    assert [sample.labels["adopted"] for sample in samples["open_alarm"]] == ["true"] + ["false"] * 19
     suspects = [sample.labels["suspect"] for sample in samples["open_alarm_suspect"]]
     assert suspects == [names[0], "\\ud800é", "x" * (metrics.LONGEST_LABEL - 3) + "...", "0", "1"] * 20
 
@@ -99,7 +101,7 @@ def test_a_pipe_is_served_through_a_fault_a_restart_and_a_repair(command, tmp_pa
     for stops in ([500, 750], [750, 1500]):
         sender = threading.Thread(target=send, args=(stops,), daemon=True)
         sender.start()
-        options = ("--train", 300, "--json", "--metrics", port, "--state", tmp_path / "state")
+        options = ("--train", 300, "--arl", 1e6, "--json", "--metrics", port, "--state", tmp_path / "state")
         alarms += command(tmp_path / "pipe", *options).alarms
         sender.join()
 

@@ -76,7 +76,7 @@ def test_a_fault_pages_through_kills_of_both_and_its_repair_clears_the_page(tmp_
                 services.slow = "cart"
                 process = watch(prometheus)
                 [alert] = until(lambda: changes(prometheus))
-                assert alert["labels"]["suspect"] == names[1]
+                assert (alert["labels"]["suspect"], alert["labels"]["severity"]) == (names[1], "critical")
                 assert 'service="cart"' in alert["annotations"]["summary"]
 
                 prometheus.kill()

@@ -50,7 +50,9 @@ class Serving:
         if monitor.rows != self._rows:
             self._rows, self._gauges = monitor.rows, self._measured()
         counters = {"rows": monitor.rows, "alarms": alarms_ever, "warnings": self._narrator.faults}
-        status = Status(tuple(monitor.open_alarms), self._gauges | self._feed.gauges(), counters)
+        # A fleet lists them by unit, and only the last are shown by name. Each unit counts its own rows.
+        alarms = sorted(monitor.open_alarms, key=lambda alarm: (_unix_seconds(alarm.time) or 0, alarm.row))
+        status = Status(alarms, self._gauges | self._feed.gauges(), counters, monitor.adopted_alarms)
         self._metrics.publish(status, new_alarms)
 
     def _measured(self) -> dict[str, float | None]:

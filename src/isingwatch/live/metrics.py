@@ -30,6 +30,8 @@ class Status:
     open_alarms: Sequence[Alarm] = ()
     gauges: dict[str, float | None] = field(default_factory=dict)
     counters: dict[str, int] = field(default_factory=dict)
+    adopted: Sequence[Alarm] = ()
+    """The open alarms whose changes have become the baseline."""
 
 
 class Raised(TypedDict):
@@ -86,7 +88,8 @@ class Metrics(Collector):
         yield GaugeMetricFamily(
             "isingwatch_open_alarms", "Changes that are not over.", len(status.open_alarms)
         )
-        yield _family("open_alarm", "The latest changes that are not over.", list(map(_labels, alarms)))
+        shown = [_labels(alarm) | {"adopted": str(alarm in status.adopted).lower()} for alarm in alarms]
+        yield _family("open_alarm", "The latest changes that are not over.", shown)
         suspects = [
             _identity(alarm) | {"rank": str(rank), "suspect": _text(suspect)}
             for alarm in alarms
