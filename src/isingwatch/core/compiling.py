@@ -45,6 +45,12 @@ popcount: Callable[[Any], Any] = intrinsic(_count_bits)
 """The number of set bits, in the type of its argument. For kernels only."""
 
 
+def summing(function: Function) -> Function:
+    """A part of a kernel whose sums and maxima may be taken in any order, so in vectors. It meets no NaN."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False, "error_model": "numpy"}
+    return cast(Function, numba.njit(fastmath={"reassoc", "nnan", "nsz"}, **options)(function))
+
+
 @numba.njit(fastmath={"reassoc"})  # type: ignore[untyped-decorator]
 def inner_product(left: Any, right: Any) -> float:
     """Summed in vectors.

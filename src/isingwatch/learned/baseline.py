@@ -28,7 +28,7 @@ FEWEST_ROWS = 96
 _MOST_HELD_BACK = 128
 """The latest rows may hold a change that has not been found yet, and are not learned from."""
 _REFERENCE_CELLS, _LONGEST_REFERENCE = 2**22, 16_384
-_SMALLEST_SHARE = 0.15
+_SMALLEST_SHARE, _NEARLY_FULL = 0.15, 0.8
 _BYTES_PER_CELL = 150
 _CYCLES_TO_ALIGN = 2
 
@@ -98,6 +98,7 @@ class Baseline:
             self._renew_reference()
             return
         history, schedule, now = self.history, self.schedule, self.history.stop
+        is_routine = now == schedule.horizon and open_since is None and self._has_nothing_to_learn()
         if now - schedule.origin > history.longest_baseline:
             self.begin_at(now - history.longest_baseline)
         history.spins.forget_before(schedule.origin)
@@ -110,9 +111,8 @@ class Baseline:
         held_back = min((stop - schedule.origin) // 8, _MOST_HELD_BACK, max(stop - start - fewest, 0))
         held_back *= schedule.first_start < stop == now
         if stop - start >= fewest or self._layout is None:
-            self._lay_out(
-                history.raw.rows(start, stop - held_back), history.spins.rows(start, stop), stop - held_back
-            )
+            raw = history.raw.rows(max(start, stop - history.rows_to_fit), stop - held_back)
+            self._lay_out(raw, history.spins.rows(start, stop), stop - held_back, may_keep=is_routine)
         schedule.fitted_at = stop
         schedule.next_fit = schedule.horizon = now + min(now - schedule.origin, LONGEST_BASELINE)
         self.arm()
@@ -218,9 +218,18 @@ class Baseline:
             )
             history.spins.rows(first + skip, now)[:, columns] = spins[skip:, columns]
 
-    def _lay_out(self, raw: Floats, spins: Spins, stop: int) -> None:
-        context = self._context
+    def _has_nothing_to_learn(self) -> bool:
+        """Whether the values' model has as many rows as it can have, and the latest are just like them."""
+        if self.side is None or self.epoch is None or self.epoch.values is None:
+            return False
+        is_full = len(self.side.baseline["raw"]) >= _NEARLY_FULL * self.history.rows_to_fit
+        return is_full and self.epoch.values.is_calm()
+
+    def _lay_out(self, raw: Floats, spins: Spins, stop: int, *, may_keep: bool = False) -> None:
+        context, old = self._context, self._layout
         layout = self._layout = lay_out(context, self.encoder, raw, spins, signs_only=self._signs_only)
+        if may_keep and old is not None and np.array_equal([*old.values()], [*layout.values()]):  # type: ignore[arg-type]
+            return
         if self.side is not None:
             self.side.retire()
         self.side = self.epoch = None

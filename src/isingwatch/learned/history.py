@@ -14,6 +14,8 @@ from isingwatch.learned.signs.scan.sweep import LONGEST_BASELINE
 SEAM = 64
 """The blank rows between two recordings, across which nothing is predicted."""
 _FEWEST_RAW_ROWS, _MOST_RAW_ROWS, _RAW_CELLS = 4096, 8192, 2**22
+_FEWEST_TO_FIT = 2048
+_CELLS_IN_CACHE = 2**14
 _CYCLES_KEPT, _CYCLES_LEARNED = 4, 3
 _CELLS_AT_ONCE, _MOST_CELLS, _MOST_ROWS = 2**22, 2**24, 16_384
 
@@ -53,10 +55,14 @@ class History:
             int(np.clip(_RAW_CELLS // columns, _FEWEST_RAW_ROWS, _MOST_RAW_ROWS)),
             min(wanted, 2 * self.longest_baseline),
         )
+        self.rows_to_fit = min(max(_RAW_CELLS // columns, wanted, _FEWEST_TO_FIT), self.raw_rows)
+        """The most that the values are learned from."""
         self.rows_at_once = 4096 if is_remote else int(np.clip(_CELLS_AT_ONCE // columns, 1024, 4096))
         """Where any column is watched by its values."""
         self.most_at_once = max(min(_MOST_CELLS // columns, _MOST_ROWS), self.rows_at_once)
         """The most rows that may be appended and then taken back. Each search of coins has a fixed cost."""
+        self.rows_in_cache = int(np.clip(_CELLS_IN_CACHE // columns, 32, 1024))
+        """Each row passes through many steps, which are quickest on about so many at a time."""
         self.edition = 0
         """Rises whenever old rows are altered."""
         self.phase = 0

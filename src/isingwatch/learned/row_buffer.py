@@ -6,6 +6,8 @@ import numpy as np
 
 from isingwatch.core.arrays import Values
 
+_SPARE_BYTES = 2**27
+
 
 class RowBuffer:
     """Holds rows `start:stop`: at most `capacity` of them. Lowering `stop` forgets the latest."""
@@ -14,7 +16,9 @@ class RowBuffer:
         self.start = self.stop = start
         self._capacity = capacity
         # Spare room makes moving the kept rows rare. Pages that are never written take no memory.
-        self._cells: Values = np.empty((capacity + capacity // 4, *np.atleast_1d(shape)), dtype)
+        row = np.empty(shape, dtype)
+        spare = min(capacity, max(capacity // 8, _SPARE_BYTES // max(row.nbytes, 1)))
+        self._cells: Values = np.empty((capacity + spare, *row.shape), dtype)
         self._row_of_first_cell = start
 
     def extend(self, count: int) -> Values:

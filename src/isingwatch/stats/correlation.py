@@ -20,21 +20,17 @@ def correlations(
     values: list[Values] = [
         np.where(present, side, 0).astype(kind) for side, present in zip((left, right), seen, strict=True)
     ]
+    squared = [side * side for side in values]
     if all(present.all() for present in seen):
         counts = np.full((1, 1), float(len(left)))
         sums, squares = (
-            [
-                (values[0] ** power).sum(axis=0, dtype=float)[:, None],
-                (values[1] ** power).sum(axis=0, dtype=float),
-            ]
-            for power in (1, 2)
+            [own.sum(axis=0, dtype=float)[:, None], other.sum(axis=0, dtype=float)]
+            for own, other in (values, squared)
         )
     else:
         weights: list[Values] = [present.astype(kind) for present in seen]
         counts = (weights[0].T @ weights[1]).astype(float)
-        sums, squares = (
-            [(values[0] ** power).T @ weights[1], weights[0].T @ values[1] ** power] for power in (1, 2)
-        )
+        sums, squares = ([own.T @ weights[1], weights[0].T @ other] for own, other in (values, squared))
     found = pearson(counts, values[0].T @ values[1], sums, squares)
     return found, np.broadcast_to(counts, found.shape)
 

@@ -145,7 +145,9 @@ class Encoder:
             elif few[column] and not self._keeps_numeric(column):
                 self._adopt(column, self._few_valued(column, lows[column], highs[column]), size)
             else:
-                self._adopt(column, self._numeric(column, raw[:, column], first_row, skip), size)
+                self._adopt(
+                    column, self._numeric(column, np.ascontiguousarray(raw[:, column]), first_row, skip), size
+                )
         self._learn_health(raw[skip:], columns & (sizes > 0))
         self._translate(older, *before)
 

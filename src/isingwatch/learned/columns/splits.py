@@ -73,7 +73,8 @@ def ticks_evenly(steps: Floats) -> bool:
 
 
 def has_many_levels(present: Floats) -> bool:
-    return len(np.unique(present)) >= _FEWEST_LEVELS_TO_WANDER
+    # The first few almost always settle it.
+    return any(len(np.unique(some)) >= _FEWEST_LEVELS_TO_WANDER for some in (present[:16], present))
 
 
 def keeps_its_direction(present: Floats) -> bool:
@@ -85,13 +86,14 @@ def keeps_its_direction(present: Floats) -> bool:
 
 def _wanders(present: Floats) -> bool:
     # Ranks, so that neither outliers nor a jump such as a stock split decide.
-    ordered = np.sort(present)
-    ranks = (np.searchsorted(ordered, present) + np.searchsorted(ordered, present, "right")).astype(float)
+    places, counts = np.unique(present, return_inverse=True, return_counts=True)[1:]
+    ranks = (2.0 * np.cumsum(counts) - counts)[places]
     ranks -= ranks.mean()
     count, variance = len(ranks), ranks.var()
 
     def likeness(lag: int) -> float:
-        return float(1 - np.mean((ranks[lag:] - ranks[:-lag]) ** 2) / (2 * variance))
+        steps = ranks[lag:] - ranks[:-lag]
+        return float(1 - steps @ steps / len(steps) / (2 * variance))
 
     # A random walk has count * (1 - likeness) near 5, and under 25 all but once in a thousand.
     if likeness(1) > min(0.93, max(0.6, 1 - 25 / count)):
@@ -123,6 +125,8 @@ def cycle_of(quantities: Floats, rows: Integers, period: int) -> Floats:
 
 def refuse_shared_codes(values: Values) -> None:
     """A table of a few whole numbers, such as 1 for yea and 6 for nay, holds codes and not quantities."""
+    if np.any(values[:16] % 1 > 0):
+        return
     present = values[values == values]
     if len(present) == 0 or np.ptp(present.astype(float)) > 1000 or np.any(present % 1 != 0):
         return

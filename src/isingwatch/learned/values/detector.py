@@ -27,6 +27,7 @@ from isingwatch.stats.correlation import network_change
 
 _FAINTEST_NODE, _FAINTEST_LINK = 0.05, 0.75
 """Of its limit: a feature that is further from it is left out of the statistic, to save time."""
+_SPARE_ERRORS, _CALM = 1.5, 0.75
 _ROWS_OF_CALM, _ROWS_OF_NOISE = 256, 32
 _NOISY = 1.25
 
@@ -107,6 +108,24 @@ class ValueDetector:
             ratios = np.maximum(ratios, links[np.maximum(blocks + len(links) - 1, 0)])
         return self.threshold * ratios**2
 
+    def is_calm(self) -> bool:
+        """Whether no change is known or near, and no view's level or size has drifted, however little."""
+        stop = self._history.stop
+        if self._allowance or self._known.any() or stop - self._floor < LONGEST_WINDOW:
+            return False
+        sides = self.recent.rows(stop - LONGEST_WINDOW, stop), self.model.predictor.baseline
+        bar = np.sqrt(2 * np.log(2 * sides[0][0].size)) + _SPARE_ERRORS
+        for view in View:
+            now, then = (robust.sample(side[:, view]).clip(-CLIP, CLIP) for side in sides)
+            weight = sum(1 / np.maximum(np.count_nonzero(side == side, axis=0), 1) for side in (now, then))
+            for new, old in (now, then), (now * now, then * then):
+                usual = robust.means(old)
+                if np.any(
+                    (robust.means(new) - usual) ** 2 > bar**2 * weight * robust.means((old - usual) ** 2)
+                ):
+                    return False
+        return bool(self.statistics(stop - 1, stop)[0] < _CALM * self.threshold)
+
     def forget_from(self, row: int) -> None:
         self._done = max(min(self._done, row), self._start)
 
@@ -168,7 +187,7 @@ class ValueDetector:
         links = self.model.links
         lead = max(links.reach, RUN)
         while (done := self._done) < stop:
-            self._done = min(stop, done + self._history.rows_at_once)
+            self._done = min(stop, done + self._history.rows_in_cache)
             views = self.recent.rows(done - lead, self._done)
             if self._owners:
                 self._nodes.put(

@@ -30,7 +30,7 @@ class RecentViews:
         ):
             self._begin(start)
         while (done := self._views.stop) < stop:
-            until = min(stop, done + history.rows_at_once)
+            until = min(stop, done + history.rows_in_cache)
             self._views.append(self._viewer.views(self._raw(done, until), done, done + history.phase))
         return self._views.rows(start, stop)
 

@@ -5,7 +5,7 @@ Each owns its features and its share of false alarms.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import ClassVar
 
 import numpy as np
@@ -110,7 +110,7 @@ class Levels(Family):
         self._remembers = (self.views >= View.INNOVATION) & predictor.past.remembers[self.columns]
 
     def of(self, views: Floats) -> Floats:
-        return np.asarray(np.clip(views[RUN:, self.views, self.columns], -CLIP, CLIP))
+        return np.asarray(_cells_of(views[RUN:], self.views, self.columns).clip(-CLIP, CLIP))
 
     def _widened(self, limits: Floats, min_change: float, drift: Floats) -> Floats:
         least = np.maximum(LEVEL_PER_CORRELATION * min_change, drift)
@@ -139,11 +139,11 @@ class Peaks(Levels):
         self.views, self.columns = np.nonzero(is_new)
 
     def _cells(self, views: Floats) -> list[Floats]:
-        return _runs(views[1:, self.views, self.columns])
+        return _runs(_cells_of(views[1:], self.views, self.columns))
 
     def of(self, views: Floats) -> Floats:
         cells = self._cells(views)
-        nearest = np.maximum(np.minimum.reduce(cells), 0) + np.minimum(np.maximum.reduce(cells), 0)
+        nearest = np.maximum(reduce(np.minimum, cells), np.minimum(reduce(np.maximum, cells), 0))
         return np.asarray(np.clip(nearest, -_FARTHEST, _FARTHEST))
 
     def calibrate(self, predictor: Predictor, budget: Budget, min_change: float, drift: Floats) -> None:
@@ -154,10 +154,10 @@ class Peaks(Levels):
     def _limits(self, baseline: Floats, min_change: float, beyond: float) -> Floats:
         limits, lengths = np.empty(len(self)), np.array([RUN])
         for view in np.unique(self.views):
-            cells = baseline[:, view, self.columns[self.views == view]]
+            cells = _cells_of(baseline, view, self.columns[self.views == view])
             rehearsal, reach = Rehearsal.of(cells.clip(-CLIP, CLIP), lengths), laws.Reach(beyond, np.ones(1))
             slow = laws.normal(rehearsal, lengths, self.scores[:1], reach)[:, 0]
-            far = laws.far(np.minimum.reduce(_runs(np.abs(cells))), self.scores[0] ** 2 / 2)
+            far = laws.far(reduce(np.minimum, _runs(np.abs(cells))), self.scores[0] ** 2 / 2)
             # Where most cells are zero, three far ones in a row come by chance.
             single = np.nan_to_num(robust.quantiles(np.abs(cells), [0.995])[0])
             limits[self.views == view] = np.max(
@@ -196,6 +196,12 @@ class Jumps(Peaks):
         )
 
 
+def _cells_of(views: Floats, which: Integers | int, columns: Integers) -> Floats:
+    """`views[:, which, columns]`, several times quicker and in the order of the rows."""
+    flat = views.reshape(len(views), len(View) * views.shape[2])
+    return np.asarray(flat.take(which * views.shape[2] + columns, axis=1, mode="wrap"))
+
+
 def _runs(cells: Floats) -> list[Floats]:
     return [cells[start : len(cells) + start + 1 - RUN] for start in range(RUN)]
 
@@ -210,7 +216,7 @@ class Sizes(Family):
         self.views, self.columns = np.nonzero(is_new & predictor.roles.watched)
 
     def of(self, views: Floats) -> Floats:
-        return np.asarray(np.minimum(views[RUN:, self.views, self.columns] ** 2, CLIP**2))
+        return np.asarray(np.minimum(_cells_of(views[RUN:], self.views, self.columns) ** 2, CLIP**2))
 
     def _widened(self, limits: Floats, min_change: float, drift: Floats) -> Floats:
         logs = np.maximum(_LOG_SPREAD_PER_CORRELATION * min_change, drift / 2)
@@ -225,7 +231,7 @@ class RelativeSizes(Sizes):
 
     def __init__(self, predictor: Predictor) -> None:
         watched = np.flatnonzero(predictor.roles.watched)
-        sizes = np.log1p(predictor.baseline[:, View.RESIDUAL, watched] ** 2)
+        sizes = np.log1p(robust.sample(predictor.baseline[:, View.RESIDUAL])[:, watched] ** 2)
         halves = (robust.means(half.T) for half in np.array_split(sizes, 2, axis=1))
         is_shared = len(watched) > _FEWEST_IN_A_NETWORK + 1 and correlation(*halves)[0] > _SHARED
         self.columns = watched[: len(watched) * is_shared]
@@ -298,7 +304,7 @@ class Restlessness(_OfAll):
     share, per_correlation, is_near_normal = 0.12, 0.7, True
 
     def __init__(self, predictor: Predictor) -> None:
-        self._usual = robust.means(np.log1p(np.minimum(predictor.baseline**2, _FARTHEST**2)))
+        self._usual = robust.means(np.log1p(np.minimum(robust.sample(predictor.baseline) ** 2, _FARTHEST**2)))
         members = np.zeros_like(predictor.is_new)
         members[View.INNOVATION], members[View.RESIDUAL] = True, predictor.residual.predicts
         super().__init__(predictor, members)
@@ -352,7 +358,7 @@ class Surges(Family):
 
 
 def _nearest(view: View, columns: Integers, views: Floats) -> Floats:
-    return np.asarray(np.minimum.reduce(_runs(np.abs(views[1:, view, columns]))))
+    return np.asarray(reduce(np.minimum, _runs(np.abs(_cells_of(views[1:], view, columns)))))
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Predicting each column from its own past. What is left is its innovation."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -72,13 +73,26 @@ class OwnPast:
 
         Without it they have no past.
         """
-        memory = self.blank_memory(REACH + len(values)) if memory is None else memory
-        return _innovate(
-            self.weights, self.intercepts, self.wild, self.most_doubt, np.ascontiguousarray(values), memory
-        )
+        columns, figures = self._remembering
+        innovations, own = values - self.intercepts, np.take(values, columns, axis=1)
+        if memory is not None:
+            innovations[:, columns] = _innovate(*figures, own, memory)
+            return innovations
+        memory = self.blank_memory(REACH + _ROWS_AT_ONCE)
+        for start in range(0, len(values) if len(columns) else 0, _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            innovations[part, columns] = _innovate(*figures, own[part], memory)
+            memory[:REACH] = memory[-REACH:]
+        return innovations
+
+    @cached_property
+    def _remembering(self) -> tuple[Integers, tuple[Floats, Floats, Floats, Floats]]:
+        columns = np.flatnonzero(self.remembers)
+        weights = self.weights.take(columns, axis=1)
+        return columns, (weights, self.intercepts[columns], self.wild[columns], self.most_doubt[columns])
 
     def blank_memory(self, rows: int) -> Floats:
-        memory = np.zeros((rows, REMEMBERED, len(self.intercepts)))
+        memory = np.zeros((rows, REMEMBERED, np.count_nonzero(self.remembers)))
         memory[:, _DOUBT] = UNKNOWN
         return memory
 

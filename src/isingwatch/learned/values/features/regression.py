@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 
@@ -42,16 +43,18 @@ class Regression:
     slopes: Floats
     """Column x (constant, then terms)."""
 
-    @property
+    @cached_property
     def predicts(self) -> Flags:
         return np.asarray(self.terms["source"][:, 0] >= 0)
 
-    @property
+    @cached_property
     def reach(self) -> int:
         return int(self.terms["lag"].max(initial=0))
 
     def residuals(self, values: Floats, done: int) -> Floats:
         """Of the rows after the first `done`, which must cover the reach."""
+        if not self.predicts.any():
+            return values[done:]
         residuals = np.empty((len(values) - done, values.shape[1]))
         subtract(self.terms, self.slopes, self.factors.sources(values[done - self.reach :]), residuals)
         return residuals
@@ -59,9 +62,8 @@ class Regression:
 
 @inlined
 def shaped(value: float, shape: int, knot: float) -> float:
-    if shape == Shape.SQUARE:
-        return value * value
-    return 0.0 if shape == Shape.HINGE and value < knot else value - knot
+    line = 0.0 if (shape == Shape.HINGE) & (value < knot) else value - knot
+    return value * value if shape == Shape.SQUARE else line
 
 
 @lean_kernel

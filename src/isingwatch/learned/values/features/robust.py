@@ -1,6 +1,7 @@
 """Centres and spreads that a few wild cells cannot move. Columns are series, and NaN is missing."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from isingwatch.core.arrays import Floats, Integers
 from isingwatch.core.compiling import kernel
 
 FOLDS, _MOST_LEFT_OUT = 5, 0.55
+_ROWS_IN_SAMPLE = 2048
 _USUAL = 0.98
 _WILD = 3.0
 """A wild cell is this many times as far out as all but 2% of the cells: 7 spreads, if they are normal."""
@@ -24,6 +26,20 @@ def quantiles(values: Floats, shares: list[float]) -> Floats:
     gapped = np.isnan(ordered[:, -1])
     last[gapped] = np.maximum(last[gapped] - np.isnan(ordered[gapped]).sum(axis=1), 0)
     return np.asarray(ordered[np.arange(len(ordered)), np.rint(np.outer(shares, last)).astype(np.int64)])
+
+
+def sample(values: Floats) -> Floats:
+    """Enough rows for a scale or a middle quantile, whose small errors the limits allow for."""
+    if len(values) <= _ROWS_IN_SAMPLE:
+        return values
+    some = values[_scattered(len(values))]
+    return some if 2 * np.count_nonzero(some == some, axis=0).min(initial=len(some)) > len(some) else values
+
+
+@lru_cache(maxsize=8)
+def _scattered(rows: int) -> Integers:
+    """Evenly spaced rows could keep step with a cycle."""
+    return np.sort(np.random.default_rng(0).permutation(rows)[:_ROWS_IN_SAMPLE])
 
 
 def means(values: Floats) -> Floats:
@@ -47,7 +63,7 @@ def _means(table: Floats) -> Floats:
 
 def wild_limits(deviations: Floats) -> Floats:
     """Infinite for a column that so seldom moves that every move would count as wild."""
-    usual = quantiles(np.abs(deviations), [_USUAL])[0]
+    usual = quantiles(np.abs(sample(deviations)), [_USUAL])[0]
     return np.where(usual > 0, _WILD * usual, np.inf)
 
 
@@ -55,13 +71,19 @@ def without_spikes(values: Floats) -> Floats:
     """Cells that stand far from both of their neighbours, and on the same side, become missing."""
     if len(values) < 3:
         return values
-    centre = quantiles(values, [0.5])
     steps = np.diff(values, axis=0, prepend=np.nan, append=np.nan)
-    rise, fall = steps[:-1], -steps[1:]
+    centres, limits = quantiles(sample(values), [0.5])[0], wild_limits(steps)
+    is_calm = np.abs(steps, out=steps) <= limits
+    rows, columns = np.nonzero(~(is_calm[:-1] | is_calm[1:] | np.isnan(values)))
+    cells, last = values[rows, columns], len(values) - 1
+    before = np.where(rows > 0, values[rows - 1, columns], np.nan)
+    after = np.where(rows < last, values[np.minimum(rows + 1, last), columns], np.nan)
     # Beside a gap, the one neighbour and the centre have to do.
-    rise, fall = (np.where(side == side, side, values - centre) for side in (rise, fall))
-    spike = np.where(np.sign(rise) == np.sign(fall), np.minimum(np.abs(rise), np.abs(fall)), 0)
-    return np.where(spike > wild_limits(steps), np.nan, values)
+    rise, fall = (cells - np.where(side == side, side, centres[columns]) for side in (before, after))
+    is_spike = (rise * fall > 0) & (np.minimum(np.abs(rise), np.abs(fall)) > limits[columns])
+    clean = np.array(values)
+    clean[rows[is_spike], columns[is_spike]] = np.nan
+    return clean
 
 
 def tamed(values: Floats) -> Floats:
@@ -71,6 +93,7 @@ def tamed(values: Floats) -> Floats:
 
 def centres(values: Floats) -> Floats:
     """Means, with the cells far from the median drawn in."""
+    values = sample(values)
     medians = np.nan_to_num(quantiles(values, [0.5])[0])
     spread, usual = _spreads(values - medians)
     # A column that hardly ever leaves its median is centred there.
@@ -80,7 +103,7 @@ def centres(values: Floats) -> Floats:
 
 def spreads(residuals: Floats) -> Floats:
     """Huber's scale about zero: the standard deviation of normal values, whatever lies in the tails."""
-    return _spreads(residuals)[0]
+    return _spreads(sample(residuals))[0]
 
 
 def _spreads(residuals: Floats) -> tuple[Floats, Floats]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from isingwatch.core.arrays import Flags, Floats, Integers
+from isingwatch.core.arrays import Flags, Floats, Integers, Values
 from isingwatch.core.compiling import inner_product, kernel
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.factors import Factors
@@ -50,13 +50,17 @@ def fit_regression(
 
     Also the residuals of `values`, each under a fit to others.
     """
+    if not choice.targets.any():
+        terms = np.zeros((values.shape[1], 1), TERM)
+        terms["source"] = -1
+        return Regression(factors, terms, np.zeros((len(terms), 2))), values.copy()
     blank = np.full((choice.lags, values.shape[1]), np.nan)
     fit = _Fit(factors.sources(np.vstack([blank, clean])), factors, choice)
     fit.choose()
     terms = fit.terms[:, : max(int((fit.terms["source"] >= 0).sum(axis=1).max()), 1)].copy()
     chosen = np.flatnonzero(terms["source"][:, 0] >= 0)
     slopes = np.zeros((len(terms), robust.FOLDS + 1, terms.shape[1] + 1))
-    grams = fit.grams(chosen, terms[chosen], np.arange(len(clean)), 1 if choice.favoured is None else 4)
+    grams = fit.grams(chosen, terms[chosen], is_final=True, pooled=1 if choice.favoured is None else 4)
     total = grams.sum(axis=1, keepdims=True)
     slopes[chosen] = _slopes(np.concatenate([robust.without_each_fold(grams), total], axis=1))
     # Leaving a block out of the mean as well would make blocks seem to differ more than they do.
@@ -114,27 +118,30 @@ class _Fit:
         rows = len(sources) - choice.lags
         self.edges = robust.fold_edges(rows)
         self._rows = np.unique(np.linspace(0, rows - 1, min(rows, _ROWS_TO_CHOOSE)).astype(np.int64))
+        self._chosen = self._series.take((np.arange(choice.lags + 1)[:, None] + self._rows).ravel(), axis=1)
+        """The rows that terms are chosen on: at the longest lag, then at each shorter one."""
         self.terms = np.zeros((len(choice.targets), MOST_TERMS), TERM)
         self.terms["source"] = -1
-        self._quantiles = robust.quantiles(sources, [0, 1, *_KNOTS])
+        self._quantiles = np.vstack(
+            [
+                np.fmin.reduce(sources),
+                np.fmax.reduce(sources),
+                robust.quantiles(robust.sample(sources), _KNOTS),
+            ]
+        )
         usable = np.flatnonzero(choice.sources)
         shapes = [(Shape.LINE, lag) for lag in range(choice.lags + 1)] + [(Shape.SQUARE, 0)]
         offers = np.concatenate([self._terms(usable, shape, lag) for shape, lag in shapes])
         self._offers = offers[(offers["lag"] == 0) | (offers["source"] < len(choice.targets))]
-        self._spectra = None if choice.favoured is None else _spectra(sources[choice.lags :])
 
-    def grams(self, targets: Integers, terms: Terms, rows: Integers, pooled: int = 1) -> Floats:
-        """Job x fold x the products of a constant, the terms and the target."""
-        folds = np.searchsorted(rows, self.edges)
-        return _grams(
-            self._series,
-            len(self._series) - len(self.terms),
-            targets,
-            np.ascontiguousarray(terms),
-            rows + self._choice.lags,
-            folds // pooled,
-            pooled,
-        )
+    def grams(self, targets: Integers, terms: Terms, *, is_final: bool = False, pooled: int = 1) -> Floats:
+        """Job x fold x the products of a constant, the terms and the target. Only the final fit has all
+        rows."""
+        series, per_lag = (self._series, 1) if is_final else (self._chosen, len(self._rows))
+        folds = self.edges if is_final else np.searchsorted(self._rows, self.edges)
+        starts = (self._choice.lags - np.arange(self._choice.lags + 1)) * per_lag
+        first_taken = len(series) - len(self.terms)
+        return _grams(series, starts, first_taken, targets, np.ascontiguousarray(terms), folds, pooled)
 
     def choose(self) -> None:
         choice, size = self._choice, 0
@@ -160,9 +167,8 @@ class _Fit:
 
     def _standard(self, terms: Terms) -> Floats:
         """Term x chosen row, centred and of length one, with zero for missing."""
-        values = self._series.astype(np.float32)[
-            terms["source"][:, None], self._rows + self._choice.lags - terms["lag"][:, None]
-        ]
+        by_lag = self._chosen.reshape(len(self._chosen), -1, len(self._rows))
+        values = by_lag.astype(np.float32)[terms["source"], self._choice.lags - terms["lag"]]
         values[terms["shape"] == Shape.SQUARE] **= 2
         return _unit(values)
 
@@ -172,7 +178,7 @@ class _Fit:
             return self._sources[self._choice.lags :, active]
         terms, slopes = self.terms.copy(), np.zeros((len(self.terms), MOST_TERMS + 1))
         terms["source"][np.setdiff1d(np.arange(len(terms)), active)] = -1
-        slopes[active, : size + 1] = _slopes(self.grams(active, terms[active, :size], self._rows).sum(axis=1))
+        slopes[active, : size + 1] = _slopes(self.grams(active, terms[active, :size]).sum(axis=1))
         residuals = np.empty((self.edges[-1], len(terms)))
         subtract(terms, slopes, self._sources, residuals)
         return residuals[:, active]
@@ -181,7 +187,7 @@ class _Fit:
         """Active column x nominee: the offers most like its residual, the factors, and bends in its first
         term."""
         offers, columns = self._offers, len(self.terms)
-        left = _unit(residuals[self._rows].T.astype(np.float32))
+        left = _unit(residuals[self._rows].T.astype(np.float32, "C"))
         best = np.empty((len(active), min(_NOMINEES, len(offers))), np.int64)
         stride = _CELLS_AT_ONCE // len(offers) + 1
         for start in range(0, len(active), stride):
@@ -205,30 +211,31 @@ class _Fit:
         """Bartlett's count for what a straight line leaves. A true relation leaves nothing slow."""
         if term["shape"] != Shape.LINE or term["lag"] or term["source"] >= len(self.terms):
             return 0.0
-        assert self._spectra is not None
         pair = np.column_stack([residual, self._sources[self._choice.lags :, term["source"]]])
         own, other = np.nan_to_num(pair - robust.means(pair)).T
         # The row before has none of the source's own noise, which would flatten the slope.
         slope = own[1:] @ other[:-1] / max(other[1:] @ other[:-1], 1e-9)
         left = _spectra((own - slope * other)[:, None])[0]
-        return float(len(own) / max(left @ self._spectra[term["source"]] * len(left), 1))
+        return float(len(own) / max(left @ _spectra(pair[:, 1:])[0] * len(left), 1))
 
     def _worth(self, active: Integers, size: int, nominees: Terms, residuals: Floats) -> Floats:
         """The share of the held-out error that each nominee removes, in nats a row; zero unless it is
         taken."""
         each, choice = nominees.shape[1], self._choice
         targets, added = np.repeat(active, each), nominees.ravel()
-        grams = self.grams(targets, np.column_stack([self.terms[targets, :size], added]), self._rows)
+        grams = self.grams(targets, np.column_stack([self.terms[targets, :size], added]))
         without = np.delete(np.delete(grams, size + 1, axis=2), size + 1, axis=3)
         gains = np.log(np.maximum(_held_out_errors(without) / np.abs(_held_out_errors(grams)), 1))
         counts = grams[:, :, 0, 0].sum(axis=1)
         independent = counts * self.edges[-1] / len(self._rows)
         favoured = np.zeros(len(added), np.bool_)
-        if self._spectra is not None and choice.favoured is not None:
+        if choice.favoured is not None:
             # Bartlett's count of independent values. Two oscillations of one period have hardly any.
             own = np.repeat(_spectra(residuals), each, axis=0)
+            nominated, places = np.unique(added["source"], return_inverse=True)
             independent = independent / np.maximum(
-                (own * self._spectra[added["source"]]).sum(axis=1) * own.shape[1], 1
+                (own * _spectra(self._sources[choice.lags :, nominated])[places]).sum(axis=1) * own.shape[1],
+                1,
             )
             sources = added["source"].tolist()
             favoured = np.array(
@@ -241,52 +248,68 @@ class _Fit:
             favoured &= ~_oscillates(own)
         rivals = np.where(added["source"] >= len(self.terms), 1, len(self._offers))
         earned = favoured | (np.minimum(independent, counts) * gains / 2 > np.log(rivals) + _SPARE_NATS)
-        present = np.count_nonzero(~np.isnan(self._series[active][:, self._rows + choice.lags]), axis=1)
+        present = np.count_nonzero(~np.isnan(self._chosen[active, -len(self._rows) :]), axis=1)
         enough = counts >= np.maximum(_LEAST_KEPT * np.repeat(present, each), _VALUES_PER_TERM * (size + 1))
         taken = earned & enough & (gains > _LEAST_GAIN) & (added["source"] != targets)
         return np.asarray(gains * taken).reshape(-1, each)
 
 
-def _unit(series: Floats) -> Floats:
-    centred = np.nan_to_num(series - robust.means(series.T).astype(np.float32)[:, None])
-    return np.asarray(centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-20))
+def _unit(series: Values) -> Values:
+    """Alters `series`."""
+    missing = np.isnan(series)
+    series[missing] = 0
+    series -= series.sum(axis=1, keepdims=True) / np.maximum(
+        series.shape[1] - missing.sum(axis=1, keepdims=True), 1
+    )
+    series[missing] = 0
+    series /= np.maximum(np.sqrt(np.einsum("ij,ij->i", series, series)), 1e-20)[:, None]
+    return series
 
 
 @kernel
 def _grams(
     series: Floats,
+    starts: Integers,
     first_taken: int,
     targets: Integers,
     terms: Terms,
-    rows: Integers,
     folds: Integers,
     pooled: int,
 ) -> Floats:
-    size = terms.shape[1] + 2
-    grams, design = np.zeros((len(targets), len(folds) - 1, size, size)), np.empty((size, len(rows)))
+    """`starts` is where the rows begin in each series, at each lag."""
+    size, rows = terms.shape[1] + 2, folds[-1]
+    grams, design = np.zeros((len(targets), len(folds) - 1, size, size)), np.empty((size, rows))
+    present, last = design[0], design[size - 1]
     for job in range(len(targets)):
-        target, taken = series[targets[job]], series[first_taken + targets[job]]
-        for place in range(len(rows)):
-            design[size - 1, place] = target[rows[place]]
-            design[0, place] = design[size - 1, place] == design[size - 1, place]
+        target, taken = series[targets[job], starts[0] :], series[first_taken + targets[job], starts[0] :]
+        for place in range(rows):
+            last[place], present[place] = target[place], target[place] == target[place]
         for index in range(1, size - 1):
-            term = terms[job, index - 1]
-            source, lag, own, shape, knot = series[term.source], term.lag, term.own, term.shape, term.knot
-            for place in range(len(rows)):
-                value = source[rows[place] - lag] - own * taken[rows[place]] if term.source >= 0 else 0.0
-                design[index, place] = shaped(value, shape, knot)
-                design[0, place] *= value == value
+            term, cells = terms[job, index - 1], design[index]
+            source, own, shape, knot = (
+                series[term.source, starts[term.lag] :],
+                term.own,
+                term.shape,
+                term.knot,
+            )
+            is_used = term.source >= 0
+            for place in range(rows):
+                value = source[place] - own * taken[place]
+                value = value if is_used else 0.0
+                cells[place] = shaped(value, shape, knot)
+                present[place] *= value == value
         for index in range(1, size):
-            for place in range(len(rows)):
-                design[index, place] = design[index, place] if design[0, place] else 0.0
+            cells = design[index]
+            for place in range(rows):
+                cells[place] = cells[place] if present[place] else 0.0
         for index in range(size if pooled > 1 else 0):
-            for place in range(len(rows) // pooled):
+            for place in range(rows // pooled):
                 total = 0.0
                 for member in range(place * pooled, (place + 1) * pooled):
                     total += design[index, member]
                 design[index, place] = total
         for fold in range(len(folds) - 1):
-            start, stop = folds[fold], folds[fold + 1]
+            start, stop = folds[fold] // pooled, folds[fold + 1] // pooled
             for first in range(size):
                 for second in range(first + 1):
                     product = inner_product(design[first, start:stop], design[second, start:stop])

@@ -11,7 +11,7 @@ from isingwatch.learned.row_buffer import RowBuffer
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.cycle import fit_cycle
 from isingwatch.learned.values.features.factors import MOST_FACTORS, Factors
-from isingwatch.learned.values.features.past import REACH, REMEMBERED, fit_past, spacings
+from isingwatch.learned.values.features.past import REACH, fit_past, spacings
 from isingwatch.learned.values.features.regression import Regression, Shape
 from isingwatch.learned.values.features.selection import Choice, fit_regression
 
@@ -103,12 +103,13 @@ class Predictor:
         self.spreads[View.INNOVATION :] = self.spreads[View.INNOVATION :].clip(
             _LEAST_SPREAD / self.innovation_units
         )
-        self.baseline = views / self.spreads
+        views /= self.spreads
+        self.baseline = views
         """Row x view x column, in spreads. Each row is predicted by a fit to others."""
         self.bends: list[int] = np.flatnonzero(
             np.count_nonzero(self.balance.terms["shape"] != Shape.LINE, axis=1) > 1
         ).tolist()
-        self._inner = robust.quantiles(self.baseline[:, View.VALUE], [_OUTER, 1 - _OUTER])
+        self._inner = robust.quantiles(robust.sample(self.baseline[:, View.VALUE]), [_OUTER, 1 - _OUTER])
         self.is_new = np.stack([~walks, self._balanced(), self.past.remembers, self.residual.predicts])
         """View x column: whether a view is worth watching beside those before it."""
 
@@ -142,8 +143,10 @@ class Predictor:
         if not self.balance.predicts.any():
             return self.balance.predicts
         bar = _COINTEGRATED + _PER_REGRESSOR * (self.balance.terms["source"] >= 0).sum(axis=1)
-        left = robust.without_spikes(self.baseline[:, View.BALANCE])
-        returns = fit_past(left, left)[0].returning > np.where(self.past.returning > bar, 0, bar)
+        left = robust.without_spikes(self.baseline[:, View.BALANCE, self.balance.predicts])
+        returning = np.zeros(len(bar))
+        returning[self.balance.predicts] = fit_past(left, left)[0].returning
+        returns = returning > np.where(self.past.returning > bar, 0, bar)
         loose = self.past.roams & self.past.steps_alone & (self.spreads[View.BALANCE] > _TIGHT)
         return np.asarray(self.balance.predicts & returns & ~loose)
 
@@ -176,8 +179,9 @@ class Viewer:
 
         self._raw, self._standard, self._values, self._paced = (buffer(REACH) for _ in range(4))
         self._innovations = buffer(_PACE_ROWS)
-        self._memory = RowBuffer((REMEMBERED, columns), float, capacity + REACH, first_row - REACH)
-        self._memory.append(predictor.past.blank_memory(REACH))
+        blank = predictor.past.blank_memory(REACH)
+        self._memory = RowBuffer(blank.shape[1:], float, capacity + REACH, first_row - REACH)
+        self._memory.append(blank)
 
     def views(self, raw: Floats, first_row: int, phase: int) -> Floats:
         """Row x view x column. These rows replace any from `first_row` on."""
@@ -207,8 +211,15 @@ class Viewer:
             ]
         views = np.empty((len(raw), len(View), raw.shape[1]))
         views[:, View.VALUE], views[:, View.INNOVATION] = values, innovations
-        views[:, View.BALANCE] = predictor.balance.residuals(put(self._values, values), REACH)
-        views[:, View.RESIDUAL] = predictor.residual.residuals(put(self._paced, innovations), REACH)
+        for view, regression, buffer, rows in (
+            (View.BALANCE, predictor.balance, self._values, values),
+            (View.RESIDUAL, predictor.residual, self._paced, innovations),
+        ):
+            views[:, view] = (
+                regression.residuals(put(buffer, rows), REACH)
+                if regression.reach
+                else regression.residuals(rows, 0)
+            )
         views -= predictor.offsets
         views /= predictor.spreads
         return views

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers
-from isingwatch.core.compiling import kernel
+from isingwatch.core.compiling import kernel, summing
 
 SCALES = 14
 _BLOCK = 8
@@ -73,24 +73,28 @@ def _rehearse(series: Floats, lengths: Integers) -> tuple[Integers, Floats, Floa
         moments[feature, 4], moments[feature, 5] = _bursts(sums)
         moments[feature, 6], moments[feature, 7] = _rise(sums)
         for scale in range(SCALES):
-            span, total, looks = 1 << scale, 0.0, 0
-            for start in range(0, count - 2 * span + 1, max(span // 4, 1)):
-                total += (sums[start + 2 * span] - 2 * sums[start + span] + sums[start]) ** 2
-                looks += 1
-            contrasts[feature, scale] = total / max(looks, 1) / (4 * span * span)
+            span = 1 << scale
+            contrasts[feature, scale] = _windows(sums, span, True)[2] / (4 * span * span)
         for place in range(len(lengths)):
-            span, fall, rise, total, looks = lengths[place], 0.0, 0.0, 0.0, 0
-            for start in range(0, count - span + 1, max(span // 4, 1)):
-                window = sums[start + span] - sums[start]
-                fall, rise, total, looks = (
-                    max(fall, -window),
-                    max(rise, window),
-                    total + window * window,
-                    looks + 1,
-                )
+            span = lengths[place]
+            fall, rise, square = _windows(sums, span, False)
             windows[feature, 0, place], windows[feature, 1, place] = fall / span, rise / span
-            windows[feature, 2, place] = np.sqrt(total / max(looks, 1)) / span
+            windows[feature, 2, place] = np.sqrt(square) / span
     return counts, moments, contrasts, windows
+
+
+@summing
+def _windows(sums: Floats, span: int, less_the_last: bool) -> tuple[float, float, float]:
+    """Of the sums over a span, perhaps each less that over the span before: the lowest, negated, the highest
+    and the mean square."""
+    lead, stride = span * less_the_last, max(span // 4, 1)
+    earlier, starts, stops = sums, sums[lead:], sums[lead + span :]
+    fall, rise, total, looks = 0.0, 0.0, 0.0, (len(stops) + stride - 1) // stride
+    for look in range(looks):
+        at = np.uint64(look * stride)
+        window = (stops[at] - starts[at]) - (starts[at] - earlier[at])
+        fall, rise, total = max(fall, -window), max(rise, window), total + window * window
+    return fall, rise, total / max(looks, 1)
 
 
 @kernel
