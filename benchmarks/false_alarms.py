@@ -120,6 +120,14 @@ def run_length(law, settings, train, arl, runs):
     return mean, mean / np.sqrt(max(alarms, 1))
 
 
+def delay_of_a_copy(law, settings, seed):
+    """From row 1,200 on, column 13 is a copy of column 4. None if an alarm came first."""
+    table = law(np.random.default_rng([seed, 1]), 12_000)
+    table[1200:, 13] = table[1200:, 4]
+    found = iw.watch(table, train=1000, arl=2000, first=True, **settings)
+    return np.inf if not found else found[0].row - 1199 if found[0].row >= 1200 else None
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200)
@@ -130,11 +138,13 @@ def main():
     laws = dict(LAWS)
     if options.data.is_dir():
         laws["stock signs, shuffled"] = shuffled_signs(options.data), {}
-    print("| Rows | `train=100` | `train=1000` |\n|---|---|---|")
+    print("| Rows | `train=100` | `train=1000` | Median delay of a copy |\n|---|---|---|---|")
     for name, (law, settings) in laws.items():
         if options.only is None or name.startswith(tuple(options.only.split(","))):
             found = [run_length(law, settings, train, options.arl, options.runs) for train in (100, 1000)]
-            print(f"| {name} |", *(f"{mean:.2f} ± {error:.2f} |" for mean, error in found), flush=True)
+            delay = np.median([wait for seed in range(11) if (wait := delay_of_a_copy(law, settings, seed))])
+            cells = [f"{mean:.2f} ± {error:.2f} |" for mean, error in found]
+            print(f"| {name} |", *cells, f"{delay:.0f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The default monitor's delay on tables of real numbers, beside that of the control charts.
+"""The default monitor's delay on tables of real numbers.
 
 python benchmarks/numeric_delays.py [--runs N]
 """

@@ -1,6 +1,6 @@
-"""A second change soon after a first: how often it is named within twice its usual delay.
+"""A second change soon after a first: how often it is named within 600 rows, and its median delay.
 
-python benchmarks/second_changes.py [--runs N] [--only NAME,NAME]
+python benchmarks/second_changes.py [--runs N] [--only "NAME;NAME"]
 """
 
 import argparse
