@@ -162,3 +162,12 @@ def test_a_cycle_with_most_rows_blank_keeps_the_promise():
     table.loc[6500:, "c"] += 3
     [alarm] = iw.watch(table, train=5 * 928, period=928, arl=1e5)
     assert (alarm.suspects[0], 6500 <= alarm.row < 6600) == ("c", True)
+
+
+def test_of_two_columns_at_odds_the_one_that_moved_is_blamed():
+    blamed = 0
+    for seed in range(12):
+        table = noise(1100, 3, seed)
+        table["b"] = 0.8 * table.a + 0.6 * table.b + 3 * (table.index >= 1050)
+        blamed += iw.watch(table, **QUIET)[0].suspects[0] == "b"
+    assert blamed / 12 > 0.95 - 3 * np.sqrt(0.95 * 0.05 / 12)

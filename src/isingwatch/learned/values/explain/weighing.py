@@ -122,7 +122,7 @@ def _links(scene: Scene, columns: list[int], known: Flags) -> list[Weighed]:
 
 
 def _node(scene: Scene, column: int) -> Weighed:
-    predictor = scene.model.predictor
+    predictor, excuse = scene.model.predictor, 0.0
     levels, sizes, ties = (
         scene.levels[:, column],
         scene.sizes[:, column],
@@ -151,6 +151,11 @@ def _node(scene: Scene, column: int) -> Weighed:
             or scene.levels[View.VALUE, column] < _TOLD_APART
         ):
             story = partner
+            # Each is off by what the other predicts, so the blame goes to the one that is also off by itself.
+            alone = scene.levels[[View.VALUE, View.INNOVATION]].max(axis=0)
+            excuse = float(
+                np.clip(alone[partner.other] - alone[column] - _TOLD_APART, 0, scene.blame[column] / 2)
+            )
     else:
         view = int(sizes.argmax()) if sizes.max() else View.RESIDUAL
         story = Story("size", view, column)
@@ -164,7 +169,7 @@ def _node(scene: Scene, column: int) -> Weighed:
             story = dominant(predictor.residual, column, story) or story
     return Weighed(
         story,
-        float(scene.blame[column] + ties),
+        float(scene.blame[column] + ties - excuse),
         -np.log(predictor.roles.watched.sum()) - _COST_OF_A_PARAMETER,
     )
 
