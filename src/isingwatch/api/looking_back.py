@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from numbers import Real
+from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ from isingwatch.api.hindsight_results import Comparison, History
 from isingwatch.api.whole_tables import Unit, read_units
 from isingwatch.core.alarm import Node
 from isingwatch.core.errors import InputError
+from isingwatch.core.files import check_outputs
 from isingwatch.core.one_thread import one_thread
 from isingwatch.core.settings import DEFAULT_ALPHA, Periods, Settings, Span
 from isingwatch.core.words import list_names
@@ -28,6 +30,7 @@ def segment(
     table: Any,
     alpha: float = DEFAULT_ALPHA,
     *,
+    report: str | PathLike[str] | None = None,
     given: Sequence[Node] = (),
     lags: int | None = None,
     period: Periods | None = None,
@@ -53,6 +56,7 @@ def segment(
     [(1, 3)]
     """
     settings = _settings(locals())
+    inputs = _inputs([table], report)
     units, in_trials, notes = read_units(table, settings)
     if in_trials:
         raise InputError("segment takes a table of rows x columns, not a 3-D array: compare takes trials")
@@ -61,14 +65,17 @@ def segment(
         return segmenting.segment(units[name].trials[0], units[name].settings, alpha, name, len(units))
 
     found = _for_each(units, look, notes)
-    return History(
+    history = History(
         changes=[change for own in found.values() for change in own.changes],
         regimes=[regime for own in found.values() for regime in own.regimes],
         alpha=alpha,
         notes=notes + _notes({name: own.notes for name, own in found.items()}),
         records={name: units[name].trials[0] for name in found},
-        inputs=[Path(path) for path in paths_of(table)],
+        inputs=inputs,
     )
+    if report is not None:
+        history.report(report)
+    return history
 
 
 def compare(
@@ -80,6 +87,7 @@ def compare(
     ranges: Sequence[Any] | None = None,
     condition: Node | Sequence[Any] | None = None,
     trial: Node | None = None,
+    report: str | PathLike[str] | None = None,
     given: Sequence[Node] = (),
     lags: int | None = None,
     period: Periods | None = None,
@@ -115,6 +123,7 @@ def compare(
     if column is not None:
         settings = replace(settings, categorical=[*settings.categorical, column])
     tables = [before] if after is None else [before, after]
+    inputs = _inputs(tables, report)
     reads = [read_units(table, settings, trial) for table in tables]
     if reads[0].in_trials != reads[-1].in_trials:
         raise InputError("give trials on both sides, or on neither")
@@ -152,15 +161,18 @@ def compare(
         return compared._replace(notes=left_out + compared.notes)
 
     found = _for_each(names, look, notes)
-    return Comparison(
+    comparison = Comparison(
         (change for own in found.values() for change in own.changes),
         regimes=[regime for own in found.values() for regime in own.regimes],
         alpha=alpha,
         notes=notes + _notes({name: own.notes for name, own in found.items()}),
         sides=sides,
         labels=(labels[0], labels[1]),
-        inputs=[Path(path) for table in tables for path in paths_of(table)],
+        inputs=inputs,
     )
+    if report is not None:
+        comparison.report(report)
+    return comparison
 
 
 def _settings(arguments: Mapping[str, Any]) -> Settings:
@@ -170,6 +182,12 @@ def _settings(arguments: Mapping[str, Any]) -> Settings:
     return Settings(
         **{field.name: arguments[field.name] for field in fields(Settings) if field.name in arguments}
     )
+
+
+def _inputs(tables: list[Any], report: str | PathLike[str] | None) -> list[Path]:
+    inputs = [Path(path) for table in tables for path in paths_of(table)]
+    check_outputs({"the report": report}, inputs)
+    return inputs
 
 
 def _for_each(units: Iterable[Any], look: Callable[[Any], Result], notes: list[str]) -> dict[Any, Result]:

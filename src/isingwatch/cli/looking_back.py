@@ -3,7 +3,7 @@
 import json as json_text
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
@@ -19,6 +19,28 @@ if TYPE_CHECKING:
 Json = Annotated[bool, option("Print each change as a line of JSON.", None, "--json")]
 Report = Annotated[Path | None, option("Write a page that shows the changes.", "FILE.html")]
 Quiet = Annotated[bool, option("Print only changes and errors.", None, "--quiet")]
+
+
+class Server(NamedTuple):
+    address: str
+    queries: list[str]
+    start: str
+    end: str | None
+
+
+def _server(
+    prometheus: Annotated[str | None, option("A server to read, in place of FILE.", "URL")] = None,
+    query: Annotated[list[str] | None, option("Its series are the columns. May be repeated.", "[NAME=]PROMQL")] = None,
+    start: Annotated[str | None, option("The first time to read, or how long ago.", "TIME")] = None,
+    end: Annotated[str | None, option("The last time to read. Default now.", "TIME")] = None,
+) -> Server | None:
+    if prometheus is None:
+        if query or start or end:
+            raise InputError("--query, --start and --end go with --prometheus")
+        return None
+    if not query or start is None:
+        raise InputError("--prometheus needs --query and --start")
+    return Server(prometheus, query, start, end)
 
 
 def _options(
@@ -53,34 +75,37 @@ def _options(
 
 
 @with_layout
+@grouped("server", _server)
 @grouped("options", _options)
 def segment(
     files: Annotated[
-        list[str], typer.Argument(metavar="FILE...", help="The table's files, or - for standard input.")
-    ],
+        list[str] | None, typer.Argument(metavar="FILE...", help="The table's files, or - for standard input.", show_default=False)
+    ] = None,
     *,
     json: Json = False,
     report: Report = None,
     options: dict[str, Any],
     layout: Any,
+    server: Server | None,
     quiet: Quiet = False,
 ) -> None:
     """Find every change in a finished table, and say when it came and what it was."""
     from isingwatch.api import looking_back
     from isingwatch.report.hindsight_words import describe_change_point
 
-    table = _source(files, layout)
-    _prepare([table], report, quiet)
-    _show(looking_back.segment(table, **options), describe_change_point, json, report, quiet)
+    tables = _tables([files] if files else [], layout, server, options)
+    _prepare(tables, report, quiet)
+    _show(looking_back.segment(*tables, **options), describe_change_point, json, report, quiet)
 
 
 @with_layout
+@grouped("server", _server)
 @grouped("options", _options)
 def compare(
     files: Annotated[
-        list[str],
-        typer.Argument(metavar="FILE [FILE]", help="The table before and the table after, or one to part."),
-    ],
+        list[str] | None,
+        typer.Argument(metavar="FILE...", help="The table before and the table after, or one to part.", show_default=False),
+    ] = None,
     *,
     at: Annotated[str | None, option("Part one table at this time or row.", "TIME")] = None,
     before: Annotated[
@@ -95,15 +120,16 @@ def compare(
     report: Report = None,
     options: dict[str, Any],
     layout: Any,
+    server: Server | None,
     quiet: Quiet = False,
 ) -> None:
     """List what differs between two tables, or two parts of one, the strongest first."""
     from isingwatch.api import looking_back
     from isingwatch.report import hindsight_words, summary
 
-    if len(files) + sum(way is not None for way in (at, before or after, condition)) != 2:
+    tables = _tables([[file] for file in files or ()], layout, server, options)
+    if len(tables) + sum(way is not None for way in (at, before or after, condition)) != 2:
         raise InputError("give two files or, with one, one of --at, --before with --after, and --condition")
-    tables = [_source([file], layout) for file in files]
     _prepare(tables, report, quiet)
     column, _, wanted = (condition or "").partition("=")
     found = looking_back.compare(
@@ -129,13 +155,21 @@ def _range(text: str | None) -> tuple[str | None, str | None]:
     return start.strip() or None, stop.strip() or None
 
 
-def _source(files: list[str], layout: Any) -> Any:
+def _tables(groups: list[list[str]], layout: Any, server: Server | None, options: dict[str, Any]) -> list[Any]:
+    """Each group of files is one table."""
     from isingwatch.reading.files import Source
 
-    if any(file.lower().startswith(("http://", "https://")) for file in files):
+    if bool(groups) == (server is not None):
+        raise InputError("give a FILE, or - for standard input, or --prometheus: one of the three")
+    if server is not None:
+        from isingwatch.cli.prometheus_options import DEFAULT_STEP, past_tables
+
+        options["every"] = options["every"] or DEFAULT_STEP
+        return [past_tables(*server, options["every"], say)]
+    if any(file.lower().startswith(("http://", "https://")) for files in groups for file in files):
         # Not repeated, as it may hold a password.
-        raise InputError("FILE is an address: download it first")
-    return Source(files[0], layout, tuple(files[1:]))
+        raise InputError("FILE is an address: download it, or give a Prometheus server as --prometheus")
+    return [Source(files[0], layout, tuple(files[1:])) for files in groups]
 
 
 def _prepare(tables: list[Any], report: Path | None, quiet: bool) -> None:

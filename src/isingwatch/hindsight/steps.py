@@ -107,15 +107,16 @@ class StepSearch:
     def _proposed(self, needed: float) -> list[int]:
         """Added one at a time, or two for an episode. The first few may pay only once the rest have come."""
         blocks = self._blocks([])
-        best = last = _Proposal(_HOPE * needed, [], blocks, blocks.fit())
+        best = few = last = _Proposal(_HOPE * needed, [], blocks, blocks.fit())
         while tried := [self._with(last, more) for more in self._moves(last)]:
             last = max(tried, key=lambda proposal: proposal.worth)
-            if (
-                self._episodes(last.rows) > _MOST_EPISODES
-                or last.worth < best.worth - _HOPE * needed - _SETBACK
-            ):
+            if self._episodes(last.rows) > _MOST_EPISODES:
+                # If it still pays to go on, such steps are a habit, and only what stands out of them counts.
+                return few.rows if last.worth > best.worth else best.rows
+            if last.worth < best.worth - _HOPE * needed - _SETBACK:
                 break
             best = max(best, last, key=lambda proposal: proposal.worth)
+            few = best if len(best.rows) <= 2 else few
         return best.rows
 
     def _moves(self, last: _Proposal) -> list[list[int]]:
