@@ -30,7 +30,9 @@ class Server(NamedTuple):
 
 def _server(
     prometheus: Annotated[str | None, option("A server to read, in place of FILE.", "URL")] = None,
-    query: Annotated[list[str] | None, option("Its series are the columns. May be repeated.", "[NAME=]PROMQL")] = None,
+    query: Annotated[
+        list[str] | None, option("Its series are the columns. May be repeated.", "[NAME=]PROMQL")
+    ] = None,
     start: Annotated[str | None, option("The first time to read, or how long ago.", "TIME")] = None,
     end: Annotated[str | None, option("The last time to read. Default now.", "TIME")] = None,
 ) -> Server | None:
@@ -79,7 +81,10 @@ def _options(
 @grouped("options", _options)
 def segment(
     files: Annotated[
-        list[str] | None, typer.Argument(metavar="FILE...", help="The table's files, or - for standard input.", show_default=False)
+        list[str] | None,
+        typer.Argument(
+            metavar="FILE...", help="The table's files, or - for standard input.", show_default=False
+        ),
     ] = None,
     *,
     json: Json = False,
@@ -104,7 +109,11 @@ def segment(
 def compare(
     files: Annotated[
         list[str] | None,
-        typer.Argument(metavar="FILE...", help="The table before and the table after, or one to part.", show_default=False),
+        typer.Argument(
+            metavar="FILE...",
+            help="The table before and the table after, or one to part.",
+            show_default=False,
+        ),
     ] = None,
     *,
     at: Annotated[str | None, option("Part one table at this time or row.", "TIME")] = None,
@@ -155,7 +164,9 @@ def _range(text: str | None) -> tuple[str | None, str | None]:
     return start.strip() or None, stop.strip() or None
 
 
-def _tables(groups: list[list[str]], layout: Any, server: Server | None, options: dict[str, Any]) -> list[Any]:
+def _tables(
+    groups: list[list[str]], layout: Any, server: Server | None, options: dict[str, Any]
+) -> list[Any]:
     """Each group of files is one table."""
     from isingwatch.reading.files import Source
 

@@ -44,7 +44,10 @@ def in_conditions(record: Record, column: int, wanted: Sequence[Any]) -> tuple[l
         words[int(code)] if words else identifier(code): code for code in codes[firsts.argsort()].tolist()
     }
     spelled = {word.casefold(): word for word in found}
-    chosen = [identifier(word) for word in wanted] or list(found)
+    # A frame's True and False are read as 1 and 0.
+    chosen = [
+        identifier(int(word) if isinstance(word, bool) and "1" in found else word) for word in wanted
+    ] or list(found)
     chosen = [word if word in found else spelled.get(word.casefold(), word) for word in chosen]
     if len(set(chosen)) != 2 or len(chosen) != 2 or not set(chosen) <= set(found):
         name = record.names[column]

@@ -7,6 +7,7 @@ import numpy as np
 
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import Settings
+from isingwatch.core.words import list_names
 from isingwatch.hindsight.contrast import Contrast
 from isingwatch.hindsight.echoes import distinct
 from isingwatch.hindsight.features import Features
@@ -79,7 +80,12 @@ def compare(sides: Sides, settings: Settings, alpha: float, unit: Any = None, un
         )
         for start, rows in ((0, sides.before), (len(sides.before), sides.after))
     ]
-    return Compared(changes, regimes, viewed.notes)
+    blank = np.any(
+        [np.isnan(sides.record.values[rows]).all(axis=0) for rows in (sides.before, sides.after)], axis=0
+    )
+    names = [sides.record.names[column] for column in np.unique(viewed.nodes.columns) if blank[column]]
+    notes = [f"Not compared (no values on one side): {list_names(names)}."] * bool(names)
+    return Compared(changes, regimes, viewed.notes + notes)
 
 
 def _without_other_rows(sides: Sides, period: int) -> Sides:

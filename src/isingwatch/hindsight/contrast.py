@@ -94,7 +94,7 @@ class Contrast:
             story = group.story(feature)
             values = self.viewed.less_curves(story, series, self.rows)
             if self._trials is None:
-                may_wander = story.aspect == "level" and _is_slow(values)
+                may_wander = story.aspect == "level" and _is_slow(np.split(values, [self.split]))
                 evidence, size = self._weigher.search(group, feature, values, may_wander=may_wander).at(
                     self.split
                 )
@@ -105,8 +105,11 @@ class Contrast:
         return [each for each in found if each.p_value <= alpha]
 
 
-def _is_slow(values: Floats) -> bool:
-    seen = values[values == values]
-    if len(seen) <= _SLOW_LAG:
-        return False
-    return bool(np.abs(seen[_SLOW_LAG:] - seen[:-_SLOW_LAG]).mean() > _SLOW * np.abs(np.diff(seen)).mean())
+def _is_slow(sides: list[Floats]) -> bool:
+    """Whether values that lie further apart differ more, within the sides."""
+    near = far = 0.0
+    for seen in (side[side == side] for side in sides):
+        if lag := min(len(seen) // 4, _SLOW_LAG):
+            near += np.abs(np.diff(seen)).mean() * len(seen)
+            far += np.abs(seen[lag:] - seen[:-lag]).mean() * len(seen)
+    return bool(far > _SLOW * near)

@@ -78,6 +78,7 @@ class Regime:
         """The correlations as an array, in the order of `nodes`. One that has no rows or no spread is NaN."""
         values = self.signals.values[self.start : self.stop]
         centred = values - robust.means(values)
+        centred /= np.fmax.reduce(np.abs(centred), initial=1e-300)
         found, rows = correlations(centred, centred)
         varies = np.fmax.reduce(values) > np.fmin.reduce(values)
         return np.where((rows > 2) & varies & varies[:, None], found, np.nan)

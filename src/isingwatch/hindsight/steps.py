@@ -13,8 +13,9 @@ from isingwatch.hindsight.steadiness import Blocks, Fit, Laws, Prior, Series
 
 SHORTEST_REGIME = 8
 _WORTH_A_TRY = 3.5
-_LONG, _MOST_EPISODES = 100, 3
-"""A regime of fewer rows is an episode. A feature that has more than a few is in the habit of them."""
+_LONG, _PARTS_IF_SHORT, _MOST_EPISODES = 100, 8, 3
+"""A regime of fewer rows, and under this part of the table, is an episode.
+A feature that has more than a few is in the habit of them."""
 _HOPE = 0.4
 """Of the evidence that is needed: a first step that has less is not worth a further search."""
 _NEAR, _NEAR_BY_CHANCE = 24, 1.25
@@ -56,6 +57,7 @@ class StepSearch:
 
     def __init__(self, values: Floats, laws: Laws, prior: Prior, least: float) -> None:
         self._series, self._laws, self._prior, self._least = Series(values), laws, prior, least
+        self._long = min(_LONG, laws.rows / _PARTS_IF_SHORT)
         self._places = 2 * laws.rows / laws.block
         """As many independent tries as a search over all rows amounts to."""
 
@@ -78,7 +80,7 @@ class StepSearch:
             # A step that pays its way stays, though it may be too weak to tell of.
             if together >= needed and evidence.min() >= min(needed, math.log(self._places)):
                 # The end of an episode is told with its start.
-                beside = evidence * (np.abs(np.subtract.outer(rows, rows)) < _LONG)
+                beside = evidence * (np.abs(np.subtract.outer(rows, rows)) < self._long)
                 evidence = np.where(evidence < needed, np.minimum(beside.max(axis=1), needed), evidence)
                 return [
                     Step(
@@ -102,7 +104,7 @@ class StepSearch:
         return (len(rows) - 1) * math.log(self._places)
 
     def _episodes(self, rows: list[int]) -> int:
-        return int(np.count_nonzero(np.diff([0, *rows, self._laws.rows]) < _LONG))
+        return int(np.count_nonzero(np.diff([0, *rows, self._laws.rows]) < self._long))
 
     def _proposed(self, needed: float) -> list[int]:
         """Added one at a time, or two for an episode. The first few may pay only once the rest have come."""
@@ -198,7 +200,7 @@ class StepSearch:
         kurtosis = (max(kurtosis, self._prior.kurtosis) - _PLAIN_KURTOSIS) / max(variance / error**2, 1)
         # So has a short regime, though the feature may show no other like it.
         shortest = np.diff(self._series.counts[self._around(rows, index)]).min()
-        brevity = min((self._prior.burst / max(shortest, 1)) ** 2, _BRIEFEST_KURTOSIS)
+        brevity = min((self._prior.burst * self._long / _LONG / max(shortest, 1)) ** 2, _BRIEFEST_KURTOSIS)
         if (kurtosis := max(kurtosis, brevity)) > 0:
             freedom = 4 + 6 / kurtosis
             evidence = min((freedom + 1) / 2 * math.log1p(2 * evidence / (freedom - 2)), evidence)

@@ -13,7 +13,8 @@ from isingwatch.hindsight.steps import StepSearch
 _ROUNDS = 24
 _FEWEST_KIN = 4
 _BURST, _BURST_OF_RANKS = 32, 16
-_TURNS_TO_SHOW, _BRIEF = 10, 20
+_TURNS_TO_SHOW, _TURNS_IF_SHARED = 10, 4
+"""A table must be so many times as long as a memory, or that could be imagined to do anything."""
 _SPARED = 2
 """The kin's largest moves may be the very change that is sought."""
 
@@ -78,5 +79,6 @@ class Kin:
         if may_wander:
             return np.asarray(np.log(shared + self._own))
         steady = slice(self._laws.steady)
-        shows = self._laws.memories[steady] <= max(self._laws.rows / _TURNS_TO_SHOW, _BRIEF)
-        return np.asarray(np.log(shared[steady] + self._own[steady] * shows + 1e-300))
+        turns = self._laws.rows / self._laws.memories[steady]
+        weights = shared[steady] * (turns >= _TURNS_IF_SHARED) + self._own[steady] * (turns >= _TURNS_TO_SHOW)
+        return np.asarray(np.log(weights + 1e-300))
