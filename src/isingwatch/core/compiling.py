@@ -1,6 +1,7 @@
 """How every compiled loop is built."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -23,15 +24,29 @@ def lean_kernel(function: Function) -> Function:
 
 
 def _cached(function: Function, **options: Any) -> Function:
-    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     attach_cache(dispatcher, function)
     return cast(Function, dispatcher)
 
 
+def part(function: Function) -> Function:
+    """For kernels only, so it compiles sooner. It makes no array."""
+    return _for_kernels(function)
+
+
 def inlined(function: Function) -> Function:
-    """A part of a lean kernel, so short that calling it would cost more than its work. For kernels only."""
-    wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(forceinline=True, error_model="numpy", _nrt=False, **wrappers)(function))
+    """A part so short that calling it would cost more than its work."""
+    return _for_kernels(function, forceinline=True)
+
+
+def summing(function: Function) -> Function:
+    """A part whose sums and maxima may be taken in any order, and so in vectors. It meets no NaN."""
+    return _for_kernels(function, fastmath={"reassoc", "nnan", "nsz"})
+
+
+def _for_kernels(function: Function, **options: Any) -> Function:
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return cast(Function, numba.njit(error_model="numpy", **options)(function))
 
 
 def _count_bits(context: Any, word: Any) -> Any:
@@ -45,13 +60,7 @@ popcount: Callable[[Any], Any] = intrinsic(_count_bits)
 """The number of set bits, in the type of its argument. For kernels only."""
 
 
-def summing(function: Function) -> Function:
-    """A part of a kernel whose sums and maxima may be taken in any order, so in vectors. It meets no NaN."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False, "error_model": "numpy"}
-    return cast(Function, numba.njit(fastmath={"reassoc", "nnan", "nsz"}, **options)(function))
-
-
-@numba.njit(fastmath={"reassoc"})  # type: ignore[untyped-decorator]
+@partial(_for_kernels, fastmath={"reassoc"})
 def inner_product(left: Any, right: Any) -> float:
     """Summed in vectors.
 

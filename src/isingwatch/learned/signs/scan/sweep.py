@@ -13,7 +13,7 @@ import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers, Spins
 from isingwatch.core.bits import Words
-from isingwatch.core.compiling import inlined, lean_kernel
+from isingwatch.core.compiling import inlined, lean_kernel, part
 from isingwatch.core.vectors import WIDTH, aligned
 from isingwatch.learned.findings import SURE
 from isingwatch.learned.signs.scan.screen import LIMIT, STARTS, add_block, record, record_look, screen
@@ -137,7 +137,7 @@ def _start_tile(search: Sweep, coins: CoinRange, tile: Scratch, offset: int, cou
             heads[lane], tosses[lane] = totals[0, lane], totals[1, lane]
 
 
-@inlined
+@part
 def _move_earlier(search: Sweep, tile: Scratch, count: int, time: int, goal: int, loaded: int) -> int:
     """Move the tile's `earlier` counts from `time` to `goal`. Takes and returns the word in its `bits`."""
     while time != goal and (time | goal) & 63:
@@ -160,7 +160,7 @@ def _fill_rings(search: Sweep, tile: Scratch, count: int, levels: int, until: in
     """Walk back through the history, to every start that these levels will need before `until`."""
     earlier, points = tile.earlier, tile.points
     time = anchor = search.since // 64 * 64
-    loaded = -1
+    loaded: Any = np.int64(-1)
     for lane in range(LANES):
         earlier[0, lane], earlier[1, lane] = tile.totals[0, lane], tile.totals[1, lane]
     for level in range(LEVELS):
@@ -180,7 +180,7 @@ def _fill_rings(search: Sweep, tile: Scratch, count: int, levels: int, until: in
                 points[level * STARTS + start, 1, lane] = _UNREACHABLE
 
 
-@lean_kernel
+@part
 def _settle(
     search: Sweep,
     coins: CoinRange,
@@ -282,11 +282,12 @@ def _scan_tile(
 @lean_kernel
 def scan_coins(search: Sweep, coins: CoinRange, tile: Scratch, best: Floats) -> None:
     """Improve on `best`: the earliest look after time `since` to reach the threshold, and its top coin."""
-    run: Any = np.int64(0)
+    run: Any = np.int64(0)  # A plain number would have every callee compiled once more, for that number.
+    levels: Any
     for offset in range(0, len(coins.ratios), LANES):
         stop = coins.first + min(offset + LANES, len(coins.ratios))
         count, run = find_pieces(search.runs, run, coins.first + offset, stop, tile.pieces)
-        until, levels = int(best[TIME]), 0
+        until, levels = int(best[TIME]), np.int64(0)
         for level in range(LEVELS):
             if search.levels >> level & 1 and until // look_stride(level) > search.since // look_stride(
                 level

@@ -11,7 +11,7 @@ from functools import lru_cache
 import numpy as np
 
 from isingwatch.core.arrays import Floats
-from isingwatch.core.compiling import kernel
+from isingwatch.core.compiling import kernel, part
 from isingwatch.learned.signs.features.coins import EITHER_WAY
 from isingwatch.learned.signs.scan.rule import LearnedRule
 from isingwatch.learned.signs.scan.screen import STARTS
@@ -120,13 +120,13 @@ def _coin_curve(rate: float, toss_share: float, history: int, longest: int, damp
     return np.cumsum(histogram[::-1])[::-1] * (1 + _SHORTFALL * (1 - toss_share))
 
 
-@kernel
+@part
 def _log_binomial(heads: int, tosses: int, rate: float) -> float:
     ways = math.lgamma(tosses + 1.0) - math.lgamma(heads + 1.0) - math.lgamma(tosses - heads + 1.0)
     return ways + heads * math.log(rate) + (tosses - heads) * math.log1p(-rate)
 
 
-@kernel
+@part
 def _unbeaten(drift: float) -> float:
     """The chance that a peak stands alone on a grid over whose step the score falls by `drift`."""
     half = math.sqrt(drift / 2) + 1e-9

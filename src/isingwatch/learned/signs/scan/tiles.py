@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from isingwatch.core.arrays import Integers
 from isingwatch.core.bits import Words
-from isingwatch.core.compiling import inlined, kernel, lean_kernel, popcount
+from isingwatch.core.compiling import inlined, kernel, part, popcount
 from isingwatch.learned.signs.features.runs import FAMILY, FIRST_COIN, LEFT, RIGHT, TOSS, Toss
 
 Singles: TypeAlias = NDArray[np.float32]
@@ -27,7 +27,7 @@ PIECE_LEFT, PIECE_RIGHT, PIECE_TOSS, PIECE_FAMILY, PIECE_LANE = range(5)
 HEADS, TOSSES = 0, 2
 
 
-@lean_kernel
+@part
 def find_pieces(
     runs: Integers, run: int, first_coin: int, stop_coin: int, pieces: Integers
 ) -> tuple[int, int]:
@@ -74,7 +74,7 @@ def coin_words(
     return heads, tosses
 
 
-@lean_kernel
+@part
 def load_word(ups: Words, valid: Words, word: int, pieces: Integers, count: int, bits: Halves) -> None:
     row = np.uint64(word)
     for piece in range(count):
@@ -98,7 +98,7 @@ def masked_count(half: Any, mask: Any) -> Any:
     return np.float32(np.int32(popcount(np.uint32(half & mask))))
 
 
-@lean_kernel
+@part
 def add_words(
     ups: Words, valid: Words, start: int, stop: int, pieces: Integers, count: int, totals: Singles
 ) -> None:
@@ -164,8 +164,8 @@ def profile_coins(
             totals[0, lane] = totals[1, lane] = zero
         add_words(ups, valid, first_word, stop_row // 64, pieces, count, totals)
         for lane in range(LANES):
-            for part in range(7):
-                work[part, lane] = zero
+            for figure in range(7):
+                work[figure, lane] = zero
             previous[0, lane] = previous[1, lane] = 0
             work[rate, lane] = totals[0, lane] / max(totals[1, lane], one)
         for word in range(first_word, stop_row // 64):
@@ -191,7 +191,7 @@ def profile_coins(
             found[3, offset + lane], found[4, offset + lane] = work[word_spread, lane], work[echo, lane]
 
 
-@lean_kernel
+@part
 def same_phase_counts(
     ups: Words, valid: Words, left: int, right: int, toss: int, start: int, stop: int, period: int
 ) -> tuple[float, float]:

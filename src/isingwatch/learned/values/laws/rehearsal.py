@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers
-from isingwatch.core.compiling import kernel, summing
+from isingwatch.core.compiling import kernel, part, summing
 
 SCALES = 14
 _BLOCK = 8
@@ -97,7 +97,7 @@ def _windows(sums: Floats, span: int, less_the_last: bool) -> tuple[float, float
     return fall, rise, total / max(looks, 1)
 
 
-@kernel
+@part
 def _centre(values: Floats, sums: Floats, moments: Floats) -> int:
     """Fill in the running sums of the values less their mean, and their first four moments.
 
@@ -120,7 +120,7 @@ def _centre(values: Floats, sums: Floats, moments: Floats) -> int:
     return count
 
 
-@kernel
+@part
 def _bursts(sums: Floats) -> tuple[float, float]:
     """From how alike the roughness of neighbouring blocks is."""
     blocks, rough, total, square, product = max(len(sums) - 2, 0) // _BLOCK, 0.0, 1e-30, 0.0, 0.0
@@ -137,14 +137,14 @@ def _bursts(sums: Floats) -> tuple[float, float]:
     )
 
 
-@kernel
+@part
 def _rise(sums: Floats) -> tuple[float, float]:
     """From the means of a few parts, whose scatter about the line allows for memory."""
     span, along, squares = (len(sums) - 1) // _PARTS, 0.0, 0.0
     if span == 0:
         return 0.0, 1.0
-    for part in range(_PARTS):
-        mean = (sums[(part + 1) * span] - sums[part * span]) / span
-        along, squares = along + mean * ((part + 0.5) / _PARTS - 0.5), squares + mean * mean
+    for piece in range(_PARTS):
+        mean = (sums[(piece + 1) * span] - sums[piece * span]) / span
+        along, squares = along + mean * ((piece + 0.5) / _PARTS - 0.5), squares + mean * mean
     length = (_PARTS - 1 / _PARTS) / 12
     return along / length, np.sqrt(max(squares - along * along / length, 1e-30) / (_PARTS - 2) / length)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers, Values
-from isingwatch.core.compiling import inlined, kernel, lean_kernel
+from isingwatch.core.compiling import inlined, kernel, lean_kernel, part
 from isingwatch.core.vectors import WIDTH, load, smaller, store
 from isingwatch.learned.findings import SURE
 from isingwatch.learned.values.features.links import MISSING
@@ -84,7 +84,7 @@ def _fisher(correlation: float) -> float:
     return float(np.arctanh(min(max(correlation, -_HIGHEST), _HIGHEST)))
 
 
-@lean_kernel
+@part
 def shared_rows(
     scores: Values, left: int, right: int, start: int, stop: int, usual: float, least: float
 ) -> tuple[float, float, float, float]:
@@ -157,7 +157,7 @@ class _Window(NamedTuple):
     """In blocks."""
 
 
-@lean_kernel
+@part
 def _measure(
     rows: Rows, pairs: Pairs, limits: Limits, window: _Window, bar: float
 ) -> tuple[float, float, float]:
@@ -184,7 +184,7 @@ def _measure(
     return np.sqrt(squared) / limits.scores[limits.kinds[source], place], abs(change), error
 
 
-@lean_kernel
+@part
 def expect(rows: Rows, pairs: Pairs, limits: Limits, own: int, offset: int, expected: Values) -> bool:
     """Each lane's usual product, and its first test. Say whether any lane is watched."""
     target, watched = pairs.first + own, False

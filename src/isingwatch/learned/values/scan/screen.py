@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isingwatch.core.arrays import Values
-from isingwatch.core.compiling import inlined, lean_kernel
+from isingwatch.core.compiling import inlined, lean_kernel, part
 from isingwatch.core.vectors import WIDTH, Vector, above, aligned, larger, load, paired, smaller, store
 from isingwatch.learned.values.features.links import MISSING
 from isingwatch.learned.values.scan.pairs import FIRST, LANES_FLAGGED, LAST, Limits, Pairs, Rows, expect
@@ -67,7 +67,7 @@ def _pack_targets(rows: Rows, first: int, start: int, scratch: Scratch) -> None:
                         own[place] = scratch.sources[side, place, lane]
 
 
-@inlined
+@part
 def _pack(scores: Values, first: int, start: int, stop: int, packed: Values) -> int:
     """Sixteen series, two rows to a lane. Return a bit for each that has a gap."""
     least = load(scores, (start, first))
@@ -206,11 +206,11 @@ def screen(
                     scratch.lines[own],
                     kept[own],
                 )
-                if (
+                has_gaps = (
                     gaps
                     or scratch.target_gaps[own, (chunk - start) // ROWS_AT_ONCE]
                     or above(block, load(mine, (4, 0)))
-                ):
-                    _follow(packed, scratch.sources, lines, mine, block, blocks, True, flags[panel, own])
-                else:
-                    _follow(packed, scratch.sources, lines, mine, block, blocks, False, flags[panel, own])
+                )
+                _follow(
+                    packed, scratch.sources, lines, mine, block, blocks, bool(has_gaps), flags[panel, own]
+                )
