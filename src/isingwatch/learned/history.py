@@ -17,7 +17,7 @@ _FEWEST_RAW_ROWS, _MOST_RAW_ROWS, _RAW_CELLS = 4096, 8192, 2**22
 _FEWEST_TO_FIT = 2048
 _CELLS_IN_CACHE = 2**14
 _CYCLES_KEPT, _CYCLES_LEARNED = 4, 3
-_CELLS_AT_ONCE, _MOST_CELLS, _MOST_ROWS = 2**22, 2**24, 16_384
+_CELLS_AT_ONCE, _MOST_CELLS, _MOST_ROWS = 2**20, 2**24, 16_384
 
 
 class Stretch(TypedDict):
@@ -57,7 +57,7 @@ class History:
         )
         self.rows_to_fit = min(max(_RAW_CELLS // columns, wanted, _FEWEST_TO_FIT), self.raw_rows)
         """The most that the values are learned from."""
-        self.rows_at_once = 4096 if is_remote else int(np.clip(_CELLS_AT_ONCE // columns, 1024, 4096))
+        self.rows_at_once = 4096 if is_remote else int(np.clip(_CELLS_AT_ONCE // columns, 512, 4096))
         """Where any column is watched by its values."""
         self.most_at_once = max(min(_MOST_CELLS // columns, _MOST_ROWS), self.rows_at_once)
         """The most rows that may be appended and then taken back. Each search of coins has a fixed cost."""

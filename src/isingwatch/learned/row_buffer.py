@@ -6,7 +6,7 @@ import numpy as np
 
 from isingwatch.core.arrays import Values
 
-_SPARE_BYTES = 2**27
+_SPARE_BYTES = 2**26
 
 
 class RowBuffer:
