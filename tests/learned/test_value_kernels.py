@@ -50,14 +50,14 @@ def views_of(model, raw):
     return Viewer(model.predictor, 0, len(raw)).views(raw, 0, 0)
 
 
-@given(seeds, st.sampled_from([0, 0.3]), st.integers(0, 40))
-def test_the_first_window_past_a_nodes_limit_is_the_twins(seed, missing, floor):
+@given(seeds, st.sampled_from([0, 0.3]), st.integers(0, 40), st.sampled_from([3, 21]))
+def test_the_first_window_past_a_nodes_limit_is_the_twins(seed, missing, floor, count):
     rng = np.random.default_rng(seed)
-    features = np.rint(512 * (rng.standard_normal((300, 3)) + rng.normal(0, 0.2, 3))) / 512
+    features = np.rint(512 * (rng.standard_normal((300, count)) + rng.normal(0, 0.2, count))) / 512
     features[rng.random(features.shape) < missing] = np.nan
     lengths = NODE_WINDOWS.lengths
-    limits = (rng.uniform(3, 4, (1, 2, 3)) / np.sqrt(lengths)[:, None, None]).astype(np.float32)
-    scan = NodeScan(3, 0, 300)
+    limits = (rng.uniform(3, 4, (1, 2, count)) / np.sqrt(lengths)[:, None, None]).astype(np.float32)
+    scan = NodeScan(count, 0, 300)
     scan.put(features, 0)
     found = scan.first_excess(limits, floor, 50, 300, 1.0)
     for stop in range(51, 301):

@@ -26,9 +26,12 @@ def pearson(
     """From sums over the rows; zero where a column does not vary. Spins need no `squares`."""
     count, left, right = (np.asarray(part, float) for part in (rows, *sums))
     left_squares, right_squares = (count, count) if squares is None else squares
-    variances = (count * left_squares - left**2) * (count * right_squares - right**2)
-    scale = np.sqrt(np.where(variances > 0, variances, np.inf))
-    return np.asarray(np.clip((count * products - left * right) / scale, -1, 1))
+    # Without gaps, each side's figures are one for each column, and only the result is large.
+    variances = count * left_squares - left**2, count * right_squares - right**2
+    found = np.asarray(count * products - left * right)
+    for variance in variances:
+        found = found * (1 / np.sqrt(np.where(variance > 0, variance, np.inf)))
+    return np.asarray(found.clip(-1, 1))
 
 
 @dataclass(frozen=True)

@@ -267,7 +267,7 @@ class Encoder:
         """An outage is a gap, or a run of one value, far longer than those seen while all was well."""
         healthy = np.flatnonzero(columns & ~self.silent & ~self.stuck)
         # Rows with no value at all are mostly gaps in time, which say nothing of any one column.
-        values = raw[(raw == raw).any(axis=1)][:, healthy]
+        values = raw.take(healthy, axis=1)[(raw == raw).any(axis=1)]
         missing = values != values
         repeats = missing[1:] | missing[:-1] | (values[1:] == values[:-1])
         arrived = np.logical_or.accumulate(~missing)

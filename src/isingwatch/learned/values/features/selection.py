@@ -16,7 +16,8 @@ from isingwatch.learned.values.features.regression import TERM, Regression, Shap
 
 MOST_TERMS = 10
 _NOMINEES = 4
-_ROWS_TO_CHOOSE = 2048
+_ROWS_TO_CHOOSE, _VERY_WIDE = 2048, 2048
+"""With more columns than the second, half the rows do: the work grows with the square of the columns."""
 _VALUES_PER_TERM = 20
 _SPARE_NATS = 2.0
 _LEAST_GAIN, _LEAST_GAIN_IF_FAVOURED = 0.02, 0.2
@@ -117,7 +118,11 @@ class _Fit:
         self._loadings, self._choice = factors.loadings, choice
         rows = len(sources) - choice.lags
         self.edges = robust.fold_edges(rows)
-        self._rows = np.unique(np.linspace(0, rows - 1, min(rows, _ROWS_TO_CHOOSE)).astype(np.int64))
+        self._rows = np.unique(
+            np.linspace(
+                0, rows - 1, min(rows, _ROWS_TO_CHOOSE // (1 + (len(choice.targets) > _VERY_WIDE)))
+            ).astype(np.int64)
+        )
         self._chosen = self._series.take((np.arange(choice.lags + 1)[:, None] + self._rows).ravel(), axis=1)
         """The rows that terms are chosen on: at the longest lag, then at each shorter one."""
         self.terms = np.zeros((len(choice.targets), MOST_TERMS), TERM)
@@ -194,7 +199,9 @@ class _Fit:
             part = slice(start, start + stride)
             likeness = np.abs(left[part] @ offered.T)
             likeness[(offers["source"] == active[part, None]) | (offers["source"] >= columns)] = -1
-            best[part] = np.argpartition(-likeness, best.shape[1] - 1, axis=1)[:, : best.shape[1]]
+            for place in range(best.shape[1]):
+                best[part, place] = likeness.argmax(axis=1)
+                likeness[np.arange(len(likeness)), best[part, place]] = -2
         groups = [offers[np.sort(best)], np.tile(offers[offers["source"] >= columns], (len(active), 1))]
         if size:
             bends = np.repeat(self.terms[active, :1], len(_KNOTS), axis=1)

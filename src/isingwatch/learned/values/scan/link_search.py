@@ -17,9 +17,9 @@ from isingwatch.learned.values.scan import pairs as kernels
 from isingwatch.learned.values.scan.link_scan import LinkLaw, score_correlations
 from isingwatch.learned.values.scan.screen import BOUNDS, scratch_for, screen
 
-BYTES_PER_PRODUCT = 8
+BYTES_PER_PRODUCT = 4
 
-_MEASURED_AT_ONCE = 256
+_MEASURED_AT_ONCE, _SOURCES_AT_ONCE = 256, 512
 _FEWEST_SHARED_ROWS = 20
 _PRODUCTS_PER_PART, _FEWEST_PER_PART = 2**22, 2**14
 _MOST_PRODUCTS_WITH_BOUNDS = 2**23
@@ -166,6 +166,8 @@ def _search_part(shared: _Shared, question: _Question, part: _Part) -> Floats:
         listed = listed[: kernels.examine(rows, part.pairs, limits, flags, question.bar, search)]
         if not len(listed):
             return found
+        if len(part.least) + len(listed) > np.iinfo(part.pairs.entries.dtype).max:
+            part.pairs = part.pairs._replace(entries=part.pairs.entries.astype(np.int32))
         part.pairs.entries[listed[:, 0] - part.first, listed[:, 1]] = len(part.least) + np.arange(len(listed))
         part.measured = np.vstack([part.measured, listed])
         part.inflations = np.vstack([part.inflations, law.inflations(listed)])
@@ -203,13 +205,18 @@ def _limits(law: LinkLaw, question: _Question, part: _Part) -> kernels.Limits:
 
 def _prepare(law: LinkLaw, part: _Part) -> None:
     links, baseline = law.links, law.baseline
-    usual, shared = score_correlations(baseline[:, part.first : part.stop], baseline[:, len(links.targets) :])
-    watched = links.watched(np.arange(part.first, part.stop)[:, None], np.arange(len(links.columns)))
-    entries = (watched & (shared >= min(_FEWEST_SHARED_ROWS, len(baseline) // 2))).astype(np.int32)
+    targets, own = np.arange(part.first, part.stop)[:, None], baseline[:, part.first : part.stop]
+    usual, entries = np.empty((2, len(targets), len(links.columns)), np.int16)
+    for start in range(0, len(links.columns), _SOURCES_AT_ONCE):
+        sources = np.arange(start, min(start + _SOURCES_AT_ONCE, len(links.columns)))
+        some, first = slice(start, start + len(sources)), len(links.targets) + start
+        found, shared = score_correlations(own, baseline[:, first : first + len(sources)])
+        usual[:, some] = np.rint(found / kernels.CORRELATION_UNIT)
+        entries[:, some] = links.watched(targets, sources) & (
+            shared >= min(_FEWEST_SHARED_ROWS, len(baseline) // 2)
+        )
     first_tests = (law.scores / law.scores[0]).min(axis=1)[links.kinds]
-    part.pairs = kernels.Pairs(
-        part.first, usual.astype(np.float32), entries, law.sizes, law.means, first_tests
-    )
+    part.pairs = kernels.Pairs(part.first, usual, entries, law.sizes, law.means, first_tests)
     part.inflations, part.least = np.tile(law.floor, (2, 1)), np.full((2, 2), law.min_change)
 
 

@@ -18,6 +18,7 @@ from isingwatch.learned.values.features.links import MISSING
 LANES_FLAGGED, FIRST, LAST = range(3)
 """What the screen says of a target and sixteen sources: a bit for each, and the blocks in which it flagged
 any."""
+CORRELATION_UNIT = 1 / 32_767
 UNWATCHED, UNMEASURED = 0, 1
 """Rows of the table of limits. A pair has the second, which is the lowest, until it is first flagged."""
 _FIRST_TEST = 0.8
@@ -45,6 +46,7 @@ class Pairs(NamedTuple):
 
     first: int
     correlations: Values
+    """Target x source, in multiples of `CORRELATION_UNIT`."""
     entries: Values
     """Target x source: its row in the table of limits."""
     sizes: Floats
@@ -164,7 +166,7 @@ def _measure(
     """The later tests: the window's score over its limit, and its effect with that effect's error."""
     target, source, place, stop = window
     entry, end = pairs.entries[target - pairs.first, source], stop * rows.block
-    usual = _fisher(pairs.correlations[target - pairs.first, source])
+    usual = _fisher(pairs.correlations[target - pairs.first, source] * CORRELATION_UNIT)
     least = _SECOND_TEST * bar * limits.scores[limits.kinds[source], place] * limits.inflations[entry, place]
     count, correlation, kurtosis, witnesses = shared_rows(
         rows.scores,
@@ -195,7 +197,9 @@ def expect(rows: Rows, pairs: Pairs, limits: Limits, own: int, offset: int, expe
         expected[0, lane], expected[1, lane] = 0, np.inf
         if lane < len(entries) and entries[lane] != UNWATCHED:
             size, watched = pairs.sizes[target] * sizes[lane], True
-            expected[0, lane] = np.rint(correlations[lane] * size + pairs.means[target] * means[lane])
+            expected[0, lane] = np.rint(
+                correlations[lane] * CORRELATION_UNIT * size + pairs.means[target] * means[lane]
+            )
             expected[1, lane] = (
                 _FIRST_TEST * size * first_tests[lane] * limits.least_inflations[np.uint32(entries[lane])]
             )
