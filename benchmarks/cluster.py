@@ -1,4 +1,5 @@
-"""What a tile of pairs costs a worker, and what is sent to it. Prints the figures of docs/scaling.md.
+"""What the workers and the client of a cluster each do, and what is sent. Prints the figures of
+docs/scaling.md.
 
 python benchmarks/cluster.py
 """
@@ -7,13 +8,13 @@ import pickle
 import time
 
 from distributed import Client, LocalCluster
-from speed import fair
+from speed import fair, linked
 
 import isingwatch as iw
 from isingwatch.core.workers import Workers
 
-NODES, TRAIN, BATCH = 4000, 8192, 4096
-PAIRS = NODES * (NODES - 1) / 2
+TRAIN, BATCH, BATCHES = 4096, 2048, 2
+KINDS = {"Two-valued": (fair, 4000), "Numbers": (linked, 2000)}
 
 
 class MeteredWorkers(Workers):
@@ -23,48 +24,59 @@ class MeteredWorkers(Workers):
 
     def __init__(self):
         super().__init__()
-        self.searches = []
+        self.sent = self.seconds = 0
 
-    def map(self, function, shared, pieces):
-        sent = pickle.dumps(shared)
-        shared, start = pickle.loads(sent), time.process_time()
-        results = [function(shared, piece) for piece in pieces]
-        self.searches.append(
-            (time.process_time() - start, len(sent), len(pieces), len(pickle.dumps(results[0])))
-        )
+    def keep(self, pieces):
+        sent = pickle.dumps(pieces)
+        self.sent += len(sent)
+        return pickle.loads(sent)
+
+    def map(self, function, shared, pieces, *kept):
+        [shared], start = self.keep([shared]), time.process_time()
+        results = [function(shared, piece, *kept) for piece in pieces]
+        self.seconds += time.process_time() - start
         return results
 
 
-def watch_in_batches(monitor, table):
-    monitor.update(table[:TRAIN])
-    for start in range(TRAIN, len(table), BATCH):
-        monitor.update(table[start : start + BATCH])
+def stages(table):
+    """Training; a batch, which also sizes up each pair; and a batch that is only watched."""
+    return table[:TRAIN], table[TRAIN : TRAIN + BATCH], table[TRAIN + BATCH : TRAIN + 2 * BATCH - 1]
+
+
+def meter(name, table):
+    columns, monitor, figures = table.shape[1], iw.Monitor(train=TRAIN, arl=1e9), []
+    workers = monitor._kit.workers = MeteredWorkers()
+    for rows in stages(table):
+        workers.sent = workers.seconds = 0
+        start = time.process_time()
+        monitor.update(rows)
+        figures.append((workers.seconds, time.process_time() - start - workers.seconds, workers.sent))
+    (fit, fit_here, _), (first, _, _), (scan, here, sent) = figures
+    pairs, cells = columns * (columns - 1) / 2, columns * BATCH
+    print(f"{name}, {columns:,} columns")
+    print(f"  Watching, workers: {scan / pairs / BATCH * 1e9:.2f} ns per pair and row")
+    print(
+        f"  Watching, client: {here / cells * 1e9:.0f} ns per cell; sent: {sent / cells:.2f} bytes per cell"
+    )
+    print(f"  A new baseline, workers: {(fit + first - scan) / pairs * 1e9:.0f} ns per pair")
+    print(f"  A new baseline, client: {fit_here / columns / TRAIN * 1e9:.0f} ns per cell of it")
 
 
 def main():
-    iw.watch(fair(600, 10))
-    table, monitor = fair(TRAIN + 2 * BATCH, NODES), iw.Monitor(train=TRAIN, arl=1e9)
-    workers = monitor._kit.workers = MeteredWorkers()
-    start = time.process_time()
-    watch_in_batches(monitor, table)
-    (first, *_), (second, sent, tasks, returned) = workers.searches
-    client_seconds = time.process_time() - start - first - second
-    print(f"{tasks} tiles of {PAIRS / tasks:,.0f} pairs, {second / tasks:.2f} s each for {BATCH:,} rows")
-    print(f"Workers: {second / PAIRS / BATCH * 1e9:.2f} ns per pair and row")
-    print(f"And once for each new baseline: {(first - second) / PAIRS * 1e9:.0f} ns per pair")
-    print(f"Client: {client_seconds / table.size * 1e9:.0f} ns per node and row")
-    print(f"Sent to each worker for a batch: {sent / NODES:,.0f} bytes per node, at {len(table):,} rows")
-    print(f"Returned for each tile: {returned} bytes")
-
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
         Client(cluster) as client,
     ):
-        iw.watch(fair(600, 100), scheduler=client)
-        for name, scheduler in ("One thread", None), ("Two workers on loopback", client):
-            start = time.perf_counter()
-            watch_in_batches(iw.Monitor(train=TRAIN, arl=1e9, scheduler=scheduler), table)
-            print(f"{name}: {time.perf_counter() - start:.1f} s")
+        for name, (make, columns) in KINDS.items():
+            for scheduler in None, client:
+                iw.watch(make(1200, 300), scheduler=scheduler)
+            table = make(TRAIN + BATCHES * BATCH, columns)
+            meter(name, table)
+            for where, scheduler in ("One thread", None), ("Two workers on loopback", client):
+                monitor, start = iw.Monitor(train=TRAIN, arl=1e9, scheduler=scheduler), time.perf_counter()
+                for rows in stages(table):
+                    monitor.update(rows)
+                print(f"  {where}: {time.perf_counter() - start:.1f} s")
 
 
 if __name__ == "__main__":

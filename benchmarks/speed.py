@@ -2,11 +2,13 @@
 
 python benchmarks/speed.py [--data FOLDER] [--only NAME,NAME]
 
-Rows are fair nodes with no change, and `arl` is 1e9. Packing and calibration are timed; compiling is not.
-For the figures without AVX-512, set NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES="" and NUMBA_CACHE_DIR.
+Rows have no change, and `arl` is 1e9. Training and calibration are timed; compiling is not. For the figures
+with AVX2 only, set NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES="" OPENBLAS_CORETYPE=Haswell and
+NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR".
 """
 
 import argparse
+import importlib.util
 import os
 import subprocess
 import sys
@@ -36,6 +38,15 @@ def fair(rows, nodes, missing=0.0):
     return table
 
 
+def linked(rows, columns):
+    """Normal columns, in chains of five."""
+    table = np.random.default_rng(0).standard_normal((rows, columns))
+    for place in range(1, 5):
+        count = table[:, place::5].shape[1]
+        table[:, place::5] = 0.6 * table[:, place - 1 :: 5][:, :count] + 0.8 * table[:, place::5]
+    return table
+
+
 def seconds(work, clock=time.process_time, repeats=3):
     """The median of a few runs."""
     taken = []
@@ -62,7 +73,7 @@ def nanoseconds(table, settings):
     def work():
         assert not iw.watch(table, **settings(nodes))
 
-    return seconds(work) * 1e9 / (rows * nodes * (nodes - 1) / 2)
+    return seconds(work, repeats=1 if table.size > 10**7 else 3) * 1e9 / (rows * nodes * (nodes - 1) / 2)
 
 
 @numba.njit
@@ -75,76 +86,92 @@ def count_disagreements(words):
     return total
 
 
-def throughput(options):
+def focus(coins):
     import focus_cpt
 
+    for coin in coins.T[:50].copy():
+        focus_cpt.focus_offline(coin, np.inf, "univariate", "bernoulli", theta0=0.5)
+
+
+def throughput(options):
     coins = peers.products(fair(4000, 50))[0]
     words = pack(fair(100_000, 1000))[0]
     others = {
         "`gridcp`, 50 nodes": (lambda: peers.Grid(1e9).first_alarm(coins), coins.size),
         "ADWIN, 50 nodes": (lambda: peers.Adwin(1e-12).first_alarm(coins), coins.size),
-        "`focus-cpt`, 50 coins": (
-            lambda: [
-                focus_cpt.focus_offline(coin, np.inf, "univariate", "bernoulli", theta0=0.5)
-                for coin in coins.T[:50].copy()
-            ],
-            50 * len(coins),
-        ),
         "XOR and popcount alone, 1,000 nodes": (lambda: count_disagreements(words), 499_500 * 100_000),
     }
+    if importlib.util.find_spec("focus_cpt"):
+        others["`focus-cpt`, 50 coins"] = partial(focus, coins), 50 * len(coins)
     costs = {name: seconds(work) * 1e9 / size for name, (work, size) in others.items()}
     for name, table, settings in [
-        ("Exact GLR, known baseline, 1,000 nodes x 100,000 rows", fair(100_000, 1000), exact_glr),
-        ("Default monitor, the same size", fair(100_000, 1000), learned),
-        ("The same, 5% missing", fair(100_000, 1000, 0.05), learned),
-        ("Default monitor, 200 nodes x 200,000 rows", fair(200_000, 200), learned),
-        ("Default monitor, 50 nodes x 100,000 rows", fair(100_000, 50), learned),
-        ("Default monitor, 50 nodes x 1,000,000 rows", fair(1_000_000, 50), learned),
+        ("Numbers, 50 columns x 300,000 rows, with lags", partial(linked, 300_000, 50), learned),
+        ("Numbers, 1,000 columns x 50,000 rows", partial(linked, 50_000, 1000), learned),
+        ("Two-valued, 50 columns x 300,000 rows", partial(fair, 300_000, 50), learned),
+        ("Two-valued, 1,000 columns x 100,000 rows", partial(fair, 100_000, 1000), learned),
+        ("The same, 5% missing", partial(fair, 100_000, 1000, 0.05), learned),
+        (
+            "The same, none missing, by the exact GLR of a known baseline",
+            partial(fair, 100_000, 1000),
+            exact_glr,
+        ),
     ]:
-        costs[name] = nanoseconds(table, settings)
+        costs[name] = nanoseconds(table(), settings)
     print("| Work | ns per pair and row | Times `gridcp` |\n|---|---|---|")
     for name, cost in costs.items():
         print(f"| {name} | {cost:.3g} | {costs['`gridcp`, 50 nodes'] / cost:,.4g} |")
 
 
+KINDS = {"Numbers": (linked, learned), "Two-valued": (fair, learned), "Exact GLR": (fair, exact_glr)}
+
+
 def single_rows(options):
-    for name, settings in ("Default monitor", learned), ("Exact GLR", exact_glr):
-        for nodes, rows in (50, 20_000), (1000, 4000):
-            table, monitor = fair(1000 + rows, nodes), iw.Monitor(**settings(nodes))
-            monitor.update(table[:1000])
+    for name, (make, settings) in KINDS.items():
+        for nodes, rows in (50, 8000), (1000, 1000):
+            table, monitor = make(8200 + rows, nodes), iw.Monitor(**settings(nodes))
+            monitor.update(table[:8200])
             start = time.process_time()
-            for row in table[1000:]:
+            for row in table[8200:]:
                 monitor.update(row)
             cost = (time.process_time() - start) / rows
-            print(f"| {name}, one row per call, {nodes:,} nodes | {cost * 1e6:,.0f} µs |")
+            print(f"| {name}, one row a call, {nodes:,} columns | {cost * 1e6:,.0f} µs |")
 
 
 def going_on(options):
     """From the row of the alarm until watching is under way again."""
-    model = iw.Ising(50)
-    table = np.vstack([model.sample(3000, 1), model.with_coupling(3, 7, 0.6).sample(1500, 2)])
-    for name, settings in ("Default monitor", learned), ("Exact GLR", exact_glr):
+    for name, (make, settings) in KINDS.items():
+        table = make(6500, 50)
+        follows = np.random.default_rng(1).random(2000) < 0.6
+        table[4500:, 7] = np.where(follows, table[4500:, 3], table[4500:, 7])
         row, taken = iw.watch(table, **settings(50))[0].row, []
         for _ in range(3):
             monitor = iw.Monitor(**settings(50))
             monitor.update(table[:row])
             taken.append(seconds(lambda: monitor.update(table[row : row + 400]), repeats=1))  # noqa: B023
-        print(f"| {name}, going on after an alarm, 50 nodes | {np.median(taken) * 1e3:.0f} ms |")
-    table = fair(1001, 100)
-    training = seconds(lambda: iw.watch(table, **learned(100)))
-    print(f"| Training and threshold, 100 nodes | {training * 1e3:.0f} ms |")
+        print(f"| {name}, explaining an alarm and the next 400 rows | {np.median(taken) * 1e3:.0f} ms |")
+        training = seconds(partial(iw.watch, table[:1001], **settings(50)))
+        print(f"| {name}, learning from 1,000 rows, or calibrating | {training * 1e3:.0f} ms |")
+
+
+def tracing(options):
+    for name, (make, settings) in KINDS.items():
+        work = partial(iw.watch, make(30_000, 50), **settings(50))
+        print(
+            f"| {name}, trace=True against the plain run | {seconds(partial(work, trace=True)) / seconds(work):.1f} times |"
+        )
 
 
 def threads(options):
-    table = fair(100_000, 1000)
-    for name, settings in ("Default monitor", learned), ("Exact GLR", exact_glr):
-        # In turns, and the best of five each: other work on the host slows two threads more than one.
+    for name, (make, settings) in KINDS.items():
+        table = make(20_000 if make is linked else 100_000, 1000)
+        # In turns, and the best of each: other work on the host slows two threads more than one.
         taken = [
             seconds(partial(iw.watch, table, threads=count, **settings(1000)), time.perf_counter, 1)
-            for count in (1, 2) * 5
+            for count in (1, 2) * 2
         ]
-        one, two = min(taken[::2]), min(taken[1::2])
-        print(f"| {name}, two threads against one, 1,000 nodes | {one / two:.2f} times |")
+        print(
+            f"| {name}, two threads against one, 1,000 columns | {min(taken[::2]) / min(taken[1::2]):.2f} times |"
+        )
 
 
 def run(arguments, **environment):
@@ -159,10 +186,13 @@ def run(arguments, **environment):
 
 def commands(options):
     with tempfile.TemporaryDirectory() as folder:
-        small, wide = Path(folder, "small.csv"), Path(folder, "wide.npy")
-        changed = np.vstack([fair(1500, 10), iw.Ising(10, {(1, 2): 1.0}).sample(500, 1)])
-        np.savetxt(small, changed, "%d", ",", header=",".join("abcdefghij"), comments="")
-        cases = {"`--help`": ["--help"], "A small file": ["watch", small]}
+        numbers, table = Path(folder, "numbers.csv"), linked(2000, 10)
+        table[1500:, 7] += table[1500:, 2]
+        files = {numbers: table, Path(folder, "two-valued.csv"): table > 0}
+        files[Path(folder, "mixed.csv")] = np.hstack([table[:, :5], table[:, 5:] > 0])
+        for path, cells in files.items():
+            np.savetxt(path, cells, "%.4g", ",", header=",".join("abcdefghij"), comments="")
+        cases = {"`--help`": ["--help"], "A small file": ["watch", numbers]}
         if options.data.is_dir():
             cases["`stocks_452`"] = ["watch", options.data / "stocks_452/prices.csv.gz"]
             cases["`genes`"] = [
@@ -174,11 +204,17 @@ def commands(options):
             ]
         for name, arguments in cases.items():
             print(f"| {name} | {np.median([run(COMMAND + arguments)[0] for _ in range(3)]):.2f} s |")
-        first, _ = run([*COMMAND, "watch", small], NUMBA_CACHE_DIR=folder)
-        print(f"| The first run ever, which compiles | {first:.0f} s |")
-        np.save(wide, fair(5000, 10_000))
-        taken, memory = run([*COMMAND, "watch", wide, "--train", "1000", "--arl", "1e9"])
-        print(f"| 10,000 nodes x 5,000 rows | {taken:.0f} s, {memory:.1f} GiB |")
+        for path in files:
+            first, _ = run([*COMMAND, "watch", path], NUMBA_CACHE_DIR=str(path.with_suffix("")))
+            print(f"| The first run ever, which compiles: {path.stem} | {first:.0f} s |")
+
+
+def widest(options):
+    with tempfile.TemporaryDirectory() as folder:
+        for name, make in ("numeric", linked), ("two-valued", fair):
+            np.save(path := Path(folder, "wide.npy"), make(5000, 10_000))
+            taken, memory = run([*COMMAND, "watch", path, "--train", "1000", "--arl", "1e9"])
+            print(f"| 10,000 {name} columns x 5,000 rows | {taken:.0f} s, {memory:.1f} GiB |")
 
 
 def main():
@@ -186,9 +222,11 @@ def main():
     parser.add_argument("--data", type=Path, default=Path("data"))
     parser.add_argument("--only", default="")
     options = parser.parse_args()
-    for settings in learned, exact_glr:
-        iw.watch(fair(1500, 20), **settings(20))
-    for part in throughput, single_rows, going_on, threads, commands:
+    for make, settings in KINDS.values():
+        table = make(1500, 20)
+        table[1200:, 1] = table[1200:, 7]
+        iw.watch(table, **settings(20))
+    for part in throughput, single_rows, going_on, tracing, threads, commands, widest:
         if part.__name__.startswith(tuple(options.only.split(","))):
             part(options)
 

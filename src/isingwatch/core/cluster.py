@@ -33,12 +33,19 @@ class Cluster:
             warnings.filterwarnings("ignore", "Sending large graph")
             return self._client.submit(_Parcel.open, _Parcel(content), pure=False)
 
+    @staticmethod
+    def holds(piece: Any) -> bool:
+        from distributed import Future
+
+        return isinstance(piece, Future)
+
     def map(
         self, function: Callable[..., Any], shared: Any, pieces: Sequence[Any], kept: Sequence[Any]
     ) -> list[Any]:
         from distributed import wait
 
         held, said = self.hold(shared), False
+        pieces = [piece if self.holds(piece) else self.hold(piece) for piece in pieces]
         with self._connected():
             tasks = [self._client.submit(function, held, piece, *kept, pure=False) for piece in pieces]
             while True:

@@ -39,10 +39,15 @@ class Workers:
     def map(
         self, function: Callable[..., Result], shared: object, pieces: Sequence[object], *kept: object
     ) -> list[Result]:
-        """`kept` are further arguments for every call, each from `keep`."""
-        if self._cluster is not None:
+        """`kept` are further arguments for every call, each from `keep`. A lone piece is not worth
+        sending."""
+        if self._cluster is not None and (kept or len(pieces) > 1 or self._cluster.holds(pieces[0])):
             return self._cluster.map(function, shared, pieces, kept)
         if self.threads == 1 or len(pieces) == 1:
             return [function(shared, piece, *kept) for piece in pieces]
         with ThreadPoolExecutor(self.threads) as pool:
             return list(pool.map(lambda piece: function(shared, piece, *kept), pieces))
+
+
+HERE = Workers()
+"""This thread alone."""

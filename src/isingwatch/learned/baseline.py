@@ -214,9 +214,14 @@ class Baseline:
         columns[frozen] = False
         if columns.any() and now > first + skip:
             spins = self.encoder.refit(
-                history.raw.rows(first, now), first, skip, columns, history.spins.rows(origin, first)
+                history.raw.rows(first, now),
+                first,
+                skip,
+                columns,
+                history.spins.rows(origin, first),
+                self._context.workers,
             )
-            history.spins.rows(first + skip, now)[:, columns] = spins[skip:, columns]
+            np.copyto(history.spins.rows(first + skip, now), spins[skip:], where=columns)
 
     def _has_nothing_to_learn(self) -> bool:
         """Whether the values' model has as many rows as it can have, and the latest are just like them."""

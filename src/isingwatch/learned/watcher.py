@@ -75,8 +75,9 @@ class LearnedWatcher:
     def check(self, values: Values) -> None:
         remaining = self._baseline.schedule.next_fit - self._history.stop
         if self._armed_at is None and self._needs_checking and len(values) >= remaining:
-            held = self._history.raw.rows(0, self._history.stop)
-            self._encoder.check_training(np.vstack([held, values[:remaining]])[-_ROWS_TO_CHECK:])
+            new, stop = values[:remaining][-_ROWS_TO_CHECK:], self._history.stop
+            held = self._history.raw.rows(stop + len(new) - _ROWS_TO_CHECK, stop)
+            self._encoder.check_training(np.vstack([held, new]) if len(held) else new)
 
     def advance(self, values: Values, *, is_gap: bool = False) -> tuple[int, Alarm | None]:
         """`is_gap` says that these blank rows stand for time that passed, so no column has gone silent."""

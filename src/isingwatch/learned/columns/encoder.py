@@ -1,5 +1,6 @@
 """Turning a table's columns into spins, with splits that are learned and learned again."""
 
+import copy
 from collections.abc import Callable, Collection, Sequence
 from typing import TypedDict
 
@@ -10,6 +11,7 @@ from isingwatch.core.arrays import Flags, Floats, Integers, Json, Spins, Values
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import Settings
 from isingwatch.core.words import list_names
+from isingwatch.core.workers import HERE, Workers
 from isingwatch.learned.columns import kernel as table
 from isingwatch.learned.columns.splits import (
     BY_NAME,
@@ -31,6 +33,8 @@ FEWEST_VALUES = 30
 _SURPRISES_TOLERATED = 8
 _SHORTEST_OUTAGE = 50
 _CELLS_AT_ONCE = 2**17
+_CELLS_IN_A_BLOCK, _FEWEST_IN_A_BLOCK = 2**19, 64
+_COLUMNS_TO_SEE_CODES = 256
 _NUMERIC = (Method.MEDIAN, Method.STEP, Method.INCREMENT)
 
 
@@ -100,7 +104,8 @@ class Encoder:
 
     def check_training(self, values: Values) -> None:
         if self._settings.encode == "auto" and not self._settings.up:
-            refuse_shared_codes(np.delete(values, list(self._categories()), axis=1))
+            plain = np.setdiff1d(np.arange(values.shape[1]), list(self._categories()))
+            refuse_shared_codes(values[:, plain[:: len(plain) // _COLUMNS_TO_SEE_CODES + 1]])
         for column in self._categories():
             refuse_roll_call(values[:, column], self._names[column])
 
@@ -119,11 +124,59 @@ class Encoder:
     def rewind(self, bookmark: tuple[Floats, Integers]) -> None:
         self._numbers, self._counts = bookmark
 
-    def refit(self, raw: Floats, first_row: int, skip: int, columns: Flags, older: Spins) -> Spins:
+    def refit(
+        self, raw: Floats, first_row: int, skip: int, columns: Flags, older: Spins, workers: Workers = HERE
+    ) -> Spins:
         """Learn the splits of `columns` from `raw[skip:]`, and return all of `raw` encoded anew.
 
         `raw` must end with the latest row. `older`, the spins of earlier rows, is brought into line.
         """
+        width = max(_CELLS_IN_A_BLOCK // max(len(raw), 1), _FEWEST_IN_A_BLOCK)
+        blocks = [slice(start, start + width) for start in range(0, len(columns), width)]
+        pieces = [(self._of(block), raw[:, block], columns[block], older[:, block]) for block in blocks]
+        # Rows with no value at all are mostly gaps in time, which say nothing of any one column.
+        shared = first_row, skip, ~np.isnan(np.fmax.reduce(raw[skip:], axis=1))
+        spins = np.empty(raw.shape, np.int8)
+        for block, (state, own, translated) in zip(
+            blocks, workers.map(Encoder._refit_block, shared, pieces), strict=True
+        ):
+            self._numbers[:, block], self._counts[:, block], self._cycle[:, block] = (
+                state["numbers"],
+                state["counts"],
+                state["cycle"],
+            )
+            spins[:, block], older[:, block] = own, translated
+        return spins
+
+    def _of(self, block: slice) -> "Encoder":
+        """An encoder of these columns alone."""
+        part, own = copy.copy(self), range(len(self._names))[block]
+        part._names, part._categories = (
+            self._names[block],
+            [at - own.start for at in self._categories() if at in own].copy,
+        )
+        part._by_column = {at - own.start: method for at, method in self._by_column.items() if at in own}
+        part.restore(
+            {
+                "numbers": self._numbers[:, block],
+                "counts": self._counts[:, block],
+                "cycle": self._cycle[:, block],
+            }
+        )
+        return part
+
+    @staticmethod
+    def _refit_block(
+        shared: tuple[int, int, Flags], piece: tuple["Encoder", Floats, Flags, Spins]
+    ) -> tuple[EncoderState, Spins, Spins]:
+        (first_row, skip, is_read), (encoder, raw, columns, older) = shared, piece
+        raw, older = np.ascontiguousarray(raw), np.array(older)
+        encoder._learn(raw, first_row, skip, columns, older, is_read)
+        return encoder.state(), encoder.again(raw, first_row), older
+
+    def _learn(
+        self, raw: Floats, first_row: int, skip: int, columns: Flags, older: Spins, is_read: Flags
+    ) -> None:
         before, coded = self.bookmark(), self._categories()
         present = raw[skip:] == raw[skip:]
         sizes = present.sum(axis=0)
@@ -148,10 +201,8 @@ class Encoder:
                 self._adopt(
                     column, self._numeric(column, np.ascontiguousarray(raw[:, column]), first_row, skip), size
                 )
-        self._learn_health(raw[skip:], columns & (sizes > 0))
+        self._learn_health(raw[skip:] if is_read.all() else raw[skip:][is_read], columns & (sizes > 0))
         self._translate(older, *before)
-
-        return self.again(raw, first_row)
 
     def describe(self, by_value: Flags) -> list[str]:
         """`by_value` are the columns whose spins are not what is watched."""
@@ -175,9 +226,9 @@ class Encoder:
         return {"numbers": self._numbers.copy(), "counts": self._counts.copy(), "cycle": self._cycle.copy()}
 
     def restore(self, state: EncoderState) -> None:
-        self._numbers = np.array(state["numbers"], float)
-        self._counts = np.array(state["counts"], np.int64)
-        self._cycle = np.array(state["cycle"], float)
+        self._numbers = np.array(state["numbers"], float, order="C")
+        self._counts = np.array(state["counts"], np.int64, order="C")
+        self._cycle = np.array(state["cycle"], float, order="C")
 
     def again(self, raw: Floats, first_row: int) -> Spins:
         return encode_again(self.state(), raw, first_row)
@@ -266,15 +317,15 @@ class Encoder:
     def _learn_health(self, raw: Floats, columns: Flags) -> None:
         """An outage is a gap, or a run of one value, far longer than those seen while all was well."""
         healthy = np.flatnonzero(columns & ~self.silent & ~self.stuck)
-        # Rows with no value at all are mostly gaps in time, which say nothing of any one column.
-        values = raw.take(healthy, axis=1)[(raw == raw).any(axis=1)]
-        missing = values != values
-        repeats = missing[1:] | missing[:-1] | (values[1:] == values[:-1])
-        arrived = np.logical_or.accumulate(~missing)
-        came_back = np.logical_or.accumulate(~missing[::-1])[::-1]
+        values = raw if len(healthy) == len(columns) else raw.take(healthy, axis=1)
+        missing, repeats = values != values, values[1:] == values[:-1]
+        if missing.any():
+            arrived = np.logical_or.accumulate(~missing)
+            repeats = (repeats | missing[1:] | missing[:-1]) & arrived[:-1]
+            missing &= arrived & np.logical_or.accumulate(~missing[::-1])[::-1]
         for counter, limit, flags in (
-            (table.SILENT_FOR, table.SILENCE_LIMIT, missing & arrived & came_back),
-            (table.STUCK_FOR, table.STUCK_LIMIT, repeats & arrived[:-1]),
+            (table.SILENT_FOR, table.SILENCE_LIMIT, missing),
+            (table.STUCK_FOR, table.STUCK_LIMIT, repeats),
         ):
             # The mean length of a run, weighted so that a single long one counts.
             spells = np.maximum(np.count_nonzero(flags[1:] & ~flags[:-1], axis=0), 1)

@@ -8,6 +8,7 @@ import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers
 from isingwatch.core.settings import Settings
+from isingwatch.core.workers import HERE, Workers
 from isingwatch.learned.columns.nodes import Nodes
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.affinities import Affinities
@@ -61,13 +62,13 @@ def lags_for(settings: Settings, columns: int) -> int:
 
 
 class ValueModel:
-    def __init__(self, baseline: ValueBaseline, settings: Settings) -> None:
+    def __init__(self, baseline: ValueBaseline, settings: Settings, workers: Workers = HERE) -> None:
         self.saved, self.columns = baseline, baseline["columns"]
         self.nodes = Nodes(baseline["columns"], baseline["codes"])
         raw, roles = baseline["raw"], Roles(baseline["watched"], baseline["given"], baseline["stepped"])
         phases = np.arange(baseline["stop"] - len(raw), baseline["stop"])
         predictor = self.predictor = Predictor(
-            raw, phases, roles, lags_for(settings, raw.shape[1]), settings.cycles
+            raw, phases, roles, lags_for(settings, raw.shape[1]), settings.cycles, workers
         )
         kinds: list[Callable[[Predictor], Family]] = [Sizes, RelativeSizes, Tightness, Restlessness]
         if settings.shifts:

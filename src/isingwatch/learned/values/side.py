@@ -15,7 +15,7 @@ class ValueSide:
 
     @cached_property
     def model(self) -> ValueModel:
-        return ValueModel(self.baseline, self._context.settings)
+        return ValueModel(self.baseline, self._context.settings, self._context.workers)
 
     @cached_property
     def recent(self) -> RecentViews:

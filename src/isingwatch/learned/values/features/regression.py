@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from isingwatch.core.arrays import Flags, Floats
+from isingwatch.core.arrays import Flags, Floats, Integers
 from isingwatch.core.compiling import inlined, lean_kernel
 from isingwatch.learned.values.features.factors import Factors
 
@@ -51,13 +51,28 @@ class Regression:
     def reach(self) -> int:
         return int(self.terms["lag"].max(initial=0))
 
+    @cached_property
+    def _columns(self) -> Integers:
+        return places_of(np.arange(len(self.terms)), len(self.terms))
+
     def residuals(self, values: Floats, done: int) -> Floats:
         """Of the rows after the first `done`, which must cover the reach."""
         if not self.predicts.any():
             return values[done:]
         residuals = np.empty((len(values) - done, values.shape[1]))
-        subtract(self.terms, self.slopes, self.factors.sources(values[done - self.reach :]), residuals)
+        subtract(
+            self.terms,
+            self.slopes,
+            self._columns,
+            self.factors.sources(values[done - self.reach :]),
+            residuals,
+        )
         return residuals
+
+
+def places_of(columns: Integers, count: int) -> Integers:
+    """Among the sources: of each of these columns, and of it as the factors took it, from the end."""
+    return np.column_stack([columns, columns - count])
 
 
 @inlined
@@ -67,13 +82,13 @@ def shaped(value: float, shape: int, knot: float) -> float:
 
 
 @lean_kernel
-def subtract(terms: Terms, slopes: Floats, sources: Floats, residuals: Floats) -> None:
+def subtract(terms: Terms, slopes: Floats, places: Integers, sources: Floats, residuals: Floats) -> None:
     """For the last rows of `sources`. A residual is missing if a term is, or if its doubt passes 1."""
     first = len(sources) - len(residuals)
     for row in range(first, len(sources)):
         for column in range(len(terms)):
-            taken = sources[row, sources.shape[1] - len(terms) + column]
-            residual, doubt = sources[row, column] - slopes[column, 0], 0.0
+            taken = sources[row, np.uint64(sources.shape[1] + places[column, 1])]
+            residual, doubt = sources[row, np.uint64(places[column, 0])] - slopes[column, 0], 0.0
             for place in range(terms.shape[1]):
                 term = terms[column, place]
                 if term.source < 0:

@@ -10,9 +10,18 @@ import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers, Values
 from isingwatch.core.compiling import inner_product, kernel
+from isingwatch.core.workers import Workers
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.factors import Factors
-from isingwatch.learned.values.features.regression import TERM, Regression, Shape, Terms, shaped, subtract
+from isingwatch.learned.values.features.regression import (
+    TERM,
+    Regression,
+    Shape,
+    Terms,
+    places_of,
+    shaped,
+    subtract,
+)
 
 MOST_TERMS = 10
 _NOMINEES = 4
@@ -26,7 +35,7 @@ _LEAST_GAIN_IF_CLOSE, _NATS_IF_CLOSE = 0.5, 40.0
 _LEAST_KEPT = 0.6
 """A term whose gaps would leave fewer of the column's rows than this costs more than it gives."""
 _KNOTS = [0.15, 0.35, 0.5, 0.65, 0.85]
-_CELLS_AT_ONCE = 2**24
+_TARGETS_AT_ONCE = 256
 _LARGEST_DOUBT = 0.5
 """In spreads of the residual: how far a prediction beyond the fitted range may be expected to err."""
 
@@ -45,7 +54,7 @@ class Choice:
 
 
 def fit_regression(
-    clean: Floats, values: Floats, factors: Factors, choice: Choice
+    clean: Floats, values: Floats, factors: Factors, choice: Choice, workers: Workers
 ) -> tuple[Regression, Floats]:
     """From `clean`, which is `values` less wild cells.
 
@@ -57,7 +66,9 @@ def fit_regression(
         return Regression(factors, terms, np.zeros((len(terms), 2))), values.copy()
     blank = np.full((choice.lags, values.shape[1]), np.nan)
     fit = _Fit(factors.sources(np.vstack([blank, clean])), factors, choice)
-    fit.choose()
+    targets = np.flatnonzero(choice.targets)
+    groups = np.array_split(targets, len(targets) // _TARGETS_AT_ONCE + 1)
+    fit.terms[targets] = np.concatenate(workers.map(_Fit.choose, fit, groups))
     terms = fit.terms[:, : max(int((fit.terms["source"] >= 0).sum(axis=1).max()), 1)].copy()
     chosen = np.flatnonzero(terms["source"][:, 0] >= 0)
     slopes = np.zeros((len(terms), robust.FOLDS + 1, terms.shape[1] + 1))
@@ -69,8 +80,11 @@ def fit_regression(
     slopes[chosen, :, 0] = means[..., -1] - (slopes[chosen, :, 1:] * means[..., 1:-1]).sum(axis=2)
 
     sources, residuals = factors.sources(np.vstack([blank, values])), np.empty(values.shape)
+    places = places_of(np.arange(len(terms)), len(terms))
     for fold, (start, stop) in enumerate(zip(fit.edges[:-1], fit.edges[1:], strict=True)):
-        subtract(terms, slopes[:, fold].copy(), sources[start : stop + choice.lags], residuals[start:stop])
+        subtract(
+            terms, slopes[:, fold].copy(), places, sources[start : stop + choice.lags], residuals[start:stop]
+        )
     terms["doubt"] = (
         _doubts(terms, slopes) / (_LARGEST_DOUBT * np.maximum(robust.spreads(residuals), 1e-9))[:, None]
     )
@@ -138,6 +152,7 @@ class _Fit:
         shapes = [(Shape.LINE, lag) for lag in range(choice.lags + 1)] + [(Shape.SQUARE, 0)]
         offers = np.concatenate([self._terms(usable, shape, lag) for shape, lag in shapes])
         self._offers = offers[(offers["lag"] == 0) | (offers["source"] < len(choice.targets))]
+        self._offered = self._standard(self._offers)
 
     def grams(self, targets: Integers, terms: Terms, *, is_final: bool = False, pooled: int = 1) -> Floats:
         """Job x fold x the products of a constant, the terms and the target. Only the final fit has all
@@ -148,21 +163,21 @@ class _Fit:
         first_taken = len(series) - len(self.terms)
         return _grams(series, starts, first_taken, targets, np.ascontiguousarray(terms), folds, pooled)
 
-    def choose(self) -> None:
-        choice, size = self._choice, 0
-        active = np.flatnonzero(choice.targets)
+    def choose(self, targets: Integers) -> Terms:
+        """Their terms. Those of other columns are neither read nor written."""
+        choice, size, active = self._choice, 0, targets
         for source in () if choice.forced is None else choice.forced[: MOST_TERMS - 2]:
             self.terms[active, size] = self._terms(np.array([source]), Shape.LINE, 0)
             size += 1
-        offered = self._standard(self._offers) if len(self._offers) else None
-        while offered is not None and len(active) and size < MOST_TERMS:
+        while len(self._offers) and len(active) and size < MOST_TERMS:
             residuals = self._residuals(active, size)
-            nominees = self._nominees(active, size, residuals, offered)
+            nominees = self._nominees(active, size, residuals)
             worth = self._worth(active, size, nominees, residuals)
             taken = worth.max(axis=1) > 0
             active = active[taken]
             self.terms[active, size] = nominees[taken, worth[taken].argmax(axis=1)]
             size += 1
+        return self.terms[targets]
 
     def _terms(self, sources: Integers, shape: Shape, lag: int) -> Terms:
         terms = np.zeros(sources.shape, TERM)
@@ -181,27 +196,22 @@ class _Fit:
         """Row x active column."""
         if not size:
             return self._sources[self._choice.lags :, active]
-        terms, slopes = self.terms.copy(), np.zeros((len(self.terms), MOST_TERMS + 1))
-        terms["source"][np.setdiff1d(np.arange(len(terms)), active)] = -1
-        slopes[active, : size + 1] = _slopes(self.grams(active, terms[active, :size]).sum(axis=1))
-        residuals = np.empty((self.edges[-1], len(terms)))
-        subtract(terms, slopes, self._sources, residuals)
-        return residuals[:, active]
+        terms, residuals = self.terms[active, :size], np.empty((self.edges[-1], len(active)))
+        slopes = np.ascontiguousarray(_slopes(self.grams(active, terms).sum(axis=1)))
+        subtract(terms, slopes, places_of(active, len(self.terms)), self._sources, residuals)
+        return residuals
 
-    def _nominees(self, active: Integers, size: int, residuals: Floats, offered: Floats) -> Terms:
+    def _nominees(self, active: Integers, size: int, residuals: Floats) -> Terms:
         """Active column x nominee: the offers most like its residual, the factors, and bends in its first
         term."""
         offers, columns = self._offers, len(self.terms)
         left = _unit(residuals[self._rows].T.astype(np.float32, "C"))
         best = np.empty((len(active), min(_NOMINEES, len(offers))), np.int64)
-        stride = _CELLS_AT_ONCE // len(offers) + 1
-        for start in range(0, len(active), stride):
-            part = slice(start, start + stride)
-            likeness = np.abs(left[part] @ offered.T)
-            likeness[(offers["source"] == active[part, None]) | (offers["source"] >= columns)] = -1
-            for place in range(best.shape[1]):
-                best[part, place] = likeness.argmax(axis=1)
-                likeness[np.arange(len(likeness)), best[part, place]] = -2
+        likeness = np.abs(left @ self._offered.T)
+        likeness[(offers["source"] == active[:, None]) | (offers["source"] >= columns)] = -1
+        for place in range(best.shape[1]):
+            best[:, place] = likeness.argmax(axis=1)
+            likeness[np.arange(len(active)), best[:, place]] = -2
         groups = [offers[np.sort(best)], np.tile(offers[offers["source"] >= columns], (len(active), 1))]
         if size:
             bends = np.repeat(self.terms[active, :1], len(_KNOTS), axis=1)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers
+from isingwatch.core.workers import HERE, Workers
 from isingwatch.learned.row_buffer import RowBuffer
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.cycle import fit_cycle
@@ -54,7 +55,13 @@ class Predictor:
     """Fitted to `raw`, whose rows have these numbers. A row of NaN parts two recordings."""
 
     def __init__(
-        self, raw: Floats, rows: Integers, roles: Roles, lags: int, periods: tuple[int, ...]
+        self,
+        raw: Floats,
+        rows: Integers,
+        roles: Roles,
+        lags: int,
+        periods: tuple[int, ...],
+        workers: Workers = HERE,
     ) -> None:
         self.roles, self.lags = roles, lags
         self._gaps = np.minimum(spacings(raw), REACH) * roles.stepped
@@ -75,7 +82,7 @@ class Predictor:
         self.given = None
         if roles.given.any():
             choice = Choice(~roles.given, roles.given, lags, forced=np.flatnonzero(roles.given))
-            self.given, values = fit_regression(clean, values, Factors.none(raw.shape[1]), choice)
+            self.given, values = fit_regression(clean, values, Factors.none(raw.shape[1]), choice, workers)
             values[:, roles.given] = np.nan
             clean = robust.without_spikes(values)
 
@@ -89,12 +96,12 @@ class Predictor:
         innovations[:, self.paced] /= _paces(innovations[:, self.paced])
 
         self.residual, residuals = self._neighbours(
-            robust.tamed(innovations), innovations, roles.watched, None
+            robust.tamed(innovations), innovations, roles.watched, None, workers
         )
         walks = self.past.wanders & self.past.steps_alone
         favoured = [set() if walks[column] else own for column, own in enumerate(self._related(len(walks)))]
         self.balance, balances = self._neighbours(
-            clean, values, roles.watched & self.past.remembers, favoured
+            clean, values, roles.watched & self.past.remembers, favoured, workers
         )
         views = np.stack([values, balances, innovations, residuals], axis=1)
         self.offsets = np.stack([robust.centres(views[:, view]) for view in View])
@@ -151,11 +158,13 @@ class Predictor:
         return np.asarray(self.balance.predicts & returns & ~loose)
 
     def _neighbours(
-        self, clean: Floats, values: Floats, targets: Flags, favoured: list[set[int]] | None
+        self, clean: Floats, values: Floats, targets: Flags, favoured: list[set[int]] | None, workers: Workers
     ) -> tuple[Regression, Floats]:
         factors = Factors.of(clean) if targets.any() else Factors.none(len(targets))
         sources = np.append(~self.roles.given, np.ones(len(factors), np.bool_))
-        return fit_regression(clean, values, factors, Choice(targets, sources, self.lags, favoured=favoured))
+        return fit_regression(
+            clean, values, factors, Choice(targets, sources, self.lags, favoured=favoured), workers
+        )
 
     def _related(self, columns: int) -> list[set[int]]:
         """For each column, the sources whose innovations predict its own. Any factor stands for all."""
