@@ -354,7 +354,7 @@ class Surges(Family):
         rows = max(int((~np.isnan(predictor.baseline[:, View.INNOVATION]).all(axis=1)).sum()), 1)
         rarer = np.maximum(budget.surprise(self.share, len(self)) - np.log(rows), _LEAST_RARER)
         found = self.of(predictor.baseline).max(axis=0) * np.exp(rarer / _TAIL_OF_SURGES)
-        self.limits[:, 1, 0] = np.maximum(found * (1 + _CAUTION * budget.beyond), _LEAST_SURGE)
+        self.limits[:, 1, 0] = np.maximum(found * (1 + 2 * _CAUTION * budget.beyond), _LEAST_SURGE)
 
 
 def _nearest(view: View, columns: Integers, views: Floats) -> Floats:

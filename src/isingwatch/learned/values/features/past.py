@@ -21,7 +21,7 @@ _SURELY_RETURNS = 3.4
 _WORTH_A_PULL = 4.5
 _SLOW = 5.0
 """A slow column has this many times the variance of its innovations."""
-_MOSTLY_THE_LAST = 0.87
+_MOSTLY_THE_LAST, _SMALL_STEPS = 0.87, 0.05
 _MOST_DOUBT = 0.1
 """The share of an innovation's variance that may come from readings that were missing and had to be
 guessed."""
@@ -131,6 +131,7 @@ def fit_past(clean: Floats, values: Floats) -> tuple[OwnPast, Floats]:
     slopes, inverses = _solve(grams, used)
     variances = errors[np.arange(columns), order] / np.maximum(counts, 1)
     returning = np.where(order > 0, -slopes[:, 1] / np.sqrt(variances * inverses[:, 1, 1]), np.inf)
+    returning /= _whites_ratio(clean)
     # A weak pull towards the mean is overestimated, and would leave a lasting offset whenever the column
     # strays.
     wanders = returning < _WORTH_A_PULL
@@ -154,6 +155,14 @@ def fit_past(clean: Floats, values: Floats) -> tuple[OwnPast, Floats]:
             lead:
         ]
     return fitted(grams, wild), innovations
+
+
+def _whites_ratio(clean: Floats) -> Floats:
+    """For very slow columns: how much steps that are larger far out, as a price's are, widen a pull's error."""
+    squares, steps = (robust.sample(part) ** 2 for part in (clean[:-1] - robust.means(clean), np.diff(clean, axis=0)))
+    whole, usual = robust.means(squares), robust.means(steps)
+    ratios = robust.means(squares * steps) / np.maximum(whole * usual, 1e-300)
+    return np.where(usual < _SMALL_STEPS * whole, np.sqrt(np.maximum(ratios, 1)), 1)
 
 
 def _weights(slopes: Floats, order: Integers, gaps: Integers) -> Floats:

@@ -154,7 +154,7 @@ class Predictor:
         returning = np.zeros(len(bar))
         returning[self.balance.predicts] = fit_past(left, left)[0].returning
         returns = returning > np.where(self.past.returning > bar, 0, bar)
-        loose = self.past.roams & self.past.steps_alone & (self.spreads[View.BALANCE] > _TIGHT)
+        loose = self.past.roams & self.past.steps_alone & (self.spreads[View.BALANCE] > _TIGHT * self.spreads[View.VALUE])
         return np.asarray(self.balance.predicts & returns & ~loose)
 
     def _neighbours(

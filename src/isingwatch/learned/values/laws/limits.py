@@ -25,7 +25,7 @@ _POWER_OF_STRETCH = 0.67
 ones."""
 _MARGIN_OF_MEMORY, _MOST_FOR_MEMORY, _NO_MEMORY = 0.4, 0.15, 1.05
 _MOST_FOR_UNEVENNESS = 0.2
-_LEAST_PER_NAT, _MARGIN_PER_NAT = 0.03, 0.35
+_LEAST_PER_NAT, _MARGIN_PER_NAT = 0.04, 0.35
 """What each nat of reach adds: to any limit, and as a share of its margin."""
 _FEWEST_LOOKS = 8
 _ROWS_IN_A_BURST = 64
