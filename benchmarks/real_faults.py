@@ -1,6 +1,6 @@
 """The default monitor beside control charts, on labelled faults. Prints the first table of docs/real-data.md.
 
-python benchmarks/real_faults.py [--data FOLDER] [--only NAME,NAME] [--alarms]
+python benchmarks/real_faults.py [--data FOLDER] [--only NAME,NAME] [--min-change X] [--alarms]
 """
 
 import argparse
@@ -53,9 +53,9 @@ def pumps(folder):
             )
 
 
-def ours(run, verbose):
+def ours(run, verbose, min_change=None):
     """Each method gives (row, the column that it blames most) for each alarm."""
-    alarms = iw.watch(run.table, reference=run.reference, **run.settings)
+    alarms = iw.watch(run.table, reference=run.reference, min_change=min_change, **run.settings)
     for alarm in alarms * verbose:
         print(run.name, describe_alarm(alarm)[0])
     return [(alarm.row, alarm.suspects[0]) for alarm in alarms if alarm.resolves is None]
@@ -104,6 +104,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("data"))
     parser.add_argument("--only", default="")
+    parser.add_argument("--min-change", type=float)
     parser.add_argument("--alarms", action="store_true", help="print every alarm")
     options = parser.parse_args()
     data, wanted = options.data, tuple(options.only.split(","))
@@ -114,7 +115,7 @@ def main():
         "pump": pumps(data / "pump"),
     }
     methods = {
-        "isingwatch": lambda run: ours(run, options.alarms),
+        "isingwatch": lambda run: ours(run, options.alarms, options.min_change),
         "PCA chart": lambda run: charted(run, charts.pca_chart),
         "Residual chart": lambda run: charted(run, charts.residual_chart),
     }

@@ -175,3 +175,25 @@ def test_an_open_incident_does_not_hide_an_outage():
     table[1300:] += np.minimum(np.arange(700) / 10, 8)[:, None]
     table[1500:1520] = -30
     assert any(1500 <= alarm.row < 1505 and alarm.scope == "network" for alarm in iw.watch(table, **QUIET))
+
+
+def test_a_fault_in_one_column_of_a_common_factor_has_no_echo_in_the_others():
+    rng = np.random.default_rng(1)
+    table = 2 * rng.standard_normal((3500, 1)) + rng.standard_normal((3500, 5))
+    table[2000:2200, 0] += 6
+    table[3000:3200, 1] += 6
+    alarms = iw.watch(table, **QUIET)
+    assert [(alarm.suspects[0], alarm.resolves is not None) for alarm in alarms] == [
+        (column, ends) for column in (0, 1) for ends in (False, True)
+    ]
+
+
+def test_a_late_column_has_no_level_until_it_has_been_through_the_cycle():
+    table = plant(4400)[:, :4] + 4 * np.sin(2 * np.pi * np.arange(4400)[:, None] / 600)
+    table[:2000, 3] = np.nan
+    table[4300:, 3] += 8
+    monitor = iw.Monitor(train=1800, period=600, arl=1e6)
+    assert not monitor.update(table[:2400])
+    assert monitor.unwatched() == ["the level and size of 3 (no whole cycle so far)"]
+    [alarm] = monitor.update(table[2400:])
+    assert (alarm.suspects[0], alarm.change_row, monitor.unwatched()) == (3, 4300, [])

@@ -40,6 +40,10 @@ class Epoch:
         self.slow = np.zeros(len(context.names), np.bool_)
         """Two-valued columns that have not yet changed often enough for their rates and mutual links to be
         watched."""
+        self.young = np.zeros(len(context.names), np.bool_)
+        """Numeric columns that have not yet been through a whole cycle."""
+        if side is not None:
+            self.young[side.model.columns[side.model.predictor.lacks_cycle]] = True
         self._affinities: dict[int, Floats] = {}
         self.rows_needed = 0
         """If there is nothing else to watch: how long a baseline would give something."""

@@ -68,6 +68,8 @@ class Health:
         unwatched += [f"the rates and mutual links of {self._names(epoch.slow)} {_TOO_SLOW}"] * bool(
             epoch.slow.any()
         )
+        if epoch.young.any():
+            unwatched.append(f"the level and size of {self._names(epoch.young)} (no whole cycle so far)")
         unwatched += self._strangers(watched & layout["usable"] & (methods != Method.COUNTER))
         for text in unwatched:
             # Slow columns come in one by one, which is no news.

@@ -33,6 +33,7 @@ _DEFAULT_LAGS = 3
 _SETTLED, _DRIFT = 400, 2.0
 """Until every column has been seen to come back to its mean, the baseline has not met all conditions, and any
 feature may drift with them: by this many spreads after so few rows, and less after more."""
+_SHARE_OF_A_FACTOR = 0.03
 _VOUCHES_FOR = 5
 """Times its own length."""
 _OVERLAP = 1.3
@@ -84,13 +85,13 @@ class ValueModel:
             _OVERLAP * baseline["share"] / settings.target_arl / total, settings.threshold, beyond
         )
         # A column that came late has a baseline of its own.
-        spans = len(raw) - np.isnan(raw).argmin(axis=0)
-        past = predictor.past
+        spans, past = predictor.spans, predictor.past
         is_unsettled = (past.roams & roles.watched).any() | (past.remembers & (2 * spans < len(raw)))
         drift = _DRIFT * np.minimum(_SETTLED / spans, 1) ** 1.5 * is_unsettled
         for family in self.families:
             own = np.where(family.columns < 0, np.median(drift), drift[family.columns])
             family.calibrate(predictor, budget, settings.smallest_change, own)
+            family.limits[(family.columns >= 0) & predictor.lacks_cycle[family.columns]] = np.inf
         self.link_law = LinkLaw(
             self.links, self.links.scores(predictor.baseline), budget, SHARES.sum(), settings.smallest_change
         )
@@ -115,6 +116,10 @@ class ValueModel:
         if family.aspect != "network":
             features = family.where_sure(self.predictor, views) - family.means
             return np.where(hidden[family.views, family.columns], np.nan, features)
+        # A small echo in every column, through a common factor, adds up to a large one in the network.
+        residual = self.predictor.residual
+        if (residual.factors.loadings[:, known] ** 2).sum(axis=1).max(initial=0) > _SHARE_OF_A_FACTOR:
+            hidden[View.RESIDUAL] |= (residual.terms["source"] >= len(known)).any(axis=1)
         hidden |= known
         if self._without.get(family, (b"",))[0] != known.tobytes():
             # Fewer columns make a noisier feature, which is scaled back to fit its limits.

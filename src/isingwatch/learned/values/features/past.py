@@ -106,9 +106,10 @@ def spacings(values: Floats) -> Integers:
     return found
 
 
-def fit_past(clean: Floats, values: Floats) -> tuple[OwnPast, Floats]:
+def fit_past(clean: Floats, values: Floats, adrift: Flags | bool = False) -> tuple[OwnPast, Floats]:
     """From `clean`, which is `values` less wild cells.
 
+    The columns that are `adrift` are taken to wander, however still they have been.
     Also their innovations, each under a fit to other rows.
     """
     gaps, edges = spacings(clean), fold_edges(len(clean))
@@ -125,13 +126,13 @@ def fit_past(clean: Floats, values: Floats) -> tuple[OwnPast, Floats]:
     orders = np.arange(size)
     costs = counts[:, None] / 2 * np.log(errors) + _NATS_PER_REGRESSOR * orders + _NATS_FOR_ANY * (orders > 0)
     possible = (_EDGES * gaps[:, None] <= REACH) & (orders * _VALUES_PER_REGRESSOR <= counts[:, None])
-    order = np.where(possible, costs, np.inf).argmin(axis=1)
+    order = np.where(adrift, possible.sum(axis=1) - 1, np.where(possible, costs, np.inf).argmin(axis=1))
 
     used = np.arange(size) <= order[:, None]
     slopes, inverses = _solve(grams, used)
     variances = errors[np.arange(columns), order] / np.maximum(counts, 1)
     returning = np.where(order > 0, -slopes[:, 1] / np.sqrt(variances * inverses[:, 1, 1]), np.inf)
-    returning /= _whites_ratio(clean)
+    returning = np.where(adrift, 0, returning / _whites_ratio(clean))
     # A weak pull towards the mean is overestimated, and would leave a lasting offset whenever the column
     # strays.
     wanders = returning < _WORTH_A_PULL
@@ -158,8 +159,10 @@ def fit_past(clean: Floats, values: Floats) -> tuple[OwnPast, Floats]:
 
 
 def _whites_ratio(clean: Floats) -> Floats:
-    """For very slow columns: how much steps that are larger far out, as a price's are, widen a pull's error."""
-    squares, steps = (robust.sample(part) ** 2 for part in (clean[:-1] - robust.means(clean), np.diff(clean, axis=0)))
+    """For very slow columns: how much a pull's error is widened by steps that grow far out, as a price's."""
+    squares, steps = (
+        robust.sample(part) ** 2 for part in (clean[:-1] - robust.means(clean), np.diff(clean, axis=0))
+    )
     whole, usual = robust.means(squares), robust.means(steps)
     ratios = robust.means(squares * steps) / np.maximum(whole * usual, 1e-300)
     return np.where(usual < _SMALL_STEPS * whole, np.sqrt(np.maximum(ratios, 1)), 1)

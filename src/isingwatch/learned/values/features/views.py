@@ -74,6 +74,10 @@ class Predictor:
         self.units[self.units == 0] = 1
         values, clean = ((table - self.centres) / self.units for table in (quantities, clean))
 
+        self.spans = len(raw) - np.isnan(raw).argmin(axis=0)
+        """For each column, the rows since its first value."""
+        self.lacks_cycle = roles.watched & (self.spans < min(max(periods, default=0), len(raw)))
+        """The columns that have not yet been through a whole cycle, and so may drift anywhere."""
         self.cycle = None
         if periods:
             self.cycle, usual = fit_cycle(clean, rows, periods)
@@ -86,7 +90,7 @@ class Predictor:
             values[:, roles.given] = np.nan
             clean = robust.without_spikes(values)
 
-        self.past, innovations = fit_past(clean, values)
+        self.past, innovations = fit_past(clean, values, self.lacks_cycle)
         self.innovation_units = np.maximum(robust.spreads(innovations), _LEAST_SPREAD)
         innovations /= self.innovation_units
         # A price's steps grow with it. Its pace, their recent size, is taken out.
@@ -154,7 +158,11 @@ class Predictor:
         returning = np.zeros(len(bar))
         returning[self.balance.predicts] = fit_past(left, left)[0].returning
         returns = returning > np.where(self.past.returning > bar, 0, bar)
-        loose = self.past.roams & self.past.steps_alone & (self.spreads[View.BALANCE] > _TIGHT * self.spreads[View.VALUE])
+        loose = (
+            self.past.roams
+            & self.past.steps_alone
+            & (self.spreads[View.BALANCE] > _TIGHT * self.spreads[View.VALUE])
+        )
         return np.asarray(self.balance.predicts & returns & ~loose)
 
     def _neighbours(
