@@ -25,7 +25,7 @@ def assert_holds(again, stored):
     """All that was stored is there. Only what the old format left to be worked out may have been added."""
     if isinstance(stored, dict):
         for name, value in stored.items():
-            if not (name in ("names", "company") and not value):
+            if not (name in ("names", "share") and not value):
                 assert_holds(again[name], value)
     elif isinstance(stored, list) and stored and isinstance(stored[0], dict):
         for mine, theirs in zip(again, stored, strict=True):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import isingwatch as iw
-from isingwatch.monitor.kit import Crowd
+from isingwatch.monitor.crowd import Share
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +32,7 @@ def test_each_unit_has_its_baseline_and_they_share_one_arl(machines, in_pieces):
 
 def test_units_may_come_one_after_another(machines):
     assert [alarm.unit for alarm in iw.watch(pd.concat(machines), by="unit", train=300)] == ["m1", "m2"]
-    assert sum(1 / Crowd.times_arl(count, is_alone=True) for count in range(1, 20_001)) < 1
+    assert sum(1 / Share(units=count).times_arl(0) for count in range(1, 20_001)) < 1
 
 
 @pytest.mark.parametrize("order", ["time", "unit"])

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import isingwatch as iw
-from isingwatch.timing import succession
+from isingwatch.timing import memory
 
 
 def fed(*parts, **settings):
@@ -16,7 +16,7 @@ def fed(*parts, **settings):
 @pytest.mark.parametrize("remembered", [50, 8192])
 @pytest.mark.parametrize("times", ["dates", "numbers", "shared", "bits"])
 def test_overlaps_give_the_alarms_of_one_clean_run(sensors, monkeypatch, times, remembered):
-    monkeypatch.setattr(succession, "ROWS_REMEMBERED", remembered)
+    monkeypatch.setattr(memory, "ROWS_REMEMBERED", remembered)
     table = sensors(900, link=600)
     if times != "dates":
         table["time"] = np.arange(900) // (1 if times == "numbers" else 3)
@@ -45,7 +45,7 @@ def test_rows_without_times_are_never_skipped(sensors):
 
 @pytest.mark.parametrize("remembered", [50, 8192])
 def test_other_rows_at_old_times_are_refused_and_nothing_is_read(sensors, monkeypatch, remembered):
-    monkeypatch.setattr(succession, "ROWS_REMEMBERED", remembered)
+    monkeypatch.setattr(memory, "ROWS_REMEMBERED", remembered)
     first, second = (sensors(600, seed=seed).assign(time=np.arange(600)) for seed in (0, 1))
     _, monitor = fed(first)
     with pytest.raises(iw.InputError, match="goes back from 599 to 0"):

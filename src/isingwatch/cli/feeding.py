@@ -15,7 +15,7 @@ _STEP_SECONDS = 0.25
 _LONGEST_STEP_SECONDS = 10.0
 """Each step has a cost for each pair and each worker, so a cluster or a wide table has few."""
 _SHORTEST_STEP = 64
-_MANY_COLUMNS = 500
+_MANY_COLUMNS, _MANY_UNITS, _MOST_PATIENCE = 500, 25, 20
 
 
 class Feeder:
@@ -32,16 +32,19 @@ class Feeder:
         aim = min(self._step_seconds * breadth**2, _LONGEST_STEP_SECONDS)
         while start < len(table) and not self._monitor.stopped:
             # A step ends with the training, so that the monitor can be described before any alarm changes it.
-            untrained = self._monitor.training_rows - self._monitor.rows
-            step = min(self._step, untrained) if untrained > 0 else self._step
+            monitor, units = self._monitor, len(self._monitor.tracks)
+            untrained = 0 if monitor.trained else monitor.training_rows - monitor.rows
+            # Each unit costs something in each step, however few rows it has there.
+            step = max(self._step, _SHORTEST_STEP * units)
+            step = min(step, untrained) if untrained > 0 else step
             began, part = time.monotonic(), table[start : start + step]
             yield from self._update(part)
             start += len(part)
-            seconds = time.monotonic() - began
+            seconds = (time.monotonic() - began) / min(max(units / _MANY_UNITS, 1), _MOST_PATIENCE)
             if seconds > 2 * aim:
                 self._step = max(self._step // 2, _SHORTEST_STEP)
-            elif seconds < aim and len(part) == self._step:
-                self._step *= 2
+            elif seconds < aim and len(part) >= self._step:
+                self._step = 2 * len(part)
 
     def _update(self, table: Table) -> Iterator[list[Alarm]]:
         """A refused call changes nothing, so halving finds the bad row and keeps the alarms before it."""

@@ -1,6 +1,7 @@
 """All the units of one monitor. Without `by` there is just one."""
 
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,12 +9,14 @@ import numpy as np
 from isingwatch.core.alarm import Alarm, Node
 from isingwatch.core.arrays import Json
 from isingwatch.core.words import list_names
-from isingwatch.monitor.kit import Crowd, Kit
+from isingwatch.monitor.crowd import Crowd
+from isingwatch.monitor.kit import Kit
+from isingwatch.monitor.roster import DAYS_TO_BE_GONE, Stay, stays
 from isingwatch.monitor.track import Delivery, Track
 from isingwatch.reading.intake import Batch
 from isingwatch.reading.table import Faults, Table
 from isingwatch.timing.recording import Recording
-from isingwatch.timing.rows import check_unit_count, rows_of_units
+from isingwatch.timing.rows import MOST_UNITS, check_unit_count, rows_of_units
 
 _UNITS_NAMED = 8
 _NO_TABLE = Table([])
@@ -22,6 +25,8 @@ _NO_TABLE = Table([])
 class Deliveries(NamedTuple):
     crowd: Crowd
     each: list[tuple[Track, Delivery]]
+    ousted: Sequence[tuple[Node | None, float] | None] = ()
+    """For each, the unit whose place it takes, with that one's last instant."""
 
 
 class Fleet:
@@ -32,12 +37,15 @@ class Fleet:
         self._kit, self._names, self._references = kit, names, references
         self.tracks: dict[Node | None, Track] = {}
         self.rows, self.stopped = 0, False
-        self.latest_time: Any = None
+        self._latest: Node | None = None
+        """The unit whose row was the last to be taken."""
+        self._departed: dict[Node | None, float] = {}
+        """The last instant of each unit that has been forgotten, so that its old rows stay old."""
         self.statistics: list[float] | None = [] if kit.trace else None
         """In the order of the input's rows."""
-        self._crowd = Crowd()
+        self._crowd, self._units_in_reference = Crowd(), len(references)
         if kit.settings.by is None:
-            self.tracks[None], self._references = self._new_track(None), {}
+            self.tracks[None], self._references = self._new_track(None, 1), {}
 
     @property
     def leader(self) -> Track:
@@ -51,41 +59,50 @@ class Fleet:
         own = (name for track in self.tracks.values() for name in track.names or ())
         return tuple(self._names or dict.fromkeys(own))
 
+    @property
+    def latest_time(self) -> Any:
+        track = self.tracks.get(self._latest)
+        return track and track.latest_time
+
     def admit(self, batch: Batch, *, may_resume: bool) -> Deliveries:
         """Check the next rows, and change nothing."""
+        crowd = self._crowd
         if not len(batch.values):
-            return Deliveries(self._crowd, [])
+            return Deliveries(crowd, [])
         faults = Faults(batch.table or _NO_TABLE, batch.intake.rows - len(batch.values))
-        units, crowd = list(rows_of_units(batch, faults)), self._crowd
-        if arrivals := [int(rows.arrived[0]) for unit, rows in units if unit not in self.tracks]:
-            crowd = Crowd((*crowd.arrivals, *arrivals))
+        units, ousted = rows_of_units(batch, faults), []
+        tracks = [(self.tracks[unit], rows) for unit, rows in units if unit in self.tracks]
+        if len(tracks) < len(units):
+            found = stays(units, {unit: track.instant for unit, track in self.tracks.items()}, self._departed)
+            arrivals = [int(stay.rows.arrived[0]) for stay in found if stay.is_new and not stay.ousts]
+            crowd, ousted = Crowd((*crowd.arrivals, *arrivals)), [stay.ousts for stay in found]
             check_unit_count(len(crowd.arrivals))
-        tracks = [(self.tracks.get(unit) or self._new_track(unit), rows) for unit, rows in units]
+            tracks = [(self._track_for(stay, crowd), stay.rows) for stay in found]
         admitted = [
             (track, track.admit(rows, batch, faults, may_resume=may_resume)) for track, rows in tracks
         ]
         faults.settle()
-        return Deliveries(crowd, [(track, track.checked(delivery, crowd)) for track, delivery in admitted])
+        pioneer = next(iter(self.tracks.values()), tracks and tracks[0][0])
+        checked = [(track, track.checked(each, crowd, track is pioneer)) for track, each in admitted]
+        return Deliveries(crowd, checked, ousted)
 
     def take(self, deliveries: Deliveries) -> list[Alarm]:
-        self._crowd, alarms, latest = deliveries.crowd, [], -1
-        for track, delivery in deliveries.each:
+        self._crowd, latest = deliveries.crowd, -1
+        alarms: list[tuple[int, Alarm]] = []
+        for (track, delivery), ousted in zip_longest(deliveries.each, deliveries.ousted):
+            if ousted:
+                self._forget(track.unit, *ousted)
             if track.unit not in self.tracks:
                 self.tracks[track.unit] = track
+                self._departed.pop(track.unit, None)
                 self._references.pop(track.unit, None)
-            before, label = track.rows, track.latest_time
+            before, instant = track.rows, track.instant
             alarms += track.take(delivery, self._crowd)
             self.rows += track.rows - before
-            if track.latest_time != label and (arrived := delivery.company.latest or 0) > latest:
-                latest, self.latest_time = arrived, track.latest_time
+            if track.instant != instant and (arrived := delivery.share.latest or 0) > latest:
+                latest, self._latest = arrived, track.unit
         if self.statistics is not None and deliveries.each:
-            arrived_rows = [
-                delivery.rows.arrived[: len(track.statistics)] for track, delivery in deliveries.each
-            ]
-            figures = np.concatenate([track.statistics for track, _ in deliveries.each])
-            self.statistics += figures[np.argsort(np.concatenate(arrived_rows), kind="stable")].tolist()
-            for track, _ in deliveries.each:
-                track.statistics.clear()
+            self.statistics += _statistics(deliveries)
         if not alarms:
             return []
         self.stopped = self._kit.settings.first
@@ -129,8 +146,11 @@ class Fleet:
             "tracks": [track.state() for track in self.tracks.values()],
             "arrivals": list(self._crowd.arrivals),
             "references": [[unit, recording.state()] for unit, recording in self._references.items()],
+            "units_in_reference": self._units_in_reference,
             "stopped": self.stopped,
-            "latest_time": self.latest_time,
+            "rows": self.rows,
+            "latest": self._latest,
+            "departed": list(map(list, self._departed.items())),
         }
 
     def restore(self, state: Json, words: Mapping[Node, Sequence[str]], ignored: Sequence[Node]) -> None:
@@ -138,20 +158,43 @@ class Fleet:
         self._references = {
             unit: Recording.restored(saved, self._kit.settings) for unit, saved in state["references"]
         }
-        self._crowd, self.stopped, self.latest_time = (
-            Crowd(tuple(state["arrivals"])),
-            state["stopped"],
-            state["latest_time"],
-        )
+        self._crowd, self._departed = Crowd(tuple(state["arrivals"])), dict(state["departed"])
+        self.rows, self.stopped, self._latest = state["rows"], state["stopped"], state["latest"]
+        self._units_in_reference = state["units_in_reference"]
         for saved in state["tracks"]:
             track = self.tracks[saved["unit"]] = self.tracks.get(saved["unit"]) or Track(
                 self._kit, saved["unit"]
             )
             track.restore(saved, words, ignored)
-            self.rows += track.rows
 
-    def _new_track(self, unit: Node | None) -> Track:
+    def _track_for(self, stay: Stay, crowd: Crowd) -> Track:
+        if not stay.is_new:
+            return self.tracks[stay.unit]
+        return self._new_track(stay.unit, crowd.count_at(int(stay.rows.arrived[0])))
+
+    def _new_track(self, unit: Node | None, units: int) -> Track:
+        """So many `units` have come, with this one."""
         track = Track(self._kit, unit, self._names)
-        if reference := self._references.get(unit, self._references.get(None)):
-            track.take_reference(reference, len(self.tracks.keys() | self._references.keys() - {None}) or 1)
+        if unit is not None and (own := self._references.get(unit)):
+            track.take_reference(own, max(units, self._units_in_reference), is_final=True)
+        elif shared := self._references.get(None):
+            track.take_reference(shared, units, is_final=unit is None)
         return track
+
+    def _forget(self, heir: Node | None, unit: Node | None, instant: float) -> None:
+        text = (
+            f"It has had no row for {DAYS_TO_BE_GONE} days, so it is forgotten to make room for unit {heir}."
+        )
+        self._kit.note(unit, self.tracks.pop(unit).rows, text)
+        self._departed[unit] = instant
+        if len(self._departed) > MOST_UNITS:
+            del self._departed[next(iter(self._departed))]
+
+
+def _statistics(deliveries: Deliveries) -> list[float]:
+    """Takes them from the tracks, in the order of the input's rows."""
+    arrived = [delivery.rows.arrived[: len(track.statistics)] for track, delivery in deliveries.each]
+    figures = np.concatenate([track.statistics for track, _ in deliveries.each])
+    for track, _ in deliveries.each:
+        track.statistics.clear()
+    return list(figures[np.argsort(np.concatenate(arrived), kind="stable")].tolist())

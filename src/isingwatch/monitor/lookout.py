@@ -43,7 +43,7 @@ class Lookout:
         times_arl: float = 1,
     ) -> None:
         """`train` is in places, where those are not rows. `times_arl` makes room for other units."""
-        self._kit, self._unit, self._train, self._times_arl = kit, unit, train, times_arl
+        self._kit, self._unit, self._train, self.times_arl = kit, unit, train, times_arl
         self.names, self.timeline = tuple(names), timeline
         self.categories: dict[int, Sequence[str]] = {}
         self._words: Mapping[Node, Sequence[str]] = {}
@@ -88,7 +88,7 @@ class Lookout:
             part = rows if known == len(rows) else rows[:known]
             values = part.values_of(self.names)
             if self._is_plain:
-                yield from self._plain_steps(values, stride)
+                yield from self._plain_steps(values, stride, 0)
             else:
                 yield from self._placed_steps(values, part, stride)
             if part is rows:
@@ -115,7 +115,7 @@ class Lookout:
         return Yardstick(model.predictor, model.nodes, phase, model.saved["stop"])
 
     def share_with(self, times_arl: float) -> None:
-        self._times_arl, state = times_arl, self.watcher.state()
+        self.times_arl, state = times_arl, self.watcher.state()
         self.watcher = make_watcher(self._context(), self._kit.model, self._kit.after)
         self.watcher.restore(state)
 
@@ -129,7 +129,7 @@ class Lookout:
             "names": list(self.names),
             "timeline": self.timeline.state(),
             "train": self._train,
-            "times_arl": self._times_arl,
+            "times_arl": self.times_arl,
             "reported": [list(pair) for pair in self._reported.items()],
             "watcher": self.watcher.state(),
         }
@@ -151,8 +151,8 @@ class Lookout:
         settings = kit.settings if timeline.pace is None else timeline.pace.in_rows(kit.settings)
         if self._train is not None:
             settings = replace(settings, train=self._train)
-        if self._times_arl != 1 and settings.threshold is None and settings.delay_budget is None:
-            settings = replace(settings, arl=settings.target_arl * self._times_arl)
+        if self.times_arl != 1 and settings.threshold is None and settings.delay_budget is None:
+            settings = replace(settings, arl=settings.target_arl * self.times_arl)
         self.settings = settings
         """With every length in places."""
         return Context(
@@ -219,25 +219,28 @@ class Lookout:
         last = alarm.statistic if alarm else (self.watcher.evidence() or [np.nan])[0]
         return count, alarm, np.append(cast(Floats, self.learned.trace) if tells else _NOTHING, last)
 
-    def _plain_steps(self, values: Values, stride: Callable[[], float]) -> Iterator[Step]:
+    def _plain_steps(self, values: Values, stride: Callable[[], float], ahead: int) -> Iterator[Step]:
+        """Each row's place is so far `ahead` of its number."""
         done = 0
         while done < len(values):
             count, alarm, statistics = self._advance(values[done : int(min(done + stride(), len(values)))])
             done += count
-            yield count, alarm and self._as_shown(alarm, alarm.row), statistics
+            yield count, alarm and self._as_shown(alarm, alarm.row - ahead), statistics
 
     def _placed_steps(self, values: Values, rows: Rows, stride: Callable[[], float]) -> Iterator[Step]:
         first_row, place, done = self.timeline.rows, self.timeline.stop, 0
         first_place = place
         places: Integers = self.timeline.place(len(rows), rows.stamps)
-        gaps = [len(rows)]
-        if places[-1] - place >= len(rows) or len(rows) > 1:
-            moves = np.diff(places, prepend=place - 1)
-            gaps = [*np.flatnonzero(moves > _SHORT_GAP).tolist(), len(rows)][::-1]
-            if not moves.all():
-                self._tell_of_skips(first_row, moves)
-        elif places[0] < place:
-            self._tell_of_skips(first_row, places * 0)
+        if (
+            places[0] == place
+            and places[-1] - place == len(rows) - 1
+            and (len(rows) < 3 or np.diff(places).all())
+        ):
+            yield from self._plain_steps(values, stride, place - first_row)
+            return
+        moves = np.diff(places, prepend=place - 1)
+        gaps = [*np.flatnonzero(moves > _SHORT_GAP).tolist(), len(rows)][::-1]
+        self._tell_of_skips(first_row, moves)
         while done < len(rows):
             if gaps[-1] == done and place < places[done]:
                 blank = np.broadcast_to(

@@ -25,7 +25,7 @@ def _from_version_1(state: Json) -> None:
     state["settings"] |= {"every": None, "by": None, "group": None, "missing": []}
     _watcher_from_version_1(state)
     intake, rows, watcher = state["intake"], state.pop("rows"), state.pop("watcher")
-    succession = Succession()
+    succession, times = Succession(), state.pop("times")
     del intake["strangers"]  # Columns that came late were only named. They are now taken in.
     signals = sum(map(len, intake["roles"]["sources"])) if intake["roles"] else 0
     intake["missing"] = Missing(Ranges.of_nothing(signals)).state()
@@ -48,9 +48,9 @@ def _from_version_1(state: Json) -> None:
         "stopped": state["stopped"],
         "names": None,
         "open_alarms": [],
-        "times": state.pop("times"),
+        "times": [[times["first_row"], times["labels"]]],
         "gate": Gate(succession).state(),
-        "company": [],
+        "share": [],
         "training": None if watcher else Training().state(),
         "early": None,
         "record": None,
@@ -61,8 +61,11 @@ def _from_version_1(state: Json) -> None:
         "tracks": [track],
         "arrivals": [],
         "references": [],
+        "units_in_reference": 0,
         "stopped": state.pop("stopped"),
-        "latest_time": succession.label,
+        "rows": rows,
+        "latest": None,
+        "departed": [],
     }
 
 

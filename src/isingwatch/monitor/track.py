@@ -1,23 +1,23 @@
 """One unit's rows, from the first to the latest: their times, their watcher and their alarms."""
 
 import math
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from isingwatch.core.alarm import Alarm, Node, Note
 from isingwatch.core.arrays import Json, Spins
-from isingwatch.core.durations import SECOND, microseconds
+from isingwatch.core.durations import microseconds
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import Settings
-from isingwatch.monitor.kit import Crowd, Kit
-from isingwatch.monitor.lookout import Lookout, unlimited
+from isingwatch.monitor.crowd import Crowd, Share
+from isingwatch.monitor.kit import Kit
+from isingwatch.monitor.labelling import labelled
+from isingwatch.monitor.lookout import Lookout, Step, unlimited
 from isingwatch.monitor.record import Record
-from isingwatch.monitor.training import Training, names_in_training, places_to_train
-from isingwatch.reading.clock import time_between
+from isingwatch.monitor.training import Training, refuse_early, set_up
+from isingwatch.reading.dates import label
 from isingwatch.reading.frames import shape_hint
 from isingwatch.reading.intake import Batch
 from isingwatch.reading.stamps import Scale
@@ -39,28 +39,10 @@ class Delivery(NamedTuple):
 
     rows: Rows
     gate: Gate
-    company: "Company"
+    share: Share
     training: Training | None
     lookout: Lookout | None
     notes: list[Note]
-
-
-class Company(NamedTuple):
-    """What a unit of a fleet knows of the others. Rows are the input's."""
-
-    latest: int | None = None
-    joined_at: float = math.inf
-    """Its first row that came after another unit's."""
-    units: int = 1
-    """The number of units for which its share of the false alarms is set."""
-
-    def after(self, rows: Rows) -> "Company":
-        apart = np.diff(rows.arrived, prepend=rows.arrived[0] if self.latest is None else self.latest) > 1
-        joined_at = min(self.joined_at, int(rows.arrived[apart.argmax()]) if apart.any() else math.inf)
-        return Company(int(rows.arrived[-1]), joined_at, self.units)
-
-    def times_arl(self, row: int) -> float:
-        return Crowd.times_arl(self.units, is_alone=row < self.joined_at)
 
 
 class Track:
@@ -75,7 +57,7 @@ class Track:
         """With `trace`: of the rows that were last taken."""
         self.open_alarms: list[Alarm] = []
         self._names = None if names is None else tuple(names)
-        self._times, self._gate, self._company = TimeLabels(), Gate(Succession()), Company()
+        self._times, self._gate, self._share = TimeLabels(), Gate(Succession()), Share()
         self._training: Training | None = Training()
         self._lookout: Lookout | None = None
         self._early: Pile | None = None
@@ -87,10 +69,11 @@ class Track:
                 Lookout(kit, unit, names or (), Timeline(Pace(width, math.inf, width) if width else None))
             )
 
-    def take_reference(self, reference: Recording, units: int) -> None:
-        self._company = Company(units=units)
-        timeline = Timeline(reference.pace)
-        lookout = Lookout(self._kit, self.unit, reference.rows.naming.names, timeline, times_arl=units)
+    def take_reference(self, reference: Recording, units: int, *, is_final: bool) -> None:
+        """`is_final` says that `units` counts those still to come."""
+        self._share = Share(units=units)
+        timeline, times_arl = Timeline(reference.pace), units if is_final else self._share.times_arl(0)
+        lookout = Lookout(self._kit, self.unit, reference.rows.naming.names, timeline, times_arl=times_arl)
         lookout.check(reference.rows[:0])
         lookout.learned.take_reference(reference.values)
         for note in reference.notes:
@@ -100,20 +83,21 @@ class Track:
     def admit(self, rows: Rows, batch: Batch, faults: Faults, *, may_resume: bool) -> Delivery:
         """Pass the unit's next rows through its gate. Nothing changes until they are `checked` and taken."""
         notes: list[Note] = []
-        company = self._company if self.unit is None else self._company.after(rows)
+        share = self._share if self.unit is None else self._share.after(rows.arrived)
         rows, gate = self._gate.admit(rows, batch, self._kit.settings, faults, notes, may_resume=may_resume)
-        notes = [Note(self.rows + note.row, note.text) for note in notes]
-        return Delivery(rows, gate, company, self._training, self._lookout, notes)
+        notes = notes and [Note(self.rows + note.row, note.text) for note in notes]
+        return Delivery(rows, gate, share, self._training, self._lookout, notes)
 
     def admit_last(self) -> Delivery | None:
         """What was waiting for a later row, now that none will come."""
         rows, gate = self._gate.flush(self._kit.settings)
-        return (
-            None if rows is None else Delivery(rows, gate, self._company, self._training, self._lookout, [])
-        )
+        return None if rows is None else Delivery(rows, gate, self._share, self._training, self._lookout, [])
 
-    def checked(self, delivery: Delivery, crowd: Crowd) -> Delivery:
-        """With a watcher, if these rows are enough to set one up. Raises `InputError` if it refuses them."""
+    def checked(self, delivery: Delivery, crowd: Crowd, is_pioneer: bool = False) -> Delivery:
+        """With a watcher, if these rows are enough to set one up. Raises `InputError` if it refuses them.
+
+        The first unit `is_pioneer`: the settings are tried out on it.
+        """
         rows, kit = delivery.rows, self._kit
         if not len(rows):
             return delivery
@@ -127,23 +111,22 @@ class Track:
             return delivery._replace(lookout=lookout)
         training, enough = delivery.training.with_rows(rows, kit.settings, has_model=kit.model is not None)
         if enough is None:
-            if kit.model is None and rows.arrived[0] == 0:
-                # A misspelled column must be refused now, not after a month of training.
-                Lookout(kit, self.unit, rows.naming.names, Timeline(Pace(1, 1, 1, kit.settings.cycles)))
+            if kit.model is None and training.held and is_pioneer:
+                refuse_early(kit, training.held, self.rows)
             return delivery._replace(training=training)
-        held = training.held
-        rows = joined([held.joined(), rows]) if held else rows
+        rows = joined([training.held.joined(), rows]) if training.held else rows
         first = rows[: max(enough, 2)]
         last_row = int(first.arrived[-1])
-        company = delivery.company._replace(units=crowd.count_at(last_row))
-        lookout = self._set_up(first, delivery.notes, 1 if self.unit is None else company.times_arl(last_row))
+        share = delivery.share.set_at(last_row, crowd)
+        times_arl = 1 if self.unit is None else share.times_arl(last_row)
+        lookout = set_up(kit, self.unit, first, self._names or rows.naming.names, times_arl, delivery.notes)
         lookout.check(rows)
-        return delivery._replace(lookout=lookout, company=company)
+        return delivery._replace(lookout=lookout, share=share)
 
     def take(self, delivery: Delivery, crowd: Crowd) -> list[tuple[int, Alarm]]:
         """The alarms, each after the input's row that raised it."""
         rows, held, alarms = delivery.rows, self._training and self._training.held, []
-        self._gate, self._company, self._training = delivery.gate, delivery.company, delivery.training
+        self._gate, self._share, self._training = delivery.gate, delivery.share, delivery.training
         for note in delivery.notes:
             self._kit.note(self.unit, note.row, note.text)
         if self._lookout is None and len(rows):
@@ -220,7 +203,11 @@ class Track:
 
     @property
     def latest_time(self) -> Any:
-        return self._gate.succession.label
+        return label(self._gate.succession.time)
+
+    @property
+    def instant(self) -> float:
+        return self._gate.succession.instant
 
     def unwatched(self) -> list[str]:
         return [] if self._lookout is None else self._lookout.watcher.unwatched()
@@ -230,7 +217,9 @@ class Track:
 
     def describe(self) -> list[str]:
         if self._lookout is None:
-            return []
+            return [f"Training: {self.rows:,} of about {self.training_rows:,} rows have come."] * bool(
+                self.rows
+            )
         pace = self._lookout.timeline.pace
         return [*(pace.describe(self._kit.settings) if pace else ()), *self._lookout.watcher.describe()]
 
@@ -249,7 +238,7 @@ class Track:
             "open_alarms": [alarm.to_dict() for alarm in self.open_alarms],
             "times": self._times.state(),
             "gate": self._gate.state(),
-            "company": list(self._company),
+            "share": list(self._share),
             "training": self._training and self._training.state(),
             "early": self._early and self._early.state(),
             "lookout": self._lookout and self._lookout.state(),
@@ -261,7 +250,7 @@ class Track:
         self.rows, self.stopped = state["rows"], state["stopped"]
         self._names = tuple(state["names"]) if state["names"] else self._names
         self._times.restore(state["times"])
-        self._gate, self._company = Gate.restored(state["gate"]), Company(*state["company"])
+        self._gate, self._share = Gate.restored(state["gate"]), Share(*state["share"])
         self._training = state["training"] and Training.restored(state["training"])
         self._early = Pile.restored(state["early"])
         if state["lookout"] is not None:
@@ -277,32 +266,16 @@ class Track:
     def _begin(self, lookout: Lookout) -> None:
         self._lookout, self._training = lookout, None
 
-    def _set_up(self, rows: Rows, notes: list[Note], times_arl: float) -> Lookout:
-        kit, certain = self._kit, self._names or rows.naming.names
-        if kit.model is not None:
-            return Lookout(
-                kit, self.unit, certain, Timeline(Pace.of(rows, kit.settings, None)), None, times_arl
-            )
-        refuse_stacked_units(rows)
-        pace = Pace.of(rows, kit.settings, lambda text: notes.append(Note(len(rows) - 1, text)))
-        if self.unit is not None:
-            # The table may have columns that only other units fill.
-            has_value = dict(zip(rows.naming.names, (rows.values == rows.values).any(axis=0), strict=True))
-            own = tuple(name for name in certain if has_value.get(name) or name in kit.settings.given)
-            certain = own if len(own) > len(kit.settings.given) else certain
-        names, train = names_in_training(rows, certain), places_to_train(rows, pace, kit.settings)
-        return Lookout(kit, self.unit, names, Timeline(pace), train, times_arl)
-
     def _until_event(self, rows: Rows, crowd: Crowd) -> int:
         """Do what is due before the first of these rows, and say how many can be read until more is."""
         lookout, count = self._lookout, len(rows)
         if lookout is None:
             return count
         if self.unit is not None:
-            if (row := int(rows.arrived[0])) >= crowd.outgrows(self._company.units):
-                self._company = self._company._replace(units=crowd.count_at(row))
-                lookout.share_with(self._company.times_arl(row))
-            count = int(rows.arrived.searchsorted(crowd.outgrows(self._company.units)))
+            if (row := int(rows.arrived[0])) >= self._share_lasts(crowd):
+                self._share = self._share.set_at(row, crowd)
+                lookout.share_with(self._share.times_arl(row))
+            count = int(rows.arrived.searchsorted(self._share_lasts(crowd)))
         if rows.stamps is not None and lookout.timeline.pace is None and self._kit.model is None:
             if self._early and self._early.rows == _ROWS_TO_LEARN_PACE:
                 early, self._early = self._early.joined(), None
@@ -312,18 +285,27 @@ class Track:
                 self._early = Pile.on(self._early, rows[:count])
         return count
 
+    def _share_lasts(self, crowd: Crowd) -> float:
+        """Until the fleet outgrows it, or a unit that was alone proves to have company."""
+        is_alone = self.lookout.times_arl > self._share.units
+        return min(crowd.outgrows(self._share.units), self._share.joined_at if is_alone else math.inf)
+
+    def _stride(self) -> float:
+        """The most rows that may be read before there is something to do."""
+        most = math.inf if self.record is None else self.record.next_look - self.rows
+        return most if self._gate.succession.time is None else min(most, _LABELLED_ROWS_AT_ONCE)
+
+    def _held_steps(self, count: int) -> Iterator[Step]:
+        while count:
+            step = int(min(self._stride(), count))
+            yield step, None, np.full(step * self._kit.trace, np.nan)
+            count -= step
+
     def _read(self, rows: Rows) -> list[tuple[int, Alarm]]:
-        alarms, done, labels = [], 0, rows.labels
-
-        def stride() -> float:
-            """The most rows that the watcher may read before there is something to do."""
-            most = math.inf if self.record is None else self.record.next_look - self.rows
-            return most if labels is None else min(most, _LABELLED_ROWS_AT_ONCE)
-
+        alarms, done, labels, lookout = [], 0, rows.labels, self._lookout
         was_watching = self.record is not None and self.watching
-        waiting = iter(lambda: (int(min(stride(), len(rows) - done)), None, None), (0, None, None))
         for count, found, statistics in (
-            waiting if self._lookout is None else self._lookout.steps(rows, stride)
+            lookout.steps(rows, self._stride) if lookout else self._held_steps(len(rows))
         ):
             if labels is not None:
                 self._times.extend(self.rows, labels[done : done + count])
@@ -336,7 +318,7 @@ class Track:
             if alarm:
                 alarms.append((int(rows.arrived[max(done - 1, 0)]), alarm))
             if self._kit.trace:
-                self.statistics += [math.nan] * count if statistics is None else statistics.tolist()
+                self.statistics += statistics.tolist()
             if self.record is not None and (alarm is not None or self.rows == self.record.next_look):
                 self.record.look(self, alarm)
             if self.stopped:
@@ -346,18 +328,7 @@ class Track:
         return alarms
 
     def _raised(self, alarm: Alarm, scale: Scale | None) -> Alarm:
-        """With its times, unit and groups."""
-        time, began, first, last = map(self.time_at, (alarm.row, alarm.change_row, *alarm.change_interval))
-        delay, group = scale and time_between(began, time, scale), self._kit.settings.group
-        alarm = replace(
-            alarm,
-            time=time,
-            change_time=began,
-            time_interval=None if first is None or last is None else (first, last),
-            delay=None if delay is None else delay / SECOND,
-            unit=self.unit,
-            suspects=alarm.suspects if group is None else _groups(alarm.suspects, group),
-        )
+        alarm = labelled(alarm, self._times, scale, self.unit, self._kit.settings.group)
         self.stopped = self._kit.settings.first
         if alarm.resolves is None:
             self.open_alarms = [*self.open_alarms, alarm]
@@ -366,13 +337,3 @@ class Track:
     def _close_alarms(self) -> None:
         still_open = self._lookout.open_rows if self._lookout else {}
         self.open_alarms = [alarm for alarm in self.open_alarms if alarm.row in still_open]
-
-
-def _groups(nodes: Sequence[Node], pattern: str) -> tuple[Node, ...]:
-    """Each ranks with its most suspect member. A node that does not match stands for itself."""
-    matches = ((node, re.search(pattern, str(node))) for node in nodes)
-    return tuple(
-        dict.fromkeys(
-            (match and next(filter(None, match.groups()), match[0])) or node for node, match in matches
-        )
-    )

@@ -4,18 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isingwatch.core.alarm import Node
+from isingwatch.core.alarm import Node, Note
 from isingwatch.core.arrays import Json
 from isingwatch.core.durations import microseconds
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import FEWEST_TRAINING_ROWS, Settings
+from isingwatch.monitor.kit import Kit
+from isingwatch.monitor.lookout import Lookout
 from isingwatch.reading.stamps import INSTANT
-from isingwatch.timing.pace import Pace
+from isingwatch.timing.pace import Pace, refuse_stacked_units
 from isingwatch.timing.rows import Pile, Rows
 from isingwatch.timing.timeline import Timeline
 
 _MOST_ROWS, _MOST_CELLS = 131_072, 2**25
-_ROWS_WITH_A_MODEL = 10
+_ROWS_WITH_A_MODEL, _ROWS_TO_KNOW_RATE = 10, 64
 
 
 class Training(NamedTuple):
@@ -39,10 +41,11 @@ class Training(NamedTuple):
             timed = np.flatnonzero(np.isfinite(rows.stamps[:, INSTANT]))[:most]
             instants = rows.stamps[timed, INSTANT]
             # Neither one long gap nor one stray time may pass for the whole of training.
-            steps = np.nan_to_num(np.diff(instants, prepend=instant)).clip(-span / 4, span / 4)
-            passed = elapsed + np.cumsum(steps)
-            if passed.max() >= span:
-                enough = min(enough, self.rows + int(timed[(passed >= span).argmax()]))
+            steps = np.nan_to_num(np.diff(instants, prepend=instant))
+            passed = np.cumsum(np.append(elapsed, steps.clip(-span / 4, span / 4)))
+            is_over = (passed[1:] >= span) & ((steps <= span / 4) | (passed[:-1] >= span))
+            if is_over.any():
+                enough = min(enough, self.rows + int(timed[is_over.argmax()]))
                 seen = min(seen, enough + 1)
             elapsed, instant = float(passed[-1]), float(instants[-1])
         if self.rows + len(rows) >= seen:
@@ -63,7 +66,40 @@ class Training(NamedTuple):
         return cls(Pile.restored(state["held"]), state["elapsed"], state["instant"])
 
 
-def places_to_train(rows: Rows, pace: Pace | None, settings: Settings) -> int | None:
+def set_up(
+    kit: Kit, unit: Node | None, rows: Rows, names: tuple[Node, ...], times_arl: float, notes: list[Note]
+) -> Lookout:
+    """For the `rows` that were held. `names` are the columns of the first."""
+    settings = kit.settings
+    if kit.model is not None:
+        return Lookout(kit, unit, names, Timeline(Pace.of(rows, settings, None)), None, times_arl)
+    refuse_stacked_units(rows)
+    pace = Pace.of(rows, settings, lambda text: notes.append(Note(len(rows) - 1, text)))
+    if unit is not None:
+        # The table may have columns that only other units fill.
+        has_value = dict(zip(rows.naming.names, (rows.values == rows.values).any(axis=0), strict=True))
+        own = tuple(name for name in names if has_value.get(name) or name in settings.given)
+        names = own if len(own) > len(settings.given) else names
+    train = _places_to_train(rows, pace, settings)
+    return Lookout(kit, unit, _names_in_training(rows, names), Timeline(pace), train, times_arl)
+
+
+def refuse_early(kit: Kit, held: Pile, before: int) -> None:
+    """A misspelled column, or a span that cannot hold, must not wait for a month of training.
+
+    So many rows were held `before` the latest came.
+    """
+    settings = kit.settings
+    if before == 0:
+        Lookout(kit, None, held.top.naming.names, Timeline(Pace(1, 1, 1, settings.cycles)))
+    if before < _ROWS_TO_KNOW_RATE <= held.rows and settings.spans:
+        rows = held.joined()[:_ROWS_TO_KNOW_RATE]
+        pace = None if rows.stamps is None else Pace.of_instants(rows.stamps[:, INSTANT])
+        if pace is not None and pace.is_even:
+            Lookout(kit, None, rows.naming.names, Timeline(Pace.of(rows, settings, None)))
+
+
+def _places_to_train(rows: Rows, pace: Pace | None, settings: Settings) -> int | None:
     """`train` in places, from the `rows` that were held. None where it stands as it is."""
     if pace is None:
         return None
@@ -78,11 +114,11 @@ def places_to_train(rows: Rows, pace: Pace | None, settings: Settings) -> int | 
     # Where the rows were too many to hold, the rest are taken to come at the same pace.
     is_cut_short = len(rows) >= _most_held(rows)
     assert rows.stamps is not None
-    passed = np.nanmax(rows.stamps[:, INSTANT]) - np.nanmin(rows.stamps[:, INSTANT]) + pace.step
+    passed = np.ptp(rows.stamps[pace.in_season(rows.stamps[:, INSTANT]), INSTANT]) + pace.step
     return max(places, round(places * span / passed) * is_cut_short)
 
 
-def names_in_training(rows: Rows, certain: tuple[Node, ...]) -> tuple[Node, ...]:
+def _names_in_training(rows: Rows, certain: tuple[Node, ...]) -> tuple[Node, ...]:
     """The `certain` ones, and then the others that have a value, in the order of their first."""
     present = rows.values == rows.values
     order = np.argsort(present.argmax(axis=0), kind="stable").tolist()

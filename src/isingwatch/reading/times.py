@@ -1,57 +1,79 @@
 """The time labels of recent rows, from which alarms take theirs."""
 
 from collections import deque
-from typing import Any, TypedDict
+from datetime import datetime
+from itertools import groupby
+from typing import Any, TypeAlias
 
-from isingwatch.reading.dates import label
+import numpy as np
+
+from isingwatch.reading.dates import ZONED, label
+from isingwatch.reading.table import Column
 
 KEPT_ROWS = 70_000
+_LOOSE_RUNS = 256
 
-
-class TimesState(TypedDict):
-    first_row: int
-    labels: list[str | int | float | None]
+Run: TypeAlias = tuple[int, Column]
+"""A first row, and the labels from there on."""
 
 
 class TimeLabels:
-    def __init__(self) -> None:
-        # Labels are spelled out only when asked for, since almost none ever is.
-        self._runs: deque[tuple[int, Any]] = deque()
-        self._end = 0
+    """Labels are spelled out only when asked for, since almost none ever is."""
 
-    def extend(self, first_row: int, times: Any) -> None:
-        """Take the labels of the rows from `first_row` on. `times` may be None."""
-        if times is None or not len(times):
-            return
-        self._end = first_row + len(times)
-        if len(times) < 64:
-            # Single rows share a list, so that they do not cost an array each.
-            start, run = self._runs[-1] if self._runs else (0, None)
-            if isinstance(run, list) and start + len(run) == first_row and len(run) < 4096:
-                run.extend(times)
-            else:
-                self._runs.append((first_row, list(times)))
-        else:
-            self._runs.append((first_row, times.copy()))
-        while self._runs[0][0] + len(self._runs[0][1]) <= self._end - KEPT_ROWS:
-            self._runs.popleft()
+    def __init__(self) -> None:
+        self._runs: deque[Run] = deque()
+        self._loose: list[Run] = []
+        """The latest, as they came."""
+        self._stop = self._packed_until = 0
+
+    def extend(self, first_row: int, times: Column) -> None:
+        self._loose.append((first_row, times.copy()))
+        self._stop = first_row + len(times)
+        if len(self._loose) >= _LOOSE_RUNS or self._stop - self._packed_until > KEPT_ROWS // 8:
+            self._pack()
 
     def at(self, row: int) -> str | int | float | None:
-        if row >= self._end - KEPT_ROWS:
-            for start, run in reversed(self._runs):
+        for runs in (self._loose, self._runs) if row >= self._stop - KEPT_ROWS else ():
+            for start, run in reversed(runs):
                 if start <= row < start + len(run):
                     return label(run[row - start])
         return None
 
-    def state(self) -> TimesState:
-        first = max(self._end - KEPT_ROWS, self._runs[0][0]) if self._runs else 0
-        labels: list[Any] = [None] * (self._end - first)
-        for start, run in self._runs:
-            skipped = max(first - start, 0)
-            labels[start + skipped - first : start + len(run) - first] = map(label, run[skipped:])
-        return {"first_row": first, "labels": labels}
+    def state(self) -> list[list[Any]]:
+        self._pack()
+        first = self._stop - KEPT_ROWS
+        runs = ((max(start, first), run[max(first - start, 0) :]) for start, run in _joined(list(self._runs)))
+        return [[start, list(map(label, run)) if run.dtype == object else run] for start, run in runs]
 
-    def restore(self, state: TimesState) -> None:
-        self._runs.clear()
-        self._end = 0
-        self.extend(state["first_row"], state["labels"])
+    def restore(self, state: list[list[Any]]) -> None:
+        for start, run in state:
+            self.extend(start, run if isinstance(run, np.ndarray) else np.array(run, object))
+
+    def _pack(self) -> None:
+        self._runs += [(start, _compact(run)) for start, run in _joined(self._loose)]
+        self._loose, self._packed_until = [], self._stop
+        while self._runs and self._runs[0][0] + len(self._runs[0][1]) <= self._stop - KEPT_ROWS:
+            self._runs.popleft()
+
+
+def _joined(runs: list[Run]) -> list[Run]:
+    """As one wherever they are of one type, with no row between."""
+    before = np.cumsum([0, *(len(run) for _, run in runs)]).tolist()
+    groups = groupby(zip(runs, before, strict=False), lambda each: (each[0][0] - each[1], each[0][1].dtype))
+    alike = ([run for run, _ in group] for _, group in groups)
+    return [
+        (own[0][0], np.concatenate([run for _, run in own])) for own in alike if any(len(r) for _, r in own)
+    ]
+
+
+def _compact(run: Column) -> Column:
+    """Python's dates as NumPy's, which take a sixth of the memory and are saved as they are."""
+    if run.dtype != object or set(map(type, run)) != {datetime}:
+        return run
+    offsets = [moment.utcoffset() for moment in run]
+    if None in offsets:
+        return run.astype("M8[us]") if set(offsets) == {None} else run
+    moments = np.empty(len(run), ZONED)
+    moments["wall"] = [moment.replace(tzinfo=None) for moment in run]
+    moments["offset"] = [offset.total_seconds() for offset in offsets]
+    return moments

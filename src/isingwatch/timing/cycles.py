@@ -22,7 +22,7 @@ def find_cycles(values: Floats, walls: Floats, step: float) -> dict[int, Flags]:
     widths = {
         cycle: next((width for width in parts if width > 0.99 * step), 0)
         for cycle, parts in _PARTS.items()
-        if 2 * cycle <= span <= len(walls) * step * 100
+        if 2 * cycle <= span
     }
     if not any(widths.values()):
         return found

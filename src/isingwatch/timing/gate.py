@@ -6,7 +6,7 @@ import numpy as np
 
 from isingwatch.core.alarm import Note
 from isingwatch.core.arrays import Floats, Integers, Json
-from isingwatch.core.durations import microseconds
+from isingwatch.core.durations import HOUR, microseconds
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import Settings
 from isingwatch.reading.intake import Batch
@@ -15,11 +15,15 @@ from isingwatch.reading.table import Faults
 from isingwatch.timing.rows import Pile, Rows, joined
 from isingwatch.timing.succession import Succession
 
+_STEPS_LATE = 2
+
 
 class Gate(NamedTuple):
     succession: Succession
     waiting: Pile | None = None
     """The rows of the step of `every` that has not ended."""
+    step: float = -np.inf
+    """The instant at which that one began."""
 
     def admit(
         self,
@@ -45,40 +49,57 @@ class Gate(NamedTuple):
         if width is not None:
             notes[:] = [Note(0, note.text) for note in notes]
         if width is None or not len(rows):
-            return rows, Gate(succession, self.waiting)
-        steps = _steps(rows if self.waiting is None else joined([self.waiting.top[-1:], rows]), width)
-        if (steps == steps[0]).all():
-            return rows[:0], Gate(succession, Pile.on(self.waiting, rows))
-        rows = rows if self.waiting is None else joined([self.waiting.joined(), rows])
-        steps = _steps(rows, width)
-        starts = np.flatnonzero(np.append(True, steps[1:] != steps[:-1]))
-        return _averaged(rows[: starts[-1]], starts[:-1], width), Gate(
-            succession, Pile.on(None, rows[starts[-1] :])
+            return rows, Gate(succession, self.waiting, self.step)
+        steps = _steps(rows, width, self.step)
+        starts = np.flatnonzero(steps != np.append(self.step if self.waiting else steps[0], steps[:-1]))
+        if not len(starts):
+            return rows[:0], Gate(succession, Pile.on(self.waiting, rows), float(steps[0]))
+        gate, ended = (
+            Gate(succession, Pile.on(None, rows[starts[-1] :]), float(steps[-1])),
+            rows[: starts[-1]],
         )
+        held = self.waiting.rows if self.waiting else 0
+        whole = joined([self.waiting.joined(), ended]) if self.waiting else ended
+        began = np.append(self.step if held else steps[0], steps[starts[:-1]])
+        # A step arrives with the row that ends it, which keeps the order of units the same in any batch.
+        return _averaged(whole, np.append(0, held + starts[:-1]), began, rows.arrived[starts]), gate
 
     def flush(self, settings: Settings) -> tuple[Rows | None, "Gate"]:
-        """The last step, now that the input has ended."""
+        """The last step, now that the input has ended. Any more of its rows will go with the next."""
         width = microseconds(settings.every)
         if self.waiting is None or width is None:
             return None, self
-        return _averaged(self.waiting.joined(), np.zeros(1, np.int64), width), Gate(self.succession)
+        rows = self.waiting.joined()
+        last = _averaged(rows, np.zeros(1, np.int64), np.array([self.step]), rows.arrived[-1:])
+        return last, Gate(self.succession, None, self.step + width)
 
     def state(self) -> Json:
-        return {"succession": self.succession.state(), "waiting": self.waiting and self.waiting.state()}
+        waiting = self.waiting and self.waiting.state()
+        return {"succession": self.succession.state(), "waiting": waiting, "step": self.step}
 
     @classmethod
     def restored(cls, state: Json) -> "Gate":
-        return cls(Succession.restored(state["succession"]), Pile.restored(state["waiting"]))
+        return cls(Succession.restored(state["succession"]), Pile.restored(state["waiting"]), state["step"])
 
 
-def _steps(rows: Rows, width: int) -> Floats:
-    """By the wall, so that a day runs from local midnight. A row with no time goes with the one before."""
+def _steps(rows: Rows, width: int, current: float) -> Floats:
+    """The instant at which each row's step begins. Steps go by the wall, so a day runs from local midnight.
+
+    A row with no time, or one that is a little late, goes with the step that is under way.
+    """
     assert rows.stamps is not None
-    steps = rows.stamps[:, WALL] // width
-    return np.nan_to_num(steps[np.maximum.accumulate(np.arange(len(steps)) * (steps == steps))], nan=-np.inf)
+    steps = np.append(current, rows.stamps[:, INSTANT] - rows.stamps[:, WALL] % width)
+    # A long step stays one when the clocks change in it, and so its start seems to move.
+    moves, least = steps[1:] - steps[:-1], min(width / 2, 2 * HOUR)
+    if not ((moves == 0) | (moves > least)).all():
+        for position, step in enumerate(steps.tolist()):
+            if step > current + least or step < current - _STEPS_LATE * width:
+                current = step
+            steps[position] = current
+    return steps[1:]
 
 
-def _averaged(rows: Rows, starts: Integers, width: int) -> Rows:
+def _averaged(rows: Rows, starts: Integers, began: Floats, arrived: Integers) -> Rows:
     """A row for each step, labelled by its start: the mean of each column, or the last of its categories."""
     assert rows.stamps is not None
     present = rows.values == rows.values
@@ -89,7 +110,10 @@ def _averaged(rows: Rows, starts: Integers, width: int) -> Rows:
     apart = np.add.reduceat(np.where(present, rows.values - last[owners], 0), starts)
     is_numeric = [name not in rows.naming.categories for name in rows.naming.names]
     values = last + apart / np.maximum(np.add.reduceat(present, starts, dtype=np.int64), 1) * is_numeric
-    stamps = rows.stamps[starts]
-    stamps = stamps - stamps[:, [WALL]] % width
+    # The zone is that of the step's first row that has a time.
+    is_timed = np.isfinite(rows.stamps[:, INSTANT])
+    first = np.minimum.reduceat(np.where(is_timed, np.arange(len(rows)), len(rows)), starts)
+    offsets = np.append(rows.stamps[:, WALL] - rows.stamps[:, INSTANT], np.nan)[first]
+    stamps = np.array([np.where(offsets == offsets, began, np.nan), began + offsets]).T
     labels = rows.naming.scale.labels(stamps) if rows.naming.scale else stamps[:, INSTANT]
-    return Rows(values, rows.naming, rows.arrived[starts], labels, stamps)
+    return Rows(values, rows.naming, arrived, labels, stamps)

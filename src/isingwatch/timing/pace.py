@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from isingwatch.core.arrays import Floats
+from isingwatch.core.arrays import Flags, Floats
 from isingwatch.core.durations import DAY, SECOND, WEEK, in_words, microseconds, spelled
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import LONGEST_PERIOD, Settings
@@ -22,6 +22,7 @@ _USUAL = 0.97
 _BUSY_ROWS, _BUSY, _MOST_SLOTS_A_ROW = 8, 0.05, 2.5
 """Uneven rows get places at the rate of their busier stretches, or they would get ahead of the clock."""
 _MOST_MISSING = 0.05
+_SPARSEST = 20
 _NAMES = {DAY: "daily", WEEK: "weekly"}
 _FEWEST_SHARED_TIMES = 12
 
@@ -75,7 +76,7 @@ class Pace:
                     f"{spans[0]} is a span of time, but no time passes in the first {len(rows):,} rows"
                 )
             return None
-        timed = rows[np.isfinite(rows.stamps[:, INSTANT])]
+        timed = rows[pace.in_season(rows.stamps[:, INSTANT])]
         assert timed.stamps is not None
         if settings.cycles:
             pace = pace._with_rows(settings.cycles, timed.stamps[:, INSTANT])
@@ -84,6 +85,12 @@ class Pace:
         elif note and settings.period is None and timed.naming.scale and timed.naming.scale.kind != "number":
             pace = pace._with_cycles_found(timed, note)
         return replace(pace, origin=float(timed.stamps[0, pace.hand]))
+
+    def in_season(self, instants: Floats) -> Flags:
+        """Which rows have a time, and not one that a clock gave while it was years out."""
+        known = instants[instants == instants]
+        middle = np.quantile(known, 0.5, method="lower")
+        return np.asarray(np.abs(instants - middle) <= max(_SPARSEST * len(known) * self.step, 4 * WEEK))
 
     @property
     def is_even(self) -> bool:

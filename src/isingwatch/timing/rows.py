@@ -1,6 +1,7 @@
 """Some rows of one unit, as numbers, with their times."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,7 +37,8 @@ class Rows:
         return len(self.values)
 
     def __getitem__(self, rows: Any) -> "Rows":
-        labels, stamps = (None if each is None else each[rows] for each in (self.labels, self.stamps))
+        labels = None if self.labels is None else self.labels[rows]
+        stamps = None if self.stamps is None else self.stamps[rows]
         return Rows(self.values[rows], self.naming, self.arrived[rows], labels, stamps)
 
     def copy(self) -> "Rows":
@@ -130,29 +132,34 @@ def joined(parts: Sequence[Rows]) -> Rows:
     return Rows(values, naming, arrived, np.concatenate(labels), np.concatenate(stamps))
 
 
-def rows_of_units(batch: Batch, faults: Faults) -> Iterator[tuple[Node | None, Rows]]:
+def rows_of_units(batch: Batch, faults: Faults) -> list[tuple[Node | None, Rows]]:
     """In the order of the units' first rows. The unit is None without `by`."""
     intake, count = batch.intake, len(batch.values)
     naming = Naming(intake.names or (), intake.words, intake.clock.scale if intake.clock else None)
     rows = Rows(batch.values, naming, np.arange(intake.rows - count, intake.rows), batch.times, batch.stamps)
     if batch.units is None:
-        yield None, rows
-        return
+        return [(None, rows)]
     cells = batch.units.tolist()
     spellings = {cell: unit_of(cell) for cell in dict.fromkeys(cells)}
     numbers = {unit: number for number, unit in enumerate(dict.fromkeys(spellings.values()))}
     check_unit_count(len(numbers))
-    owners = np.fromiter(
-        map({cell: numbers[unit] for cell, unit in spellings.items()}.get, cells), np.int64, count
-    )
-    members = np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))[:-1])
-    for unit, own in zip(numbers, members, strict=True):
-        if unit is not None:
-            yield unit, rows[own]
-            continue
-        for position in own.tolist():
-            if not faults.add(position, "the column that by names is empty", outcome="the row is left out"):
-                break
+    if len(numbers) == 1:
+        units = dict.fromkeys(numbers, rows)
+    else:
+        owners = np.fromiter(
+            map({cell: numbers[unit] for cell, unit in spellings.items()}.get, cells), np.int64
+        )
+        rows, bounds = rows[np.argsort(owners, kind="stable")], np.cumsum(np.bincount(owners)).tolist()
+        units = {
+            unit: rows[start:stop]
+            for unit, (start, stop) in zip(numbers, pairwise([0, *bounds]), strict=True)
+        }
+    for row in units.pop(None).arrived.tolist() if None in units else ():
+        if not faults.add(
+            row - faults.first_row, "the column that by names is empty", outcome="the row is left out"
+        ):
+            break
+    return list(units.items())
 
 
 def check_unit_count(count: int) -> None:

@@ -1,10 +1,9 @@
 """Whether a row is new, has been seen before, or is out of order.
 
 A time alone cannot tell: rows may share one, and a logger's seconds may start again. So the latest rows
-are remembered by their time and a fingerprint of their cells.
+are remembered with their cells.
 """
 
-import copy
 from collections import Counter
 from datetime import datetime, timedelta
 from typing import Any
@@ -18,14 +17,13 @@ from isingwatch.reading.cells import quoted
 from isingwatch.reading.dates import label
 from isingwatch.reading.stamps import INSTANT
 from isingwatch.reading.table import Faults
+from isingwatch.timing.memory import Memory, fingerprints
 from isingwatch.timing.rows import Rows
 
-ROWS_REMEMBERED = 8192
-
-_PIECES_KEPT_APART = 64
+_CELLS_PUT_OFF, _ROWS_PUT_OFF = 2**16, 64
 _ROWS_TO_KNOW_HABITS = 8
 _LONGEST_REACH_BACK = 366 * DAY
-"""Before the first row. A clock that is further back has been reset."""
+"""A clock that is further back has been reset."""
 _MONTHS_OF_CLOCK_CHANGES, _HOURS_OF_CLOCK_CHANGES = (3, 4, 9, 10, 11), (23, 0, 1, 2, 3)
 _NEWEST_FIRST = (
     "so the rows seem to come newest first. Only a whole table or file can be turned round, "
@@ -34,222 +32,246 @@ _NEWEST_FIRST = (
 
 
 class Succession:
-    """Of one unit's rows. It never changes: `sift` returns its successor."""
+    """Of one unit's rows. Once handed out it never changes: `sift` returns its successor."""
 
     def __init__(self) -> None:
-        self._recent: tuple[Floats, ...] = ()
-        """The instant and the fingerprint of each remembered row."""
-        self._first: list[float] | None = None
-        self._floor = -np.inf
-        """Rows up to this instant have been forgotten."""
-        self._highest = self._latest = self._previous = -np.inf
-        """Of the rows taken; of the last that was taken; and of the last that came."""
-        self._sharing = 0
-        """How many rows running have come with the previous instant."""
-        self._opener = -1.0
-        """The fingerprint of the first of them."""
-        self._taken = 0
-        self._has_advanced = self._has_ties = self._has_twins = self._is_repeating = False
-        self._shift = 0.0
+        self.memory = Memory()
+        self.latest = self.before = -np.inf
+        """The instant of the last row that was taken, and the different one before that."""
+        self.time: Any = None
+        """The label of that row."""
+        self.previous = -np.inf
+        """The instant of the last row that came, taken or not."""
+        self.sharing, self.opener = 0, -1.0
+        """How many rows running have come with it, and the fingerprint of the first."""
+        self.is_repeating = self.is_behind = False
+        """Whether the last row was skipped, and whether rows with later times are remembered."""
+        self.has_advanced = self.has_ties = self.has_twins = False
+        """Whether a row has ever had a later time than the one before, the same time, or the same cells."""
+        self.shift = 0.0
         """The hours that local clocks have gone back."""
-        self.label: Any = None
-        """The time of the last row taken."""
+        self._put_off: tuple[tuple[float, Values], ...] = ()
+        """Single rows that are plainly new. Remembering them together costs as much as one alone."""
 
     @classmethod
     def reaching(cls, instant: float, time: Any, has_advanced: bool) -> "Succession":
         """Of rows up to this one, of which nothing else is known."""
         succession = cls()
-        succession._floor = succession._highest = succession._latest = succession._previous = instant
-        succession._first, succession._has_advanced, succession.label = [-np.inf, -1], has_advanced, time
+        succession.memory = Memory(first=[-np.inf, -1], floor=instant)
+        succession.latest = succession.previous = instant
+        succession.has_advanced, succession.time = has_advanced, time
         return succession
 
     def sift(
         self, rows: Rows, faults: Faults, clock: str, notes: list[Note], *, may_resume: bool
     ) -> tuple[Rows, "Succession"]:
         """The rows that are new. With `may_resume`, they may begin further back than it remembers."""
-        if rows.stamps is None:
-            return rows, self
-        instants, successor = rows.stamps[:, INSTANT], copy.copy(self)
-        timed = np.flatnonzero(instants == instants)
-        if not len(timed):
-            return rows[:0] if self._is_repeating else rows, self
-        own = rows if len(timed) == len(rows) else rows[timed]
-        if successor._take_all(own):
-            shifts: Floats | float = self._shift
+        assert rows.stamps is not None and rows.labels is not None
+        instants, successor = rows.stamps[:, INSTANT], self._copy()
+        shifts: Floats | float = self.shift
+        if successor._puts_off(instants, rows.values):
+            successor.time = rows.labels[0]
+        elif not len(timed := np.flatnonzero(instants == instants)):
+            return rows[:0] if self.is_repeating else rows, self
         else:
-            new, shifts = successor._take_each(rows, faults, clock, notes, may_resume)
-            rows, shifts = rows[new], shifts[new]
-        if successor._shift:
+            successor._catch_up()
+            if successor._take_all(instants[timed], fingerprints(rows.values)[timed]):
+                successor.time = rows.labels[timed[-1:]][0]
+            else:
+                new, shifts = _Sieve(successor, rows, faults, clock, notes, may_resume).run()
+                rows, shifts = rows[new], shifts[new]
+        if successor.shift:
             rows = rows.copy()
             assert rows.stamps is not None
             rows.stamps[:, INSTANT] += shifts
         return rows, successor
 
     def state(self) -> Json:
-        recent = self._remembered()
-        return vars(self) | {"_recent": recent}
+        whole = self._copy()
+        whole._catch_up()
+        return vars(whole) | {"memory": list(whole.memory), "time": label(self.time), "_put_off": []}
 
     @classmethod
     def restored(cls, state: Json) -> "Succession":
         succession = cls()
-        vars(succession).update(state, _recent=(state["_recent"],))
+        vars(succession).update(state, memory=Memory(*state["memory"]), _put_off=())
         return succession
 
-    def _take_all(self, rows: Rows) -> bool:
-        """The usual case, at array speed: time only goes on, and no row could be a repeat."""
-        assert rows.stamps is not None and rows.labels is not None
-        instants = rows.stamps[:, INSTANT]
-        steps = instants - np.concatenate([[self._highest], instants[:-1]])
-        least = steps.min()
-        if least < 0 or self._latest < self._highest or (least == 0 and self._is_repeating):
+    @property
+    def instant(self) -> float:
+        """That of the last row taken."""
+        return self._put_off[-1][0] if self._put_off else self.latest
+
+    def _copy(self) -> "Succession":
+        copy = object.__new__(Succession)
+        copy.__dict__ = self.__dict__.copy()
+        return copy
+
+    def _puts_off(self, instants: Floats, values: Values) -> bool:
+        if len(instants) > 1 or self.is_repeating or self.is_behind or not instants[0] > self.instant:
             return False
-        prints = _fingerprints(rows.values)
-        before = np.concatenate([self._recent[-1][-1:, 1] if self._taken else [-1], prints[:-1]])
-        starts = np.flatnonzero(steps)
-        if least == 0:
-            openers = np.append(self._opener, prints[starts])[np.cumsum(steps > 0)]
-            if not (self._has_ties and self._has_twins) and ((steps == 0) & (prints == openers)).any():
-                return False
-        self._has_twins |= bool((prints == before).any())
-        self._has_ties |= bool(least == 0)
-        self._has_advanced |= len(starts) > (self._first is None)
-        self._sharing = len(rows) - int(starts[-1]) if len(starts) else self._sharing + len(rows)
-        self._opener = float(prints[starts[-1]]) if len(starts) else self._opener
-        self._highest = self._latest = self._previous = float(instants[-1])
-        self._is_repeating, self.label = False, label(rows.labels[-1])
-        self._remember(np.array([instants, prints]).T)
+        count = len(self._put_off)
+        is_other = count and self._put_off[0][1].size != values.size
+        if is_other or count >= _ROWS_PUT_OFF or count * values.size > _CELLS_PUT_OFF:
+            self._catch_up()
+        self._put_off = (*self._put_off, (float(instants[0]), values.copy()))
         return True
 
-    def _take_each(
-        self, rows: Rows, faults: Faults, clock: str, notes: list[Note], may_resume: bool
-    ) -> tuple[Flags, Floats]:
-        """Which rows are new, and the shift of each."""
+    def _catch_up(self) -> None:
+        if self._put_off:
+            (instants, values), self._put_off = zip(*self._put_off, strict=True), ()
+            self._take_all(np.array(instants), fingerprints(np.concatenate(values)))
+
+    def _take_all(self, instants: Floats, prints: Floats) -> bool:
+        """The usual case, at array speed: time only goes on, and no row could be a repeat."""
+        earlier = np.concatenate([[self.latest], instants[:-1]])
+        least = (instants - earlier).min()
+        if least < 0 or self.is_behind or self.is_repeating:
+            return False
+        is_later = instants > earlier
+        starts = np.flatnonzero(is_later)
+        if least == 0 and not (self.has_ties and self.has_twins):
+            openers = np.append(self.opener, prints[starts])[np.cumsum(is_later)]
+            if (~is_later & (prints == openers)).any():
+                return False
+        self.has_twins |= bool(prints[0] == self.memory.last_print or (prints[1:] == prints[:-1]).any())
+        self.has_ties |= bool(least == 0)
+        self.has_advanced |= len(starts) > (self.memory.first is None)
+        if len(starts):
+            last = int(starts[-1])
+            self.sharing, self.opener, self.before = -last, float(prints[last]), float(earlier[last])
+        self.sharing += len(instants)
+        self.latest = self.previous = float(instants[-1])
+        self.memory = self.memory.plus(np.array([instants, prints]).T)
+        return True
+
+
+class _Sieve:
+    """Judges rows one by one, and brings a succession that nobody has seen yet up to date."""
+
+    def __init__(
+        self, past: Succession, rows: Rows, faults: Faults, clock: str, notes: list[Note], may_resume: bool
+    ) -> None:
         assert rows.stamps is not None and rows.labels is not None and rows.naming.scale is not None
-        pairs = np.array([rows.stamps[:, INSTANT], _fingerprints(rows.values)]).T
-        held = self._remembered().tolist()
-        seen, times = set(map(tuple, held)), Counter(instant for instant, _ in held)
-        new, shifts = np.zeros(len(rows), np.bool_), np.zeros(len(rows))
-        last_print, last_label, taken = held[-1][1] if held else -1, self.label, self._taken
-        # The same date is the same row, though a later export may have revised its cells.
-        is_trusted, kept = rows.naming.scale.is_dated and (faults.tolerated or may_resume), 0
+        self._past, self._rows, self._faults, self._clock, self._notes = past, rows, faults, clock, notes
+        self._labels, self._may_resume = rows.labels, may_resume
+        self._pairs = np.array([rows.stamps[:, INSTANT], fingerprints(rows.values)]).T
+        held = past.memory.since(np.nanmin(self._pairs[:, 0]))
+        self._seen, self._times = set(held), Counter(instant for instant, _ in held)
+        self._first, self._last_print, self._kept = past.memory.first, past.memory.last_print, 0
+        self._is_local = rows.naming.scale.kind == "date"
+        self._is_trusted = rows.naming.scale.is_dated and (faults.tolerated or may_resume)
+        """The same date is then the same row, though a later export may have revised its cells."""
+
+    def run(self) -> tuple[Flags, Floats]:
+        """Which rows are new, and the shift of each."""
+        past, pairs = self._past, self._pairs
+        new, shifts = np.zeros(len(pairs), np.bool_), np.zeros(len(pairs))
         for position, (instant, mark) in enumerate(pairs.tolist()):
             if instant != instant:
-                new[position] = not self._is_repeating
-                continue
-            is_tie = instant == self._previous
-            self._sharing, self._opener = (self._sharing + 1, self._opener) if is_tie else (1, mark)
-            may_start = instant < self._previous and (faults.tolerated or (may_resume and position == 0))
-            is_autumn = rows.naming.scale.kind == "date" and _is_autumn_change(self._latest, instant)
-            if is_tie and not self._is_repeating:
-                repeats = mark == self._opener and self._can_tell_repeats(rows.values[position], taken)
-                self._sharing = 1 if repeats else self._sharing
-            elif instant in times and instant > self._floor:
-                goes_on = self._is_repeating or (may_start and not is_autumn)
-                repeats = ((instant, mark) in seen or (is_trusted and goes_on)) and self._sharing <= times[
-                    instant
-                ]
-            else:
-                repeats = self._is_forgotten(instant, mark, may_start=may_start, is_trusted=is_trusted)
-            if repeats and not self._is_repeating:
-                other = ", with other values" * (instant in times and (instant, mark) not in seen)
-                time = label(rows.labels[position])
-                notes.append(
-                    Note(
-                        kept, f"The times from {time} on were seen before{other}, so their rows are skipped."
-                    )
-                )
-            self._is_repeating, self._previous = repeats, instant
-            if repeats:
-                continue
-            if instant < self._latest:
-                text = f"{clock} goes back from {label(last_label)} to {label(rows.labels[position])}"
-                if is_autumn:
-                    notes.append(
-                        Note(
-                            kept,
-                            f"The time in {text}, as local clocks do in autumn: the rows are read in order.",
-                        )
-                    )
-                    self._shift += HOUR
-                elif not self._went_back(rows, position, text, faults):
+                new[position] = not past.is_repeating
+            elif not self._skips(position, instant, mark):
+                if instant < past.latest and not self._may_go_back(position, instant):
                     break
-            self._first = self._first or [instant, mark]
-            self._has_advanced |= instant > self._latest > -np.inf
-            self._has_ties |= instant == self._latest
-            self._has_twins |= mark == last_print
-            self._latest, self._highest = instant, max(instant, self._highest)
-            seen.add((instant, mark))
-            times[instant] += 1
-            new[position], shifts[position], kept = True, self._shift, kept + 1
-            last_print, last_label, taken = mark, rows.labels[position], taken + 1
-        self.label = label(last_label)
-        self._remember(pairs[new & (pairs[:, 0] == pairs[:, 0])])
+                self._take(position, instant, mark)
+                new[position], shifts[position] = True, past.shift
+        past.memory = past.memory.plus(pairs[new & (pairs[:, 0] == pairs[:, 0])])
+        past.is_behind = past.latest < past.memory.reach
         return new, shifts
 
-    def _can_tell_repeats(self, cells: Values, taken: int) -> bool:
+    def _skips(self, position: int, instant: float, mark: float) -> bool:
+        past = self._past
+        is_tie = instant == past.previous
+        past.sharing, past.opener = (past.sharing + 1, past.opener) if is_tie else (1, mark)
+        if is_tie and not past.is_repeating:
+            repeats = mark == past.opener and self._can_tell_repeats(self._rows.values[position])
+            past.sharing = 1 if repeats else past.sharing
+        else:
+            repeats = self._was_seen(position, instant, mark)
+        if repeats and not past.is_repeating:
+            other = ", with other values" * (instant in self._times and (instant, mark) not in self._seen)
+            time = label(self._labels[position])
+            self._note(f"The times from {time} on were seen before{other}, so their rows are skipped.")
+        past.is_repeating, past.previous = repeats, instant
+        return repeats
+
+    def _can_tell_repeats(self, cells: Values) -> bool:
         """Whether two rows with one time and the same cells would be unheard of."""
-        is_unique = not self._has_twins and bool((cells % 1 > 0).any())
-        return taken >= _ROWS_TO_KNOW_HABITS and (not self._has_ties or is_unique)
+        past = self._past
+        is_unique = not past.has_twins and bool((cells % 1 > 0).any())
+        return past.memory.rows + self._kept >= _ROWS_TO_KNOW_HABITS and (not past.has_ties or is_unique)
 
-    def _is_forgotten(self, instant: float, mark: float, *, may_start: bool, is_trusted: bool) -> bool:
-        """Whether a row that it does not remember belongs among those that came long ago."""
-        if self._first is None or not self._has_advanced:
+    def _was_seen(self, position: int, instant: float, mark: float) -> bool:
+        past, first = self._past, self._first
+        may_start = instant < past.previous and (
+            self._faults.tolerated or (self._may_resume and not position)
+        )
+        if instant in self._times and instant > past.memory.floor:
+            goes_on = past.is_repeating or (may_start and not self._is_autumn(instant))
+            is_revised = self._is_trusted and goes_on and instant <= past.latest
+            return past.sharing <= self._times[instant] and (is_revised or (instant, mark) in self._seen)
+        if first is None or not past.has_advanced:
             return False
-        if instant < self._first[0]:
-            is_near = is_trusted and self._first[0] - instant < _LONGEST_REACH_BACK
-            return is_near and (self._is_repeating or may_start)
-        if instant == self._first[0] and not (is_trusted and may_start):
-            may_start = mark == self._first[1]
-        return instant <= self._floor and (self._is_repeating or may_start)
+        if instant < first[0]:
+            is_near = self._is_trusted and first[0] - instant < _LONGEST_REACH_BACK
+            return is_near and (past.is_repeating or may_start)
+        if instant > past.memory.floor:
+            # A row that was put in among those seen comes too late to be watched.
+            return past.is_repeating and self._is_trusted and 0 < past.before - instant < _LONGEST_REACH_BACK
+        if instant == first[0] and not (self._is_trusted and may_start):
+            may_start = mark == first[1]
+        return past.is_repeating or may_start
 
-    def _went_back(self, rows: Rows, position: int, text: str, faults: Faults) -> bool:
-        row = int(rows.arrived[position]) - faults.first_row
-        if not self._has_advanced:
-            return faults.add(row, f"{text} at its first step, {_NEWEST_FIRST}", outcome=None)
+    def _take(self, position: int, instant: float, mark: float) -> None:
+        past = self._past
+        past.has_advanced |= instant > past.latest > -np.inf
+        past.has_ties |= instant == past.latest
+        past.has_twins |= mark == self._last_print
+        if instant != past.latest:
+            past.before, past.latest = past.latest, instant
+        past.time = self._labels[[position]][0]
+        self._seen.add((instant, mark))
+        self._times[instant] += 1
+        self._first, self._last_print, self._kept = self._first or [instant, mark], mark, self._kept + 1
+
+    def _may_go_back(self, position: int, instant: float) -> bool:
+        past, faults = self._past, self._faults
+        text = f"{self._clock} goes back from {label(past.time)} to {label(self._labels[position])}"
+        row = int(self._rows.arrived[position]) - faults.first_row
+        if self._is_autumn(instant):
+            self._note(f"The time in {text}, as local clocks do in autumn: the rows are read in order.")
+            past.shift += HOUR
+            return True
+        # A stream's first step back may be a stray time. Its second is none.
+        if not past.has_advanced and (past.before > past.latest or not faults.tolerated):
+            return faults.add(row, f"{text} before it has gone forward, {_NEWEST_FIRST}", outcome=None)
         if faults.tolerated:
             return faults.add(row, text, outcome="the row is watched in the order in which it came")
-        before = rows.values[max(position - _ROWS_TO_KNOW_HABITS, 0) : position]
-        turns = (before == before[-1:]).all(axis=0) & (before != rows.values[position]).all(axis=0)
-        names = [
-            name for name, does in zip(rows.naming.names, turns, strict=True) if does and len(before) > 2
-        ]
-        stacked = (
-            f"if {quoted(names[0])} says whose rows they are, give --by (or --long). Otherwise "
-            if names
-            else ""
-        )
+        if self._is_trusted and past.before <= instant < past.latest - DAY:
+            # That row cannot be taken back, and refusing those after it would blind the monitor.
+            self._note(f"The time in {text}: the row before is taken to have been stamped wrongly.")
+            return True
+        stacked = _hint_of_units(self._rows, position)
         return faults.add(
             row, f"{text}: {stacked}sort the rows by time, or give --time none to keep their order"
         )
 
-    def _remember(self, pairs: Floats) -> None:
-        if not len(pairs):
-            return
-        self._first, self._taken = self._first or pairs[0].tolist(), self._taken + len(pairs)
-        self._recent = (*self._recent, pairs)
-        if len(self._recent) > _PIECES_KEPT_APART or len(pairs) > _PIECES_KEPT_APART:
-            self._recent = (self._remembered(),)
+    def _is_autumn(self, instant: float) -> bool:
+        latest = self._past.latest
+        if not (self._is_local and latest // HOUR == instant // HOUR and latest - instant >= 20 * MINUTE):
+            return False
+        moment = datetime(1970, 1, 1) + timedelta(microseconds=instant)
+        return moment.month in _MONTHS_OF_CLOCK_CHANGES and moment.hour in _HOURS_OF_CLOCK_CHANGES
 
-    def _remembered(self) -> Floats:
-        pairs = np.concatenate([np.empty((0, 2)), *self._recent])
-        if len(pairs) > ROWS_REMEMBERED:
-            # The lower of two, as one stray time far ahead must not make all before it look old.
-            self._floor = float(pairs[-ROWS_REMEMBERED - 1 :][:2, 0].min())
-        return pairs[-ROWS_REMEMBERED:].copy()
+    def _note(self, text: str) -> None:
+        self._notes.append(Note(self._kept, text))
 
 
-def _fingerprints(values: Values) -> Floats:
-    """Whole numbers, so that they are the same for any batch. Missing columns at the end change none."""
-    with np.errstate(over="ignore"):
-        cells = values.astype(np.float32)
-    cells[cells != cells] = 0
-    bits = cells.view(np.uint32)
-    weights = (np.arange(1, values.shape[1] + 1, dtype=np.uint32) * np.uint32(2_654_435_761)) ** 2 | 1
-    return np.asarray(((bits ^ (bits >> 15)) * weights).sum(axis=1, dtype=np.uint32), float)
-
-
-def _is_autumn_change(before: float, now: float) -> bool:
-    if not (before // HOUR == now // HOUR and before - now >= 20 * MINUTE):
-        return False
-    moment = datetime(1970, 1, 1) + timedelta(microseconds=now)
-    return moment.month in _MONTHS_OF_CLOCK_CHANGES and moment.hour in _HOURS_OF_CLOCK_CHANGES
+def _hint_of_units(rows: Rows, position: int) -> str:
+    """Names a column that was steady, and changed where time went back."""
+    before = rows.values[max(position - _ROWS_TO_KNOW_HABITS, 0) : position]
+    turns = np.flatnonzero(
+        (before == before[-1:]).all(axis=0) & (before != rows.values[position]).all(axis=0)
+    )
+    hint = "if {} says whose rows they are, give --by (or --long). Otherwise "
+    return hint.format(quoted(rows.naming.names[turns[0]])) if len(before) > 2 and len(turns) else ""

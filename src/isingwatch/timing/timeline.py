@@ -48,15 +48,15 @@ class Timeline:
 
     def place(self, count: int, stamps: Floats | None) -> Integers:
         """A row that is ahead of the cycle's clock gets no place of its own, but that of the row before."""
+        if count == 1 and stamps is not None and self._simply_follows(stamps[0].tolist()):
+            self._instants = np.concatenate([self._instants[1:], stamps[:, INSTANT]])
+            self.rows, self.stop = self.rows + 1, self.stop + 1
+            return np.array([self.stop - 1])
         moves = np.ones(count, np.int64)
         if self.pace is not None and stamps is not None and count:
             moves = self._moves(self.pace, stamps)
         places = self.stop - 1 + np.cumsum(moves)
-        if (
-            moves.max(initial=1) > 1
-            or not moves.all()
-            or self.stop - self._places[-1] != self.rows - self._rows[-1]
-        ):
+        if (moves != 1).any() or not self._is_in_step:
             placed = np.flatnonzero(moves)
             offsets = np.append(self._places[-1] - self._rows[-1], places[placed] - placed - self.rows)
             jumps = placed[offsets[1:] != offsets[:-1]]
@@ -90,6 +90,23 @@ class Timeline:
         vars(timeline).update(state, _rows=state["_rows"].tolist(), _places=state["_places"].tolist())
         timeline.pace = pace and Pace(**pace | {"cycles": tuple(pace["cycles"])})
         return timeline
+
+    @property
+    def _is_in_step(self) -> bool:
+        """Whether every row since the last jump has had a place of its own."""
+        return self.stop - self._places[-1] == self.rows - self._rows[-1]
+
+    def _simply_follows(self, stamp: list[float]) -> bool:
+        """What `_moves` says of almost every row, without the cost of arrays."""
+        pace = self.pace
+        if pace is None or not (0 <= stamp[INSTANT] - self._instants[-1] <= pace.longest_step):
+            return False
+        if pace.turn:
+            slots = pace.slots
+            lag = (stamp[pace.hand] - pace.origin) % pace.turn / pace.turn * slots - self.stop
+            if abs((lag + slots / 2) % slots - slots / 2) > _SLACK:
+                return False
+        return self._is_in_step
 
     def _moves(self, pace: Pace, stamps: Floats) -> Integers:
         """From each row's predecessor to its own place."""
