@@ -24,16 +24,16 @@ from isingwatch.cli.main import main as command_main
 SINGLE_ROWS = 3000
 
 
-def seconds(work):
+def seconds(work, runs=3):
     taken = []
-    for _ in range(3):
+    for _ in range(runs):
         start = time.process_time()
         work()
         taken.append(time.process_time() - start)
     return min(taken)
 
 
-def command(path, *options):
+def command(path, *options, runs=3):
     def run():
         sys.argv = ["isingwatch", "watch", str(path), *options, "--arl", "1e9", "--quiet"]
         try:
@@ -42,7 +42,7 @@ def command(path, *options):
             if ending.code:
                 raise
 
-    return seconds(run)
+    return seconds(run, runs)
 
 
 def write_csv(frame, path):

@@ -1,5 +1,6 @@
 """Spans of time, gaps, and cycles that follow the clock."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 import isingwatch as iw
 from isingwatch.core.durations import DAY, HOUR, WEEK, in_words, microseconds
 from isingwatch.core.settings import Settings
+from isingwatch.reading.frames import as_table
 from isingwatch.timing.cycles import find_cycles
 from isingwatch.timing.pace import Pace
 from isingwatch.timing.timeline import Timeline
@@ -152,7 +154,7 @@ def test_places_follow_the_clock_in_any_pieces():
     places = Timeline(pace).place(len(stamps), stamps)
     assert (places % 60 == minutes % 60).all()
     assert (
-        np.concatenate([timeline.place(len(part), part) for part in np.array_split(stamps, 700)]).tolist()
+        np.concatenate([timeline.place(len(part), part) for part in np.array_split(stamps, 1800)]).tolist()
         == places.tolist()
     )
     assert [timeline.row_at(place) for place in places.tolist()] == list(range(len(stamps)))
@@ -198,3 +200,55 @@ def test_a_trace_is_the_evidence_after_each_row(sensors, as_bits):
         expected.append(alarms[0].statistic if alarms else (monitor.evidence() or [np.nan])[0])
     np.testing.assert_array_equal(iw.watch(table, train=200, trace=True).statistics, expected)
     assert np.nanmax(expected) > 2 * np.nanmedian(expected)
+
+
+def test_a_cycle_that_training_could_not_show_is_found_once_alarms_recur(sensors, in_pieces, tmp_path):
+    table, settings = sensors(6000, "15min", link=5700, weekly=6), {"train": "3d", **QUIET}
+    alarms = iw.watch(table, report=tmp_path / "page.html", **settings)
+    [found] = [note.row for note in alarms.notes if "weekly cycle" in note.text]
+    assert named([alarm for alarm in alarms if alarm.row > found]) == [("a", "b")]
+    assert alarms.monitor.open_alarms == alarms[-1:]
+    assert alarms.monitor.training_rows == 288
+    assert in_pieces(table, (found - 9, found + 1), **settings).alarms == alarms
+    told_not_to = iw.watch(table, period="none", **settings)
+    assert any(found < alarm.row < 5700 for alarm in told_not_to)
+
+
+def test_a_period_that_the_rows_cannot_hold_is_refused_early_in_training(sensors):
+    monitor, table = iw.Monitor(train="30d", period="1w"), sensors(100, "1s")
+    monitor.update(table[:50])
+    assert "50 of about 2,592,000 rows" in monitor.describe()[-1]
+    with pytest.raises(iw.InputError, match="period may be at most"):
+        monitor.update(table[50:])
+
+
+def test_a_step_of_every_takes_late_rows_and_keeps_autumns_hours_apart(sensors):
+    table = sensors(600, "10min", start="2024-10-25", zone="Europe/Berlin")
+    assert iw.watch(table, every="1h", train=50).monitor.rows == 100
+    assert (
+        iw.watch(
+            sensors(2000, "1h", start="2024-09-01", zone="Europe/Berlin"), every="1d", train=50
+        ).monitor.rows
+        == 84
+    )
+    monitor, table = iw.Monitor(every="1min", train=10), sensors(120, "20s")
+    monitor.update(replace(as_table(table.iloc[[*range(59), 60, 59, *range(61, 100)]]), faults=[]))
+    monitor.finish()
+    assert monitor.rows == 34
+    monitor.update(table[100:])
+    monitor.finish()
+    assert [monitor.time_at(row)[-5:] for row in range(32, 40)] == [
+        f"{minute}:00" for minute in range(32, 40)
+    ]
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
+def test_times_in_text_are_saved_as_arrays(sensors, zone):
+    table, monitor = sensors(300, start="2024-10-26 12:00", zone=zone), iw.Monitor()
+    for row in table.assign(time=table.time.astype(str)).to_dict("records"):
+        monitor.update(row)
+    labels = [monitor.time_at(row) for row in range(300)]
+    assert list(map(pd.Timestamp, labels)) == list(table.time)
+    [(_, saved)] = monitor.state()["fleet"]["tracks"][0]["times"]
+    assert saved.nbytes <= 16 * 300
+    assert list(map(iw.Monitor.from_state(monitor.state()).time_at, range(300))) == labels

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import isingwatch as iw
+from isingwatch.monitor import roster
 from isingwatch.monitor.crowd import Share
 
 
@@ -83,3 +84,38 @@ def test_new_columns_take_the_places_of_those_long_gone():
         alarms += monitor.update(dict(zip(["a", "b", "c", f"pod{turn}"], bits.T, strict=True)))
     assert len(monitor.names) == 6
     assert [alarm.changes[0].nodes for alarm in alarms] == [("a", "pod11")]
+
+
+def by_time(tables):
+    return pd.concat(tables).sort_values("time", kind="stable")
+
+
+def test_a_shared_reference_and_every_give_the_same_alarms_in_any_pieces(sensors, in_pieces):
+    table = by_time(sensors(300, link=100, seed=unit).assign(unit=unit) for unit in range(6))
+    settings = {"by": "unit", "reference": sensors(800, seed=9), "every": "10min"}
+    alarms = iw.watch(table, **settings)
+    assert in_pieces(table, (3, 700), **settings).alarms == alarms
+    assert len({alarm.unit for alarm in alarms}) == 6
+
+
+def test_a_unit_with_few_rows_does_not_stop_the_fleet(sensors, machines):
+    table = by_time([*machines, sensors(30, "1D").assign(unit="rare")])
+    alarms = iw.watch(table, by="unit", train="1d", period="2h", arl=1e5)
+    assert [alarm.unit for alarm in alarms] == ["m1", "m2"]
+
+
+def test_newcomers_take_the_places_of_units_long_gone(sensors, in_pieces, monkeypatch, tmp_path):
+    monkeypatch.setattr(roster, "UNITS_ALWAYS_HELD", 3)
+    starts = pd.date_range("2024", periods=8, freq="15D")
+    table = by_time(
+        sensors(400, "1h", seed=turn, link=250 if turn in (1, 7) else None, start=start).assign(unit=turn % 7)
+        for turn, start in enumerate(starts)
+    )
+    settings = {"by": "unit", "train": 150, "arl": 1e5}
+    alarms = iw.watch(table, report=tmp_path / "page.html", **settings)
+    assert [alarm.unit for alarm in alarms] == [1, 0]
+    run = in_pieces(table, (1500, 2500), **settings)
+    assert run.alarms == alarms
+    for monitor in (alarms.monitor, run.monitor):
+        assert monitor.update(table) == []
+        assert (list(monitor.tracks), monitor.rows) == ([4, 5, 6, 0], len(table))

@@ -1,10 +1,13 @@
 """Rows that were seen before are skipped, and no others."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import isingwatch as iw
+from isingwatch.reading.frames import as_table
 from isingwatch.timing import memory
 
 
@@ -96,3 +99,35 @@ def test_a_file_that_goes_back_in_time_is_refused_by_its_line(sensors, tmp_path)
     sensors(300).assign(time=[*range(299), 7]).to_csv(tmp_path / "a.csv", index=False)
     with pytest.raises(iw.InputError, match=r"line 301\): column 'time' goes back from 298 to 7"):
         iw.watch(tmp_path / "a.csv")
+
+
+def test_single_rows_are_remembered_as_a_batch_is(sensors):
+    table = sensors(200)
+    states = [
+        fed(*parts)[1].state()["fleet"]["tracks"][0]["gate"] for parts in ([table], table.to_dict("records"))
+    ]
+    np.testing.assert_equal(*states)
+
+
+def test_a_row_put_in_among_those_seen_is_skipped_with_them(sensors):
+    table = sensors(400)
+    assert fed(table[:300].drop(100), table)[1].rows == 399
+
+
+@pytest.mark.parametrize("row", [0, 1, 100, 800])
+@pytest.mark.parametrize("stray", ["1970-01-01", "2035-05-05"])
+def test_a_stray_time_in_a_stream_spoils_no_training(sensors, row, stray):
+    table = sensors(1300, link=1100, daily=4)
+    table.loc[row, "time"] = pd.Timestamp(stray)
+    monitor = iw.Monitor(train="3d", arl=1e6)
+    [alarm] = monitor.update(replace(as_table(table), faults=[]))
+    assert (alarm.changes[0].nodes, monitor.rows) == (("a", "b"), 1300)
+    assert monitor.training_rows == 866 or row == 0
+    assert any("daily cycle" in note.text for note in monitor.take_notes())
+
+
+def test_a_time_far_ahead_does_not_make_update_refuse_all_after_it(sensors):
+    table = sensors(900, link=600)
+    table.loc[400, "time"] = pd.Timestamp("2035-05-05")
+    [alarm], monitor = fed(table[:401], table[390:402], table)
+    assert (alarm.changes[0].nodes, monitor.rows) == (("a", "b"), 900)

@@ -251,7 +251,8 @@ class Monitor:
 
     def take_notes(self) -> list[Note]:
         """What has happened since the last call that is worth knowing, such as a column going silent."""
-        notes = list(self._kit.notes)
+        # Each unit of a fleet counts its own rows.
+        notes = sorted(self._kit.notes, key=lambda note: note.row * (self.settings.by is None))
         self._kit.notes.clear()
         return notes
 

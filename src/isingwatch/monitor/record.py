@@ -110,6 +110,11 @@ class Record:
             self.look(track, None)
         self._cut(self._following, track)
 
+    def end_excerpts(self, track: "Track") -> None:
+        """Those that are not yet whole, for their models will not fit the rows to come."""
+        self._cut(self._following, track)
+        self._following = []
+
     def watched_rows(self, track: "Track") -> int:
         return max(track.rows - self.first_row - self.paused_rows - self.gaps.blind_rows, 0)
 
@@ -166,8 +171,7 @@ class Record:
         places = np.array([before.get(name, -1) for name in names], np.int64)
         if names[: len(self._names)] != self._names:
             # The models of these alarms know the columns by their old places.
-            self._cut(self._following, track)
-            self._following = []
+            self.end_excerpts(track)
         held = self._held.rows(self._held.start, self._held.stop)
         self._hold(
             names, np.column_stack([held, np.full(len(held), np.nan)])[:, places], self._held.stop, track

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,8 @@ from isingwatch.monitor.kit import Kit
 from isingwatch.monitor.labelling import labelled
 from isingwatch.monitor.lookout import Lookout, Step, unlimited
 from isingwatch.monitor.record import Record
-from isingwatch.monitor.training import Training, refuse_early, set_up
+from isingwatch.monitor.second_look import SecondLook
+from isingwatch.monitor.training import Training, refuse_early, set_up, trained_anew
 from isingwatch.reading.dates import label
 from isingwatch.reading.frames import shape_hint
 from isingwatch.reading.intake import Batch
@@ -62,6 +64,9 @@ class Track:
         self._lookout: Lookout | None = None
         self._early: Pile | None = None
         """The first rows with times, where the watcher was set up without any."""
+        self._second_look: SecondLook | None = None
+        self._first_training: int | None = None
+        """Its rows, once another watcher has taken over."""
         settings, width = kit.settings, microseconds(kit.settings.every)
         if kit.model is not None and unit is None and settings.by is None and (width or not settings.spans):
             # A model needs to see no row, unless it is to learn how often they come.
@@ -133,17 +138,19 @@ class Track:
             self._names = self._names or rows.naming.names
         if self._lookout is None and delivery.lookout is not None:
             self._begin(delivery.lookout)
+            if self.model is None and self._kit.settings.period is None and rows.naming.scale:
+                self._second_look = SecondLook() if rows.naming.scale.kind != "number" else None
             for _, alarm, _ in delivery.lookout.steps(held.joined(), unlimited) if held else ():
                 if alarm and not self.stopped:
                     alarms.append((int(rows.arrived[0]), self._raised(alarm, rows.naming.scale)))
                     if self.record:
                         self.record.look(self, alarms[-1][1])
         while len(rows) and not self.stopped:
-            count = self._until_event(rows, crowd)
+            count, before = self._until_event(rows, crowd), self.rows
             alarms += self._read(rows if count == len(rows) else rows[:count])
-            if count == len(rows):
+            if self.rows - before == len(rows):
                 break
-            rows = rows[count:]
+            rows = rows[self.rows - before :]
         return alarms
 
     def refuse_unwatched(self) -> None:
@@ -182,6 +189,8 @@ class Track:
     def training_rows(self) -> int:
         if self._lookout is None:
             return (self._training or Training()).expected_rows(self._kit.settings)
+        if self._first_training is not None:
+            return self._first_training
         places = self._lookout.watcher.rows_before_watching
         return places and self._lookout.timeline.row_at(places - 1) + 1
 
@@ -241,6 +250,8 @@ class Track:
             "share": list(self._share),
             "training": self._training and self._training.state(),
             "early": self._early and self._early.state(),
+            "second_look": self._second_look and self._second_look.state(),
+            "first_training": self._first_training,
             "lookout": self._lookout and self._lookout.state(),
             "record": self.record and self.record.state(self),
         }
@@ -253,6 +264,8 @@ class Track:
         self._gate, self._share = Gate.restored(state["gate"]), Share(*state["share"])
         self._training = state["training"] and Training.restored(state["training"])
         self._early = Pile.restored(state["early"])
+        self._second_look = state["second_look"] and SecondLook.restored(state["second_look"])
+        self._first_training = state["first_training"]
         if state["lookout"] is not None:
             saved = state["lookout"] | {"names": state["lookout"]["names"] or self.names}
             self._lookout = Lookout.restored(self._kit, self.unit, saved, words)
@@ -293,6 +306,7 @@ class Track:
     def _stride(self) -> float:
         """The most rows that may be read before there is something to do."""
         most = math.inf if self.record is None else self.record.next_look - self.rows
+        most = min(most, self._second_look.rows_left) if self._second_look else most
         return most if self._gate.succession.time is None else min(most, _LABELLED_ROWS_AT_ONCE)
 
     def _held_steps(self, count: int) -> Iterator[Step]:
@@ -302,6 +316,7 @@ class Track:
             count -= step
 
     def _read(self, rows: Rows) -> list[tuple[int, Alarm]]:
+        """All of them, unless it stops or another watcher takes over."""
         alarms, done, labels, lookout = [], 0, rows.labels, self._lookout
         was_watching = self.record is not None and self.watching
         for count, found, statistics in (
@@ -312,6 +327,7 @@ class Track:
             if self.record is not None:
                 self.record.take(self, rows[done : done + count].values_of(self.names or ()), was_watching)
                 was_watching = self.watching
+            is_held = count and self._second_look and self._second_look.lengths
             done += count
             self.rows += count
             alarm = found and self._raised(found, rows.naming.scale)
@@ -321,17 +337,30 @@ class Track:
                 self.statistics += statistics.tolist()
             if self.record is not None and (alarm is not None or self.rows == self.record.next_look):
                 self.record.look(self, alarm)
-            if self.stopped:
+            if is_held:
+                self._look_again(rows[done - count : done])
+            if self.stopped or self._lookout is not lookout:
                 break
         if self.open_alarms:
             self._close_alarms()
         return alarms
+
+    def _look_again(self, rows: Rows) -> None:
+        lookout, note = self.lookout, partial(self._kit.note, self.unit, self.rows - 1)
+        assert self._second_look is not None and lookout.timeline.pace is not None
+        if found := self._second_look.take(rows, lookout.timeline.pace, note):
+            if self.record:
+                self.record.end_excerpts(self)
+            self._first_training = self.training_rows
+            self._lookout = trained_anew(self._kit, self.unit, lookout, *found, self.rows)
 
     def _raised(self, alarm: Alarm, scale: Scale | None) -> Alarm:
         alarm = labelled(alarm, self._times, scale, self.unit, self._kit.settings.group)
         self.stopped = self._kit.settings.first
         if alarm.resolves is None:
             self.open_alarms = [*self.open_alarms, alarm]
+            if self._second_look and (pace := self.lookout.timeline.pace):
+                self._second_look.hear_alarm(pace, len(self.lookout.names), self.training_rows)
         return alarm
 
     def _close_alarms(self) -> None:

@@ -1,5 +1,6 @@
 """Rows with times wait until training would end, for they decide how the watcher is to be set up."""
 
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from isingwatch.core.durations import microseconds
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import FEWEST_TRAINING_ROWS, Settings
 from isingwatch.monitor.kit import Kit
-from isingwatch.monitor.lookout import Lookout
+from isingwatch.monitor.lookout import Lookout, unlimited
 from isingwatch.reading.stamps import INSTANT
 from isingwatch.timing.pace import Pace, refuse_stacked_units
 from isingwatch.timing.rows import Pile, Rows
@@ -44,6 +45,8 @@ class Training(NamedTuple):
             steps = np.nan_to_num(np.diff(instants, prepend=instant))
             passed = np.cumsum(np.append(elapsed, steps.clip(-span / 4, span / 4)))
             is_over = (passed[1:] >= span) & ((steps <= span / 4) | (passed[:-1] >= span))
+            # One unit whose rows are few must not stop a fleet.
+            is_over &= self.rows + timed >= FEWEST_TRAINING_ROWS * (settings.by is not None)
             if is_over.any():
                 enough = min(enough, self.rows + int(timed[is_over.argmax()]))
                 seen = min(seen, enough + 1)
@@ -82,6 +85,17 @@ def set_up(
         names = own if len(own) > len(settings.given) else names
     train = _places_to_train(rows, pace, settings)
     return Lookout(kit, unit, _names_in_training(rows, names), Timeline(pace), train, times_arl)
+
+
+def trained_anew(kit: Kit, unit: Node | None, old: Lookout, rows: Rows, pace: Pace, stop: int) -> Lookout:
+    """In the place of the `old` one, from the unit's latest `rows`: those before `stop`."""
+    train = int(Timeline(pace).place(len(rows), rows.stamps)[-1]) + 1
+    lookout = Lookout(kit, unit, old.names, Timeline(pace, stop - len(rows)), train, old.times_arl)
+    own = Rows(
+        rows.values_of(old.names), rows.naming._replace(names=old.names), rows.arrived, None, rows.stamps
+    )
+    deque(lookout.steps(own, unlimited), maxlen=0)
+    return lookout
 
 
 def refuse_early(kit: Kit, held: Pile, before: int) -> None:

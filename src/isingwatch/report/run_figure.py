@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from isingwatch.core.alarm import Alarm
+from isingwatch.core.errors import InputError
 from isingwatch.monitor.monitor import Monitor
 from isingwatch.report import alarm_words, summary
 from isingwatch.report.contents import Contents
@@ -22,6 +23,10 @@ def plot_run(monitor: Monitor, alarms: Sequence[Alarm], chosen: int | None) -> A
     contents = Contents(monitor)
     alarm = alarms[-1 if chosen is None else chosen] if alarms else None
     unit = next(iter(contents.records)) if alarm is None else alarm.unit
+    if unit not in contents.records:
+        raise InputError(
+            f"unit {unit} left long ago and has been forgotten: the report still shows its alarms"
+        )
     scene = None if alarm is None or chosen is None else contents.scene(alarm)
     figure = new_figure(10, 3.2 if scene is None else 7)
     if alarm is None or scene is None:

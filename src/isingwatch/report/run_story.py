@@ -173,9 +173,11 @@ def _paint(contents: Contents, alarm: Alarm, other: Alarm | None, painter: Paint
         return None
     settings = monitor.settings
     causes = ["the cycle"] * bool(settings.periods) + ["the given columns"] * bool(settings.given)
+    # A unit that has been forgotten has no track.
+    names = monitor.model.nodes if monitor.model else monitor.tracks.get(alarm.unit, monitor).names
     return painter.change(
         *scene,
-        len((monitor.model.nodes if monitor.model else monitor.tracks[alarm.unit].names) or ()),
+        len(names or ()),
         f", allowing for {' and '.join(causes)}" * bool(causes),
         other.change_row if other else None,
     )

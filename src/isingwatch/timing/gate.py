@@ -46,12 +46,11 @@ class Gate(NamedTuple):
             return rows, self
         width = None if batch.table and batch.table.on_clock else microseconds(settings.every)
         rows, succession = self.succession.sift(rows, faults, clock.name, notes, may_resume=may_resume)
-        if width is not None:
-            notes[:] = [Note(0, note.text) for note in notes]
         if width is None or not len(rows):
             return rows, Gate(succession, self.waiting, self.step)
         steps = _steps(rows, width, self.step)
         starts = np.flatnonzero(steps != np.append(self.step if self.waiting else steps[0], steps[:-1]))
+        notes[:] = [Note(int(starts.searchsorted(note.row, "right")), note.text) for note in notes]
         if not len(starts):
             return rows[:0], Gate(succession, Pile.on(self.waiting, rows), float(steps[0]))
         gate, ended = (

@@ -22,7 +22,9 @@ _USUAL = 0.97
 _BUSY_ROWS, _BUSY, _MOST_SLOTS_A_ROW = 8, 0.05, 2.5
 """Uneven rows get places at the rate of their busier stretches, or they would get ahead of the clock."""
 _MOST_MISSING = 0.05
+_SHORTEST_CYCLE = 1.9
 _SPARSEST = 20
+"""A time that is further off than this many times the rows' own length is a stray."""
 _NAMES = {DAY: "daily", WEEK: "weekly"}
 _FEWEST_SHARED_TIMES = 12
 
@@ -81,7 +83,10 @@ class Pace:
         if settings.cycles:
             pace = pace._with_rows(settings.cycles, timed.stamps[:, INSTANT])
         elif settings.periods:
-            pace = pace._with_spans([microseconds(period) or 0 for period in settings.periods])
+            periods = [microseconds(period) or 0 for period in settings.periods]
+            # A unit whose rows are too few to show a cycle must not stop a fleet.
+            periods = [span for span in periods if settings.by is None or span >= _SHORTEST_CYCLE * pace.step]
+            pace = pace._with_spans(periods) if periods else pace
         elif note and settings.period is None and timed.naming.scale and timed.naming.scale.kind != "number":
             pace = pace._with_cycles_found(timed, note)
         return replace(pace, origin=float(timed.stamps[0, pace.hand]))
@@ -126,7 +131,7 @@ class Pace:
         return f"a row comes {'' if self.is_even else 'about '}every {in_words(self.step / SECOND)}"
 
     def _with_spans(self, spans: list[int]) -> "Pace":
-        if spans[0] < 1.9 * self.step:
+        if spans[0] < _SHORTEST_CYCLE * self.step:
             raise InputError(f"period is {spelled(spans[0])}, but {self._rate}: a cycle needs at least two")
         shared = math.gcd(*spans)
         slots = math.ceil(shared / self.slot - 1e-6)

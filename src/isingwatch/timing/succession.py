@@ -242,9 +242,12 @@ class _Sieve:
             self._note(f"The time in {text}, as local clocks do in autumn: the rows are read in order.")
             past.shift += HOUR
             return True
-        # A stream's first step back may be a stray time. Its second is none.
-        if not past.has_advanced and (past.before > past.latest or not faults.tolerated):
-            return faults.add(row, f"{text} before it has gone forward, {_NEWEST_FIRST}", outcome=None)
+        if not past.has_advanced:
+            # A stream's first step back may be from a stray time, or to one. Its second is neither.
+            if past.before > past.latest or not faults.tolerated:
+                return faults.add(row, f"{text} before it has gone forward, {_NEWEST_FIRST}", outcome=None)
+            self._note(f"The time in {text}: the rows are read in order.")
+            return True
         if faults.tolerated:
             return faults.add(row, text, outcome="the row is watched in the order in which it came")
         if self._is_trusted and past.before <= instant < past.latest - DAY:

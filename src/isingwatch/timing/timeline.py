@@ -24,15 +24,15 @@ _CHANGE_OF_CLOCKS = 2 * HOUR
 
 
 class Timeline:
-    def __init__(self, pace: Pace | None) -> None:
+    def __init__(self, pace: Pace | None, first_row: int = 0) -> None:
         """Without a pace, rows are their own places, and it need not be shown them."""
         self.pace = pace
-        self.rows = self.stop = 0
-        """How many rows it has placed, and the place after the last."""
+        self.rows, self.stop = first_row, 0
+        """The row and the place after the last that it has placed."""
         self.told_until = 0
         """Up to this row, the user has been told of rows that got no place."""
         self._instants: Floats = np.full(_STEPS_KEPT + 1, np.nan)
-        self._rows, self._places = [0], [0]
+        self._rows, self._places = [first_row], [0]
         """Of each row that does not simply follow the one before."""
 
     def take_up(self, pace: Pace | None, latest: Rows, rows: int) -> None:
@@ -123,7 +123,7 @@ class Timeline:
         blanks = np.minimum(missing, LONGEST_GAP)
         if pace.turn:
             is_far = (steps > pace.turn / 2 - pace.step) & is_gap | (steps < -_CHANGE_OF_CLOCKS)
-            is_far[0] |= not self.rows
+            is_far[0] |= not self.stop
             return self._moves_by_clock(pace, stamps[:, pace.hand], blanks, is_far)
         if pace.cycles:
             blanks += (missing * pace.counts_gaps - blanks) % pace.slots
