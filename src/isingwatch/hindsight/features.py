@@ -28,8 +28,9 @@ from isingwatch.learned.values.scan.link_scan import influences
 from isingwatch.stats.correlation import correlations
 
 _LINK_SHARES = (0.28, 0.1, 0.03)
-_SHARES = {"value": 0.07, "level": 0.03, "size": 0.06, "ties": 0.04, "network": 0.39}
+_SHARES = {"value": 0.07, "level": 0.03, "size": 0.06, "ties": 0.07, "network": 0.36}
 _KIN = 16
+_MOST_FACTORS = 2
 _SIZE_PER_CORRELATION = 1.8
 """A mean size of 0.8 moves by this many times `min_change`, when the spread does by the monitor's factor."""
 _DAMPING, _DAMPED_SLOPE = 0.25, 0.53
@@ -163,7 +164,7 @@ class Features:
             *(LinkGroup(links, scores, kind, ~repeats) for kind in range(len(_LINK_SHARES))),
             *self._levels(views),
             *self._of_families(views),
-            self._ties(views, split),
+            *self._ties(views, split),
         ]
         return [group for group in groups if len(group)]
 
@@ -203,33 +204,34 @@ class Features:
                     _SIZE_PER_CORRELATION if is_size else 1.0,
                 )
 
-    def _ties(self, views: Floats, split: int | None) -> NodeGroup:
+    def _ties(self, views: Floats, split: int | None) -> Iterator[NodeGroup]:
+        """Each column's correlation with what the others predict of it, and with each of their factors."""
         predictor = self._predictor
-        has_factor = bool(len(predictor.residual.factors))
-        columns = np.flatnonzero(
-            predictor.residual.predicts
-            | (predictor.roles.watched & has_factor & (self.viewed.nodes.codes == 0))
-        )
-        sides = tied_to(predictor, views, columns)
-        scores = np.nan_to_num(np.rint(UNIT * _standard(sides, split).clip(-CLIP, CLIP)), nan=MISSING)
-        places = np.arange(len(columns))
-        return NodeGroup(
-            [Story("ties", View.RESIDUAL, column, loose=True) for column in columns.tolist()],
-            _damped_influences(scores.astype(np.int8), places, len(columns) + places),
-            _SHARES["ties"],
-            1.0,
-        )
+        plain = np.flatnonzero(predictor.roles.watched & (self.viewed.nodes.codes == 0))
+        factors = range(min(len(predictor.residual.factors), _MOST_FACTORS))
+        for factor in (-1, *factors):
+            columns = plain if factor >= 0 else np.flatnonzero(predictor.residual.predicts)
+            sides = _standard(tied_to(predictor, views, columns, factor), split)
+            scores = np.where(sides == sides, np.rint(UNIT * sides.clip(-CLIP, CLIP)), MISSING).astype(np.int8)
+            places = np.arange(len(columns))
+            yield NodeGroup(
+                [Story("ties", View.RESIDUAL, column, family=factor, loose=True) for column in columns.tolist()],
+                _damped_influences(scores, places, len(columns) + places),
+                _SHARES["ties"] / (1 + len(factors)),
+                1.0,
+            )
 
 
-def tied_to(predictor: Predictor, views: Floats, columns: Integers) -> Floats:
-    """The columns' innovations, then what the others predict of each or, if nothing, their factor."""
-    innovations, expected = views[:, View.INNOVATION], predictions(predictor, views)
-    if len(alone := columns[~predictor.residual.predicts[columns]]):
-        shares = np.nan_to_num(innovations).clip(-2 * CLIP, 2 * CLIP) * predictor.residual.factors.loadings[0]
-        expected[:, alone] = shares.sum(axis=1, keepdims=True) - shares[:, alone]
-        # The factor goes with most columns.
-        expected[:, alone] *= np.sign(predictor.residual.factors.loadings[0].sum()) or 1
-    return np.hstack([innovations[:, columns], expected[:, columns]])
+def tied_to(predictor: Predictor, views: Floats, columns: Integers, factor: int) -> Floats:
+    """The columns' innovations, then a factor of the others or, for -1, what the others predict of each."""
+    innovations = views[:, View.INNOVATION]
+    if factor < 0:
+        return np.hstack([innovations[:, columns], predictions(predictor, views)[:, columns]])
+    loadings = predictor.residual.factors.loadings[factor]
+    shares = np.nan_to_num(innovations).clip(-2 * CLIP, 2 * CLIP) * loadings
+    # It is turned so that each column mostly goes with it.
+    others = (shares.sum(axis=1, keepdims=True) - shares[:, columns]) * np.where(loadings[columns] < 0, -1, 1)
+    return np.hstack([innovations[:, columns], others])
 
 
 def _tightness_of_those_present(weights: Floats, views: Floats) -> Floats:

@@ -94,9 +94,12 @@ class StepSearch:
                     for index, row in enumerate(rows)
                     if evidence[index] >= needed
                 ]
-            index = int(evidence.argmin())
-            del rows[index]
-            self._settle(rows, index - 1, index, fit)
+            # Far from each other, steps that are plainly not needed can go together.
+            padded = np.pad(evidence, 1, constant_values=np.inf)
+            weak = (evidence < _WORTH_A_TRY) & (evidence < padded[:-2]) & (evidence <= padded[2:])
+            for index in sorted({*np.flatnonzero(weak).tolist(), int(evidence.argmin())}, reverse=True):
+                del rows[index]
+                self._settle(rows, index - 1, index, fit)
         return []
 
     def _cost(self, rows: list[int]) -> float:

@@ -61,8 +61,9 @@ class Account:
             )
             return self._named(Change((story.column,), "shifted", before, after))
         if story.loose and story.other < 0:
+            factor = story.family if story.aspect == "ties" else -1
             sides = [
-                tied_to(self._predictor, side, np.array([story.column])).clip(-_FARTHEST, _FARTHEST)
+                tied_to(self._predictor, side, np.array([story.column]), factor).clip(-_FARTHEST, _FARTHEST)
                 for side in self._sides
             ]
             return self._named(link_change((story.column,), *(correlation(*side.T) for side in sides)))
@@ -95,6 +96,8 @@ class Account:
 
     def _retold(self, story: Story) -> Story:
         """A residual that grew or shrank while its column did not is about links, most simply about one."""
+        if story.aspect == "ties" and story.family >= 0:
+            return story
         if story.aspect == "size" and size_score(self._contrast, story.column) > _PLAINLY:
             return story._replace(view=View.INNOVATION)
         if (

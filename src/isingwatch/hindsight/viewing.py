@@ -91,8 +91,10 @@ class Viewed:
             return values
         seen = values == values
         for node in dict.fromkeys(other for own in story.columns for other in self._curves.get(own, ())):
-            level = self.views[rows, View.VALUE, node]
-            parts = robust.quantiles(level[:, None], _PARTS_OF_A_CURVE)[:, 0].searchsorted(level)
+            if node not in self._parts:
+                level = self.views[:, View.VALUE, node]
+                self._parts[node] = robust.quantiles(level[:, None], _PARTS_OF_A_CURVE)[:, 0].searchsorted(level)
+            parts = self._parts[node][rows]
             counts = np.bincount(parts[seen], minlength=len(_PARTS_OF_A_CURVE) + 1)
             values = (
                 values - (np.bincount(parts[seen], values[seen], len(counts)) / np.maximum(counts, 1))[parts]
@@ -108,7 +110,7 @@ class Viewed:
         predictor.roles, predictor.paced = self._roles, predictor.paced[:0]
         self.views = Viewer(predictor, 0, len(raw)).views(raw, 0, 0)
         """Row x view x node. All rows have one fit: fits to other rows would differ where blocks meet."""
-        self._curves = _curves(predictor)
+        self._curves, self._parts = _curves(predictor), dict[int, Integers]()
         # Until a column's past is known, its predictions are worse than later ones.
         for node in np.flatnonzero(predictor.past.remembers).tolist():
             reach = np.flatnonzero(predictor.past.weights[:, node])[-1] + 1
