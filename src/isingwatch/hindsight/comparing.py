@@ -21,6 +21,7 @@ from isingwatch.hindsight.weighing import Weigher
 from isingwatch.learned.values.features.past import REACH
 
 FEWEST_ROWS, FEWEST_TRIALS = 10, 3
+_CLOSE = 3
 MOST_WEIGHED = 500
 """Of each group of features."""
 
@@ -45,7 +46,9 @@ def compare(sides: Sides, settings: Settings, alpha: float, unit: Any = None, un
     before, after = sides.record.places[sides.before], sides.record.places[sides.after]
     trials = None if sides.trials is None else sides.trials[np.append(sides.before, sides.after)]
 
-    weigher = Weigher(Laws(len(before) + len(after), len(before)), settings.smallest_change, [len(before)])
+    # Where one side runs on into the other, so does whatever is slow in them.
+    seam = -1 if 0 < after[0] - before[-1] <= _CLOSE else len(before)
+    weigher = Weigher(Laws(len(before) + len(after), seam), settings.smallest_change, [len(before)])
 
     def contrasted() -> Contrast:
         return Contrast(viewed, before, after, weigher, trials)

@@ -212,10 +212,15 @@ class Features:
         for factor in (-1, *factors):
             columns = plain if factor >= 0 else np.flatnonzero(predictor.residual.predicts)
             sides = _standard(tied_to(predictor, views, columns, factor), split)
-            scores = np.where(sides == sides, np.rint(UNIT * sides.clip(-CLIP, CLIP)), MISSING).astype(np.int8)
+            scores = np.where(sides == sides, np.rint(UNIT * sides.clip(-CLIP, CLIP)), MISSING).astype(
+                np.int8
+            )
             places = np.arange(len(columns))
             yield NodeGroup(
-                [Story("ties", View.RESIDUAL, column, family=factor, loose=True) for column in columns.tolist()],
+                [
+                    Story("ties", View.RESIDUAL, column, family=factor, loose=True)
+                    for column in columns.tolist()
+                ],
                 _damped_influences(scores, places, len(columns) + places),
                 _SHARES["ties"] / (1 + len(factors)),
                 1.0,

@@ -63,8 +63,11 @@ class StepSearch:
 
     def at(self, row: int) -> tuple[float, float]:
         """The evidence for one step at this row, and its size."""
+        counts = self._series.counts
+        if min(counts[row], counts[-1] - counts[row]) < SHORTEST_REGIME:
+            return 0.0, 0.0
         blocks = self._blocks([row])
-        plain, trust, size = self._weigh(blocks, [row], 0, blocks.fit([row]))
+        plain, trust, size = self._weigh(blocks, [row], 0, blocks.fit([row]), is_sought=False)
         return plain * trust, size
 
     def steps(self, chance: float) -> list[Step]:
@@ -185,7 +188,9 @@ class StepSearch:
     def _around(self, rows: list[int], index: int) -> list[int]:
         return [0, *rows, self._laws.rows][index : index + 3]
 
-    def _weigh(self, blocks: Blocks, rows: list[int], index: int, fit: Fit) -> tuple[float, float, float]:
+    def _weigh(
+        self, blocks: Blocks, rows: list[int], index: int, fit: Fit, *, is_sought: bool = True
+    ) -> tuple[float, float, float]:
         """One step beside the others: its evidence under normal laws, the share to trust, and its size."""
         others = rows[:index] + rows[index + 1 :]
         plain = max(fit.nats - blocks.fit(others).nats, 1e-9)
@@ -197,7 +202,9 @@ class StepSearch:
             start, row, stop = self._around(rows, index)
             near = self._series.loudness(max(start, row - _NEAR), row, min(stop, row + _NEAR))
             loudness = max(loudness, near / _NEAR_BY_CHANCE if near < np.inf else 1)
-        evidence = plain * (abs(size) > self._least) / loudness
+        # Louder noise weakens only the evidence against noise. But a search is drawn to the loud places.
+        evidence = plain / loudness if is_sought else min(plain, max(plain, score**2 / 2) / loudness)
+        evidence *= abs(size) > self._least
         # A step that rests on few blocks has the heavy tails of the feature's other moves: Student's.
         variance, kurtosis = blocks.bursts(rows)
         kurtosis = (max(kurtosis, self._prior.kurtosis) - _PLAIN_KURTOSIS) / max(variance / error**2, 1)

@@ -93,7 +93,9 @@ class Viewed:
         for node in dict.fromkeys(other for own in story.columns for other in self._curves.get(own, ())):
             if node not in self._parts:
                 level = self.views[:, View.VALUE, node]
-                self._parts[node] = robust.quantiles(level[:, None], _PARTS_OF_A_CURVE)[:, 0].searchsorted(level)
+                self._parts[node] = robust.quantiles(level[:, None], _PARTS_OF_A_CURVE)[:, 0].searchsorted(
+                    level
+                )
             parts = self._parts[node][rows]
             counts = np.bincount(parts[seen], minlength=len(_PARTS_OF_A_CURVE) + 1)
             values = (

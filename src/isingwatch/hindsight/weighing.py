@@ -12,6 +12,7 @@ from isingwatch.hindsight.steps import StepSearch
 
 _ROUNDS = 24
 _FEWEST_KIN = 4
+_COST_OF_A_STEP = 4.0
 _BURST, _BURST_OF_RANKS = 32, 16
 _TURNS_TO_SHOW, _TURNS_IF_SHARED = 10, 4
 """A table must be so many times as long as a memory, or that could be imagined to do anything."""
@@ -20,7 +21,7 @@ _SPARED = 2
 
 
 class Weigher:
-    """For series with the rows of `laws`. All columns may well have these `steps`, but few links."""
+    """For series with the rows of `laws`. Any feature may well have these `steps`."""
 
     def __init__(self, laws: Laws, min_change: float, steps: Sequence[int] = ()) -> None:
         self.laws, self._min_change, self._steps = laws, min_change, steps
@@ -34,13 +35,18 @@ class Weigher:
         return part
 
     def search(self, group: Group, feature: int, values: Floats, *, may_wander: bool) -> StepSearch:
-        known, key, steps = self._of_nodes, cast(object, group), self._steps
-        if isinstance(group, LinkGroup):
-            known, key, steps = self._of_links, group.kind, ()
+        known, key = (
+            (self._of_links, group.kind)
+            if isinstance(group, LinkGroup)
+            else (self._of_nodes, cast(object, group))
+        )
         story = group.story(feature)
         if key not in known:
             known[key] = Kin(
-                self.laws, group, steps, len(self.laws.vague) if story.aspect == "level" else self.laws.steady
+                self.laws,
+                group,
+                self._steps,
+                len(self.laws.vague) if story.aspect == "level" else self.laws.steady,
             )
         kin = known[key]
         prior = Prior(
@@ -52,7 +58,7 @@ class Weigher:
 
 
 class Kin:
-    """A sample of a group's features, under the first `count` laws. They may all have these `steps`."""
+    """A sample of a group's features, under the first `count` laws. Each may have these `steps`."""
 
     def __init__(self, laws: Laws, group: Group, steps: Sequence[int], count: int) -> None:
         self._laws, self._features, vague = laws, group.sample(), laws.vague[:count]
@@ -65,7 +71,9 @@ class Kin:
             Blocks(Series(values), laws, edges, vague) for _, values in each_series(group, self._features)
         ]
         self.kurtosis = float(np.median([blocks.bursts(steps, _SPARED)[1] for blocks in sample]))
-        fits = np.array([blocks.likelihoods(steps)[0] for blocks in sample])
+        fits = np.array([blocks.likelihoods()[0] for blocks in sample])
+        if steps:
+            fits = np.logaddexp(fits, [blocks.likelihoods(steps)[0] - _COST_OF_A_STEP for blocks in sample])
         fits, weights = np.exp(fits - fits.max(axis=1, keepdims=True)), vague
         # Expectation and maximisation, for the share of the group that has each law.
         for _ in range(_ROUNDS):
