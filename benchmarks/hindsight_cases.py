@@ -80,6 +80,13 @@ def step_in_slow(rng):
     return table, [1500], {}
 
 
+def large_offset(rng):
+    """Under a slow load, one sensor reads seven times its noise too high, for a while."""
+    table = laws.STEADY["offset"](rng, 3000)
+    table[1000:2000, 5] += 1
+    return table, [1000, 2000], {}
+
+
 def spreads(rng):
     table = chains(rng, 3000)
     table[1000:, 3] *= 1.5
@@ -155,6 +162,17 @@ def mixed(rng):
 
 CASES = [
     *(weak_link, short_table, toggling, close_together, episode, near_the_end, gradual, levels, short_fault),
-    *(staircase, step_in_slow, spreads, stuck, network, heavy_tails, with_gaps, with_cycle, with_load),
+    *(
+        staircase,
+        step_in_slow,
+        large_offset,
+        spreads,
+        stuck,
+        network,
+        heavy_tails,
+        with_gaps,
+        with_cycle,
+        with_load,
+    ),
     *(two_columns, two_valued, rare_events, mixed),
 ]

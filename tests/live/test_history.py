@@ -191,3 +191,11 @@ def test_a_bad_query_is_refused_in_one_line(query, message, command, prometheus)
 def test_options_that_make_no_sense_are_refused(options, message, command, prometheus):
     result = command("--prometheus", prometheus.url, "--query", "latency", *options)
     assert (result.status, message in result.err) == (2, True)
+
+
+def test_looking_back_on_a_range(prometheus, command):
+    source = ("--prometheus", prometheus.url, "--query", "latency", "--query", "pod", *RANGE[:6], "--json")
+    (change,) = command(*source, verb="segment").alarms
+    assert change["suspects"][0] == SERVICES[1]
+    assert abs(datetime.fromisoformat(change["change_time"]).timestamp() - FIRST - 800 * STEP) < 20 * STEP
+    assert SERVICES[1] in command(*source, "--at", change["change_time"], verb="compare").alarms[0]["nodes"]

@@ -51,8 +51,8 @@ def frame(request):
 def command(monkeypatch, capsys):
     """`isingwatch watch` in this process, which is much quicker than starting one."""
 
-    def command(*arguments):
-        monkeypatch.setattr(sys, "argv", ["isingwatch", "watch", *map(str, arguments)])
+    def command(*arguments, verb="watch"):
+        monkeypatch.setattr(sys, "argv", ["isingwatch", verb, *map(str, arguments)])
         with pytest.raises(SystemExit) as ending:
             main()
         out, err = capsys.readouterr()

@@ -60,6 +60,7 @@ def compare(sides: Sides, settings: Settings, alpha: float, unit: Any = None, un
             offsets[after, found.story.column] = found.size
         viewed.set_aside(offsets)
         contrast = contrasted()
+    levels *= settings.shifts
     features = Features(viewed)
     told = distinct(contrast, levels + contrast.others(features, alpha, MOST_WEIGHED), alpha)
     changes = [

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers
-from isingwatch.hindsight.features import Features, Group, each_series, value_group
+from isingwatch.hindsight.features import Features, value_group
+from isingwatch.hindsight.groups import Group, each_series
 from isingwatch.hindsight.screen import screen_split
 from isingwatch.hindsight.steps import tail
 from isingwatch.hindsight.trials import between_trials

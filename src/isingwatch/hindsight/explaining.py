@@ -31,7 +31,9 @@ class Explanation(NamedTuple):
 def explain(contrast: Contrast, features: Features, clue: Story, odds: float, alpha: float) -> Explanation:
     """The `clue` that found the change had all rows to go by, and leads if the two regimes show less."""
     alpha /= _STRICTER
-    found = contrast.levels(alpha) + contrast.others(features, alpha, _WEIGHED_IN_A_GROUP)
+    found = contrast.levels(alpha) * features.viewed.settings.shifts + contrast.others(
+        features, alpha, _WEIGHED_IN_A_GROUP
+    )
     told, account = distinct(contrast, found, alpha)[:MOST_CHANGES], Account(contrast, features)
     stories = [each.story for each in told]
     if not told or (

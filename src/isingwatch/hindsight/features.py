@@ -1,14 +1,14 @@
-"""The default monitor's features, in groups of kin, each with its share of `alpha`."""
+"""The default monitor's features, as series over a finished table."""
 
 from collections.abc import Iterator
 from copy import copy
-from dataclasses import dataclass, replace
-from typing import TypeAlias
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtri
 
-from isingwatch.core.arrays import Flags, Floats, Integers, Values
+from isingwatch.core.arrays import Floats, Integers
+from isingwatch.hindsight.groups import Group, LinkGroup, NodeGroup, damped_influences
 from isingwatch.hindsight.viewing import Viewed
 from isingwatch.learned.findings import LEVEL_PER_CORRELATION
 from isingwatch.learned.values.explain.stories import Story, predictions
@@ -24,95 +24,15 @@ from isingwatch.learned.values.features.families import (
 )
 from isingwatch.learned.values.features.links import MISSING, UNIT, Links
 from isingwatch.learned.values.features.views import MEAN_ROOT, Predictor, View
-from isingwatch.learned.values.scan.link_scan import influences
 from isingwatch.stats.correlation import correlations
 
 _LINK_SHARES = (0.28, 0.1, 0.03)
 _SHARES = {"value": 0.07, "level": 0.03, "size": 0.06, "ties": 0.07, "network": 0.36}
-_KIN = 16
+"""Of `alpha`, for links in one row, with a lag and to a size; and for the other features."""
 _MOST_FACTORS = 2
 _SIZE_PER_CORRELATION = 1.8
 """A mean size of 0.8 moves by this many times `min_change`, when the spread does by the monitor's factor."""
-_DAMPING, _DAMPED_SLOPE = 0.25, 0.53
-"""Normal rows that are damped so much follow a correlation with this slope."""
 _ROWS_OF_A_LEVEL = 16
-
-
-@dataclass(frozen=True, eq=False)
-class NodeGroup:
-    """Features of single columns, or of the whole network."""
-
-    stories: list[Story]
-    values: Floats
-    """Row x feature."""
-    share: float
-    least: float
-    """The smallest step that counts, as a multiple of `min_change`."""
-
-    def __len__(self) -> int:
-        return len(self.stories)
-
-    def story(self, feature: int) -> Story:
-        return self.stories[feature]
-
-    def series(self, features: Integers) -> Floats:
-        return self.values[:, features]
-
-    def sample(self) -> Integers:
-        return np.unique(np.linspace(0, len(self) - 1, _KIN).astype(np.int64))
-
-
-class LinkGroup:
-    """Links of one kind. A feature's number is its place in target x source."""
-
-    least = 1.0
-
-    def __init__(self, links: Links, scores: Values, kind: int, usable: Flags) -> None:
-        self.kind, self.share, self._links, self._scores = kind, _LINK_SHARES[kind], links, scores
-        self.sources = np.flatnonzero((links.kinds == kind) & usable)
-        self.targets = np.arange(len(links.targets))
-        columns = links.table_columns
-        self.tested: Flags = links.watched(self.targets[:, None], self.sources) & (
-            columns[links.targets, None] != columns[links.columns[self.sources]]
-        )
-
-    def __len__(self) -> int:
-        return int(np.count_nonzero(self.tested))
-
-    def story(self, feature: int) -> Story:
-        links, (target, place) = self._links, divmod(feature, len(self.sources))
-        source = self.sources[place]
-        return Story(
-            "link",
-            View.RESIDUAL,
-            int(links.targets[target]),
-            int(links.columns[source]),
-            int(links.views[source]),
-            int(links.lags[source]),
-            bool(links.curved[source]),
-        )
-
-    def series(self, features: Integers) -> Floats:
-        targets, places = np.divmod(features, len(self.sources))
-        return _damped_influences(self._scores, targets, len(self.targets) + self.sources[places])
-
-    def sample(self) -> Integers:
-        tested = np.flatnonzero(self.tested)
-        return np.random.default_rng(0).choice(tested, min(_KIN, len(tested)), replace=False)
-
-    def factors(self) -> list[Values]:
-        """The scores, row x target and row x source."""
-        return [self._scores[:, places] for places in (self.targets, len(self.targets) + self.sources)]
-
-
-Group: TypeAlias = NodeGroup | LinkGroup
-
-
-def each_series(group: Group, features: Integers) -> Iterator[tuple[int, Floats]]:
-    """A few at a time, to bound the memory."""
-    for start in range(0, len(features), _KIN):
-        some = features[start : start + _KIN]
-        yield from zip(some.tolist(), np.ascontiguousarray(group.series(some).T), strict=True)
 
 
 def value_group(viewed: Viewed, views: Floats) -> NodeGroup:
@@ -120,7 +40,7 @@ def value_group(viewed: Viewed, views: Floats) -> NodeGroup:
 
     A large step makes any column look like a walk, so none is left out for that, as it is by the monitor.
     """
-    columns = np.flatnonzero(viewed.predictor.roles.watched & ~viewed.logged & viewed.settings.shifts)
+    columns = np.flatnonzero(viewed.predictor.roles.watched & ~viewed.logged)
     cells = _calm(viewed, views, View.VALUE, columns)
     # A level that lasts is measured in full, however far out it is.
     rows = len(cells) // _ROWS_OF_A_LEVEL
@@ -161,7 +81,7 @@ class Features:
         # The size of a two-valued column only repeats the column.
         repeats = (links.curved > 0) & self.viewed.two_valued[links.columns]
         groups: list[Group] = [
-            *(LinkGroup(links, scores, kind, ~repeats) for kind in range(len(_LINK_SHARES))),
+            *(LinkGroup(links, scores, kind, share, ~repeats) for kind, share in enumerate(_LINK_SHARES)),
             *self._levels(views),
             *self._of_families(views),
             *self._ties(views, split),
@@ -173,10 +93,10 @@ class Features:
         return self._families[story.family].of_columns
 
     def _levels(self, views: Floats) -> Iterator[NodeGroup]:
-        viewed = self.viewed
-        tested = (
-            self._predictor.is_new & self._predictor.roles.watched & ~viewed.logged & viewed.settings.shifts
-        )
+        viewed, tested = self.viewed, self._predictor.is_new.copy()
+        # As with values, a step makes a balance look as if it never came back.
+        tested[View.BALANCE] = self._predictor.balance.predicts
+        tested &= self._predictor.roles.watched & ~viewed.logged & viewed.settings.shifts
         for view in list(View)[View.BALANCE :]:
             columns = np.flatnonzero(tested[view])
             yield NodeGroup(
@@ -221,7 +141,7 @@ class Features:
                     Story("ties", View.RESIDUAL, column, family=factor, loose=True)
                     for column in columns.tolist()
                 ],
-                _damped_influences(scores, places, len(columns) + places),
+                damped_influences(scores, places, len(columns) + places),
                 _SHARES["ties"] / (1 + len(factors)),
                 1.0,
             )
@@ -248,12 +168,6 @@ def _tightness_of_those_present(weights: Floats, views: Floats) -> Floats:
     usual, own = correlations(cells, cells)[0] - np.eye(len(weights)), present * weights
     pairs = np.abs(own).sum(axis=1) ** 2 - (own**2).sum(axis=1)
     return np.asarray(np.einsum("rc,rc->r", own @ usual, own) / np.maximum(pairs, 1e-9))
-
-
-def _damped_influences(scores: Values, lefts: Integers, rights: Integers) -> Floats:
-    """On Fisher's scale. Loud rows count for less, so that a burst does not pass for a link."""
-    sizes = (scores[:, lefts] / UNIT) ** 2 + (scores[:, rights] / UNIT) ** 2
-    return np.asarray(influences(scores, lefts, rights) / (_DAMPED_SLOPE * (1 + _DAMPING * sizes)))
 
 
 def _calm(viewed: Viewed, views: Floats, view: View, columns: Integers) -> Floats:

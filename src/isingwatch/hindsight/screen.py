@@ -7,7 +7,7 @@ import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers, Values
 from isingwatch.core.compiling import kernel
-from isingwatch.hindsight.features import Group, LinkGroup, NodeGroup
+from isingwatch.hindsight.groups import Group, LinkGroup, NodeGroup
 from isingwatch.learned.values.explain.scene import fisher
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.links import MISSING

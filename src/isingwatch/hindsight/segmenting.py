@@ -13,8 +13,9 @@ from isingwatch.core.settings import Settings
 from isingwatch.hindsight.contrast import Contrast
 from isingwatch.hindsight.dating import date
 from isingwatch.hindsight.explaining import explain
-from isingwatch.hindsight.features import Features, Group, each_series, value_group
+from isingwatch.hindsight.features import Features, value_group
 from isingwatch.hindsight.findings import ChangePoint
+from isingwatch.hindsight.groups import Group, each_series
 from isingwatch.hindsight.record import Record
 from isingwatch.hindsight.regimes import Regime, Signals
 from isingwatch.hindsight.screen import screen
@@ -60,6 +61,7 @@ def segment(record: Record, settings: Settings, alpha: float, unit: Any = None, 
         for clue in clues:
             offsets[clue.step.row :, clue.story.column] += clue.step.size
         viewed.set_aside(offsets)
+    clues *= settings.shifts
     features = Features(viewed)
     for group in features.groups(viewed.views):
         clues += _search(viewed, group, weigher, alpha)

@@ -20,6 +20,9 @@ _HOPE = 0.4
 """Of the evidence that is needed: a first step that has less is not worth a further search."""
 _NEAR, _NEAR_BY_CHANCE = 24, 1.25
 _SETBACK = 8.0
+_UNDONE = 0.4
+_FEWEST_ON_A_SIDE = 30
+"""Values, if the side has twice as many rows."""
 _BRIEFEST_KURTOSIS = 1.0
 _PLAIN_KURTOSIS = 0.5
 """Normal moves show as much by chance."""
@@ -64,7 +67,8 @@ class StepSearch:
     def at(self, row: int) -> tuple[float, float]:
         """The evidence for one step at this row, and its size."""
         counts = self._series.counts
-        if min(counts[row], counts[-1] - counts[row]) < SHORTEST_REGIME:
+        sides = (counts[row], row), (counts[-1] - counts[row], self._laws.rows - row)
+        if any(values < min(_FEWEST_ON_A_SIDE, rows / 2) for values, rows in sides):
             return 0.0, 0.0
         blocks = self._blocks([row])
         plain, trust, size = self._weigh(blocks, [row], 0, blocks.fit([row]), is_sought=False)
@@ -83,7 +87,8 @@ class StepSearch:
             # A step that pays its way stays, though it may be too weak to tell of.
             if together >= needed and evidence.min() >= min(needed, math.log(self._places)):
                 # The end of an episode is told with its start.
-                beside = evidence * (np.abs(np.subtract.outer(rows, rows)) < self._long)
+                undoes = -sizes[:, None] * np.sign(sizes) > _UNDONE * np.abs(sizes)
+                beside = evidence * undoes * (np.abs(np.subtract.outer(rows, rows)) < self._long)
                 evidence = np.where(evidence < needed, np.minimum(beside.max(axis=1), needed), evidence)
                 return [
                     Step(

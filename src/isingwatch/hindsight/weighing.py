@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 
 from isingwatch.core.arrays import Floats
-from isingwatch.hindsight.features import Group, LinkGroup, each_series
+from isingwatch.hindsight.groups import Group, LinkGroup, each_series
 from isingwatch.hindsight.steadiness import Blocks, Laws, Prior, Series
 from isingwatch.hindsight.steps import StepSearch
 

@@ -1,0 +1,51 @@
+import pytest
+
+import isingwatch as iw
+
+
+@pytest.fixture
+def file(table, tmp_path):
+    table.to_csv(tmp_path / "table.csv", index=False, sep=";", decimal=",")
+    return tmp_path / "table.csv"
+
+
+def test_segment(command, file, tmp_path):
+    done = command(file, "--report", tmp_path / "page.html", verb="segment")
+    assert done.status == 0
+    assert "a link between b and e appeared" in done.out
+    assert "2 changes. Examined 5 signals over 1,200 rows." in done.err
+    assert "table.csv" in (tmp_path / "page.html").read_text()
+    quiet = command(file, "--json", "--quiet", "--alpha", 0.01, "--ignore", "d", verb="segment")
+    assert quiet.alarms == [change.to_dict() for change in iw.segment(file, 0.01, ignore=["d"]).changes]
+    assert not quiet.err
+
+
+def test_compare(command, file, table, tmp_path):
+    table[:400].to_csv(tmp_path / "old.csv", index=False)
+    table[400:800].to_parquet(tmp_path / "new.parquet")
+    table[:800].assign(state=["off"] * 400 + ["on"] * 400).to_csv(tmp_path / "states.csv", index=False)
+    for arguments in (
+        (tmp_path / "old.csv", tmp_path / "new.parquet"),
+        (file, "--before", "..2024-01-17", "--after", "2024-01-18..2024-02-03"),
+        (tmp_path / "states.csv", "--condition", "state=off,on"),
+    ):
+        (change,) = command(*arguments, "--json", verb="compare").alarms
+        assert (change["nodes"], change["kind"], change["p_value"] < 0.05) == (["b", "e"], "added", True)
+    assert command(file, "--at", "2024-02-03 08:00", verb="compare").out.startswith("Difference: a reads")
+
+
+@pytest.mark.parametrize(
+    ("verb", "more", "message"),
+    [
+        ("compare", (), "give two files"),
+        ("compare", ("--before", "..2024-01-17"), "go together"),
+        ("compare", ("--at", "400"), "give times as the table does"),
+        ("segment", ("--start", "1d"), "go with --prometheus"),
+        ("segment", ("--report", "FILE"), "would overwrite"),
+    ],
+)
+def test_refusals(command, file, verb, more, message):
+    done = command(file, *(file if each == "FILE" else each for each in more), verb=verb)
+    assert done.status == 2
+    assert message in done.err
+    assert len(done.err.splitlines()) == 1

@@ -1,0 +1,138 @@
+import json
+import pickle
+
+import hindsight_cases as cases
+import numeric_scenarios as laws
+import numpy as np
+import pandas as pd
+import pytest
+
+import isingwatch as iw
+
+
+@pytest.fixture(scope="module")
+def history(table):
+    return iw.segment(table)
+
+
+def test_each_change_has_its_date_its_story_and_its_chance(history, table):
+    link, level = history.changes
+    assert (link.scope, link.changes[0].nodes, link.changes[0].kind) == ("edge", ("b", "e"), "added")
+    assert link.change_interval[0] <= 400 <= link.change_interval[1] < link.change_interval[0] + 60
+    assert (level.change_row, level.suspects, level.changes[0].kind) == (800, ("a",), "shifted")
+    assert level.changes[0].after - level.changes[0].before == pytest.approx(3, abs=0.3)
+    assert level.change_time == table["time"][800].isoformat()
+    assert 0 < level.p_value < link.p_value < 0.05
+    assert json.loads(json.dumps(link.to_dict()))["changes"][0]["nodes"] == ["b", "e"]
+
+
+def test_regimes_have_their_correlations_and_direct_links(history, table):
+    assert [regime.start for regime in history.regimes] == [0, *history.change_rows]
+    assert [regime.stop for regime in history.regimes] == [*history.change_rows, len(table)]
+    first, second, _ = history.regimes
+    pd.testing.assert_frame_equal(second.correlation, table.iloc[second.start : second.stop, 1:].corr())
+    assert sorted(first.network.edges) == [("a", "b"), ("b", "c")]
+    assert sorted(second.network.edges) == [("a", "b"), ("b", "c"), ("b", "e")]
+    assert second.to_frame().iloc[0].tolist()[:2] == ["b", "e"]
+    assert (first.start_time, second.stop_time) == ("2024-01-01", table["time"][799].isoformat())
+
+
+def test_a_history_shows_itself(table, tmp_path):
+    pyplot = pytest.importorskip("matplotlib.pyplot")
+    history = iw.segment(table.rename(columns={"e": "<i>$e_"}), report=tmp_path / "page.html")
+    assert history.to_frame()["kind"].tolist() == ["added", "shifted"]
+    assert "&lt;i&gt;$e_" in history._repr_html_()
+    assert "2 changes" in (tmp_path / "page.html").read_text()
+    figure = history.plot()
+    figure.savefig(tmp_path / "figure.png")
+    assert "<i>$e_" in [label.get_text() for label in figure.axes[0].get_yticklabels()]
+    pyplot.close(figure)
+    assert pickle.loads(pickle.dumps(history)) == history
+
+
+def test_four_changes_are_dated_and_named_in_either_direction_of_time():
+    errors = []
+    for seed in range(3):
+        table, rows = laws.four_changes(np.random.default_rng(seed))
+        history, backwards = iw.segment(table), iw.segment(table[:6:-1])
+        assert [change.changes[0].nodes for change in history.changes] == [(7, 14), (3, 4), (7, 14), (1, 19)]
+        np.testing.assert_allclose(3000 - np.array(backwards.change_rows[::-1]), history.change_rows, atol=20)
+        errors += list(np.abs(np.subtract(history.change_rows, rows)))
+    assert np.median(errors) <= 12
+
+
+def test_steady_laws_have_no_change():
+    tables = [law(np.random.default_rng(1), 2100)[:, :10] for law in laws.STEADY.values()]
+    # Of 17 runs at 5%, four or more would report something once in a hundred times.
+    assert sum(bool(iw.segment(table).changes) for table in tables) <= 3
+
+
+@pytest.mark.parametrize("name", ["loosened", "slow", "hidden", "offset", "lagged", "curved", "market"])
+def test_each_kind_of_change_is_found_and_named(name):
+    law, nodes = laws.CHANGES[name]
+    (change,) = iw.segment(laws.table(law, np.random.default_rng(0), 800, 1600)).changes
+    assert abs(change.change_row - 800) < 60
+    assert set(change.changes[0].nodes) == nodes if nodes else change.network.kind == "tightened"
+    assert change.changes[0].lag == 2 * (name == "lagged")
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        cases.close_together,
+        cases.episode,
+        cases.levels,
+        cases.short_fault,
+        cases.staircase,
+        cases.with_gaps,
+        cases.with_cycle,
+        cases.with_load,
+        cases.mixed,
+    ],
+)
+def test_hard_cases(case):
+    table, rows, options = case(np.random.default_rng(0))
+    np.testing.assert_allclose(iw.segment(table, **options).change_rows, rows, atol=60)
+
+
+def test_rows_count_as_the_users_do_across_a_gap_in_time(table):
+    history = iw.segment(table.drop(index=range(100, 300)))
+    assert history.changes[1].change_row == history.regimes[2].start == 600
+    assert history.changes[1].change_time == table["time"][800].isoformat()
+
+
+def test_units_share_alpha_and_a_short_one_gets_a_note(table, history):
+    fleet = pd.concat([table.assign(unit="x"), table[:350].assign(unit="y"), table[:20].assign(unit="z")])
+    found = iw.segment(fleet, by="unit")
+    assert [change.unit for change in found.changes] == found.to_frame()["unit"].tolist() == ["x", "x"]
+    assert found.changes[0].p_value == pytest.approx(3 * history.changes[0].p_value)
+    assert [(regime.start, regime.stop) for regime in found.of("y").regimes] == [(0, 350)]
+    assert any(note.startswith("Not examined") and note.endswith("z.") for note in found.notes)
+
+
+def test_what_is_no_change(table):
+    assert [change.scope for change in iw.segment(table, shifts=False).changes] == ["edge"]
+    assert [change.scope for change in iw.segment(table, given=["e"]).changes if "e" in change.suspects] == []
+    assert iw.segment(table[:400].assign(still=1.0)).notes[-1] == "Left out (constant): still."
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "message"),
+    [
+        (np.eye(30), {}, "at least 40 rows"),
+        (np.ones((50, 3)), {}, "constant"),
+        (np.ones((5, 50, 3)), {}, "3-D"),
+        (np.eye(50), {"alpha": 5}, "between 0 and 1"),
+        (np.eye(50), {"period": 40}, "twice as many"),
+    ],
+)
+def test_refusals(table, options, message):
+    with pytest.raises(iw.InputError, match=message):
+        iw.segment(table, **options)
+
+
+def test_the_crises_of_2008_and_2020(real_data):
+    history = iw.segment(real_data / "stocks_20" / "sp500_dataset.csv.gz")
+    months = {change.change_time[:7] for change in history.changes}
+    assert "2008-09" in months
+    assert months & {"2020-02", "2020-03"}
