@@ -156,9 +156,8 @@ def going_on(options):
 def tracing(options):
     for name, (make, settings) in KINDS.items():
         work = partial(iw.watch, make(30_000, 50), **settings(50))
-        print(
-            f"| {name}, trace=True against the plain run | {seconds(partial(work, trace=True)) / seconds(work):.1f} times |"
-        )
+        plain, traced = seconds(work), seconds(partial(work, trace=True), repeats=1)
+        print(f"| {name}, trace=True | {traced / 0.03:.0f} µs a row, {traced / plain:,.1f} times the plain |")
 
 
 def threads(options):
@@ -169,9 +168,8 @@ def threads(options):
             seconds(partial(iw.watch, table, threads=count, **settings(1000)), time.perf_counter, 1)
             for count in (1, 2) * 2
         ]
-        print(
-            f"| {name}, two threads against one, 1,000 columns | {min(taken[::2]) / min(taken[1::2]):.2f} times |"
-        )
+        gain = min(taken[::2]) / min(taken[1::2])
+        print(f"| {name}, two threads against one, 1,000 columns | {gain:.2f} times |")
 
 
 def run(arguments, **environment):
