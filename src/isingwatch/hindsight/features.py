@@ -33,6 +33,7 @@ _MOST_FACTORS = 2
 _SIZE_PER_CORRELATION = 1.8
 """A mean size of 0.8 moves by this many times `min_change`, when the spread does by the monitor's factor."""
 _ROWS_OF_A_LEVEL = 16
+_FEWEST_MOVES, _WILD_MOVE, _TILTED = 30, 5.0, 0.15
 
 
 def value_group(viewed: Viewed, views: Floats) -> NodeGroup:
@@ -99,9 +100,13 @@ class Features:
         tested &= self._predictor.roles.watched & ~viewed.logged & viewed.settings.shifts
         for view in list(View)[View.BALANCE :]:
             columns = np.flatnonzero(tested[view])
+            cells = _calm(viewed, views, view, columns)
+            if view == View.BALANCE:
+                values, balances = self._predictor.spreads[: View.INNOVATION, columns]
+                cells = _untilted(cells, views[:, View.VALUE, columns] * values / balances - cells)
             yield NodeGroup(
                 [Story("level", view, column) for column in columns.tolist()],
-                _calm(viewed, views, view, columns).clip(-CLIP, CLIP),
+                cells.clip(-CLIP, CLIP),
                 _SHARES["level"] * len(columns) / max(tested[View.BALANCE :].sum(), 1),
                 LEVEL_PER_CORRELATION,
             )
@@ -176,6 +181,28 @@ def _calm(viewed: Viewed, views: Floats, view: View, columns: Integers) -> Float
     slow = viewed.predictor.past.remembers[columns] & (view < View.INNOVATION)
     cells[:, slow] = robust.without_spikes(cells[:, slow])
     return cells
+
+
+def _untilted(balances: Floats, predicted: Floats) -> Floats:
+    """Less what still follows the prediction from block to block.
+
+    A step in a balance tilts or bends the fit to the whole table, which lets slow swings into it. Among the
+    moves it is only one.
+    """
+    blocks = len(balances) // _ROWS_OF_A_LEVEL
+    if blocks < _FEWEST_MOVES or not balances.size:
+        return balances
+    series = np.stack([balances, predicted, predicted**2], axis=-1)
+    moves = np.diff(
+        series[: blocks * _ROWS_OF_A_LEVEL].reshape(blocks, _ROWS_OF_A_LEVEL, -1, 3).mean(axis=1), axis=0
+    )
+    usual = np.abs(moves[..., 0]) <= _WILD_MOVE * robust.quantiles(np.abs(moves[..., 0]), [0.5])
+    moves[~usual | np.isnan(moves).any(axis=-1)] = 0
+    grams = np.einsum("bci,bcj->cij", moves, moves)
+    slopes = np.einsum("cij,cj->ci", np.linalg.pinv(grams[:, 1:, 1:]), grams[:, 0, 1:])
+    is_tilted = (slopes * grams[:, 0, 1:]).sum(axis=1) > _TILTED * grams[:, 0, 0]
+    untilted = balances - (series[..., 1:] * slopes).sum(axis=-1)
+    return np.where(is_tilted, untilted - robust.means(untilted), balances)
 
 
 def _standard(values: Floats, split: int | None) -> Floats:

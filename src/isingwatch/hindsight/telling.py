@@ -96,6 +96,9 @@ class Account:
 
     def _retold(self, story: Story) -> Story:
         """A residual that grew or shrank while its column did not is about links, most simply about one."""
+        if story.aspect == "level" and self._viewed.is_set_aside(story.column, *self._contrast.rows[[0, -1]]):
+            # The other views hold only the error of the step's size.
+            return story._replace(view=View.VALUE)
         if story.aspect == "ties" and story.family >= 0:
             return story
         if story.aspect == "size" and size_score(self._contrast, story.column) > _PLAINLY:

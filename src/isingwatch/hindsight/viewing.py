@@ -69,6 +69,7 @@ class Viewed:
         watched = ~given[nodes.columns]
         self._roles = Roles(watched, ~watched, (totals | prices)[nodes.columns])
         self._fit(raw)
+        self._offsets: Floats | None = None
         self.quantities = self.predictor.quantities(np.vstack([np.full((REACH, len(nodes)), np.nan), raw]))
         """In the columns' own units. Those of totals and prices are their steps."""
 
@@ -78,9 +79,13 @@ class Viewed:
         A step in a level would pass for memory, and echo in every other view.
         """
         predictor = self.predictor
-        offsets = offsets * predictor.units * predictor.spreads[View.VALUE]
+        offsets = self._offsets = offsets * predictor.units * predictor.spreads[View.VALUE]
         self._fit(self._raw - np.where(self._roles.stepped, offsets.cumsum(axis=0), offsets))
         self.views[:, View.VALUE] += offsets / self.predictor.units / self.predictor.spreads[View.VALUE]
+
+    def is_set_aside(self, node: int, first: int, last: int) -> bool:
+        """Whether a step of its value between these rows is."""
+        return self._offsets is not None and bool(self._offsets[first, node] != self._offsets[last, node])
 
     def less_curves(self, story: Story, values: Floats, rows: Integers | slice = slice(None)) -> Floats:
         """A feature's series on these rows, less what is usual for where its columns are on their curves.
