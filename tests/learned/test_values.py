@@ -171,3 +171,13 @@ def test_of_two_columns_at_odds_the_one_that_moved_is_blamed():
         table["b"] = 0.8 * table.a + 0.6 * table.b + 3 * (table.index >= 1050)
         blamed += iw.watch(table, **QUIET)[0].suspects[0] == "b"
     assert blamed / 12 > 0.95 - 3 * np.sqrt(0.95 * 0.05 / 12)
+
+
+@pytest.mark.parametrize("drift", [0, 0.25])
+def test_a_full_baseline_is_learned_again_only_if_the_rows_have_drifted(drift):
+    rows = np.random.default_rng(0).standard_normal((17_000, 3))
+    rows[8000:, 1] += np.linspace(0, drift, 9000)
+    monitor = iw.Monitor(train=1000, arl=1e9, min_change=0.3)
+    assert monitor.update(rows) == []
+    [model] = monitor.tracks[None].lookout.watcher.state()["models"]
+    assert model["stop"] == pytest.approx(16_000 if drift else 8000, abs=128)
