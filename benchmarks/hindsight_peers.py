@@ -71,7 +71,7 @@ def accuracy(runs):
                 any(change.change_interval[0] <= row <= change.change_interval[1] for change in near)
             )
     results = {"isingwatch": [history.change_rows for history in histories]}
-    results |= {name: [peer(table) for table, _ in cases[: runs // 2]] for name, peer in PEERS.items()}
+    results |= {name: [peer(table) for table, _ in cases[: runs // 4]] for name, peer in PEERS.items()}
     for name, found in results.items():
         pairs = [(rows, true) for rows, (_, true) in zip(found, cases, strict=False)]
         dated = np.mean([distances(*pair) <= DATED for pair in pairs])
@@ -80,14 +80,12 @@ def accuracy(runs):
 
 
 def steady(runs):
-    print("| Law | `segment` | `compare` | skchange |\n|---|---|---|---|")
+    print("| Law | `segment` | `compare` |\n|---|---|---|")
     for name, law in (STEADY | MORE).items():
         own = list(tables(law, runs, 3000))
         segmented = np.mean([bool(iw.segment(table).changes) for table in own])
         compared = np.mean([bool(iw.compare(table[:1500], table[1500:])) for table in own])
-        is_like = own[0].shape[1] == 20 and not np.isnan(own[0]).any()
-        peer = f"{np.mean([bool(with_skchange(table)) for table in own[:5]]):.0%}" if is_like else ""
-        print(f"| {name} | {segmented:.0%} | {compared:.0%} | {peer} |", flush=True)
+        print(f"| {name} | {segmented:.0%} | {compared:.0%} |", flush=True)
 
 
 def hard(runs):

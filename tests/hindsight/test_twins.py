@@ -5,8 +5,9 @@ import pytest
 from scipy import stats
 
 from isingwatch.hindsight import kalman, screen
+from isingwatch.hindsight.laws import Laws
 from isingwatch.hindsight.regimes import direct_links
-from isingwatch.hindsight.steadiness import Blocks, Laws, Prior, Series
+from isingwatch.hindsight.steadiness import Blocks, Prior, Series
 from isingwatch.hindsight.steps import StepSearch, tail
 from isingwatch.hindsight.trials import between_trials
 

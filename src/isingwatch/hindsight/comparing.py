@@ -12,9 +12,9 @@ from isingwatch.hindsight.contrast import Contrast
 from isingwatch.hindsight.echoes import distinct
 from isingwatch.hindsight.features import Features
 from isingwatch.hindsight.findings import Difference
+from isingwatch.hindsight.laws import Laws
 from isingwatch.hindsight.regimes import Regime, Signals
 from isingwatch.hindsight.sides import Sides
-from isingwatch.hindsight.steadiness import Laws
 from isingwatch.hindsight.telling import Account
 from isingwatch.hindsight.viewing import Viewed
 from isingwatch.hindsight.weighing import Weigher

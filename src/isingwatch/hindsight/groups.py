@@ -7,9 +7,8 @@ from typing import TypeAlias
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers, Values
-from isingwatch.learned.values.explain.stories import Story
+from isingwatch.learned.values.explain.stories import Story, link_story
 from isingwatch.learned.values.features.links import UNIT, Links
-from isingwatch.learned.values.features.views import View
 from isingwatch.learned.values.scan.link_scan import influences
 
 _KIN = 16
@@ -59,17 +58,8 @@ class LinkGroup:
         return int(np.count_nonzero(self.tested))
 
     def story(self, feature: int) -> Story:
-        links, (target, place) = self._links, divmod(feature, len(self.sources))
-        source = self.sources[place]
-        return Story(
-            "link",
-            View.RESIDUAL,
-            int(links.targets[target]),
-            int(links.columns[source]),
-            int(links.views[source]),
-            int(links.lags[source]),
-            bool(links.curved[source]),
-        )
+        target, place = divmod(feature, len(self.sources))
+        return link_story(self._links, target, self.sources[place])
 
     def series(self, features: Integers) -> Floats:
         targets, places = np.divmod(features, len(self.sources))

@@ -16,10 +16,10 @@ from isingwatch.hindsight.explaining import explain
 from isingwatch.hindsight.features import Features, value_group
 from isingwatch.hindsight.findings import ChangePoint
 from isingwatch.hindsight.groups import Group, each_series
+from isingwatch.hindsight.laws import Laws
 from isingwatch.hindsight.record import Record
 from isingwatch.hindsight.regimes import Regime, Signals
 from isingwatch.hindsight.screen import screen
-from isingwatch.hindsight.steadiness import Laws
 from isingwatch.hindsight.steps import SHORTEST_REGIME, Step
 from isingwatch.hindsight.viewing import Viewed
 from isingwatch.hindsight.weighing import Weigher
@@ -84,7 +84,7 @@ def segment(record: Record, settings: Settings, alpha: float, unit: Any = None, 
                 change_time=record.time_at(row),
                 change_interval=(first, last),
                 time_interval=None if record.times is None else (record.time_at(first), record.time_at(last)),
-                p_value=float(min(clue.step.chance * clue.tries * units, 1.0)),
+                p_value=float(min(clue.step.chance * clue.tries, alpha) * units),
                 statistic=round(float(clue.step.evidence), 2),
                 unit=unit,
                 **explain(contrast, features, clue.story, clue.odds, alpha)._asdict(),

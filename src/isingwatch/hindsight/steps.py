@@ -9,18 +9,21 @@ from scipy.special import erfcinv
 
 from isingwatch.core.arrays import Floats
 from isingwatch.hindsight import kalman
-from isingwatch.hindsight.steadiness import Blocks, Fit, Laws, Prior, Series
+from isingwatch.hindsight.laws import Laws
+from isingwatch.hindsight.steadiness import Blocks, Fit, Prior, Series
 
 SHORTEST_REGIME = 8
-_WORTH_A_TRY = 3.5
+_WORTH_A_TRY, _SETBACK = 3.5, 8.0
+"""In nats: what a further step must promise, and how far the search may fall behind its best."""
+_HOPE = 0.4
+"""Of the evidence that is needed: steps that have less are not worth a closer look."""
 _LONG, _PARTS_IF_SHORT, _MOST_EPISODES = 100, 8, 3
 """A regime of fewer rows, and under this part of the table, is an episode.
 A feature that has more than a few is in the habit of them."""
-_HOPE = 0.4
-"""Of the evidence that is needed: a first step that has less is not worth a further search."""
-_NEAR, _NEAR_BY_CHANCE = 24, 1.25
-_SETBACK = 8.0
 _UNDONE = 0.4
+"""Of a step: another that takes back this much of it ends its episode."""
+_NEAR, _NEAR_BY_CHANCE = 24, 1.25
+"""So many rows on each side of a step may well be this much noisier than the rest."""
 _FEWEST_ON_A_SIDE = 30
 """Values, if the side has twice as many rows."""
 _BRIEFEST_KURTOSIS = 1.0

@@ -139,7 +139,7 @@ class Viewed:
                 continue
             elif keeps_its_direction(cells) and has_many_levels(cells):
                 is_clock = any(
-                    ticks_evenly(np.diff(cells) / np.diff(own)) for own in (rows, record.places[rows])
+                    ticks_evenly(np.diff(cells) / np.diff(own).clip(1)) for own in (rows, record.places[rows])
                 )
                 clocks[column], totals[column] = is_clock and not given[column], not is_clock
             else:

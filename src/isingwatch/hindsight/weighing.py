@@ -7,7 +7,8 @@ import numpy as np
 
 from isingwatch.core.arrays import Floats
 from isingwatch.hindsight.groups import Group, LinkGroup, each_series
-from isingwatch.hindsight.steadiness import Blocks, Laws, Prior, Series
+from isingwatch.hindsight.laws import Laws
+from isingwatch.hindsight.steadiness import Blocks, Prior, Series
 from isingwatch.hindsight.steps import StepSearch
 
 _ROUNDS = 24

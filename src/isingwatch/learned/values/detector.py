@@ -14,7 +14,7 @@ from isingwatch.learned.history import History
 from isingwatch.learned.row_buffer import RowBuffer
 from isingwatch.learned.sudden import has_leapt, has_moved_alone, has_stepped
 from isingwatch.learned.values.explain.scene import Scene
-from isingwatch.learned.values.explain.stories import Story, Teller, factors_of, feature_of
+from isingwatch.learned.values.explain.stories import Story, Teller, factors_of, feature_of, link_story
 from isingwatch.learned.values.explain.telling import Explainer
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.families import CLIP, RUN, Surges
@@ -291,16 +291,7 @@ class ValueDetector:
 
     def _clue(self, crossing: Crossing) -> Story:
         if crossing.aspect == "link":
-            links, (target, source) = self.model.links, crossing.feature
-            return Story(
-                "link",
-                View.RESIDUAL,
-                int(links.targets[target]),
-                int(links.columns[source]),
-                int(links.views[source]),
-                int(links.lags[source]),
-                bool(links.curved[source]),
-            )
+            return link_story(self.model.links, *crossing.feature)
         index, feature = crossing.feature
         family = self.model.families[index]
         if isinstance(family, Surges):

@@ -11,6 +11,7 @@ from isingwatch.core.arrays import Floats
 from isingwatch.learned.findings import SURE, Aspect
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.families import CLIP, RUN
+from isingwatch.learned.values.features.links import Links
 from isingwatch.learned.values.features.views import Predictor, View
 from isingwatch.learned.values.model import ValueModel
 from isingwatch.stats.correlation import correlation
@@ -39,6 +40,18 @@ class Story(NamedTuple):
     @property
     def columns(self) -> tuple[int, ...]:
         return tuple(column for column in (self.column, self.other) if column >= 0)
+
+
+def link_story(links: Links, target: int, source: int) -> Story:
+    return Story(
+        "link",
+        View.RESIDUAL,
+        int(links.targets[target]),
+        int(links.columns[source]),
+        int(links.views[source]),
+        int(links.lags[source]),
+        bool(links.curved[source]),
+    )
 
 
 def delayed(series: Floats, lag: int) -> Floats:
