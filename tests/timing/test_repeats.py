@@ -112,6 +112,13 @@ def test_single_rows_are_remembered_as_a_batch_is(sensors):
 def test_a_row_put_in_among_those_seen_is_skipped_with_them(sensors):
     table = sensors(400)
     assert fed(table[:300].drop(100), table)[1].rows == 399
+    assert fed(table[:300], pd.concat([table[:101], table[100:101].assign(a=0), table[101:]]))[1].rows == 400
+
+
+def test_a_download_may_overlap_the_hour_that_autumn_repeats(sensors):
+    table = sensors(60, "10min", start="2022-10-29 22:00", zone="Europe/Berlin")
+    table["time"] = table.time.dt.tz_localize(None)
+    assert [fed(table[:cut], table[10:])[1].rows for cut in range(22, 40)] == [60] * 18
 
 
 @pytest.mark.parametrize("row", [0, 1, 100, 800])

@@ -1,12 +1,17 @@
 """What `isingwatch watch` says besides its alarms."""
 
+import re
 import time
+from collections import Counter
 
 from isingwatch.cli.terminal import Progress, say
+from isingwatch.core.alarm import Note
 from isingwatch.monitor.monitor import Monitor
 from isingwatch.reading.visit import Visit
 
 _SECONDS_HELD = 2
+_UNITS_HEARD = 5
+_UNIT, _FIGURES = re.compile(r"^Unit .*?: "), re.compile(r"\d")
 _FAULTS_ALL_SHOWN = 1000
 """Past this many malformed lines, only one in this many is reported, so that a log cannot fill the disk."""
 
@@ -41,8 +46,18 @@ class Narrator:
         self._findings_told = len(visit.findings)
         while self._description:
             self.tell(self._description.pop(0))
-        for note in monitor.take_notes():
-            self.say(f"Note at row {note.row}: {note.text}")
+        self._say_notes(monitor.take_notes())
+
+    def _say_notes(self, notes: list[Note]) -> None:
+        """The units of a fleet often have the same thing to say at once."""
+        alike = Counter[str]()
+        for note in notes:
+            kind = _UNIT.match(note.text) and _FIGURES.sub("", _UNIT.sub("", note.text))
+            alike[kind or ""] += bool(kind)
+            if alike[kind or ""] <= _UNITS_HEARD:
+                self.say(f"Note at row {note.row}: {note.text}")
+        if more := sum(max(count - _UNITS_HEARD, 0) for count in alike.values()):
+            self.say(f"Other units have {more:,} more like these.")
 
     def fault(self, text: str) -> None:
         self.faults += 1

@@ -138,9 +138,9 @@ class Monitor:
         batch = self._intake.read(rows)
         # The pieces of one file follow on from each other. A caller's rows may start anywhere in the past.
         deliveries = self._fleet.admit(batch, may_resume=not isinstance(rows, Table))
-        self._intake = batch.intake
         for note in batch.notes:
-            self._kit.note(None, note.row, note.text)
+            self._kit.note(None, note.row - self.rows_read + self.rows, note.text)
+        self._intake = batch.intake
         return self._fleet.take(deliveries)
 
     def finish(self) -> list[Alarm]:

@@ -202,25 +202,29 @@ class _Sieve:
         return past.memory.rows + self._kept >= _ROWS_TO_KNOW_HABITS and (not past.has_ties or is_unique)
 
     def _was_seen(self, position: int, instant: float, mark: float) -> bool:
+        past = self._past
+        # Even a row that was put in among those seen goes with them: it comes too late to be watched.
+        is_among = past.previous <= instant < past.before < instant + _LONGEST_REACH_BACK
+        if past.is_repeating and self._is_trusted and is_among:
+            return True
+        may_start = instant < past.previous and (self._faults.tolerated or (self._may_resume and not position))
+        return self._is_known(instant, mark, may_start)
+
+    def _is_known(self, instant: float, mark: float, may_start: bool) -> bool:
+        """`may_start` says that rows which were seen could begin again here."""
         past, first = self._past, self._first
-        may_start = instant < past.previous and (
-            self._faults.tolerated or (self._may_resume and not position)
-        )
+        goes_on = past.is_repeating or may_start
         if instant in self._times and instant > past.memory.floor:
-            goes_on = past.is_repeating or (may_start and not self._is_autumn(instant))
-            is_revised = self._is_trusted and goes_on and instant <= past.latest
+            is_autumn = past.previous == past.latest and self._is_autumn(instant)
+            is_revised = self._is_trusted and goes_on and instant <= past.latest and not is_autumn
             return past.sharing <= self._times[instant] and (is_revised or (instant, mark) in self._seen)
         if first is None or not past.has_advanced:
             return False
         if instant < first[0]:
-            is_near = self._is_trusted and first[0] - instant < _LONGEST_REACH_BACK
-            return is_near and (past.is_repeating or may_start)
-        if instant > past.memory.floor:
-            # A row that was put in among those seen comes too late to be watched.
-            return past.is_repeating and self._is_trusted and 0 < past.before - instant < _LONGEST_REACH_BACK
+            return goes_on and self._is_trusted and first[0] - instant < _LONGEST_REACH_BACK
         if instant == first[0] and not (self._is_trusted and may_start):
-            may_start = mark == first[1]
-        return past.is_repeating or may_start
+            goes_on = past.is_repeating or mark == first[1]
+        return goes_on and instant <= past.memory.floor
 
     def _take(self, position: int, instant: float, mark: float) -> None:
         past = self._past
