@@ -154,7 +154,12 @@ def test_places_follow_the_clock_in_any_pieces():
     places = Timeline(pace).place(len(stamps), stamps)
     assert (places % 60 == minutes % 60).all()
     assert (
-        np.concatenate([timeline.place(len(part), part) for part in np.array_split(stamps, 1800)]).tolist()
+        np.concatenate(
+            [
+                [timeline.stop - 1] if timeline.place_next(part) else timeline.place(len(part), part)
+                for part in np.array_split(stamps, 1800)
+            ]
+        ).tolist()
         == places.tolist()
     )
     assert [timeline.row_at(place) for place in places.tolist()] == list(range(len(stamps)))

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import isingwatch as iw
+from isingwatch.cli.main import main
 from isingwatch.monitor import roster
 from isingwatch.monitor.crowd import Share
 
@@ -119,3 +120,16 @@ def test_newcomers_take_the_places_of_units_long_gone(sensors, in_pieces, monkey
     for monitor in (alarms.monitor, run.monitor):
         assert monitor.update(table) == []
         assert (list(monitor.tracks), monitor.rows) == ([4, 5, 6, 0], len(table))
+
+
+def test_what_every_unit_has_to_say_is_said_a_few_times(sensors, tmp_path, monkeypatch, capsys):
+    table = by_time(sensors(30, seed=unit).assign(unit=unit) for unit in range(9))
+    pd.concat([table, table]).to_csv(tmp_path / "twice.csv", index=False)
+    monkeypatch.setattr(
+        "sys.argv", ["isingwatch", "watch", str(tmp_path / "twice.csv"), "--by", "unit", "--train", "20"]
+    )
+    with pytest.raises(SystemExit):
+        main()
+    said = capsys.readouterr().err
+    assert said.count("seen before") == 5
+    assert "Other units have 4 more" in said

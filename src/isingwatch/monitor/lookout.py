@@ -89,6 +89,8 @@ class Lookout:
             values = part.values_of(self.names)
             if self._is_plain:
                 yield from self._plain_steps(values, stride, 0)
+            elif self.timeline.place_next(part.stamps):
+                yield from self._plain_steps(values, stride, self.timeline.stop - self.timeline.rows)
             else:
                 yield from self._placed_steps(values, part, stride)
             if part is rows:
@@ -231,14 +233,10 @@ class Lookout:
         first_row, place, done = self.timeline.rows, self.timeline.stop, 0
         first_place = place
         places: Integers = self.timeline.place(len(rows), rows.stamps)
-        if (
-            places[0] == place
-            and places[-1] - place == len(rows) - 1
-            and (len(rows) < 3 or np.diff(places).all())
-        ):
+        moves = np.diff(places, prepend=place - 1)
+        if (moves == 1).all():
             yield from self._plain_steps(values, stride, place - first_row)
             return
-        moves = np.diff(places, prepend=place - 1)
         gaps = [*np.flatnonzero(moves > _SHORT_GAP).tolist(), len(rows)][::-1]
         self._tell_of_skips(first_row, moves)
         while done < len(rows):

@@ -100,7 +100,8 @@ class Clock:
         return scale.labels(stamps) if scale.is_dated else labels, stamps, clock
 
     def _read_cells(self, column: Column, faults: Faults) -> tuple[Column, Floats, "Clock"]:
-        labels, stamps = np.full(len(column), None, object), np.full((len(column), 2), np.nan)
+        labels, stamps = np.empty(len(column), object), np.empty((len(column), 2))
+        stamps.fill(np.nan)
         orders, last, leaps, shift, example = self.orders, self.keys, self.leaps, self.shift, self.example
         moment = None
         for position, cell in enumerate(column.tolist()):
@@ -136,10 +137,10 @@ class Clock:
             stamps[position] = key + shift, wall
             labels[position] = moment if moment == values[orders[-1]] else cell.strip()
             last, example = keys, labels[position] if example is None else example
-        clock = replace(self, orders=orders, keys=last, leaps=leaps, shift=shift)
+        clock = Clock(self.name, orders, self.scale, last, leaps, shift, self.example, self.digits)
         if isinstance(moment, float | int):
             return clock._read_numbers(labels, stamps[:, INSTANT], faults)
-        return labels, stamps, clock if moment is None else clock._of(_scale_of(moment))
+        return labels, stamps, clock if moment is None or clock.scale else clock._of(_scale_of(moment))
 
 
 def _stamps(instants: Floats, walls: Floats) -> Floats:

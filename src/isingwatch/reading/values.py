@@ -105,6 +105,8 @@ class ValueReader:
         if cells.dtype.kind in NUMERIC and not (self.words or roles.coded):
             return recode(cells.T, self._codes) if self._codes else cells.T
         # A record's cells are objects, of which few need a closer look.
+        if not (self._codes or self.words or roles.coded) and PLAIN_NUMBERS.issuperset(map(type, cells.flat)):
+            return cells.T.astype(float, order="C")
         is_number = np.fromiter(map(PLAIN_NUMBERS.__contains__, map(type, cells.flat)), bool, cells.size)
         plain = np.asarray(is_number.reshape(cells.shape).all(axis=1) & (not self._codes))
         if self.words or roles.coded:

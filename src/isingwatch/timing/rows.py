@@ -48,7 +48,7 @@ class Rows:
     def values_of(self, names: Sequence[Node]) -> Values:
         """Missing where it has no such column."""
         own = self.naming.names
-        if names == own:
+        if names is own or names == own:
             return self.values
         columns = {name: column for column, name in enumerate(own)}
         sources = np.array([columns.get(name, -1) for name in names], np.int64)

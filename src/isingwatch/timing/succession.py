@@ -204,10 +204,12 @@ class _Sieve:
     def _was_seen(self, position: int, instant: float, mark: float) -> bool:
         past = self._past
         # Even a row that was put in among those seen goes with them: it comes too late to be watched.
-        is_among = past.previous <= instant < past.before < instant + _LONGEST_REACH_BACK
+        is_among = past.previous <= instant < min(past.before, past.latest) < instant + _LONGEST_REACH_BACK
         if past.is_repeating and self._is_trusted and is_among:
             return True
-        may_start = instant < past.previous and (self._faults.tolerated or (self._may_resume and not position))
+        may_start = instant < past.previous and (
+            self._faults.tolerated or (self._may_resume and not position)
+        )
         return self._is_known(instant, mark, may_start)
 
     def _is_known(self, instant: float, mark: float, may_start: bool) -> bool:

@@ -31,7 +31,7 @@ class Timeline:
         """The row and the place after the last that it has placed."""
         self.told_until = 0
         """Up to this row, the user has been told of rows that got no place."""
-        self._instants: Floats = np.full(_STEPS_KEPT + 1, np.nan)
+        self._instants = [np.nan] * (_STEPS_KEPT + 1)
         self._rows, self._places = [first_row], [0]
         """Of each row that does not simply follow the one before."""
 
@@ -40,7 +40,7 @@ class Timeline:
         if pace is not None and latest.stamps is not None:
             self.rows = self.stop = rows
             self._instants, last = (
-                latest.stamps[-_STEPS_KEPT - 1 :, INSTANT],
+                latest.stamps[-_STEPS_KEPT - 1 :, INSTANT].tolist(),
                 float(latest.stamps[-1, pace.hand]),
             )
             if last == last:
@@ -48,10 +48,6 @@ class Timeline:
 
     def place(self, count: int, stamps: Floats | None) -> Integers:
         """A row that is ahead of the cycle's clock gets no place of its own, but that of the row before."""
-        if count == 1 and stamps is not None and self._simply_follows(stamps[0].tolist()):
-            self._instants = np.concatenate([self._instants[1:], stamps[:, INSTANT]])
-            self.rows, self.stop = self.rows + 1, self.stop + 1
-            return np.array([self.stop - 1])
         moves = np.ones(count, np.int64)
         if self.pace is not None and stamps is not None and count:
             moves = self._moves(self.pace, stamps)
@@ -96,22 +92,27 @@ class Timeline:
         """Whether every row since the last jump has had a place of its own."""
         return self.stop - self._places[-1] == self.rows - self._rows[-1]
 
-    def _simply_follows(self, stamp: list[float]) -> bool:
-        """What `_moves` says of almost every row, without the cost of arrays."""
+    def place_next(self, stamps: Floats | None) -> bool:
+        """Place one row if it simply follows on, as almost all do, without the cost of arrays."""
         pace = self.pace
-        if pace is None or not (0 <= stamp[INSTANT] - self._instants[-1] <= pace.longest_step):
+        if pace is None or stamps is None or len(stamps) != 1 or not self._is_in_step:
+            return False
+        stamp = stamps[0].tolist()
+        if not 0 <= stamp[INSTANT] - self._instants[-1] <= pace.longest_step:
             return False
         if pace.turn:
             slots = pace.slots
             lag = (stamp[pace.hand] - pace.origin) % pace.turn / pace.turn * slots - self.stop
             if abs((lag + slots / 2) % slots - slots / 2) > _SLACK:
                 return False
-        return self._is_in_step
+        self._instants = [*self._instants[1:], stamp[INSTANT]]
+        self.rows, self.stop = self.rows + 1, self.stop + 1
+        return True
 
     def _moves(self, pace: Pace, stamps: Floats) -> Integers:
         """From each row's predecessor to its own place."""
         instants = np.concatenate([self._instants, stamps[:, INSTANT]])
-        every_step, self._instants = instants[1:] - instants[:-1], instants[len(stamps) :].copy()
+        every_step, self._instants = instants[1:] - instants[:-1], instants[len(stamps) :].tolist()
         steps = every_step[_STEPS_KEPT:]
         is_gap, missing = np.abs(steps) > pace.longest_step, np.zeros(len(steps))
         if is_gap.any():
