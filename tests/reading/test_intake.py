@@ -210,9 +210,9 @@ def test_time_labels_are_bounded_and_saved():
         labels.extend(start, days[start : min(start + 4096, len(days) - 3)])
     for row in range(len(days) - 3, len(days)):
         labels.extend(row, days[row : row + 1])
-    state, restored = json.loads(json.dumps(labels.state())), TimeLabels()
+    state, restored = labels.state(), TimeLabels()
     restored.restore(state)
-    assert len(state["labels"]) == KEPT_ROWS
+    assert [(start, len(run)) for start, run in state] == [(KEPT_ROWS, KEPT_ROWS)]
     for row in (KEPT_ROWS, len(days) - 4, len(days) - 1):
         assert labels.at(row) == restored.at(row) == str(days[row])
     assert labels.at(KEPT_ROWS - 1) is restored.at(KEPT_ROWS - 1) is labels.at(len(days)) is None

@@ -257,3 +257,9 @@ def test_times_in_text_are_saved_as_arrays(sensors, zone):
     [(_, saved)] = monitor.state()["fleet"]["tracks"][0]["times"]
     assert saved.nbytes <= 16 * 300
     assert list(map(iw.Monitor.from_state(monitor.state()).time_at, range(300))) == labels
+
+
+def test_a_column_that_is_missing_in_two_rows_of_five_is_learned(sensors):
+    table = sensors(3200, link=3000)
+    table.loc[np.random.default_rng(0).random(3200) < 0.4, "c"] = np.nan
+    assert named(iw.watch(table, train=2900, **QUIET)) == [("a", "b")]

@@ -160,9 +160,8 @@ def fit_past(clean: Floats, values: Floats, adrift: Flags | bool = False) -> tup
 
 def _whites_ratio(clean: Floats) -> Floats:
     """For very slow columns: how much a pull's error is widened by steps that grow far out, as a price's."""
-    squares, steps = (
-        robust.sample(part) ** 2 for part in (clean[:-1] - robust.means(clean), np.diff(clean, axis=0))
-    )
+    both = np.hstack([clean[:-1] - robust.means(clean), np.diff(clean, axis=0)])
+    squares, steps = np.hsplit(robust.sample(both) ** 2, 2)
     whole, usual = robust.means(squares), robust.means(steps)
     ratios = robust.means(squares * steps) / np.maximum(whole * usual, 1e-300)
     return np.where(usual < _SMALL_STEPS * whole, np.sqrt(np.maximum(ratios, 1)), 1)
