@@ -181,3 +181,9 @@ def test_a_full_baseline_is_learned_again_only_if_the_rows_have_drifted(drift):
     assert monitor.update(rows) == []
     [model] = monitor.tracks[None].lookout.watcher.state()["models"]
     assert model["stop"] == pytest.approx(16_000 if drift else 8000, abs=128)
+
+
+def test_a_long_baseline_with_many_gaps_is_learned():
+    table = noise(3300, 3).mask(noise(3300, 3, 1) > 0.25)
+    table.loc[3200:, "b"] += 5
+    assert iw.watch(table, train=3000, arl=1e6)[0].suspects[0] == "b"
