@@ -265,7 +265,7 @@ class Explainer:
         )
         network, moved = network_change(before, after)
         levels = scene.levels.max(axis=0)[watched]
-        if (
+        if nodes and (
             best.aspect != "network"
             or self._model.families[best.family].of_columns
             or levels.mean() > 2 * _ALSO / 3
