@@ -76,7 +76,7 @@ def fleets(runs):
 
 
 def with_gaps(random, times):
-    """About one a day, of up to six hours."""
+    """About one in 288 rows, of up to 71."""
     kept = np.ones(len(times), bool)
     for start in random.integers(0, len(times), len(times) // DAY):
         kept[start : start + random.integers(1, 72)] = False
