@@ -14,12 +14,13 @@ from isingwatch.hindsight.trials import between_trials
 from isingwatch.hindsight.viewing import Viewed
 from isingwatch.hindsight.weighing import Weigher
 from isingwatch.learned.values.explain.stories import Story
+from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.views import View
 
 _SLACK = 4.0
 """The nats that the screen may miss."""
 _ROWS_IN_EXCERPT = 4096
-_MANY_TIES = 3
+_MANY_TIES, _AS_PLAINLY = 3, 0.9
 _SLOW_LAG, _SLOW = 16, 1.15
 
 
@@ -36,6 +37,11 @@ class Found:
     @property
     def p_value(self) -> float:
         return min(self.tries * tail(self.evidence), 1.0)
+
+    @property
+    def effect(self) -> float:
+        """Its step in spreads of one row."""
+        return float(abs(self.size) / (robust.means(np.diff(self.excerpt) ** 2) / 2 + 1e-12) ** 0.5)
 
     @property
     def odds(self) -> float:
@@ -69,6 +75,15 @@ class Contrast:
         """At `most` so many of each group."""
         groups = features.groups(self.views, self.split)
         found = [each for group in groups for each in self._test(group, alpha, most)]
+        # A column's ties are no news if one of its links moved as plainly.
+        clearest: dict[int, float] = {}
+        for each in (each for each in found if each.story.aspect == "link"):
+            clearest |= {node: max(clearest.get(node, 0), each.effect) for node in each.story.columns}
+        found = [
+            each
+            for each in found
+            if each.story.aspect != "ties" or _AS_PLAINLY * each.effect > clearest.get(each.story.column, 0)
+        ]
         overall = [each for each in found if each.story.aspect == "network"]
         tightness = next((each for each in overall if not features.is_about_sizes(each.story)), None)
         if tightness is None:
