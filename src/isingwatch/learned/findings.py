@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypeAlias
 
+import numpy as np
+
 from isingwatch.core.alarm import Alarm, Change, Network
-from isingwatch.core.arrays import Floats
+from isingwatch.core.arrays import Floats, Integers
 
 Aspect: TypeAlias = Literal["level", "peak", "size", "link", "ties", "network"]
 """What a feature is about: a column's level, a far excursion of it, or its size; a pair; all of a column's
@@ -58,6 +60,15 @@ class Crossing:
 Allowance: TypeAlias = Mapping[tuple[Aspect, tuple[int, ...]], float]
 """The effects that open incidents account for, by aspect and columns. No columns stands for any, and one
 column of a link for all of its links."""
+
+
+def allowed_effects(allowance: Allowance, aspect: str, columns: Integers) -> Floats:
+    """For each of these columns. -1 stands for none in particular."""
+    own = {key: effect for (kind, key), effect in allowance.items() if kind == aspect and len(key) < 2}
+    effects = np.full(len(columns), own.pop((), 0.0))
+    for (column,), effect in own.items():
+        effects[columns == column] = np.maximum(effects[columns == column], effect)
+    return effects
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from isingwatch.core.arrays import Flags, Floats, Values
 from isingwatch.stats.pair_tables import pearson
 
 _MOST_NODES, _MOST_ROWS = 500, 2048
+_MOST_PAIRS, _FEWEST_NODES = 2**18, 64
 _FEWEST_ROWS = 3
 
 
@@ -44,7 +45,11 @@ def correlation(left: Floats, right: Floats) -> tuple[float, float]:
 def network_change(before: Floats, after: Floats) -> tuple[Network, Floats]:
     """How the mean correlation moved between two tables, and how far that of each column did."""
     columns = before.shape[1]
-    sample = np.unique(np.linspace(0, columns - 1, _MOST_NODES).astype(np.int64))
+    sample = np.unique(
+        np.linspace(0, columns - 1, min(_MOST_NODES, max(_MOST_PAIRS // columns, _FEWEST_NODES))).astype(
+            np.int64
+        )
+    )
     (old, old_rows), (new, new_rows) = (
         correlations(side[-_MOST_ROWS:], side[-_MOST_ROWS:, sample]) for side in (before, after)
     )

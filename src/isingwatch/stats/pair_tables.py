@@ -30,8 +30,8 @@ def pearson(
     variances = count * left_squares - left**2, count * right_squares - right**2
     found = np.asarray(count * products - left * right)
     for variance in variances:
-        found = found * (1 / np.sqrt(np.where(variance > 0, variance, np.inf)))
-    return np.asarray(found.clip(-1, 1))
+        found *= 1 / np.sqrt(np.where(variance > 0, variance, np.inf))
+    return np.clip(found, -1, 1, out=found)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from isingwatch.core.alarm import Change, Network
 from isingwatch.core.arrays import Flags, Floats, Values
 from isingwatch.core.vectors import WIDTH
 from isingwatch.core.watcher import Context
-from isingwatch.learned.findings import SURE, Allowance, Crossing, Finding
+from isingwatch.learned.findings import SURE, Allowance, Crossing, Finding, allowed_effects
 from isingwatch.learned.history import History
 from isingwatch.learned.row_buffer import RowBuffer
 from isingwatch.learned.sudden import has_leapt, has_moved_alone, has_stepped
@@ -205,13 +205,8 @@ class ValueDetector:
     def _limits_with(self, allowance: Allowance) -> Floats:
         parts = [np.empty((0, 2, 1))][: not self._owners]
         for family in self.model.families:
-            columns = np.where(family.columns < 0, -1, self.model.columns[family.columns]).tolist()
-            overall = allowance.get((family.aspect, ()), 0.0)
-            least = np.array(
-                [max(overall, allowance.get((family.aspect, (column,)), 0.0)) for column in columns]
-                if allowance
-                else 0.0
-            )
+            columns = np.where(family.columns < 0, -1, self.model.columns[family.columns])
+            least = allowed_effects(allowance, family.aspect, columns)
             parts.append(
                 np.maximum(
                     family.limits,

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers
-from isingwatch.learned.findings import Allowance
+from isingwatch.learned.findings import Allowance, allowed_effects
 from isingwatch.learned.values.explain.stories import Story, predictions
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.families import CLIP, RUN, Family
@@ -60,10 +60,7 @@ class Scene:
 
     def allowed(self, aspect: str) -> Floats:
         """For each column."""
-        own = {columns: effect for (kind, columns), effect in self._allowance.items() if kind == aspect}
-        return np.array(
-            [max(own.get((), 0), own.get((column,), 0)) for column in self.model.columns.tolist()]
-        )
+        return allowed_effects(self._allowance, aspect, self.model.columns)
 
     def allowed_link(self, story: Story) -> float:
         return self._allowance.get(

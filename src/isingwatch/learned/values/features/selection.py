@@ -259,7 +259,9 @@ class _Fit:
                 [source in choice.favoured[target] for source, target in zip(sources, targets, strict=True)]
             )
             favoured &= gains > _LEAST_GAIN_IF_FAVOURED
-            for job in np.flatnonzero(~favoured & (gains > _LEAST_GAIN_IF_CLOSE)).tolist():
+            for job in np.flatnonzero(
+                ~favoured & (gains > max(_LEAST_GAIN_IF_CLOSE, 2 * _NATS_IF_CLOSE / len(residuals)))
+            ).tolist():
                 values = self._values_left(residuals[:, job // each], added[job])
                 favoured[job] = values * gains[job] / 2 > _NATS_IF_CLOSE
             favoured &= ~_oscillates(own)
