@@ -60,6 +60,11 @@ class OwnPast:
         return self.most_doubt > _SLOW
 
     @property
+    def is_faint(self) -> bool:
+        """No column's past says much of it."""
+        return bool(np.all(~self.remembers | (self.most_doubt < _FAINT)))
+
+    @property
     def steps_alone(self) -> Flags:
         """Little but its last reading predicts it: it has no noise on top, as a price has none."""
         return np.asarray(self.weights[:1].sum(axis=0) > _MOSTLY_THE_LAST)
