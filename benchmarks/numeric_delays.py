@@ -54,11 +54,8 @@ def delay_of_a_fault(law, seed):
     """One column gains noise as large as twice its usual step. None if an alarm came first."""
     rng = np.random.default_rng([8, seed])
     table = law(rng, CHANGE + MISSED)
-    table[CHANGE:, -1] += (
-        2
-        * np.nanquantile(np.abs(np.diff(table[TRAIN // 2 : CHANGE, -1])), 0.68)
-        * rng.standard_normal(MISSED)
-    )
+    steps = np.abs(np.diff(table[TRAIN // 2 : CHANGE, -1]))
+    table[CHANGE:, -1] += 2 * np.quantile(steps[steps > 0], 0.68) * rng.standard_normal(MISSED)
     found = iw.watch(table, train=TRAIN, arl=ARL, first=True)
     return MISSED if not found else found[0].row + 1 - CHANGE if found[0].row >= CHANGE else None
 
