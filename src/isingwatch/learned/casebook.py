@@ -333,7 +333,9 @@ class Casebook:
     def _plan(self) -> None:
         schedule = self._baseline.schedule
         if self._baseline.reference is None:
-            schedule.next_fit = min([schedule.next_fit, *(incident.due for incident in self.open)])
+            # An incident may have fallen due while a crossing waited.
+            dues = (max(incident.due, self._baseline.history.stop) for incident in self.open)
+            schedule.next_fit = min([schedule.next_fit, *dues])
         self.apply()
 
     def _tracer(self, side: ValueSide | None, signature: list[Any]) -> Tracer:
