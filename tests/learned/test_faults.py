@@ -200,9 +200,8 @@ def test_a_late_column_has_no_level_until_it_has_been_through_the_cycle():
 
 
 def test_a_change_that_falls_due_while_another_alarm_waits_stops_nothing():
-    for second in range(1594, 1604, 2):
-        table = plant(1700)[:, :5]
-        table[1300:, 0] += 12
-        table[second:, 4] *= 8
-        alarms = iw.watch(table, train=300, arl=1e6)
-        assert any(alarm.row >= second and 4 in alarm.suspects[:2] for alarm in alarms)
+    table = np.random.default_rng(0).standard_normal((1700, 3))
+    table[1300:, 0] += 12
+    table[1592:, 2] += 6 * (-1) ** np.arange(108)
+    alarms = iw.watch(table, train=300, arl=1e6)
+    assert [(alarm.suspects[0], alarm.row > 1600) for alarm in alarms] == [(0, False), (2, True)]
