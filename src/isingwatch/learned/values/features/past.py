@@ -27,6 +27,7 @@ _MOST_DOUBT = 0.1
 guessed."""
 UNKNOWN = 1e6
 """The doubt of a reading of which nothing is known."""
+_FAINT = 1.05
 _MOST_WILD_IN_A_ROW = 2
 _ROWS_AT_ONCE = 200
 # What is remembered of each cell: its reading or the guess that stands for it; that guess's error variance;
