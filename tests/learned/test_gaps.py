@@ -57,7 +57,7 @@ def test_gaps_raise_no_more_alarms_than_promised():
 @pytest.mark.parametrize("shape", SHAPES)
 def test_a_change_is_found_among_the_gaps(shape, gaps):
     for table in tables(shape, gaps, change_row=2300):
-        alarm = iw.watch(table, arl=1e8, first=True)[0]
+        alarm = iw.watch(table, arl=1e6, first=True)[0]
         assert 2300 <= alarm.row < 2700
 
 

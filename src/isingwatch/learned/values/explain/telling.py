@@ -19,7 +19,7 @@ from isingwatch.stats.pair_tables import pearson
 from isingwatch.stats.start import start_quantiles
 
 _LEAST_REACH = 256
-_ROWS_TO_TELL_A_LINK = 12
+_ROWS_TO_TELL_A_LINK, _ROWS_TO_TELL_NOISE = 12, 32
 """In fewer rows, a strong new link cannot be told from noise that happens to look like some column."""
 _MOST_RUNNERS_UP = 5
 _MANY = 5, 12
@@ -65,6 +65,8 @@ class Explainer:
             and self._could_be_a_link(scene, stories)
         ):
             return start + _ROWS_TO_TELL_A_LINK - 1
+        if may_wait and scene.length < _ROWS_TO_TELL_NOISE and _has_a_likely_link(stories):
+            return start + _ROWS_TO_TELL_NOISE - 1
         stories = stories or [Weighed(clue, self._crossing.statistic, 0)]
         best = stories[0].story
         # The view that crossed dates a level best.
@@ -290,3 +292,15 @@ class Explainer:
             [teller.link(*watched[top[list(divmod(index, len(top)))]].tolist()) for index in order.tolist()],
             blame,
         )
+
+
+def _has_a_likely_link(stories: list[Weighed]) -> bool:
+    """Whether the best story is a column's size, though a new link of that column is likely too."""
+    if not stories or stories[0].story.aspect != "size":
+        return False
+    own = (
+        each
+        for each in stories
+        if each.story.aspect == "link" and each.story.column == stories[0].story.column
+    )
+    return any(each.odds > 0 for each in own)
