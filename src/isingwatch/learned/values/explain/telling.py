@@ -65,7 +65,7 @@ class Explainer:
             and self._could_be_a_link(scene, stories)
         ):
             return start + _ROWS_TO_TELL_A_LINK - 1
-        if may_wait and scene.length < _ROWS_TO_TELL_NOISE and _has_a_likely_link(stories):
+        if may_wait and scene.length < _ROWS_TO_TELL_NOISE and self._has_a_likely_link(stories):
             return start + _ROWS_TO_TELL_NOISE - 1
         stories = stories or [Weighed(clue, self._crossing.statistic, 0)]
         best = stories[0].story
@@ -222,6 +222,15 @@ class Explainer:
         first, start, last = (self._first + start_quantiles(curve, [0.03, 0.5, 0.97], inflation)).tolist()
         return first, start, last
 
+    def _has_a_likely_link(self, stories: list[Weighed]) -> bool:
+        """Whether the best story is a column's size, though a new link of that column is likely too."""
+        if not stories or stories[0].story.aspect != "size":
+            return False
+        column = stories[0].story.column
+        old = self._model.predictor.residual.terms["source"][column]
+        links = (each for each in stories if each.story.aspect == "link" and each.story.column == column)
+        return any(each.odds > 0 and each.story.other not in old for each in links)
+
     def _could_be_a_link(self, scene: Scene, stories: list[Weighed]) -> bool:
         best = stories[0]
         story = best.story
@@ -292,15 +301,3 @@ class Explainer:
             [teller.link(*watched[top[list(divmod(index, len(top)))]].tolist()) for index in order.tolist()],
             blame,
         )
-
-
-def _has_a_likely_link(stories: list[Weighed]) -> bool:
-    """Whether the best story is a column's size, though a new link of that column is likely too."""
-    if not stories or stories[0].story.aspect != "size":
-        return False
-    own = (
-        each
-        for each in stories
-        if each.story.aspect == "link" and each.story.column == stories[0].story.column
-    )
-    return any(each.odds > 0 for each in own)
