@@ -8,6 +8,7 @@ import typer
 from isingwatch.cli.options import (
     Down,
     Encode,
+    Every,
     Ignore,
     Missing,
     Time,
@@ -34,7 +35,7 @@ def fit(
     structure: Annotated[str, option("forest, or loopy to allow cycles. Default forest.", "KIND")] = "forest",
     train: Annotated[str | None, option("Fit only the first rows, or a span. Default all.", "LENGTH")] = None,
     period: Annotated[str | None, option("Cycles to take out, in rows or as spans.", "LENGTHS")] = None,
-    every: Annotated[str | None, option("Average the rows on a clock, such as 1min.", "SPAN")] = None,
+    every: Every = None,
     time: Time = None,
     ignore: Ignore = None,
     missing: Missing = None,

@@ -7,7 +7,21 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
-from isingwatch.cli.options import Down, Ignore, Time, Up, grouped, option, split, with_layout
+from isingwatch.cli.options import (
+    Categorical,
+    Down,
+    Every,
+    Given,
+    Ignore,
+    Lags,
+    Missing,
+    Time,
+    Up,
+    grouped,
+    option,
+    split,
+    with_layout,
+)
 from isingwatch.cli.terminal import printable, say
 from isingwatch.core.errors import InputError
 from isingwatch.core.files import check_outputs
@@ -50,10 +64,8 @@ def _options(
         float,
         option(f"The chance of finding anything where there is nothing. Default {DEFAULT_ALPHA}.", "CHANCE"),
     ] = DEFAULT_ALPHA,
-    given: Annotated[list[str] | None, option("Columns that only explain the others.", "A,B")] = None,
-    lags: Annotated[
-        int | None, option("How far back a link may reach. Default 3, or 0 past 100 columns.", "ROWS")
-    ] = None,
+    given: Given = None,
+    lags: Lags = None,
     period: Annotated[
         str | None, option("Cycles to take out: rows, spans such as 1d,1w, or none.", "LENGTHS")
     ] = None,
@@ -63,12 +75,10 @@ def _options(
     ] = None,
     shifts: Annotated[bool, option("Whether a move in a column's level or rate counts. Default yes.")] = True,
     time: Time = None,
-    every: Annotated[str | None, option("Average the rows on a clock, such as 1min.", "SPAN")] = None,
+    every: Every = None,
     ignore: Ignore = None,
-    missing: Annotated[
-        list[str] | None, option("Further codes or words for a missing value.", "CODES")
-    ] = None,
-    categorical: Annotated[list[str] | None, option("Columns whose numbers are codes.", "A,B")] = None,
+    missing: Missing = None,
+    categorical: Categorical = None,
     up: Up = None,
     down: Down = None,
 ) -> dict[str, Any]:

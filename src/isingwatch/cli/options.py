@@ -42,7 +42,13 @@ def option(help: str, metavar: str | None = None, *names: str) -> Any:
 
 Time = Annotated[str | None, option("The column that labels the rows, or none. Usually found.", "COLUMN")]
 Ignore = Annotated[list[str] | None, option("Columns to leave out.", "A,B")]
+Given = Annotated[list[str] | None, option("Columns that only explain the others.", "A,B")]
+Lags = Annotated[
+    int | None, option("How far back a link may reach. Default 3, or 0 past 100 columns.", "ROWS")
+]
+Every = Annotated[str | None, option("Average the rows on a clock, such as 1min.", "SPAN")]
 Missing = Annotated[list[str] | None, option("Further codes or words for a missing value.", "CODES")]
+Categorical = Annotated[list[str] | None, option("Columns whose numbers are codes.", "A,B")]
 Up = Annotated[list[str] | None, option("The codes that mean up; others are missing.", "CODES")]
 Encode = Annotated[
     list[str] | None, option(f"How numbers become +1/-1: {', '.join(ENCODINGS)}; or COLUMN=HOW.", "HOW")

@@ -6,9 +6,13 @@ from typing import Annotated, Any
 import typer
 
 from isingwatch.cli.options import (
+    Categorical,
     Down,
     Encode,
+    Every,
+    Given,
     Ignore,
+    Lags,
     Missing,
     Represented,
     Time,
@@ -49,16 +53,14 @@ def _settings(
     period: Annotated[
         str | None, option("Cycles that are not a change: rows, spans such as 1d,1w, or none.", "LENGTHS")
     ] = None,
-    given: Annotated[list[str] | None, option("Columns that only explain the others.", "A,B")] = None,
-    lags: Annotated[
-        int | None, option("How far back a link may reach. Default 3, or 0 past 100 columns.", "ROWS")
-    ] = None,
+    given: Given = None,
+    lags: Lags = None,
     min_change: Annotated[
         float | None,
         option(f"The smallest change worth an alarm. Default {DEFAULT_MIN_CHANGE}.", "CORRELATION"),
     ] = None,
     time: Time = None,
-    every: Annotated[str | None, option("Average the rows on a clock, such as 1min.", "SPAN")] = None,
+    every: Every = None,
     by: Annotated[
         str | None, option("Watch each value of this column as a unit of its own.", "COLUMN")
     ] = None,
@@ -67,7 +69,7 @@ def _settings(
     ] = None,
     ignore: Ignore = None,
     missing: Missing = None,
-    categorical: Annotated[list[str] | None, option("Columns whose numbers are codes.", "A,B")] = None,
+    categorical: Categorical = None,
     up: Up = None,
     down: Down = None,
     encode: Encode = None,

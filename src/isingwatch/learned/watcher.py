@@ -203,13 +203,18 @@ class LearnedWatcher:
         return np.asarray(chosen & ~encoder.silent & (encoder.methods > 0))
 
     @property
+    def _sides(self) -> list[ValueSide]:
+        """The one in use, and those that incidents keep."""
+        sides = [self._baseline.side, *(incident.side for incident in self._casebook.incidents)]
+        return [side for side in sides if side]
+
+    @property
     def gone(self) -> Flags:
         """The columns that have long been silent, and of which nothing is asked any more."""
         gone = self._encoder.silent_for >= max(_ROWS_TO_BE_GONE, self._context.settings.period_rows or 0)
-        incidents = self._casebook.incidents
-        for side in filter(None, [self._baseline.side, *(incident.side for incident in incidents)]):
+        for side in self._sides:
             gone[side.baseline["columns"]] = False
-        gone[[column for incident in incidents for column in incident.members]] = False
+        gone[[column for incident in self._casebook.incidents for column in incident.members]] = False
         return gone
 
     @property
@@ -230,8 +235,7 @@ class LearnedWatcher:
     def with_columns(self, context: Context, fresh: list[int]) -> "LearnedWatcher":
         """It goes on with the context's names. All that it knew of the `fresh` columns is forgotten."""
         watcher = LearnedWatcher(context)
-        sides = filter(None, [self._baseline.side, *(each.side for each in self._casebook.incidents)])
-        models = {id(side.baseline): side.model for side in sides}
+        models = {id(side.baseline): side.model for side in self._sides}
         watcher.restore(cast(LearnedState, renewed(self.state(), watcher.state(), fresh)), models)
         if watcher._baseline.epoch is not None:
             watcher._health.review(is_first=False)

@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from isingwatch.core.durations import DAY
+
 Moment: TypeAlias = datetime | time
 ZONED = np.dtype([("wall", "M8[us]"), ("offset", np.int32)])
 """A local time, and its seconds east of Greenwich."""
@@ -34,8 +36,6 @@ _ZONES |= {"EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 """Hours east of Greenwich. Other abbreviations, some of which name several zones, leave a time local."""
 _EPOCH = datetime(1970, 1, 1)
 _NO_YEAR = datetime(4, 1, 1)
-DAY = 86_400_000_000
-"""In microseconds, the unit of `instant`."""
 
 
 def is_moment(cell: Any) -> bool:
