@@ -14,11 +14,13 @@ from scipy.signal import lfilter
 from isingwatch.core.settings import Settings
 from isingwatch.core.vectors import WIDTH
 from isingwatch.core.workers import Workers
-from isingwatch.learned.values.features.families import CLIP, Restlessness, Surges, Tightness
+from isingwatch.learned.values.features.family import CLIP
 from isingwatch.learned.values.features.links import MISSING, UNIT
-from isingwatch.learned.values.features.past import fit_past
+from isingwatch.learned.values.features.network_families import Restlessness, Surges, Tightness
+from isingwatch.learned.values.features.past_fit import fit_past
 from isingwatch.learned.values.features.regression import Shape
-from isingwatch.learned.values.features.views import View, Viewer
+from isingwatch.learned.values.features.viewer import Viewer
+from isingwatch.learned.values.features.views import View
 from isingwatch.learned.values.features.windows import NODE_WINDOWS
 from isingwatch.learned.values.laws.rehearsal import Rehearsal
 from isingwatch.learned.values.model import ValueBaseline, ValueModel

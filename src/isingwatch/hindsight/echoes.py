@@ -9,7 +9,7 @@ from isingwatch.hindsight.contrast import Contrast, Found
 from isingwatch.learned.values.explain.scene import fisher
 from isingwatch.learned.values.explain.stories import Story, delayed
 from isingwatch.learned.values.features import robust
-from isingwatch.learned.values.features.families import CLIP
+from isingwatch.learned.values.features.family import CLIP
 from isingwatch.learned.values.features.views import View
 from isingwatch.stats.correlation import correlations
 

@@ -13,16 +13,10 @@ from isingwatch.hindsight.viewing import Viewed
 from isingwatch.learned.findings import LEVEL_PER_CORRELATION
 from isingwatch.learned.values.explain.stories import Story, predictions
 from isingwatch.learned.values.features import robust
-from isingwatch.learned.values.features.families import (
-    CLIP,
-    RUN,
-    Family,
-    RelativeSizes,
-    Restlessness,
-    Sizes,
-    Tightness,
-)
+from isingwatch.learned.values.features.column_families import RelativeSizes, Sizes
+from isingwatch.learned.values.features.family import CLIP, RUN, Family
 from isingwatch.learned.values.features.links import MISSING, UNIT, Links
+from isingwatch.learned.values.features.network_families import Restlessness, Tightness
 from isingwatch.learned.values.features.views import MEAN_ROOT, Predictor, View
 from isingwatch.stats.correlation import correlations
 

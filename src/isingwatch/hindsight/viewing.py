@@ -19,7 +19,8 @@ from isingwatch.learned.columns.splits import has_many_levels, keeps_its_directi
 from isingwatch.learned.values.explain.stories import Story
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.past import REACH
-from isingwatch.learned.values.features.views import Predictor, Roles, View, Viewer
+from isingwatch.learned.values.features.viewer import Viewer
+from isingwatch.learned.values.features.views import Predictor, Roles, View
 from isingwatch.learned.values.model import lags_for
 from isingwatch.stats.correlation import correlation
 

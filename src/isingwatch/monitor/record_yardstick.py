@@ -9,7 +9,8 @@ from isingwatch.core.arrays import Floats, Integers
 from isingwatch.learned.columns.nodes import Nodes
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.past import REACH
-from isingwatch.learned.values.features.views import Predictor, View, Viewer
+from isingwatch.learned.values.features.viewer import Viewer
+from isingwatch.learned.values.features.views import Predictor, View
 from isingwatch.timing.timeline import spread
 
 _CELLS_AT_ONCE = 2**18

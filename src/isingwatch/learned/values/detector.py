@@ -6,22 +6,21 @@ from typing import Any
 import numpy as np
 
 from isingwatch.core.alarm import Change, Network
-from isingwatch.core.arrays import Flags, Floats, Values
-from isingwatch.core.vectors import WIDTH
+from isingwatch.core.arrays import Flags, Floats
 from isingwatch.core.watcher import Context
 from isingwatch.learned.findings import SURE, Allowance, Crossing, Finding, allowed_effects
 from isingwatch.learned.history import History
-from isingwatch.learned.row_buffer import RowBuffer
 from isingwatch.learned.sudden import has_leapt, has_moved_alone, has_stepped
 from isingwatch.learned.values.explain.scene import Scene
 from isingwatch.learned.values.explain.stories import Story, Teller, factors_of, feature_of, link_story
 from isingwatch.learned.values.explain.telling import Explainer
 from isingwatch.learned.values.features import robust
-from isingwatch.learned.values.features.families import CLIP, RUN, Surges
+from isingwatch.learned.values.features.family import CLIP, RUN
+from isingwatch.learned.values.features.network_families import Surges
 from isingwatch.learned.values.features.past import REACH
 from isingwatch.learned.values.features.views import View
 from isingwatch.learned.values.features.windows import LONGEST_WINDOW
-from isingwatch.learned.values.scan.nodes import NodeScan
+from isingwatch.learned.values.feed import Feed
 from isingwatch.learned.values.side import ValueSide
 from isingwatch.stats.correlation import network_change
 
@@ -37,6 +36,7 @@ class ValueDetector:
 
     def __init__(self, context: Context, side: ValueSide, history: History, floor: int) -> None:
         self._context, self._links, self.recent, self._history = context, side.links, side.recent, history
+        self._side = side
         model = self.model = side.model
         history.followers.add(self)
         self._floor, self.threshold = floor, model.threshold
@@ -48,11 +48,8 @@ class ValueDetector:
         self.allow({}, [])
 
     def _begin(self, known: Flags) -> None:
-        history, self._known = self._history, known
-        self._done = self._start = max(self._floor, history.stop - LONGEST_WINDOW)
-        self._nodes = NodeScan(len(self._owners), self._start, history.rows_at_once)
-        rows = LONGEST_WINDOW + history.rows_at_once + 128
-        self._scores = RowBuffer(self.model.link_law.baseline.shape[1] + WIDTH, np.int8, rows, self._start)
+        self._known = known
+        self._feed = Feed(self._side, self._history, self._floor, known)
         self._links.start_afresh()
 
     def allow(self, allowance: Allowance, known: list[int]) -> None:
@@ -64,7 +61,7 @@ class ValueDetector:
         }
 
     def first_crossing(self, since: int, until: int) -> Crossing | None:
-        self._catch_up(until)
+        self._feed.catch_up(until)
         node = self._node_crossing(self._limits, self._floor, since, until, 1.0)
         link = self._link_crossing(since, until if node is None else node.row + 1)
         return min(filter(None, (node, link)), key=lambda found: (found.row, -found.statistic), default=None)
@@ -83,23 +80,23 @@ class ValueDetector:
             (cells == cells[0]).all(axis=0) & ((usual[1:] != usual[:-1]).mean(axis=0) > 0.9)
         ):
             return stop - 1
-        self._catch_up(stop)
+        self._feed.catch_up(stop)
         found = self._node_crossing(self._limits_with(allowance), max(start, self._floor), start, stop, 1.0)
         return None if found is None else found.row
 
     def has_shown(self, start: int, stop: int, allowance: Allowance, bar: float) -> bool:
         """Whether the statistic of some window inside these rows passes `bar` times the threshold."""
-        self._catch_up(stop)
+        self._feed.catch_up(stop)
         start = max(start, self._floor)
         return self._node_crossing(self._limits_with(allowance), start, start, stop, bar**0.5) is not None
 
     def statistics(self, start: int, stop: int) -> Floats:
-        self._catch_up(stop)
+        self._feed.catch_up(stop)
         ratios, block = np.zeros(stop - start), self.model.link_law.block
         if self._owners:
-            ratios = self._nodes.ratios(self._limits, self._floor, start, stop, _FAINTEST_NODE)
+            ratios = self._feed.nodes.ratios(self._limits, self._floor, start, stop, _FAINTEST_NODE)
         since = (start + 1) // block * block - 1
-        first, scores = self._scores_for(since, stop)
+        first, scores = self._feed.scores_for(since, stop)
         if len(scores):
             # A link's windows end with each block, and stand until the next ends.
             bar = max(ratios.min(), _FAINTEST_LINK)
@@ -127,7 +124,7 @@ class ValueDetector:
         return bool(self.statistics(stop - 1, stop)[0] < _CALM * self.threshold)
 
     def forget_from(self, row: int) -> None:
-        self._done = max(min(self._done, row), self._start)
+        self._feed.forget_from(row)
 
     def explain(self, crossing: Crossing, *, may_wait: bool) -> Finding | int:
         earliest = int(max(self._floor, crossing.earliest_start(self._allowance)))
@@ -183,25 +180,6 @@ class ValueDetector:
             np.max([np.zeros(len(self.model.nodes)), *own], axis=0), len(self._context.names)
         )
 
-    def _catch_up(self, stop: int) -> None:
-        links = self.model.links
-        lead = max(links.reach, RUN)
-        while (done := self._done) < stop:
-            self._done = min(stop, done + self._history.rows_in_cache)
-            views = self.recent.rows(done - lead, self._done)
-            if self._owners:
-                self._nodes.put(
-                    np.hstack(
-                        [
-                            self.model.features(family, views[lead - RUN :], self._known)
-                            for family in self.model.families
-                        ]
-                    ),
-                    done,
-                )
-            self._scores.stop = done
-            links.write_scores(views[lead - links.reach :], self._scores.extend(self._done - done))
-
     def _limits_with(self, allowance: Allowance) -> Floats:
         parts = [np.empty((0, 2, 1))][: not self._owners]
         for family in self.model.families:
@@ -218,7 +196,7 @@ class ValueDetector:
     def _node_crossing(
         self, limits: Floats, floor: int, since: int, until: int, bar: float
     ) -> Crossing | None:
-        found = self._nodes.first_excess(limits, floor, since, until, bar) if self._owners else None
+        found = self._feed.nodes.first_excess(limits, floor, since, until, bar) if self._owners else None
         if found is None:
             return None
         index, feature = self._owners[found.feature]
@@ -252,17 +230,11 @@ class ValueDetector:
         )
         return float(now) / max(float(usual), 1e-9)
 
-    def _scores_for(self, since: int, until: int) -> tuple[int, Values]:
-        """The whole blocks that windows which end with these rows can reach, after the first one's row."""
-        block = self.model.link_law.block
-        first = -(-max(self._floor, self._scores.start, since + 1 - LONGEST_WINDOW) // block) * block
-        return first, self._scores.rows(first, until - until % block)
-
     def _link_crossing(self, since: int, until: int) -> Crossing | None:
         law, links = self.model.link_law, self.model.links
         if until // law.block == since // law.block:
             return None
-        first, scores = self._scores_for(since, until)
+        first, scores = self._feed.scores_for(since, until)
         found = (
             self._links.first_excess(scores, first, since, 1.0, self._allowed_links) if len(scores) else None
         )

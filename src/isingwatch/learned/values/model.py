@@ -12,18 +12,10 @@ from isingwatch.core.workers import HERE, Workers
 from isingwatch.learned.columns.nodes import Nodes
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.affinities import Affinities
-from isingwatch.learned.values.features.families import (
-    Family,
-    Jumps,
-    Levels,
-    Peaks,
-    RelativeSizes,
-    Restlessness,
-    Sizes,
-    Surges,
-    Tightness,
-)
+from isingwatch.learned.values.features.column_families import Jumps, Levels, Peaks, RelativeSizes, Sizes
+from isingwatch.learned.values.features.family import Family
 from isingwatch.learned.values.features.links import SHARES, Links
+from isingwatch.learned.values.features.network_families import Restlessness, Surges, Tightness
 from isingwatch.learned.values.features.views import Predictor, Roles, View
 from isingwatch.learned.values.features.windows import Budget
 from isingwatch.learned.values.scan.link_scan import LinkLaw

@@ -7,7 +7,8 @@ from isingwatch.learned.columns.nodes import Nodes
 from isingwatch.learned.history import History
 from isingwatch.learned.row_buffer import RowBuffer
 from isingwatch.learned.values.features.past import REACH
-from isingwatch.learned.values.features.views import LEAD, Predictor, View, Viewer
+from isingwatch.learned.values.features.viewer import Viewer
+from isingwatch.learned.values.features.views import LEAD, Predictor, View
 from isingwatch.learned.values.features.windows import LONGEST_WINDOW
 
 LOOK_BACK = LONGEST_WINDOW + 256

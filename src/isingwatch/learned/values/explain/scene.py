@@ -8,7 +8,7 @@ from isingwatch.core.arrays import Flags, Floats, Integers
 from isingwatch.learned.findings import Allowance, allowed_effects
 from isingwatch.learned.values.explain.stories import Story, predictions
 from isingwatch.learned.values.features import robust
-from isingwatch.learned.values.features.families import CLIP, RUN, Family
+from isingwatch.learned.values.features.family import CLIP, RUN, Family
 from isingwatch.learned.values.features.views import View
 from isingwatch.learned.values.features.windows import NODE_WINDOWS
 from isingwatch.learned.values.model import ValueModel

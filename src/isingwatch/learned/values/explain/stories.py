@@ -10,7 +10,7 @@ from isingwatch.core.alarm import Change, Kind, Measure
 from isingwatch.core.arrays import Floats
 from isingwatch.learned.findings import SURE, Aspect
 from isingwatch.learned.values.features import robust
-from isingwatch.learned.values.features.families import CLIP, RUN
+from isingwatch.learned.values.features.family import CLIP, RUN
 from isingwatch.learned.values.features.links import Links
 from isingwatch.learned.values.features.views import Predictor, View
 from isingwatch.learned.values.model import ValueModel

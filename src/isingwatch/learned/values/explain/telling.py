@@ -9,7 +9,9 @@ from isingwatch.learned.values.explain.scene import QUIETEST, Scene, fisher, lin
 from isingwatch.learned.values.explain.stories import Story, Teller, factors_of, feature_of
 from isingwatch.learned.values.explain.weighing import Weighed, weigh
 from isingwatch.learned.values.features import robust
-from isingwatch.learned.values.features.families import CLIP, RUN, Jumps, Surges
+from isingwatch.learned.values.features.column_families import Jumps
+from isingwatch.learned.values.features.family import CLIP, RUN
+from isingwatch.learned.values.features.network_families import Surges
 from isingwatch.learned.values.features.past import REACH
 from isingwatch.learned.values.features.views import View
 from isingwatch.learned.values.model import ValueModel

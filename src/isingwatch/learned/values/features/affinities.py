@@ -3,7 +3,7 @@
 import numpy as np
 
 from isingwatch.core.arrays import Floats
-from isingwatch.learned.values.features.families import CLIP
+from isingwatch.learned.values.features.family import CLIP
 from isingwatch.learned.values.features.past import REACH
 from isingwatch.learned.values.features.views import Predictor, View
 

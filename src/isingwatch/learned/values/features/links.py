@@ -4,7 +4,7 @@ import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers, Values
 from isingwatch.core.compiling import inlined, lean_kernel
-from isingwatch.learned.values.features.families import CLIP
+from isingwatch.learned.values.features.family import CLIP
 from isingwatch.learned.values.features.views import Predictor, View
 
 UNIT = 16

@@ -8,17 +8,17 @@ import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers
 from isingwatch.core.workers import HERE, Workers
-from isingwatch.learned.row_buffer import RowBuffer
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.cycle import fit_cycle
 from isingwatch.learned.values.features.factors import MOST_FACTORS, Factors
-from isingwatch.learned.values.features.past import REACH, fit_past, spacings
+from isingwatch.learned.values.features.past import REACH
+from isingwatch.learned.values.features.past_fit import fit_past, spacings
 from isingwatch.learned.values.features.regression import Regression, Shape
 from isingwatch.learned.values.features.selection import Choice, fit_regression
 
 _LEAST_SPREAD = 1e-4
 """Of the column's own: a column that is a sum of others has only rounding left."""
-_PACE_ROWS = 256
+PACE_ROWS = 256
 MEAN_ROOT = 0.822
 """Of the size of a standard normal value."""
 _COINTEGRATED, _PER_REGRESSOR = 3.4, 0.6
@@ -26,7 +26,7 @@ _COINTEGRATED, _PER_REGRESSOR = 3.4, 0.6
 _OUTER = 0.05
 _TIGHT = 0.15
 """Of its spread: the most that the others may leave of a walk, if it is to be held to them."""
-LEAD = 2 * _PACE_ROWS
+LEAD = 2 * PACE_ROWS
 """So many earlier rows settle a row's views."""
 
 
@@ -97,7 +97,7 @@ class Predictor:
         self.paced = np.flatnonzero(
             self.past.roams & self.past.steps_alone & (np.fmin.reduce(quantities) > 0)
         )
-        innovations[:, self.paced] /= _paces(innovations[:, self.paced])
+        innovations[:, self.paced] /= paces(innovations[:, self.paced])
 
         self.residual, residuals = self._neighbours(
             robust.tamed(innovations), innovations, roles.watched, None, workers
@@ -183,70 +183,11 @@ class Predictor:
         ]
 
 
-class Viewer:
-    """Turns the rows of a stream into their views."""
-
-    def __init__(self, predictor: Predictor, first_row: int, capacity: int) -> None:
-        self._predictor, columns = predictor, len(predictor.centres)
-
-        def buffer(reach: int) -> RowBuffer:
-            rows = RowBuffer(columns, float, capacity + reach, first_row - reach)
-            rows.extend(reach)[:] = np.nan
-            return rows
-
-        self._raw, self._standard, self._values, self._paced = (buffer(REACH) for _ in range(4))
-        self._innovations = buffer(_PACE_ROWS)
-        blank = predictor.past.blank_memory(REACH)
-        self._memory = RowBuffer(blank.shape[1:], float, capacity + REACH, first_row - REACH)
-        self._memory.append(blank)
-
-    def views(self, raw: Floats, first_row: int, phase: int) -> Floats:
-        """Row x view x column. These rows replace any from `first_row` on."""
-        predictor, stop = self._predictor, first_row + len(raw)
-
-        def put(buffer: RowBuffer, rows: Floats) -> Floats:
-            buffer.stop = first_row
-            buffer.append(rows)
-            return buffer.rows(first_row - REACH, stop)
-
-        if predictor.roles.stepped.any():
-            raw = predictor.quantities(put(self._raw, raw))
-        values = (raw - predictor.centres) / predictor.units
-        if predictor.cycle is not None:
-            values -= predictor.cycle[(phase + np.arange(len(raw))) % len(predictor.cycle)]
-        if predictor.given is not None:
-            values = predictor.given.residuals(put(self._standard, values), REACH)
-            values[:, predictor.roles.given] = np.nan
-        self._memory.stop = first_row
-        self._memory.extend(len(raw))
-        innovations = predictor.past.innovations(values, self._memory.rows(first_row - REACH, stop))
-        innovations /= predictor.innovation_units
-        if len(paced := predictor.paced):
-            put(self._innovations, innovations)
-            innovations[:, paced] /= _paces(self._innovations.rows(first_row - _PACE_ROWS, stop)[:, paced])[
-                _PACE_ROWS:
-            ]
-        views = np.empty((len(raw), len(View), raw.shape[1]))
-        views[:, View.VALUE], views[:, View.INNOVATION] = values, innovations
-        for view, regression, buffer, rows in (
-            (View.BALANCE, predictor.balance, self._values, values),
-            (View.RESIDUAL, predictor.residual, self._paced, innovations),
-        ):
-            views[:, view] = (
-                regression.residuals(put(buffer, rows), REACH)
-                if regression.reach
-                else regression.residuals(rows, 0)
-            )
-        views -= predictor.offsets
-        views /= predictor.spreads
-        return views
-
-
-def _paces(innovations: Floats) -> Floats:
+def paces(innovations: Floats) -> Floats:
     """For each row, the size of the innovations before it. Their roots are averaged, to be robust."""
     present = innovations == innovations
     # Whole numbers, so that the sums do not depend on where they start.
     roots = np.rint(np.sqrt(np.abs(np.where(present, innovations, 0)).clip(0, 1e12)) * 2**12 / MEAN_ROOT)
     totals = np.cumsum([roots, present], axis=1)
-    totals[:, _PACE_ROWS:] -= totals[:, :-_PACE_ROWS].copy()
+    totals[:, PACE_ROWS:] -= totals[:, :-PACE_ROWS].copy()
     return np.asarray((((totals[0] - roots) / 2**12 + 4) / (totals[1] - present + 4)) ** 2)

@@ -1,0 +1,171 @@
+"""The families whose features are each about one column."""
+
+from functools import reduce
+from typing import ClassVar
+
+import numpy as np
+
+from isingwatch.core.arrays import Floats
+from isingwatch.learned.findings import LEVEL_PER_CORRELATION, Aspect
+from isingwatch.learned.values.features import robust
+from isingwatch.learned.values.features.family import (
+    CAUTION,
+    CLIP,
+    FARTHEST,
+    FEWEST_IN_A_NETWORK,
+    RUN,
+    WILD_CELLS,
+    Family,
+    cells_of,
+    runs_of,
+)
+from isingwatch.learned.values.features.views import MEAN_ROOT, Predictor, View
+from isingwatch.learned.values.features.windows import NODE_WINDOWS, Budget
+from isingwatch.learned.values.laws import limits as laws
+from isingwatch.learned.values.laws.rehearsal import Rehearsal
+from isingwatch.stats.correlation import correlation
+
+_LOG_SPREAD_PER_CORRELATION = 2.25
+_LEAST_DRIFT_OF_INNOVATIONS, _DRIFT_OF_SLOW_VALUES = 0.6, 1.5
+_SLOW, _ROWS_TO_SHOW_SLOWNESS = 1.4, 16
+_SHARED = 0.2
+_LEAST_JUMP = 12.0
+"""In usual steps."""
+_PEAK_OVER_NORMAL, _PEAK_OVER_SINGLE = 1.2, 1.5
+
+
+class Levels(Family):
+    aspect: ClassVar[Aspect] = "level"
+    share = 0.12
+
+    def __init__(self, predictor: Predictor) -> None:
+        self.views, self.columns = np.nonzero(predictor.is_new & predictor.roles.watched)
+        self._remembers = (self.views >= View.INNOVATION) & predictor.past.remembers[self.columns]
+
+    def of(self, views: Floats) -> Floats:
+        return np.asarray(cells_of(views[RUN:], self.views, self.columns).clip(-CLIP, CLIP))
+
+    def _widened(self, limits: Floats, min_change: float, drift: Floats) -> Floats:
+        least = np.maximum(LEVEL_PER_CORRELATION * min_change, drift)
+        # Its own past predicts a column less well when that strays, which leaves small lasting offsets.
+        least[self._remembers] = least[self._remembers].clip(_LEAST_DRIFT_OF_INNOVATIONS)
+        # A view that drifts a little in the baseline may drift more later, and that is no news either.
+        place = np.searchsorted(NODE_WINDOWS.lengths, _ROWS_TO_SHOW_SLOWNESS)
+        slow = (limits[:, 1, place] * _ROWS_TO_SHOW_SLOWNESS**0.5 > _SLOW * self.scores[place]) & (
+            self.views < View.INNOVATION
+        )
+        least[slow] = least[slow].clip(_DRIFT_OF_SLOW_VALUES * drift[slow])
+        return np.asarray(
+            np.maximum(np.hypot(limits, least[:, None, None]), WILD_CELLS * CLIP / NODE_WINDOWS.lengths)
+        )
+
+
+class Peaks(Levels):
+    """How far out the last `RUN` cells all were, on one side. It settles a large fault at once."""
+
+    aspect, share = "peak", 0.025
+
+    def __init__(self, predictor: Predictor) -> None:
+        # Now and then a price seems to return to its mean, and later goes any distance from it.
+        is_new = predictor.is_new & predictor.roles.watched
+        is_new[View.VALUE] &= ~(predictor.past.roams & predictor.past.steps_alone)
+        self.views, self.columns = np.nonzero(is_new)
+
+    def _cells(self, views: Floats) -> list[Floats]:
+        return runs_of(cells_of(views[1:], self.views, self.columns))
+
+    def of(self, views: Floats) -> Floats:
+        cells = self._cells(views)
+        nearest = np.maximum(reduce(np.minimum, cells), np.minimum(reduce(np.maximum, cells), 0))
+        return np.asarray(np.clip(nearest, -FARTHEST, FARTHEST))
+
+    def calibrate(self, predictor: Predictor, budget: Budget, min_change: float, drift: Floats) -> None:
+        self.scores = budget.scores(NODE_WINDOWS, self.share, len(self))
+        self.means, self.limits = np.zeros(len(self)), np.full((len(self), 2, len(self.scores)), np.inf)
+        self.limits[:, :, 0] = self._limits(predictor.baseline, min_change, budget.beyond)[:, None]
+
+    def _limits(self, baseline: Floats, min_change: float, beyond: float) -> Floats:
+        limits, lengths = np.empty(len(self)), np.array([RUN])
+        for view in np.unique(self.views):
+            cells = cells_of(baseline, view, self.columns[self.views == view])
+            rehearsal, reach = Rehearsal.of(cells.clip(-CLIP, CLIP), lengths), laws.Reach(beyond, np.ones(1))
+            slow = laws.normal(rehearsal, lengths, self.scores[:1], reach)[:, 0]
+            far = laws.far(reduce(np.minimum, runs_of(np.abs(cells))), self.scores[0] ** 2 / 2)
+            # Where most cells are zero, three far ones in a row come by chance.
+            single = np.nan_to_num(robust.quantiles(np.abs(cells), [0.995])[0])
+            limits[self.views == view] = np.max(
+                [
+                    _PEAK_OVER_NORMAL * slow,
+                    np.maximum(far, _PEAK_OVER_SINGLE * single) * (1 + CAUTION * beyond),
+                ],
+                axis=0,
+            )
+        return np.maximum(limits, LEVEL_PER_CORRELATION * min_change)
+
+
+class Jumps(Peaks):
+    """A slow column has no sure level: its last `RUN` cells are measured from the one before them."""
+
+    share = 0.005
+
+    def __init__(self, predictor: Predictor) -> None:
+        self.columns = np.flatnonzero(predictor.past.is_slow & predictor.roles.watched)
+        self.views = np.full(len(self.columns), View.VALUE)
+        values, innovations = predictor.spreads[[View.VALUE, View.INNOVATION]]
+        self._steps = (values / innovations / predictor.innovation_units)[self.columns]
+        self.spread = float(np.median(self._steps)) if len(self._steps) else 1.0
+
+    def _cells(self, views: Floats) -> list[Floats]:
+        cells = views[:, View.VALUE, self.columns] * self._steps
+        # The first must be as far from its prediction: one wild cell before them would look like a jump too.
+        surprises = np.abs(views[1 : len(views) + 1 - RUN, View.INNOVATION, self.columns])
+        return [np.clip(run - cells[:-RUN], -surprises, surprises) for run in runs_of(cells[1:])]
+
+    def _limits(self, baseline: Floats, min_change: float, beyond: float) -> Floats:
+        moves = np.abs(np.diff(robust.without_spikes(baseline[:, View.VALUE, self.columns]), axis=0))
+        steps = np.minimum(moves * self._steps, np.abs(baseline[1:, View.INNOVATION, self.columns]))
+        return np.maximum(laws.far_steps(steps, self.scores[0] ** 2 / 2), _LEAST_JUMP) * (
+            1 + CAUTION * beyond
+        )
+
+
+class Sizes(Family):
+    aspect, share, spread = "size", 0.13, 2**0.5
+
+    def __init__(self, predictor: Predictor) -> None:
+        # The size of a slow view is mostly its level, and says little.
+        is_new = np.zeros_like(predictor.is_new)
+        is_new[View.INNOVATION], is_new[View.RESIDUAL] = True, predictor.residual.predicts
+        self.views, self.columns = np.nonzero(is_new & predictor.roles.watched)
+
+    def of(self, views: Floats) -> Floats:
+        return np.asarray(np.minimum(cells_of(views[RUN:], self.views, self.columns) ** 2, CLIP**2))
+
+    def _widened(self, limits: Floats, min_change: float, drift: Floats) -> Floats:
+        logs = np.maximum(_LOG_SPREAD_PER_CORRELATION * min_change, drift / 2)
+        least = np.abs(np.expm1(np.outer(logs, [-2, 2])))[:, :, None]
+        return np.asarray(np.maximum(np.maximum(limits, least), WILD_CELLS * CLIP**2 / NODE_WINDOWS.lengths))
+
+
+class RelativeSizes(Sizes):
+    """Where all columns swell and calm together, one's size says more beside the others' than alone."""
+
+    share = 0.04
+
+    def __init__(self, predictor: Predictor) -> None:
+        watched = np.flatnonzero(predictor.roles.watched)
+        sizes = np.log1p(robust.sample(predictor.baseline[:, View.RESIDUAL])[:, watched] ** 2)
+        halves = (robust.means(half.T) for half in np.array_split(sizes, 2, axis=1))
+        is_shared = len(watched) > FEWEST_IN_A_NETWORK + 1 and correlation(*halves)[0] > _SHARED
+        self.columns = watched[: len(watched) * is_shared]
+        self.views = np.full(len(self.columns), View.RESIDUAL)
+
+    def of(self, views: Floats) -> Floats:
+        sizes = np.abs(views[RUN:, View.RESIDUAL, self.columns])
+        present, roots = sizes == sizes, np.nan_to_num(np.sqrt(sizes))
+        # Whole numbers, so that a row's sum does not depend on how the rows are laid out in memory.
+        roots = np.rint(np.minimum(roots, CLIP) * 2**12) / 2**12
+        others = (roots.sum(axis=1, keepdims=True) - roots + MEAN_ROOT) / np.maximum(
+            present.sum(axis=1, keepdims=True), 1
+        )
+        return np.asarray(np.minimum(sizes / (others / MEAN_ROOT) ** 2, CLIP) ** 2)

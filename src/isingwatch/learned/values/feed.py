@@ -1,0 +1,53 @@
+"""Turning the rows of a stream into what the scans search: sums of features, and scores of links."""
+
+import numpy as np
+
+from isingwatch.core.arrays import Flags, Values
+from isingwatch.core.vectors import WIDTH
+from isingwatch.learned.history import History
+from isingwatch.learned.row_buffer import RowBuffer
+from isingwatch.learned.values.features.family import RUN
+from isingwatch.learned.values.features.windows import LONGEST_WINDOW
+from isingwatch.learned.values.scan.nodes import NodeScan
+from isingwatch.learned.values.side import ValueSide
+
+
+class Feed:
+    """No window starts before `floor`. The `known` columns are those that are known to have changed."""
+
+    def __init__(self, side: ValueSide, history: History, floor: int, known: Flags) -> None:
+        self.model, self.recent, self._history = side.model, side.recent, history
+        self._floor, self._known = floor, known
+        self._features = sum(map(len, self.model.families))
+        self._done = self._start = max(floor, history.stop - LONGEST_WINDOW)
+        self.nodes = NodeScan(self._features, self._start, history.rows_at_once)
+        rows = LONGEST_WINDOW + history.rows_at_once + 128
+        self._scores = RowBuffer(self.model.link_law.baseline.shape[1] + WIDTH, np.int8, rows, self._start)
+
+    def forget_from(self, row: int) -> None:
+        self._done = max(min(self._done, row), self._start)
+
+    def catch_up(self, stop: int) -> None:
+        links = self.model.links
+        lead = max(links.reach, RUN)
+        while (done := self._done) < stop:
+            self._done = min(stop, done + self._history.rows_in_cache)
+            views = self.recent.rows(done - lead, self._done)
+            if self._features:
+                self.nodes.put(
+                    np.hstack(
+                        [
+                            self.model.features(family, views[lead - RUN :], self._known)
+                            for family in self.model.families
+                        ]
+                    ),
+                    done,
+                )
+            self._scores.stop = done
+            links.write_scores(views[lead - links.reach :], self._scores.extend(self._done - done))
+
+    def scores_for(self, since: int, until: int) -> tuple[int, Values]:
+        """The whole blocks that windows which end with these rows can reach, after the first one's row."""
+        block = self.model.link_law.block
+        first = -(-max(self._floor, self._scores.start, since + 1 - LONGEST_WINDOW) // block) * block
+        return first, self._scores.rows(first, until - until % block)
