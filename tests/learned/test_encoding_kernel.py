@@ -1,4 +1,4 @@
-"""The vectorised encoder against one that decides cell by cell."""
+"""The vectorised encoder and the quick ways to a split, against twins that go cell by cell."""
 
 import math
 
@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from isingwatch.learned.columns import kernel as table
-from isingwatch.learned.columns.splits import Method
+from isingwatch.learned.columns.splits import Method, _centred_ranks, cycle_of, most_even_cut
 
 
 def encode_cell(value, numbers, counts, usual):
@@ -48,13 +48,13 @@ def encode_cell(value, numbers, counts, usual):
     return spin, attention
 
 
-@given(st.integers(0, 2**32), st.sampled_from([1, 3, 41]), st.sampled_from([1, 3]))
-def test_spins_and_calls_for_attention_are_the_twins(seed, columns, period):
+@given(st.integers(0, 2**32), st.sampled_from([1, 3, 41]), st.sampled_from([1, 3]), st.booleans())
+def test_spins_and_calls_for_attention_are_the_twins(seed, columns, period, plain):
     rng = np.random.default_rng(seed)
     values = rng.choice([-1, 0, 1, 2, np.nan], (60, columns))
     numbers = np.vstack([rng.integers(-1, 2, (3, columns)), np.full(columns, np.nan)])
     cycle, counts = rng.choice([0, 0.5], (period, columns)), np.zeros((7, columns), np.int64)
-    counts[table.METHOD] = rng.integers(len(Method), size=columns)
+    counts[table.METHOD] = rng.choice([Method.TWO_VALUED, Method.MEDIAN] if plain else Method, columns)
     counts[[table.PATIENCE, table.SILENCE_LIMIT, table.STUCK_LIMIT]] = rng.integers(
         1, 8 * columns, (3, columns)
     )
@@ -79,3 +79,16 @@ def test_spins_and_calls_for_attention_are_the_twins(seed, columns, period):
     assert np.array_equal(spins, slow[..., 0])
     assert stops == np.flatnonzero(slow[..., 1].any(axis=1)).tolist()
     assert np.array_equal(counts, slow_counts)
+
+
+@given(st.integers(0, 2**32), st.sampled_from([0, 1, 9]), st.integers(3, 200))
+def test_ranks_cuts_and_cycles_are_the_twins(seed, digits, count):
+    values = np.append(np.random.default_rng(seed).standard_normal(count).round(digits), 9)
+    assert _centred_ranks(values).tolist() == [np.sign(value - values).sum() for value in values]
+    levels = np.unique(values)
+    cuts = levels[1:] / 2 + levels[:-1] / 2
+    assert most_even_cut(values) == min(cuts, key=lambda cut: abs(np.sign(values - cut).sum()))
+    if count >= 90:
+        assert cycle_of(values, np.arange(count + 1), 3).tolist() == [
+            np.median(values[at::3]) for at in range(3)
+        ]

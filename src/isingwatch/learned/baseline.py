@@ -8,7 +8,8 @@ import numpy as np
 from isingwatch.core.arrays import Floats, Integers, Json, Spins, Values
 from isingwatch.core.memory import require_memory
 from isingwatch.core.watcher import Context
-from isingwatch.learned.columns.encoder import Encoder, EncoderState, fitted_encoder
+from isingwatch.learned.columns.encoder import Encoder, fitted_encoder
+from isingwatch.learned.columns.kernel import EncoderState
 from isingwatch.learned.columns.layout import Layout, given_columns, lay_out
 from isingwatch.learned.columns.nodes import Nodes
 from isingwatch.learned.columns.splits import Method

@@ -5,7 +5,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from isingwatch.learned.columns.encoder import EncoderState
+from isingwatch.learned.columns.kernel import EncoderState
 from isingwatch.learned.epoch import Epoch
 from isingwatch.learned.findings import Allowance, Aspect, Crossing, Finding, Tracer
 from isingwatch.learned.history import Stretch

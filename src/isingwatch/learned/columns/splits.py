@@ -1,7 +1,7 @@
 """Choosing, from a column's training values, how to turn it into +1 and -1."""
 
-from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,7 @@ class Method(IntEnum):
     """Its spin is the number of its category, from 1."""
 
 
+NUMERIC = (Method.MEDIAN, Method.STEP, Method.INCREMENT)
 BY_NAME = {"median": Method.MEDIAN, "step": Method.STEP, "increment": Method.INCREMENT, "sign": Method.SIGN}
 
 WORDS = {
@@ -45,8 +46,7 @@ WORDS = {
 }
 
 
-@dataclass(frozen=True)
-class Split:
+class Split(NamedTuple):
     """Up is above `cut`. `low` and `high` are the only values (or, for a counter, steps) expected.
 
     For a column that is read by its steps, `low` is the usual number of rows from one value to the next.
@@ -56,14 +56,19 @@ class Split:
     cut: float = 0.0
     low: float = 0.0
     high: float = 0.0
+    cycle: Floats | None = None
+    """What is taken off at each phase, before the cut."""
 
 
-def choose_method(present: Floats, is_clock: bool) -> Method:
-    """For the values, in order and with gaps closed, of a column that has more than two."""
+def choose_method(present: Floats, rows: Integers, readings: Floats) -> Method:
+    """For the values, in order and with gaps closed, of a column that has more than two.
+
+    `readings` are those values with no cycle taken off, on these `rows`.
+    """
     if not has_many_levels(present):
         return Method.MEDIAN
     if keeps_its_direction(present):
-        return Method.COUNTER if is_clock else Method.INCREMENT
+        return Method.COUNTER if ticks_evenly(np.diff(readings) / np.diff(rows)) else Method.INCREMENT
     return Method.STEP if _wanders(present) else Method.MEDIAN
 
 
@@ -74,53 +79,68 @@ def ticks_evenly(steps: Floats) -> bool:
 
 def has_many_levels(present: Floats) -> bool:
     # The first few almost always settle it.
-    return any(len(np.unique(some)) >= _FEWEST_LEVELS_TO_WANDER for some in (present[:16], present))
+    few = _FEWEST_LEVELS_TO_WANDER
+    return len(set(present[:16].tolist())) >= few or len(np.unique(present)) >= few
 
 
 def keeps_its_direction(present: Floats) -> bool:
     """As a running total does, though it may be reset now and then."""
-    steps = np.diff(present)
-    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    later, earlier = present[1:], present[:-1]
+    rises, falls = np.count_nonzero(later > earlier), np.count_nonzero(later < earlier)
     return bool(min(rises, falls) <= 0.02 * max(rises, falls))
+
+
+def _centred_ranks(values: Floats) -> Floats:
+    """Equal values share the mean of their ranks."""
+    order, count = values.argsort(), len(values)
+    ordered, ranks = values[order], np.empty(count)
+    is_new = ordered[1:] != ordered[:-1]
+    if is_new.all():
+        ranks[order] = np.arange(1 - count, count, 2.0)
+    else:
+        edges = np.concatenate([[0], is_new.nonzero()[0] + 1, [count]])
+        ranks[order] = np.repeat(edges[1:] + edges[:-1] - count, edges[1:] - edges[:-1])
+    return ranks
 
 
 def _wanders(present: Floats) -> bool:
     # Ranks, so that neither outliers nor a jump such as a stock split decide.
-    places, counts = np.unique(present, return_inverse=True, return_counts=True)[1:]
-    ranks = (2.0 * np.cumsum(counts) - counts)[places]
-    ranks -= ranks.mean()
-    count, variance = len(ranks), ranks.var()
+    ranks, count = _centred_ranks(present), len(present)
+    variance = float(ranks.dot(ranks)) / count
 
     def likeness(lag: int) -> float:
         steps = ranks[lag:] - ranks[:-lag]
-        return float(1 - steps @ steps / len(steps) / (2 * variance))
+        return 1 - float(steps.dot(steps)) / len(steps) / (2 * variance)
 
     # A random walk has count * (1 - likeness) near 5, and under 25 all but once in a thousand.
     if likeness(1) > min(0.93, max(0.6, 1 - 25 / count)):
         return True
     # Drift under heavy noise: rows far apart are still alike.
     far = range(max(2, count // 20), max(3, count // 10), max(1, count // 100))
-    return bool(np.mean([likeness(lag) for lag in far]) > max(0.12, 3 / np.sqrt(count)))
+    return bool(sum(map(likeness, far)) / len(far) > max(0.12, 3 / count**0.5))
 
 
 def most_even_cut(quantities: Floats) -> float:
     """The cut between two neighbouring values that leaves the two sides nearest in size."""
-    levels, counts = np.unique(quantities, return_counts=True)
-    if len(levels) < 2:
-        return float(levels[0]) if len(levels) else 0.0
-    best = np.abs(2 * np.cumsum(counts)[:-1] - len(quantities)).argmin()
-    return float(levels[best] / 2 + levels[best + 1] / 2)
+    ordered, count = np.sort(quantities), len(quantities)
+    if count == 0 or ordered[0] == ordered[-1]:
+        return float(ordered[0]) if count else 0.0
+    middle = ordered[count // 2]
+    below, through = ordered.searchsorted(middle), ordered.searchsorted(middle, "right")
+    lower = below if count - 2 * below <= 2 * through - count else through
+    return float(ordered[lower - 1] / 2 + ordered[lower] / 2)
 
 
 def cycle_of(quantities: Floats, rows: Integers, period: int) -> Floats:
     """The typical value at each phase of the period, smoothed so that it does not learn the noise."""
     bins = max(1, min(period, _MOST_PHASES, len(quantities) // _VALUES_PER_PHASE))
     phases = rows % period
-    groups = phases * bins // period
-    members = [groups == group for group in np.unique(groups)]
-    centres = [phases[member].mean() for member in members]
-    medians = [np.median(quantities[member]) for member in members]
-    return np.asarray(np.interp(np.arange(period), centres, medians, period=period))
+    groups, order = (phases * bins // period).astype(np.uint8), quantities.argsort()
+    ordered = quantities[order[groups[order].argsort(kind="stable")]]
+    sizes = np.bincount(groups)
+    ends, sums, sizes = sizes.cumsum()[sizes > 0], np.bincount(groups, phases)[sizes > 0], sizes[sizes > 0]
+    medians = (ordered[ends - 1 - sizes // 2] + ordered[ends - sizes + sizes // 2]) / 2
+    return np.asarray(np.interp(np.arange(period), sums / sizes, medians, period=period))
 
 
 def refuse_shared_codes(values: Values) -> None:

@@ -7,8 +7,7 @@ import numpy as np
 from isingwatch.core.alarm import Change, Network
 from isingwatch.core.arrays import Floats, Integers, Spins
 from isingwatch.core.watcher import Context
-from isingwatch.learned.columns.encoder import EncoderState, encode_again
-from isingwatch.learned.columns.kernel import LOW, METHOD
+from isingwatch.learned.columns.kernel import LOW, METHOD, EncoderState, encode_again
 from isingwatch.learned.columns.nodes import Nodes
 from isingwatch.learned.columns.splits import Method
 from isingwatch.learned.history import History
