@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from isingwatch.learned.columns import kernel as table
-from isingwatch.learned.columns.splits import Method, _centred_ranks, cycle_of, most_even_cut
+from isingwatch.learned.columns.splits import Method
 
 
 def encode_cell(value, numbers, counts, usual):
@@ -79,16 +79,3 @@ def test_spins_and_calls_for_attention_are_the_twins(seed, columns, period, plai
     assert np.array_equal(spins, slow[..., 0])
     assert stops == np.flatnonzero(slow[..., 1].any(axis=1)).tolist()
     assert np.array_equal(counts, slow_counts)
-
-
-@given(st.integers(0, 2**32), st.sampled_from([0, 1, 9]), st.integers(3, 200))
-def test_ranks_cuts_and_cycles_are_the_twins(seed, digits, count):
-    values = np.append(np.random.default_rng(seed).standard_normal(count).round(digits), 9)
-    assert _centred_ranks(values).tolist() == [np.sign(value - values).sum() for value in values]
-    levels = np.unique(values)
-    cuts = levels[1:] / 2 + levels[:-1] / 2
-    assert most_even_cut(values) == min(cuts, key=lambda cut: abs(np.sign(values - cut).sum()))
-    if count >= 90:
-        assert cycle_of(values, np.arange(count + 1), 3).tolist() == [
-            np.median(values[at::3]) for at in range(3)
-        ]

@@ -13,9 +13,9 @@ from isingwatch.core.watcher import Context
 from isingwatch.core.words import list_names
 from isingwatch.core.workers import Workers
 from isingwatch.hindsight.record import Record
+from isingwatch.learned.columns.habits import has_many_levels, keeps_its_direction, ticks_evenly
 from isingwatch.learned.columns.layout import given_columns
 from isingwatch.learned.columns.nodes import Nodes
-from isingwatch.learned.columns.splits import has_many_levels, keeps_its_direction, ticks_evenly
 from isingwatch.learned.values.explain.stories import Story
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.past import REACH
@@ -129,19 +129,18 @@ class Viewed:
     def _sort_columns(self, record: Record, given: Flags) -> tuple[Flags, Flags, Flags]:
         """Which can be used, which are running totals, and which are prices."""
         few, constant, clocks, totals, prices = np.zeros((5, len(given)), np.bool_)
-        for column, cells in enumerate(np.ascontiguousarray(record.values.T)):
-            rows = np.flatnonzero(cells == cells)
-            cells = cells[rows]
+        series = np.ascontiguousarray(record.values.T)
+        is_directed = keeps_its_direction(series) & has_many_levels(series)
+        for column, own in enumerate(series):
+            cells = own[own == own]
             if len(cells) < FEWEST_VALUES:
                 few[column] = True
             elif cells.min() == cells.max():
                 constant[column] = True
             elif column in record.categories:
                 continue
-            elif keeps_its_direction(cells) and has_many_levels(cells):
-                is_clock = any(
-                    ticks_evenly(np.diff(cells) / np.diff(own).clip(1)) for own in (rows, record.places[rows])
-                )
+            elif is_directed[column]:
+                is_clock = any(ticks_evenly(own, times) for times in (np.arange(len(own)), record.places))
                 clocks[column], totals[column] = is_clock and not given[column], not is_clock
             else:
                 prices[column] = _is_price(cells)

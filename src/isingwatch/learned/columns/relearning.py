@@ -8,19 +8,11 @@ import numpy as np
 from isingwatch.core.arrays import Flags, Floats, Integers, Spins
 from isingwatch.core.bits import tally
 from isingwatch.core.settings import Settings
+from isingwatch.learned.columns import habits
 from isingwatch.learned.columns import kernel as table
 from isingwatch.learned.columns.kernel import NEVER, EncoderState
-from isingwatch.learned.columns.splits import (
-    BY_NAME,
-    NUMERIC,
-    Method,
-    Split,
-    choose_method,
-    cycle_of,
-    has_many_levels,
-    keeps_its_direction,
-    most_even_cut,
-)
+from isingwatch.learned.columns.splits import BY_NAME, NUMERIC, Method, Split, choose_methods
+from isingwatch.stats.series import count_along, spacings
 
 FEWEST_VALUES = 30
 _SURPRISES_TOLERATED = 8
@@ -62,10 +54,12 @@ def relearn(lesson: Lesson, block: Block) -> tuple[EncoderState, Spins, Spins]:
     if len(columns := np.flatnonzero(block.wanted & enough)):
         lows, highs = np.fmin.reduce(recent), np.fmax.reduce(recent)
         few = _count((recent == lows) | (recent == highs)) == sizes
-        splits = [
-            _split(lesson, block, column, lows[column], highs[column], few=few[column])
+        plain = {
+            column: _plain(block, column, lows[column], highs[column], few=few[column])
             for column in columns.tolist()
-        ]
+        }
+        numeric = _numeric(lesson, block, raw, [column for column, split in plain.items() if split is None])
+        splits = [split or numeric[column] for column, split in plain.items()]
         _adopt(state, columns, splits, sizes[columns], lesson.settings.training_rows)
     _learn_health(
         state, recent if lesson.is_read.all() else recent[lesson.is_read], block.wanted & (sizes > 0)
@@ -79,63 +73,63 @@ def _count(flags: Flags) -> Integers:
     return tally(flags.view(np.int8))[1]
 
 
-def _split(lesson: Lesson, block: Block, column: int, low: float, high: float, *, few: bool) -> Split:
-    """`few` says that the column has no values but these two."""
+def _plain(block: Block, column: int, low: float, high: float, *, few: bool) -> Split | None:
+    """Unless the column is numeric. `few` says that it has no values but these two."""
     numbers, old = block.state["numbers"], int(block.state["counts"][table.METHOD, column])
     old_low, old_high = numbers[table.LOW, column], numbers[table.HIGH, column]
     if column in block.coded and (high > 1 or old == Method.CATEGORY):
         return Split(Method.CATEGORY, high=max(high, old_high))
     # A price that stands still for a while is still a price.
     if not few or column in block.asked or old == Method.STEP:
-        return _numeric(lesson, block, column)
+        return None
     if low == high and old == Method.TWO_VALUED and low in (old_low, old_high):
         low, high = old_low, old_high
     return Split(Method.CONSTANT if low == high else Method.TWO_VALUED, low / 2 + high / 2, low, high)
 
 
-def _numeric(lesson: Lesson, block: Block, column: int) -> Split:
-    raw, period = np.ascontiguousarray(block.raw[:, column]), lesson.settings.period_rows
-    present = raw == raw
-    rows, quantities = present.nonzero()[0] + lesson.first_row, raw[present]
-    first_recent = lesson.first_row + lesson.skip
-    start, levels, spacing = rows.searchsorted(first_recent), quantities, 0
-    if period and not keeps_its_direction(quantities):
-        # A slow cycle is not wandering.
-        levels = quantities - cycle_of(quantities, rows, period)[rows % period]
-    method = _method_for(lesson.settings, block, column, levels[start:], (rows, quantities, start))
-    if method in _BY_STEPS:
-        gaps = np.diff(rows)
-        spacing = int(np.bincount(gaps).argmax()) if len(gaps) else 1
-        rows, quantities = rows[1:][gaps == spacing], np.diff(quantities)[gaps == spacing]
-        start = rows.searchsorted(first_recent)
-    if method == Method.COUNTER:
-        return Split(method, low=float(np.median(quantities)))
-    # Rows from before the last change count too: the cycle outlives it.
-    cycle = cycle_of(quantities, rows, period) if period and method != Method.SIGN else None
-    if cycle is not None:
-        quantities = quantities - cycle[rows % len(cycle)]
-    cut = 0.0 if method in (Method.STEP, Method.SIGN) else most_even_cut(quantities[start:])
-    return Split(method, cut, spacing, cycle=cycle)
+def _numeric(lesson: Lesson, block: Block, raw: Floats, columns: list[int]) -> dict[int, Split]:
+    if not columns:
+        return {}
+    series, period, skip = raw.T[columns], lesson.settings.period_rows, lesson.skip
+    phases = (lesson.first_row + np.arange(len(raw))) % (period or 1)
+    cycles, levels = np.zeros((len(columns), 1)), series
+    if period:
+        # A slow cycle is not wandering. Rows from before the last change count too: the cycle outlives it.
+        cycles = habits.cycles_of(series, phases, period)
+        levels = series - (cycles * ~habits.keeps_its_direction(series)[:, None]).take(phases, axis=1)
+    methods = _methods_for(lesson.settings, block, columns, levels[:, skip:], series[:, skip:])
+    is_stepped, lows = np.isin(methods, _BY_STEPS), np.zeros(len(columns))
+    lows[is_stepped] = gaps = spacings(series[is_stepped])
+    series[is_stepped] = habits.usual_steps(series[is_stepped], gaps)
+    for place in np.flatnonzero(methods == Method.COUNTER).tolist():
+        lows[place] = np.nanmedian(series[place])
+    if period:
+        cycles[is_stepped] = habits.cycles_of(series[is_stepped], phases, period)
+        cycles[np.isin(methods, (Method.SIGN, Method.COUNTER))] = 0
+        series -= cycles.take(phases, axis=1)
+    is_cut, cuts = np.isin(methods, (Method.MEDIAN, Method.INCREMENT)), np.zeros(len(columns))
+    cuts[is_cut] = habits.most_even_cuts(series[is_cut, skip:])
+    return {
+        column: Split(Method(method), cut, low, cycle=cycle)
+        for column, method, cut, low, cycle in zip(columns, methods.tolist(), cuts, lows, cycles, strict=True)
+    }
 
 
-def _method_for(
-    settings: Settings, block: Block, column: int, levels: Floats, readings: tuple[Integers, Floats, int]
-) -> Method:
-    """`readings` are all rows with a value, those values, and where among them `levels` begin."""
-    if column in block.asked:
-        return block.asked[column]
-    counts, (rows, quantities, start) = block.state["counts"], readings
-    method = Method(int(counts[table.METHOD, column]))
-    enough = min(settings.training_rows, counts[table.TRAINED_ON, column])
+def _methods_for(
+    settings: Settings, block: Block, columns: list[int], levels: Floats, raw: Floats
+) -> Integers:
+    counts = block.state["counts"][:, columns]
+    methods, enough = counts[table.METHOD], np.minimum(settings.training_rows, counts[table.TRAINED_ON])
     # A column that has wandered once will again, however still it is now.
-    if method != Method.STEP and not (method in NUMERIC and len(levels) < enough):
-        method = choose_method(levels, rows[max(start - 1, 0) :], quantities[max(start - 1, 0) :])
-    if isinstance(settings.encode, str) and settings.encode != "auto" and method != Method.COUNTER:
-        return BY_NAME[settings.encode]
-    if method == Method.MEDIAN and not settings.shifts and has_many_levels(levels):
+    settled = (methods == Method.STEP) | (np.isin(methods, NUMERIC) & (count_along(raw == raw) < enough))
+    if not settled.all():
+        methods = np.where(settled, methods, choose_methods(levels, raw))
+    if isinstance(settings.encode, str) and settings.encode != "auto":
+        methods[methods != Method.COUNTER] = BY_NAME[settings.encode]
+    elif not settings.shifts:
         # No alarm would tell of its level leaving the median behind, so its links would go unseen.
-        return Method.STEP
-    return method
+        methods[(methods == Method.MEDIAN) & habits.has_many_levels(levels)] = Method.STEP
+    return np.array([block.asked.get(*each) for each in zip(columns, methods.tolist(), strict=True)])
 
 
 def _adopt(

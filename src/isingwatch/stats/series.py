@@ -1,0 +1,46 @@
+"""Quick steps on series x row, with NaN for missing. They are quickest if each series is contiguous."""
+
+import numpy as np
+
+from isingwatch.core.arrays import Flags, Integers, Values
+
+
+def count_along(flags: Flags) -> Integers:
+    """`flags.sum(axis=-1)`, several times quicker."""
+    if flags.strides[-1] != 1:
+        return np.asarray(flags.view(np.int8).sum(axis=-1, dtype=np.int32), np.int64)
+    return np.asarray(np.bitwise_count(np.packbits(flags, axis=-1)).sum(axis=-1, dtype=np.int64))
+
+
+def closed(series: Values) -> Values:
+    """With the gaps moved to the end."""
+    present = series == series
+    if present.all():
+        return series
+    packed = np.full(series.shape, np.nan, series.dtype)
+    packed[np.arange(series.shape[1]) < count_along(present)[:, None]] = series[present]
+    return packed
+
+
+def order_statistics(series: Values, places: Integers) -> Values:
+    """Any x series, as `places` is: the values that would be there if each series were sorted."""
+    ordered = np.array(series, order="C")
+    if places.size:
+        low, high = int(places.min()), int(places.max())
+        ordered.partition(low)
+        # Only the stretch between the places needs to be in order.
+        if low < high < ordered.shape[1] * 0.75:
+            ordered[:, low:].partition(high - low)
+            ordered[:, low:high].sort()
+        elif low < high:
+            ordered[:, low:].sort()
+    return np.asarray(ordered[np.arange(len(ordered)), places])
+
+
+def spacings(series: Values) -> Integers:
+    """The commonest number of rows from one value to the next."""
+    present, found = series == series, np.ones(len(series), np.int64)
+    adjacent = count_along(present[:, 1:] & present[:, :-1])
+    for place in np.flatnonzero(2 * adjacent < count_along(present) - 1).tolist():
+        found[place] = np.bincount(np.diff(np.flatnonzero(present[place]))).argmax()
+    return found
