@@ -106,6 +106,7 @@ _define(operator.mul, _arithmetic("mul", "fmul"))
 _define(operator.truediv, _arithmetic("sdiv", "fdiv"))
 _define(operator.and_, _arithmetic("and_"))
 _define(operator.or_, _arithmetic("or_"))
+_define(operator.xor, _arithmetic("xor"))
 _define(operator.lshift, _arithmetic("shl"))
 _define(operator.rshift, _arithmetic("lshr"))
 larger = _define(lambda left, right: None, _choosing(">"))
@@ -126,6 +127,26 @@ def _magnitude(typing: Any, vector: Any) -> Any:
         return builder.bitcast(unsigned, _lanes(_SINGLES))
 
     return _SINGLES(_SINGLES), generate
+
+
+def _root(typing: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _call(builder, f"llvm.sqrt.v{WIDTH}f32", arguments[0])
+
+    return _SINGLES(_SINGLES), generate
+
+
+def _ones_by_byte(typing: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        cells = builder.bitcast(arguments[0], ir.VectorType(ir.IntType(8), 4 * WIDTH))
+        return builder.bitcast(_call(builder, f"llvm.ctpop.v{4 * WIDTH}i8", cells), _INDICES)
+
+    return _WHOLES(_WHOLES), generate
+
+
+def _call(builder: Any, name: str, vector: Any) -> Any:
+    kind = ir.FunctionType(vector.type, [vector.type])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [vector])
 
 
 def _address(context: Any, builder: Any, kinds: Any, arguments: Any) -> Any:
@@ -155,6 +176,9 @@ def _store(typing: Any, array: Any, place: Any, vector: Any) -> Any:
 
 singles: Callable[[Vector], Vector] = intrinsic(_singles)
 magnitude: Callable[[Vector], Vector] = intrinsic(_magnitude)
+root: Callable[[Vector], Vector] = intrinsic(_root)
+ones_by_byte: Callable[[Vector], Vector] = intrinsic(_ones_by_byte)
+"""In each byte, the number of its bits that are set."""
 load: Callable[[Any, tuple[Any, ...]], Vector] = intrinsic(_load)
 """The sixteen cells from a place on, along an array's last axis. Narrower whole numbers are widened."""
 store: Callable[[Any, tuple[Any, ...], Vector], None] = intrinsic(_store)
