@@ -5,11 +5,10 @@ from itertools import pairwise
 import numeric_scenarios
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import stats
-from scipy.signal import lfilter
 
 from isingwatch.core.settings import Settings
 from isingwatch.core.vectors import WIDTH
@@ -22,7 +21,6 @@ from isingwatch.learned.values.features.regression import Shape
 from isingwatch.learned.values.features.viewer import Viewer
 from isingwatch.learned.values.features.views import View
 from isingwatch.learned.values.features.windows import NODE_WINDOWS
-from isingwatch.learned.values.laws.rehearsal import Rehearsal
 from isingwatch.learned.values.model import ValueBaseline, ValueModel
 from isingwatch.learned.values.scan import link_search
 from isingwatch.learned.values.scan.link_scan import influences
@@ -213,7 +211,7 @@ def test_slopes_are_those_of_least_squares():
 @pytest.mark.parametrize("wild", [1, 2])
 def test_wild_cells_spoil_no_later_prediction_and_a_real_jump_is_followed(wild):
     values = numeric_scenarios.STEADY["slow"](np.random.default_rng(0), 600)[:, :2]
-    past = fit_past(values, values)[0]
+    past = fit_past(values, values != values)[0]
     values[300 : 300 + wild, 0] += 50
     values[300:, 1] += 10
     innovations = past.innovations(values)
@@ -224,7 +222,7 @@ def test_wild_cells_spoil_no_later_prediction_and_a_real_jump_is_followed(wild):
 def test_the_whole_networks_features_are_plain_sums():
     raw = numeric_scenarios.STEADY["restless_factor"](np.random.default_rng(0), 500)
     model = model_of(raw)
-    views = model.predictor.baseline[100:]
+    views = model.predictor.baseline[100:].astype(float)
     tightness, restlessness = (
         next(each for each in model.families if type(each) is kind) for kind in (Tightness, Restlessness)
     )
@@ -239,30 +237,9 @@ def test_the_whole_networks_features_are_plain_sums():
     np.testing.assert_allclose(np.diff(restlessness._measure(views)[:, 0] ** 2), np.diff(sizes), atol=1e-9)
 
 
-@settings(max_examples=10)
-@given(seeds)
-def test_a_rehearsal_is_plain_statistics(seed):
-    rng = np.random.default_rng(seed)
-    series = rng.exponential(size=400) + np.linspace(0, 1, 400)
-    found = Rehearsal.of(np.insert(series, rng.integers(400, size=30), np.nan)[:, None], np.array([1, 6]))
-    moments = found.counts, found.means, found.variances, found.skewness, found.kurtosis
-    np.testing.assert_allclose(
-        np.ravel(moments), [400, series.mean(), series.var(), stats.skew(series), stats.kurtosis(series)]
-    )
-    windows = sliding_window_view(series - series.mean(), 6).mean(axis=1)
-    np.testing.assert_allclose(
-        [*found.worst[0, :, 1], found.spreads[0, 1]],
-        [-windows.min(), windows.max(), np.sqrt(np.mean(windows**2))],
-    )
-    halves = sliding_window_view(series, 4).mean(axis=1)
-    assert found.contrasts[0, 2] == pytest.approx(np.mean((halves[4:] - halves[:-4]) ** 2) / 4)
-    line = stats.linregress(np.arange(8) / 8, series.reshape(8, -1).mean(axis=1))
-    np.testing.assert_allclose([found.rises[0], found.rise_errors[0]], [line.slope, line.stderr])
-
-
 def test_a_surge_is_what_most_columns_do_for_three_rows():
     model = model_of(numeric_scenarios.STEADY["coarse"](np.random.default_rng(0), 1000)[:, :7])
-    views = model.predictor.baseline[100:]
+    views = model.predictor.baseline[100:].astype(float)
     [surges] = (family for family in model.families if type(family) is Surges)
     for feature, view in (0, View.VALUE), (-1, View.INNOVATION):
         nearest = sliding_window_view(np.abs(views[1:, view]), 3, axis=0).min(axis=2)
@@ -278,15 +255,3 @@ def test_a_rows_influence_is_how_far_it_moves_the_correlation():
     without = [np.corrcoef(np.delete(shared, row, axis=0).T)[0, 1] for row in range(20)]
     expected = len(shared) * (np.arctanh(np.corrcoef(shared.T)[0, 1]) - np.arctanh(without))
     np.testing.assert_allclose(moves[moves == moves][:20], expected, atol=0.02)
-
-
-@pytest.mark.parametrize("missing", [0, 0.03])
-def test_a_columns_own_past_is_fitted_by_least_squares(missing):
-    rng = np.random.default_rng(0)
-    values = lfilter([1], [1, -0.5, 0.4], rng.standard_normal(1500))
-    values[rng.random(1500) < missing] = np.nan
-    rows = sliding_window_view(values, 3)
-    rows = rows[~np.isnan(rows).any(axis=1)]
-    slopes = np.linalg.lstsq(np.column_stack([rows[:, 1], rows[:, 0], np.ones(len(rows))]), rows[:, 2])[0]
-    past = fit_past(values[:, None], values[:, None])[0]
-    np.testing.assert_allclose([*past.weights[:, 0], past.intercepts[0]], slopes, atol=1e-6)

@@ -44,3 +44,17 @@ def spacings(series: Values) -> Integers:
     for place in np.flatnonzero(2 * adjacent < count_along(present) - 1).tolist():
         found[place] = np.bincount(np.diff(np.flatnonzero(present[place]))).argmax()
     return found
+
+
+def filled(values: Values) -> Values:
+    """With zero for missing. It has no branch, so scattered gaps do not slow it."""
+    return np.asarray(values.view(f"i{values.itemsize}") * (values == values)).view(values.dtype)
+
+
+def centred(series: Values) -> Values:
+    """Each less its mean, with zero for missing."""
+    totals = series.sum(axis=1, keepdims=True)
+    if not np.isnan(totals).any():
+        return np.asarray(series - totals / max(series.shape[1], 1))
+    counts = np.maximum(count_along(series == series), 1).astype(series.dtype)
+    return filled(series - (filled(series).sum(axis=1) / counts)[:, None])

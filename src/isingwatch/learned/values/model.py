@@ -13,7 +13,7 @@ from isingwatch.learned.columns.nodes import Nodes
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.affinities import Affinities
 from isingwatch.learned.values.features.column_families import Jumps, Levels, Peaks, RelativeSizes, Sizes
-from isingwatch.learned.values.features.family import Family
+from isingwatch.learned.values.features.family import RUN, Family
 from isingwatch.learned.values.features.links import SHARES, Links
 from isingwatch.learned.values.features.network_families import Restlessness, Surges, Tightness
 from isingwatch.learned.values.features.views import Predictor, Roles, View
@@ -85,7 +85,11 @@ class ValueModel:
             family.calibrate(predictor, budget, settings.smallest_change, own)
             family.limits[(family.columns >= 0) & predictor.lacks_cycle[family.columns]] = np.inf
         self.link_law = LinkLaw(
-            self.links, self.links.scores(predictor.baseline), budget, SHARES.sum(), settings.smallest_change
+            self.links,
+            predictor.through(self.links.scores, self.links.reach),
+            budget,
+            SHARES.sum(),
+            settings.smallest_change,
         )
         self._without: dict[Family, tuple[bytes, Floats, Floats]] = {}
         self.threshold = float(np.median(self.link_law.scores[0]) ** 2 / 2)
@@ -115,7 +119,7 @@ class ValueModel:
         hidden |= known
         if self._without.get(family, (b"",))[0] != known.tobytes():
             # Fewer columns make a noisier feature, which is scaled back to fit its limits.
-            usual = family.of(np.where(hidden, np.nan, self.predictor.baseline))
+            usual = self.predictor.through(lambda views: family.of(np.where(hidden, np.nan, views)), RUN)
             means = robust.means(usual)
             spreads = np.sqrt(np.maximum(robust.means((usual - means) ** 2), 1))
             self._without[family] = known.tobytes(), means, spreads

@@ -3,9 +3,11 @@
 import math
 
 import numpy as np
+from scipy import fft
 from scipy.ndimage import uniform_filter1d
 
 from isingwatch.core.arrays import Floats, Integers, Values
+from isingwatch.stats.series import filled
 
 _NOISE_MULTIPLE = 3.0
 """A harmonic is kept in so far as its power passes this many times that of its noise."""
@@ -16,57 +18,62 @@ _SHARE_OF_AN_EDGE = 1 / 16
 _MOST_FOLDS = 8
 
 
-def fit_cycle(values: Floats, rows: Integers, periods: tuple[int, ...]) -> tuple[Floats, Floats]:
+def fit_cycle(values: Values, rows: Integers, periods: tuple[int, ...]) -> tuple[Floats, Values]:
     """Phase x column, up to where all periods repeat; and for each cell, what the other turns make of it.
 
-    `values` are centred. The shortest period comes first, since it has the most turns to learn from, and each
-    longer one learns only what is left.
+    `values` are centred, and `rows` count up by one. The shortest period comes first, since it has the most
+    turns to learn from, and each longer one learns only what is left.
     """
-    phases = np.arange(math.lcm(*periods))
-    cycle, held_out = np.zeros((len(phases), values.shape[1])), np.zeros(values.shape)
+    phases, series = np.arange(math.lcm(*periods)), values.T
+    cycle, held_out = np.zeros((len(phases), len(series))), np.zeros(series.shape, values.dtype)
     for period in sorted(periods):
-        turns = np.unique(rows // period, return_inverse=True)[1]
-        folds = turns % _MOST_FOLDS
-        for column in range(values.shape[1]):
-            shapes = _denoised(_means(values[:, column] - held_out[:, column], folds, rows % period, period))
-            cycle[:, column] += shapes[0, phases % period]
-            held_out[:, column] += shapes[1 + folds, rows % period]
-    return cycle, held_out
+        places = rows - rows[0] // period * period
+        folds = min(places[-1] // period + 1, _MOST_FOLDS)
+        laps = np.full((len(series), places[-1] // (folds * period) + 1, folds, period), np.nan, values.dtype)
+        laps.reshape(len(series), math.prod(laps.shape[1:]))[:, places[0] : places[-1] + 1] = (
+            series - held_out
+        )
+        shapes = _denoised(_means(laps))
+        cycle += shapes[:, 0].T[phases % period]
+        held_out += shapes[:, 1:].reshape(len(series), folds * period).take(places % (folds * period), axis=1)
+    return cycle, held_out.T
 
 
-def _means(series: Floats, folds: Integers, phases: Integers, period: int) -> Floats:
-    """At each phase: of all folds, and then without each in turn. An empty phase is like its neighbours."""
-    present, size = series == series, (folds.max() + 2) * period
-    cells = ((folds + 1) * period + phases)[present]
-    sums, counts = (np.bincount(cells, each, size).reshape(-1, period) for each in (series[present], None))
-    sums, counts = sums.sum(axis=0) - sums, counts.sum(axis=0) - counts
-    means = sums / np.maximum(counts, 1)
-    for place in np.flatnonzero(~counts.all(axis=1) & counts.any(axis=1)):
-        seen = np.flatnonzero(counts[place])
-        means[place] = np.interp(np.arange(period), seen, means[place, seen], period=period)
+def _means(laps: Values) -> Values:
+    """Column x (all folds, then without each) x phase. An empty phase is like its neighbours."""
+    sums, counts = (each.sum(axis=1, dtype=laps.dtype) for each in (filled(laps), laps == laps))
+    sums, counts = (
+        each.sum(axis=1, keepdims=True) - np.concatenate([0 * each[:, :1], each], axis=1)
+        for each in (sums, counts)
+    )
+    means, period = sums / np.maximum(counts, 1) * (counts > 0), laps.shape[-1]
+    for place in map(tuple, np.argwhere(~counts.all(axis=2) & counts.any(axis=2))):
+        seen, empty = np.flatnonzero(counts[place]), np.flatnonzero(counts[place] == 0)
+        around = np.concatenate([seen[-1:] - period, seen, seen[:1] + period])
+        means[place][empty] = np.interp(empty, around, means[place][around % period])
     return np.asarray(means)
 
 
-def _noise(estimates: Values) -> Floats:
+def _noise(estimates: Values) -> Values:
     """The jackknife's variance of the first, from the others, which each leave a fold out."""
-    return np.asarray((np.abs(estimates[1:] - estimates[0]) ** 2).sum(axis=0))
+    return np.asarray((np.abs(estimates[:, 1:] - estimates[:, :1]) ** 2).sum(axis=1, keepdims=True))
 
 
-def _denoised(means: Floats) -> Floats:
+def _denoised(means: Values) -> Values:
     """Harmonics carry the smooth part of a cycle, and would smear its sharp edges, which are added after."""
-    harmonics = np.fft.rfft(means)
+    harmonics = fft.rfft(means)
     noise = _NOISE_MULTIPLE * uniform_filter1d(_noise(harmonics), _HARMONICS_POOLED)
-    kept = 1 - (noise / np.maximum(np.abs(harmonics[0]) ** 2, 1e-300)).clip(0, 1) ** 2
-    smooth = np.fft.irfft(kept * harmonics, means.shape[1])
+    powers = np.maximum(np.abs(harmonics[:, :1]) ** 2, 1e-30)
+    smooth = fft.irfft((1 - (np.minimum(noise, powers).clip(0) / powers) ** 2) * harmonics, means.shape[2])
     return np.asarray(smooth + _edges(means - smooth, 1))
 
 
-def _edges(shapes: Floats, span: int) -> Floats:
+def _edges(shapes: Values, span: int) -> Values:
     """The clear ones among the Haar wavelets of this span and longer, at every phase (Coifman and Donoho)."""
-    if span > _SHARE_OF_AN_EDGE * shapes.shape[1]:
-        return np.zeros(shapes.shape)
-    later = np.roll(shapes, -span, axis=1)
+    if span > _SHARE_OF_AN_EDGE * shapes.shape[2]:
+        return np.zeros_like(shapes)
+    later = np.roll(shapes, -span, axis=2)
     steps, coarse = (shapes - later) / 2, _edges((shapes + later) / 2, 2 * span)
     noise = _noise(steps)
-    steps *= steps[0] ** 2 > _CLEAR_EDGE**2 * np.maximum(noise, noise.mean())
-    return np.asarray((coarse + steps + np.roll(coarse - steps, span, axis=1)) / 2)
+    steps *= steps[:, :1] ** 2 > _CLEAR_EDGE**2 * np.maximum(noise, noise.mean(axis=2, keepdims=True))
+    return np.asarray((coarse + steps + np.roll(coarse - steps, span, axis=2)) / 2)

@@ -4,6 +4,7 @@ Each owns its features and its share of false alarms.
 """
 
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -65,16 +66,16 @@ class Family(ABC):
         return limits
 
     def calibrate(self, predictor: Predictor, budget: Budget, min_change: float, drift: Floats) -> None:
-        features, lengths = self.of(predictor.baseline), NODE_WINDOWS.lengths
-        self.scores = budget.scores(NODE_WINDOWS, self.share, len(self))
-        self.means = robust.means(
-            self.where_sure(predictor, predictor.baseline) if predictor.bends else features
-        )
+        lengths, self.scores = NODE_WINDOWS.lengths, budget.scores(NODE_WINDOWS, self.share, len(self))
+        whole = Rehearsal.of(predictor.through(self.of, RUN), lengths)
+        self.means = whole.means
+        if predictor.bends:
+            self.means = robust.means(predictor.through(partial(self.where_sure, predictor), RUN))
         limits = np.empty((len(self), 2, len(lengths)))
         unevenness = np.where(self.columns < 0, 1, predictor.unevenness[self.columns])
         for view in np.unique(self.views):
             own = self.views == view
-            rehearsal = Rehearsal.of(features[:, own], lengths)
+            rehearsal = whole.only(own)
             reach = laws.Reach(budget.beyond, unevenness[own], self.is_near_normal)
             limits[own] = laws.skewed(rehearsal, lengths, self.scores, reach)
             limits[np.flatnonzero(own)[rehearsal.counts < FEWEST_VALUES]] = np.inf

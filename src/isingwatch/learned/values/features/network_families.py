@@ -51,7 +51,7 @@ class _OfAll(Family):
         self.columns = np.full(len(self.views), -1)
         counts = np.count_nonzero((predictor.baseline == predictor.baseline) & self._members, axis=2)
         self._fewest = np.maximum(_ENOUGH_PRESENT * np.quantile(counts, 0.75, axis=0), 2)
-        usual = self._measure(predictor.baseline)
+        usual = predictor.through(self._measure)
         self._centres = robust.means(usual)
         self.units = np.sqrt(robust.means((usual - self._centres) ** 2)) + 1e-9
         self._bounds = np.nan_to_num(robust.quantiles((usual - self._centres) / self.units, [0, 1]))
@@ -139,7 +139,7 @@ class Surges(Family):
         # Whatever the law, a row is worse than all of the baseline's once in as many rows as that has.
         rows = max(int((~np.isnan(predictor.baseline[:, View.INNOVATION]).all(axis=1)).sum()), 1)
         rarer = np.maximum(budget.surprise(self.share, len(self)) - np.log(rows), _LEAST_RARER)
-        found = self.of(predictor.baseline).max(axis=0) * np.exp(rarer / _TAIL_OF_SURGES)
+        found = predictor.through(self.of, RUN).max(axis=0) * np.exp(rarer / _TAIL_OF_SURGES)
         self.limits[:, 1, 0] = np.maximum(found * (1 + 2 * CAUTION * budget.beyond), _LEAST_SURGE)
 
 

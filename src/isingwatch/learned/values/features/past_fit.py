@@ -4,140 +4,199 @@ from itertools import pairwise
 
 import numpy as np
 
-from isingwatch.core.arrays import Flags, Floats, Integers
-from isingwatch.core.compiling import inner_product, kernel
-from isingwatch.learned.values.features import robust
+from isingwatch.core.arrays import Flags, Floats, Integers, Values
+from isingwatch.core.compiling import kernel, part
+from isingwatch.core.workers import HERE, Workers
+from isingwatch.learned.values.features import least_squares, robust
+from isingwatch.learned.values.features.least_squares import ROWS_AT_ONCE, add_products
 from isingwatch.learned.values.features.past import REACH, UNKNOWN, WORTH_A_PULL, OwnPast
-from isingwatch.learned.values.features.robust import fold_edges
+from isingwatch.stats import series as along
 
 # The regressors are the means of the readings in (edge, next edge] back, so that a few reach a long way.
 _EDGES = np.array([0, 1, 2, 3, 4, 6, 8, 11, 16, 23, 32, 45, REACH])
 _NATS_PER_REGRESSOR, _NATS_FOR_ANY = 1.2, 4.0
 _VALUES_PER_REGRESSOR = 15
 _SMALL_STEPS = 0.05
-_ROWS_AT_ONCE = 200
+_SIZE = len(_EDGES) + 1
+_SPARSE = 0.7
+"""A column with more than this share of its cells has no usual gap between them."""
 
 
-def spacings(values: Floats) -> Integers:
+def spacings(values: Values) -> Integers:
     """The usual number of rows from one reading of each column to the next."""
-    found = np.ones(values.shape[1], np.int64)
-    for column in np.flatnonzero(np.isnan(values).mean(axis=0) > 0.3):
-        gaps = np.diff(np.flatnonzero(values[:, column] == values[:, column]))
-        found[column] = np.bincount(gaps).argmax() if len(gaps) else 1
+    found, is_sparse = np.ones(values.shape[1], np.int64), robust.counts(values) < _SPARSE * len(values)
+    found[is_sparse] = along.spacings(values.T[is_sparse])
     return found
 
 
-def fit_past(clean: Floats, values: Floats, adrift: Flags | bool = False) -> tuple[OwnPast, Floats]:
-    """From `clean`, which is `values` less wild cells.
+def fit_past(
+    values: Values, wild: Flags, adrift: Flags | bool = False, workers: Workers = HERE
+) -> tuple[OwnPast, Values]:
+    """From all but the `wild` cells.
 
     The columns that are `adrift` are taken to wander, however still they have been.
     Also their innovations, each under a fit to other rows.
     """
-    gaps, edges = spacings(clean), fold_edges(len(clean))
-    # In each: a constant, the last reading, each further mean less the last reading, and the next step.
-    by_fold = _grams(np.ascontiguousarray(clean.T), gaps, edges)
-    columns, grams = len(gaps), by_fold.sum(axis=0)
-    counts, size = grams[:, 0, 0].copy(), len(_EDGES)
-    grams += 1e-9 * np.eye(size + 1) * (1 + grams)
-    roots = np.linalg.cholesky(grams)
-    # The squared error after each number of regressors. With none, the target is the reading and not its
-    # step.
-    errors = np.cumsum(roots[:, -1, ::-1] ** 2, axis=1)[:, -2::-1]
-    errors[:, 0] += (roots[:, 1, 1] + 2 * roots[:, -1, 1]) * roots[:, 1, 1]
-    orders = np.arange(size)
-    costs = counts[:, None] / 2 * np.log(errors) + _NATS_PER_REGRESSOR * orders + _NATS_FOR_ANY * (orders > 0)
-    possible = (_EDGES * gaps[:, None] <= REACH) & (orders * _VALUES_PER_REGRESSOR <= counts[:, None])
-    order = np.where(adrift, possible.sum(axis=1) - 1, np.where(possible, costs, np.inf).argmin(axis=1))
-
-    used = np.arange(size) <= order[:, None]
-    slopes, inverses = _solve(grams, used)
-    variances = errors[np.arange(columns), order] / np.maximum(counts, 1)
-    returning = np.where(order > 0, -slopes[:, 1] / np.sqrt(variances * inverses[:, 1, 1]), np.inf)
-    returning = np.where(adrift, 0, returning / _whites_ratio(clean))
-    # A weak pull towards the mean is overestimated, and would leave a lasting offset whenever the column
-    # strays.
-    wanders = returning < WORTH_A_PULL
-    used[wanders, 1] = False
-    means = grams[:, 0] / grams[:, 0, :1]
-    whole = grams[:, 1, 1] / grams[:, 0, 0] - means[:, 1] ** 2
-    most_doubt = np.where(wanders, UNKNOWN, np.clip(whole / variances, 1, UNKNOWN))
-
-    def fitted(grams: Floats, wild: Floats) -> OwnPast:
-        slopes = _solve(grams, used)[0]
-        slopes[:, 0] = means[:, -1] - (slopes[:, 1:] * means[:, 1:-1]).sum(axis=1)
-        slopes[order == 0] = 0
-        return OwnPast(_weights(slopes, order, gaps), slopes[:, 0].copy(), wild, most_doubt, returning)
-
-    wild = robust.wild_limits(fitted(grams, np.full(columns, np.inf)).innovations(clean))
-    innovations = np.empty(values.shape)
-    others = robust.without_each_fold(by_fold.swapaxes(0, 1)) + (grams - by_fold.sum(axis=0))[:, None]
-    for fold, (start, stop) in enumerate(pairwise(edges)):
-        lead = min(start, 2 * REACH)
-        innovations[start:stop] = fitted(others[:, fold], wild).innovations(values[start - lead : stop])[
-            lead:
-        ]
-    return fitted(grams, wild), innovations
+    adrift = np.broadcast_to(adrift, values.shape[1])
+    innovations, weights, *figures = workers.across(_fit_block, values, wild, adrift)
+    return OwnPast(_trimmed(weights), *figures), innovations
 
 
-def _whites_ratio(clean: Floats) -> Floats:
+def returning(clean: Values) -> Floats:
+    """As in `OwnPast`."""
+    return _Orders(clean, np.zeros(clean.shape[1], np.bool_)).returning
+
+
+class _Orders:
+    """How many regressors each column is worth."""
+
+    def __init__(self, clean: Values, adrift: Flags) -> None:
+        self.gaps, self.edges = spacings(clean), least_squares.fold_edges(len(clean))
+        self.by_fold = np.empty((_SIZE, _SIZE, least_squares.FOLDS, len(adrift)))
+        """Of a constant, the last reading, each further mean less the last reading, and the next step."""
+        _grams(robust.by_column(clean, np.float32).T, self.gaps, self.edges, self.by_fold)
+        grams, columns = self.by_fold.sum(axis=2), np.arange(len(adrift))
+        counts, orders = grams[0, 0], np.arange(len(_EDGES))[:, None]
+        # A further column, for the error of the last reading's slope.
+        extra = np.broadcast_to(np.eye(_SIZE)[:, 1:2, None], (_SIZE, 1, len(adrift)))
+        upper = least_squares.eliminate(np.concatenate([grams, extra], axis=1))
+        pivots = np.maximum(upper[range(_SIZE), range(_SIZE)], 1e-300)
+        explained, pulls = upper[:, -2] ** 2 / pivots, upper[:, -1] / pivots
+        # The squared error after each number of regressors. With none, the target is the reading and not its
+        # step.
+        errors = np.cumsum(explained[::-1], axis=0)[-2::-1]
+        errors[0] = errors[1] + (pivots[1] + upper[1, -2]) ** 2 / pivots[1]
+        costs = (
+            counts / 2 * np.log(errors + 1e-300) + _NATS_PER_REGRESSOR * orders + _NATS_FOR_ANY * (orders > 0)
+        )
+        possible = (_EDGES[:, None] * self.gaps <= REACH) & (orders * _VALUES_PER_REGRESSOR <= counts)
+        self.order = np.where(
+            adrift, possible.sum(axis=0) - 1, np.where(possible, costs, np.inf).argmin(axis=0)
+        )
+        self.used = np.arange(_SIZE)[:, None] <= self.order
+
+        variances = errors[self.order, columns] / np.maximum(counts, 1) + 1e-300
+        slopes, inverses = ((pulls * upper[:, side] * self.used).sum(axis=0) for side in (-2, -1))
+        self.returning, remembers = np.where(adrift, 0, np.inf), (self.order > 0) & ~adrift
+        self.returning[remembers] = -slopes[remembers] / np.sqrt((variances * inverses)[remembers])
+        self.returning[remembers] /= _whites_ratio(clean.T[remembers].T)
+        # A weak pull towards the mean is overestimated, and would leave a lasting offset whenever the column
+        # strays.
+        wanders = self.returning < WORTH_A_PULL
+        self.used[1] &= ~wanders
+        whole = pivots[1] / np.maximum(counts, 1)
+        self.most_doubt = np.where(wanders, UNKNOWN, np.clip(whole / variances, 1, UNKNOWN))
+
+    def slopes(self) -> Floats:
+        """Regressor x (each fold left out, then none) x column."""
+        kept = np.append(np.arange(self.order.max(initial=0) + 1), -1)
+        used = np.vstack([self.used[kept[:-1]], self.order > 0])[:, None]
+        slopes = np.zeros((len(_EDGES), least_squares.FOLDS + 1, len(self.order)))
+        grams = self.by_fold[kept[:, None], kept] * (used & used[:, None])
+        slopes[: len(kept) - 1] = least_squares.slopes_by_fold(grams)
+        return slopes
+
+
+def _fit_block(values: Values, left_out: Flags, adrift: Flags) -> list[Values]:
+    clean = robust.without(values, left_out)
+    orders, innovations = _Orders(clean, adrift), np.array(values, order="F")
+    slopes, wild, own = orders.slopes(), np.full(len(adrift), np.inf), np.flatnonzero(orders.order)
+    weights = _weights(slopes, orders.order, orders.gaps)
+
+    def fitted(fold: int) -> OwnPast:
+        figures = slopes[0, fold], wild, orders.most_doubt, orders.returning
+        return OwnPast(_trimmed(weights[:, fold, own]), *(each[own] for each in figures))
+
+    if len(own):
+        clean, values = (np.array(table.T[own].T, float, order="C") for table in (clean, values))
+        wild[own] = robust.wild_limits(fitted(-1).innovations(clean))
+        for fold, (start, stop) in enumerate(pairwise(orders.edges)):
+            lead = min(start, 2 * REACH)
+            innovations[start:stop, own] = fitted(fold).innovations(values[start - lead : stop])[lead:]
+    return [innovations, weights[:, -1], slopes[0, -1].copy(), wild, orders.most_doubt, orders.returning]
+
+
+def _whites_ratio(clean: Values) -> Floats:
     """For very slow columns: how much a pull's error is widened by steps that grow far out, as a price's."""
-    both = np.hstack([clean[:-1] - robust.means(clean), np.diff(clean, axis=0)])
-    squares, steps = np.hsplit(robust.sample(both) ** 2, 2)
+    sides = clean[:-1] - robust.means(clean).astype(clean.dtype), np.diff(clean, axis=0)
+    squares, steps = np.hsplit(np.square(robust.sample(np.hstack(sides)), dtype=float), 2)
     whole, usual = robust.means(squares), robust.means(steps)
     ratios = robust.means(squares * steps) / np.maximum(whole * usual, 1e-300)
     return np.where(usual < _SMALL_STEPS * whole, np.sqrt(np.maximum(ratios, 1)), 1)
 
 
 def _weights(slopes: Floats, order: Integers, gaps: Integers) -> Floats:
-    """Lag x column, from the slopes of the regression on steps."""
-    by_block = (
-        np.column_stack([1 + slopes[:, 1] - slopes[:, 2:].sum(axis=1), slopes[:, 2:]]) * (order > 0)[:, None]
-    )
-    taps = np.repeat(by_block / np.diff(_EDGES), np.diff(_EDGES), axis=1).T
-    weights = np.zeros((REACH + 1, len(gaps)))
+    """Lag x fit x column, from the slopes of the regressions on steps."""
+    by_block = np.concatenate([1 + slopes[1:2] - slopes[2:].sum(axis=0), slopes[2:]]) * (order > 0)
+    taps = np.repeat(by_block / np.diff(_EDGES)[:, None, None], np.diff(_EDGES), axis=0)
+    weights = np.zeros(taps.shape)
     for gap in np.unique(gaps).tolist():
-        weights[gap::gap, gaps == gap] = taps[: REACH // gap, gaps == gap]
-    return weights[1 : 1 + int((_EDGES[order] * gaps).max())]
+        weights[gap - 1 :: gap, :, gaps == gap] = taps[: REACH // gap, :, gaps == gap]
+    return weights
 
 
-def _solve(grams: Floats, used: Flags) -> tuple[Floats, Floats]:
-    """The slopes of the `used` regressors, and the inverse of their products."""
-    inverses = np.linalg.inv(
-        np.where(used[:, :, None] & used[:, None], grams[:, :-1, :-1], np.eye(used.shape[1]))
-    )
-    return np.einsum("cij,cj->ci", inverses, grams[:, :-1, -1] * used), inverses
+def _trimmed(weights: Floats) -> Floats:
+    return np.ascontiguousarray(weights[: np.flatnonzero(weights.any(axis=1)).max(initial=-1) + 1])
 
 
 @kernel
-def _grams(series: Floats, gaps: Integers, edges: Integers) -> Floats:
-    """Fold x column x term x term, over the readings whose last two predecessors are there.
-
-    Earlier gaps are closed.
-    """
-    size = len(_EDGES) + 1
-    grams, design = np.zeros((len(edges) - 1, len(series), size, size)), np.ones((size, _ROWS_AT_ONCE))
-    sums = np.zeros(series.shape[1] + 1)
+def _grams(series: Values, gaps: Integers, edges: Integers, grams: Floats) -> None:
+    """Over the readings whose last two predecessors are there. Earlier gaps are closed."""
+    readings = np.zeros((4, REACH + series.shape[1] + 1))
+    design, products = np.zeros((_SIZE, ROWS_AT_ONCE)), np.zeros((_SIZE, _SIZE))
     for column in range(len(series)):
-        values, gap, count, filled, fold = series[column], gaps[column], 0, 0, 0
-        for time in range(len(values)):
-            if values[time] == values[time]:
-                if time >= 2 * gap and not np.isnan(values[time - gap] + values[time - 2 * gap]):
-                    last = design[1, filled] = values[time - gap]
-                    for term in range(2, size - 1):
-                        near, far = min(_EDGES[term - 1], count - 1), min(_EDGES[term], count)
-                        design[term, filled] = (sums[count - near] - sums[count - far]) / (far - near) - last
-                    design[size - 1, filled] = values[time] - last
-                    filled += 1
-                sums[count + 1] = sums[count] + values[time]
-                count += 1
-            while time >= edges[fold + 1]:
-                fold += 1
-            if filled == _ROWS_AT_ONCE or time + 1 == edges[fold + 1]:
-                for first in range(size):
-                    for second in range(first + 1):
-                        grams[fold, column, first, second] += inner_product(
-                            design[first, :filled], design[second, :filled]
-                        )
-                        grams[fold, column, second, first] = grams[fold, column, first, second]
-                filled = 0
-    return grams
+        count = 0
+        for fold in range(len(edges) - 1):
+            first, count = (
+                count,
+                _read(series[column], gaps[column], edges[fold], edges[fold + 1], count, readings),
+            )
+            for start in range(first, count, ROWS_AT_ONCE):
+                rows = min(count - start, ROWS_AT_ONCE)
+                _lay_out(readings, start, rows, design)
+                add_products(design, rows, len(design), products)
+            for term in range(_SIZE):
+                for other in range(term + 1):
+                    grams[term, other, fold, column] = grams[other, term, fold, column] = products[
+                        term, other
+                    ]
+                    products[term, other] = 0
+
+
+@part
+def _read(values: Values, gap: int, start: int, stop: int, count: int, readings: Floats) -> int:
+    """Add these rows' readings to the `count` that are there, and return the new count.
+
+    Each has a flag for whether it counts, its predecessor, its step, and the sum of all before it, which
+    comes after `REACH` zeros.
+    """
+    total = readings[3, REACH + count]
+    for time in range(start, stop):
+        value, at = np.float64(values[np.uint64(time)]), np.uint64(count)
+        if value == value:
+            last = np.float64(values[np.uint64(max(time - gap, 0))])
+            counts = (
+                (time >= 2 * gap) & (last == last) & (not np.isnan(values[np.uint64(max(time - 2 * gap, 0))]))
+            )
+            readings[0, at], readings[1, at] = counts, last if counts else 0.0
+            readings[2, at] = value - last if counts else 0.0
+            count, total = count + 1, total + value
+            readings[3, np.uint64(REACH + count)] = total
+    return count
+
+
+@part
+def _lay_out(readings: Floats, start: int, rows: int, design: Floats) -> None:
+    counted, lasts, steps = readings[0, start:], readings[1, start:], readings[2, start:]
+    for row in range(rows):
+        design[0, row], design[1, row], design[_SIZE - 1, row] = counted[row], lasts[row], steps[row]
+    for term in range(2, _SIZE - 1):
+        near, far = _EDGES[term - 1], _EDGES[term]
+        later, earlier = readings[3, REACH + start - near :], readings[3, REACH + start - far :]
+        each = 1 / (far - near)
+        for row in range(rows):
+            design[term, row] = (later[row] - earlier[row]) * each * counted[row] - lasts[row]
+        # The first readings have fewer before them.
+        for row in range(min(rows, far - start)):
+            held = max(start + row - near, 1)
+            design[term, row] = readings[3, REACH + held] / held * counted[row] - lasts[row]

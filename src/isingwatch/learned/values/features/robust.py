@@ -1,15 +1,20 @@
-"""Centres and spreads that a few wild cells cannot move. Columns are series, and NaN is missing."""
+"""Centres and spreads that a few wild cells cannot move.
 
-import math
+Columns are series, and NaN is missing. Tables may be in single precision, and are quickest with each column
+contiguous. Figures come back in double precision.
+"""
+
 from functools import lru_cache
 
 import numpy as np
 
-from isingwatch.core.arrays import Floats, Integers
-from isingwatch.core.compiling import kernel
+from isingwatch.core.arrays import Flags, Floats, Integers, Values
+from isingwatch.core.workers import HERE
+from isingwatch.stats.series import count_along, filled, order_statistics
 
-FOLDS, _MOST_LEFT_OUT = 5, 0.55
 _ROWS_IN_SAMPLE = 2048
+LARGEST = 1e9
+"""Of a cell in single precision, so that sums of squares stay within range."""
 _USUAL = 0.98
 _WILD = 3.0
 """A wild cell is this many times as far out as all but 2% of the cells: 7 spreads, if they are normal."""
@@ -18,22 +23,41 @@ _LEAST_SHARE_OF_RMS = 0.3
 _SPELL, _LARGEST_SQUARE = 16, 12.0
 
 
-def quantiles(values: Floats, shares: list[float]) -> Floats:
+def by_column(values: Values, dtype: type | None = None) -> Values:
+    """The same table, with each column contiguous."""
+    return np.asarray(values, dtype, "F")
+
+
+def single(values: Values) -> Values:
+    """For columns whose usual size is about 1."""
+    return np.asarray(values.clip(-LARGEST, LARGEST), np.float32)
+
+
+def counts(values: Values) -> Integers:
+    return count_along((values == values).T)
+
+
+def quantiles(values: Values, shares: list[float]) -> Floats:
     """Shares x columns, and NaN for an empty column. Much quicker than `nanquantile`."""
-    ordered = np.array(values.T, order="C")
-    ordered.sort(axis=1)
-    last = np.full(len(ordered), ordered.shape[1] - 1)
-    gapped = np.isnan(ordered[:, -1])
-    last[gapped] = np.maximum(last[gapped] - np.isnan(ordered[gapped]).sum(axis=1), 0)
-    return np.asarray(ordered[np.arange(len(ordered)), np.rint(np.outer(shares, last)).astype(np.int64)])
+    [found] = HERE.across(lambda block: [_quantiles(block.T, counts(block), shares)], values)
+    return found.astype(float)
 
 
-def sample(values: Floats) -> Floats:
+def _quantiles(series: Values, counts: Integers, shares: list[float]) -> Values:
+    return order_statistics(series, np.rint(np.outer(shares, np.maximum(counts - 1, 0))).astype(np.int64))
+
+
+def sample(values: Values) -> Values:
     """Enough rows for a scale or a middle quantile, whose small errors the limits allow for."""
     if len(values) <= _ROWS_IN_SAMPLE:
         return values
-    some = values[_scattered(len(values))]
-    return some if 2 * np.count_nonzero(some == some, axis=0).min(initial=len(some)) > len(some) else values
+    some = rows_of(values, _scattered(len(values)))
+    return some if 2 * counts(some).min(initial=len(some)) > len(some) else values
+
+
+def rows_of(values: Values, rows: Integers) -> Values:
+    """`values[rows]`, in the same order in memory."""
+    return values.T.take(rows, axis=-1, mode="wrap").T if values.flags.f_contiguous else values[rows]
 
 
 @lru_cache(maxsize=8)
@@ -42,106 +66,114 @@ def _scattered(rows: int) -> Integers:
     return np.sort(np.random.default_rng(0).permutation(rows)[:_ROWS_IN_SAMPLE])
 
 
-def means(values: Floats) -> Floats:
+def means(values: Values) -> Floats:
     """Zero for an empty column."""
-    table = np.ascontiguousarray(values, float).reshape(len(values), math.prod(values.shape[1:]))
-    return _means(table).reshape(values.shape[1:])
+    totals = np.add.reduce(values, dtype=float)
+    if not np.isnan(totals).any():
+        return np.asarray(totals / max(len(values), 1))
+    return np.asarray(np.add.reduce(filled(values), dtype=float) / np.maximum(counts(values).T, 1))
 
 
-@kernel
-def _means(table: Floats) -> Floats:
-    totals, counts = np.zeros(table.shape[1]), np.zeros(table.shape[1])
-    for row in range(len(table)):
-        for column in range(table.shape[1]):
-            value = table[row, column]
-            totals[column] += value if value == value else 0.0
-            counts[column] += value == value
-    for column in range(len(totals)):
-        totals[column] /= max(counts[column], 1.0)
-    return totals
+def without(values: Values, cells: Flags) -> Values:
+    """These cells become missing. The table is copied only if there are any."""
+    if cells.any():
+        values = values.copy("K")
+        np.copyto(values, np.nan, where=cells)
+    return values
 
 
-def wild_limits(deviations: Floats) -> Floats:
+def wild_limits(deviations: Values) -> Floats:
     """Infinite for a column that so seldom moves that every move would count as wild."""
     usual = quantiles(np.abs(sample(deviations)), [_USUAL])[0]
     return np.where(usual > 0, _WILD * usual, np.inf)
 
 
-def without_spikes(values: Floats) -> Floats:
-    """Cells that stand far from both of their neighbours, and on the same side, become missing."""
+def spikes(values: Values) -> Flags:
+    """The cells that stand far from both of their neighbours, and on the same side."""
+    found, series, last = np.zeros(values.shape, np.bool_, "F"), by_column(values).T, len(values) - 1
     if len(values) < 3:
-        return values
-    steps = np.diff(values, axis=0, prepend=np.nan, append=np.nan)
-    centres, limits = quantiles(sample(values), [0.5])[0], wild_limits(steps)
-    is_calm = np.abs(steps, out=steps) <= limits
-    rows, columns = np.nonzero(~(is_calm[:-1] | is_calm[1:] | np.isnan(values)))
-    cells, last = values[rows, columns], len(values) - 1
-    before = np.where(rows > 0, values[rows - 1, columns], np.nan)
-    after = np.where(rows < last, values[np.minimum(rows + 1, last), columns], np.nan)
+        return found
+    steps = np.empty((len(series), len(values) + 1), values.dtype)
+    steps[:, 0] = steps[:, -1] = np.nan
+    np.subtract(series[:, 1:], series[:, :-1], out=steps[:, 1:-1])
+    limits = wild_limits(steps.T)
+    is_calm = np.abs(steps, out=steps) <= limits.astype(values.dtype)[:, None]
+    suspects = np.flatnonzero(~(is_calm[:, :-1] | is_calm[:, 1:] | np.isnan(series)))
+    if not len(suspects):
+        return found
+    columns, rows = np.divmod(suspects, len(values))
+    before = np.where(rows > 0, series[columns, rows - 1], np.nan)
+    after = np.where(rows < last, series[columns, np.minimum(rows + 1, last)], np.nan)
     # Beside a gap, the one neighbour and the centre have to do.
-    rise, fall = (cells - np.where(side == side, side, centres[columns]) for side in (before, after))
-    is_spike = (rise * fall > 0) & (np.minimum(np.abs(rise), np.abs(fall)) > limits[columns])
-    clean = np.array(values)
-    clean[rows[is_spike], columns[is_spike]] = np.nan
-    return clean
+    medians, cells = quantiles(sample(series.T), [0.5])[0, columns], series[columns, rows]
+    rise, fall = (cells - np.where(side == side, side, medians) for side in (before, after))
+    found[rows, columns] = ((rise > 0) == (fall > 0)) & (
+        np.minimum(np.abs(rise), np.abs(fall)) > limits[columns]
+    )
+    return found
 
 
-def tamed(values: Floats) -> Floats:
-    """For series with no memory, centred near zero: wild cells become missing."""
-    return np.where(np.abs(values) > wild_limits(values), np.nan, values)
+def without_spikes(values: Values) -> Values:
+    return without(values, spikes(values))
 
 
-def centres(values: Floats) -> Floats:
+def wild_cells(values: Values) -> Flags:
+    """For series with no memory, centred near zero."""
+    return np.asarray(np.abs(values) > wild_limits(values).astype(values.dtype))
+
+
+def tamed(values: Values) -> Values:
+    return np.where(wild_cells(values), np.nan, values)
+
+
+def centres(values: Values) -> Floats:
     """Means, with the cells far from the median drawn in."""
-    values = sample(values)
-    medians = np.nan_to_num(quantiles(values, [0.5])[0])
-    spread, usual = _spreads(values - medians)
+    series = by_column(sample(values)).T
+    seen = count_along(series == series)
+    medians = filled(_quantiles(series, seen, [0.5])[0])
+    series = series - medians[:, None]
+    spread, usual = _spreads(series, seen)
     # A column that hardly ever leaves its median is centred there.
-    reach = _HUBER_CLIP * spread * (usual > 0)
-    return np.asarray(medians + means(np.clip(values - medians, -reach, reach)))
+    reach = (_HUBER_CLIP * spread * (usual > 0))[:, None]
+    drawn_in = np.maximum(np.minimum(filled(series), reach), -reach)
+    return np.asarray(medians + drawn_in.sum(axis=1) / np.maximum(seen, 1))
 
 
-def spreads(residuals: Floats) -> Floats:
+def spreads(residuals: Values) -> Floats:
     """Huber's scale about zero: the standard deviation of normal values, whatever lies in the tails."""
-    return _spreads(sample(residuals))[0]
+    series = by_column(sample(residuals)).T
+    return _spreads(series, count_along(series == series))[0].astype(float)
 
 
-def _spreads(residuals: Floats) -> tuple[Floats, Floats]:
+def _spreads(series: Values, seen: Integers) -> tuple[Values, Values]:
     """And the size that few cells pass."""
-    squares = np.square(residuals)
-    most, usual = np.nan_to_num(quantiles(squares, [0.8, _USUAL]))
-    np.minimum(squares, np.where(usual > 0, _WILD**2 * usual, np.inf), out=squares)
-    least = _LEAST_SHARE_OF_RMS**2 * means(squares)
+    squares = np.square(series)
+    most, usual = filled(_quantiles(squares, seen, [0.8, _USUAL]))
+    squares, each = filled(squares), 1 / np.maximum(seen, 1).astype(series.dtype)
+    caps, spare = np.where(usual > 0, _WILD**2 * usual, np.inf), np.empty_like(squares)
+
+    def mean_up_to(caps: Values) -> Values:
+        return np.asarray(np.einsum("ij->i", np.minimum(squares, caps[:, None], out=spare)) * each)
+
+    least = _LEAST_SHARE_OF_RMS**2 * mean_up_to(caps)
     variances = np.maximum(most / 1.28**2, least)
     for _ in range(3):
         variances = np.maximum(
-            means(np.minimum(squares, _HUBER_CLIP**2 * variances)) / _HUBER_VARIANCE, least
+            mean_up_to(np.minimum(_HUBER_CLIP**2 * variances, caps)) / _HUBER_VARIANCE, least
         )
     return np.sqrt(variances), np.sqrt(usual)
 
 
-def unevenness(scores: Floats) -> Floats:
+def unevenness(scores: Values) -> Floats:
     """For columns in spreads: how much the mean squares of spells of rows surely vary, over normal ones'."""
-    squares = np.minimum(scores**2, _LARGEST_SQUARE)
-    squares = np.nan_to_num(squares / np.maximum(means(squares), 1e-9) - 1)
-    spells = squares[len(squares) % _SPELL :].reshape(-1, _SPELL, squares.shape[1]).sum(axis=1)
-    counts = np.maximum(np.count_nonzero(scores == scores, axis=0), 1)
-    found, error = np.sqrt((spells**2).sum(axis=0) / counts / 2), np.sqrt(_SPELL / counts)
+    found, error = HERE.across(_spells, scores)
     # One column's figure is rough, and that of them all is less so.
     shared = np.median(found) - 1.5 * error / np.sqrt(len(found))
     return np.asarray(np.maximum(found - 2.5 * error, shared).clip(1))
 
 
-def fold_edges(rows: int) -> Integers:
-    """The baseline is cut into blocks, so that each can be predicted by a fit to the others."""
-    return np.arange(FOLDS + 1) * rows // FOLDS
-
-
-def without_each_fold(grams: Floats) -> Floats:
-    """Job x fold x term x term: the products over the other folds. The first term is a constant.
-
-    A column that came late or left early may have most of its rows in one fold. The few others would predict
-    those far worse than its whole fit will predict later rows, so that fold stays in.
-    """
-    total = grams.sum(axis=1, keepdims=True)
-    return np.asarray(total - grams * (grams[:, :, :1, :1] <= _MOST_LEFT_OUT * total[:, :, :1, :1]))
+def _spells(scores: Values) -> tuple[Floats, Floats]:
+    squares, seen = np.square(scores).clip(0, _LARGEST_SQUARE), np.maximum(counts(scores), 1)
+    squares = filled(squares / np.maximum(means(squares), 1e-9).astype(scores.dtype) - 1)
+    spells = squares[len(squares) % _SPELL :].reshape(-1, _SPELL, squares.shape[1]).sum(axis=1)
+    return np.sqrt((spells**2).sum(axis=0) / seen / 2), np.sqrt(_SPELL / seen)

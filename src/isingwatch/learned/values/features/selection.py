@@ -5,37 +5,32 @@ predicts blocks of rows that were left out of the fit, by more than the best of 
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers, Values
-from isingwatch.core.compiling import inner_product, kernel
 from isingwatch.core.workers import Workers
-from isingwatch.learned.values.features import robust
+from isingwatch.learned.values.features import least_squares, robust
+from isingwatch.learned.values.features.accidents import Accidents
+from isingwatch.learned.values.features.design import Design
 from isingwatch.learned.values.features.factors import Factors
-from isingwatch.learned.values.features.regression import (
-    TERM,
-    Regression,
-    Shape,
-    Terms,
-    places_of,
-    shaped,
-    subtract,
-)
+from isingwatch.learned.values.features.regression import TERM, Regression, Shape, Terms
+from isingwatch.stats.series import centred
 
 MOST_TERMS = 10
 _NOMINEES = 4
-_ROWS_TO_CHOOSE, _VERY_WIDE = 2048, 2048
-"""With more columns than the second, half the rows do: the work grows with the square of the columns."""
+_ROWS_TO_CHOOSE, _WIDE, _VERY_WIDE = 2048, 256, 2048
+"""The work of nominating grows with the square of the columns. Past the second figure half the rows do for
+that, and past the third for all of the choice."""
 _VALUES_PER_TERM = 20
 _SPARE_NATS = 2.0
-_LEAST_GAIN, _LEAST_GAIN_IF_FAVOURED = 0.02, 0.2
-_LEAST_GAIN_IF_CLOSE, _NATS_IF_CLOSE = 0.5, 40.0
-"""Slow columns have few independent values, but no accident makes one follow another in every swing."""
+_LEAST_GAIN = 0.02
 _LEAST_KEPT = 0.6
 """A term whose gaps would leave fewer of the column's rows than this costs more than it gives."""
 _KNOTS = [0.15, 0.35, 0.5, 0.65, 0.85]
 _TARGETS_AT_ONCE = 256
+_POOLED_IF_SLOW = 4
 _LARGEST_DOUBT = 0.5
 """In spreads of the residual: how far a prediction beyond the fitted range may be expected to err."""
 
@@ -48,289 +43,154 @@ class Choice:
     lags: int
     forced: Integers | None = None
     """Sources that every target gets."""
-    favoured: list[set[int]] | None = None
-    """For slow columns, which correlate by accident: the sources known by other means to be related to
-    each."""
+    related: Integers | None = None
+    """For slow columns, as `Accidents` takes it."""
 
 
 def fit_regression(
-    clean: Floats, values: Floats, factors: Factors, choice: Choice, workers: Workers
-) -> tuple[Regression, Floats]:
+    clean: Values, values: Values, factors: Factors, choice: Choice, workers: Workers
+) -> tuple[Regression, Values]:
     """From `clean`, which is `values` less wild cells.
 
-    Also the residuals of `values`, each under a fit to others.
+    Also the residuals of `values`, each under a fit to others. They are `values` if nothing is predicted.
     """
-    if not choice.targets.any():
-        terms = np.zeros((values.shape[1], 1), TERM)
-        terms["source"] = -1
-        return Regression(factors, terms, np.zeros((len(terms), 2))), values.copy()
-    blank = np.full((choice.lags, values.shape[1]), np.nan)
-    fit = _Fit(factors.sources(np.vstack([blank, clean])), factors, choice)
-    targets = np.flatnonzero(choice.targets)
-    groups = np.array_split(targets, len(targets) // _TARGETS_AT_ONCE + 1)
-    fit.terms[targets] = np.concatenate(workers.map(_Fit.choose, fit, groups))
-    terms = fit.terms[:, : max(int((fit.terms["source"] >= 0).sum(axis=1).max()), 1)].copy()
-    chosen = np.flatnonzero(terms["source"][:, 0] >= 0)
-    slopes = np.zeros((len(terms), robust.FOLDS + 1, terms.shape[1] + 1))
-    grams = fit.grams(chosen, terms[chosen], is_final=True, pooled=1 if choice.favoured is None else 4)
-    total = grams.sum(axis=1, keepdims=True)
-    slopes[chosen] = _slopes(np.concatenate([robust.without_each_fold(grams), total], axis=1))
-    # Leaving a block out of the mean as well would make blocks seem to differ more than they do.
-    means = total[:, :, 0] / np.maximum(total[:, :, 0, :1], 1)
-    slopes[chosen, :, 0] = means[..., -1] - (slopes[chosen, :, 1:] * means[..., 1:-1]).sum(axis=2)
-
-    sources, residuals = factors.sources(np.vstack([blank, values])), np.empty(values.shape)
-    places = places_of(np.arange(len(terms)), len(terms))
-    for fold, (start, stop) in enumerate(zip(fit.edges[:-1], fit.edges[1:], strict=True)):
-        subtract(
-            terms, slopes[:, fold].copy(), places, sources[start : stop + choice.lags], residuals[start:stop]
+    terms, targets = _no_terms(values.shape[1], MOST_TERMS), np.flatnonzero(choice.targets)
+    if len(targets):
+        design = Design(clean, factors, choice.lags, workers)
+        groups = np.array_split(targets, len(targets) // _TARGETS_AT_ONCE + 1)
+        terms[targets] = np.concatenate(
+            workers.map(_Chooser.choose, _Chooser(design, choice, workers), groups)
         )
-    terms["doubt"] = (
-        _doubts(terms, slopes) / (_LARGEST_DOUBT * np.maximum(robust.spreads(residuals), 1e-9))[:, None]
+    if (terms["source"] < 0).all():
+        return Regression(factors, terms[:, :1].copy(), np.zeros((len(terms), 2))), values
+    terms = terms[:, : (terms["source"] >= 0).sum(axis=1).max()].copy()
+    designs = design, design if values is clean else Design(values, factors, choice.lags, workers)
+    fit = partial(_fit_block, *designs, terms, 1 if choice.related is None else _POOLED_IF_SLOW)
+    residuals, slopes, doubts, ranges = workers.local.across(fit, values, np.arange(len(terms)))
+    terms["doubt"], (terms["low"], terms["high"]) = doubts.T, ranges.swapaxes(1, 2)
+    return Regression(factors, terms, slopes.T.copy()), residuals
+
+
+def _fit_block(
+    clean: Design, design: Design, terms: Terms, pooled: int, values: Values, columns: Integers
+) -> list[Values]:
+    terms, residuals = terms[columns], np.array(values, order="F")
+    own, slopes = (
+        terms["source"][:, 0] >= 0,
+        np.zeros((terms.shape[1] + 1, least_squares.FOLDS + 1, len(terms))),
     )
-    return Regression(factors, terms, slopes[:, -1].copy()), residuals
+    grams = clean.grams(columns[own], np.hstack([terms[own], _no_terms(own.sum(), 1)]), pooled=pooled)
+    slopes[:, :, own] = least_squares.slopes_by_fold(grams[..., 0])[:-1]
+    residuals[:, own] = (left := design.residuals(columns[own], terms[own], slopes[:, :-1, own]).T)
+    # A line errs by its slope's error, here the jackknife's. A curve may do anything where it was not seen.
+    doubts = np.sqrt(least_squares.FOLDS - 1) * slopes[1:, :-1].std(axis=1)
+    doubts += np.abs(slopes[1:, -1]) * (terms["shape"].T != Shape.LINE)
+    doubts[:, own] /= _LARGEST_DOUBT * np.maximum(robust.spreads(left), 1e-9)
+    is_used, ranges = terms["source"].T >= 0, np.zeros((2, *doubts.shape))
+    sources, places = np.unique(terms["source"].T[is_used], return_inverse=True)
+    series = clean.sources(sources)
+    ranges[:, is_used] = np.array([each.reduce(series, axis=1)[places] for each in (np.fmin, np.fmax)])
+    return [residuals, slopes[:, -1], doubts, ranges]
 
 
-def _doubts(terms: Terms, slopes: Floats) -> Floats:
-    """A line errs by its slope's error, here the jackknife's.
+def _no_terms(*shape: int) -> Terms:
+    return _terms(np.full(shape, -1))
 
-    A curve may do anything where it was not seen.
-    """
-    errors = np.sqrt(robust.FOLDS - 1) * slopes[:, :-1, 1:].std(axis=1)
-    return np.asarray(errors + np.abs(slopes[:, -1, 1:]) * (terms["shape"] != Shape.LINE))
+
+def _terms(sources: Integers, shape: Shape = Shape.LINE, lag: int = 0) -> Terms:
+    terms = np.zeros(sources.shape, TERM)
+    terms["source"], terms["shape"], terms["lag"] = sources, shape, lag
+    return terms
+
+
+class _Chooser:
+    def __init__(self, design: Design, choice: Choice, workers: Workers) -> None:
+        columns, self._forced, self._all_rows = design.columns, choice.forced, design.rows
+        self._accidents = None if choice.related is None else Accidents(design, choice.related, workers)
+        self._tested = design.thinned(_ROWS_TO_CHOOSE // (1 + (columns > _VERY_WIDE)))
+        self._screened = self._tested.thinned(_ROWS_TO_CHOOSE // (1 + (columns > _WIDE)))
+        usable, factors = np.split(np.flatnonzero(choice.sources), [choice.sources[:columns].sum()])
+        shapes = [(Shape.LINE, lag) for lag in range(choice.lags + 1)] + [(Shape.SQUARE, 0)]
+        self._offers = np.stack([_terms(usable, *each) for each in shapes])
+        """Shape x column."""
+        self._factors = np.concatenate([_terms(factors, shape) for shape in (Shape.LINE, Shape.SQUARE)])
+        self._offered = np.empty((*self._offers.shape, self._screened.rows), np.float32)
+        workers.local.map(_Chooser._offer, self, range(0, len(usable), _TARGETS_AT_ONCE))
+
+    def choose(self, targets: Integers) -> Terms:
+        forced = np.array([] if self._forced is None else self._forced[: MOST_TERMS - 2], np.int64)
+        terms, active = _no_terms(len(targets), MOST_TERMS), np.arange(len(targets))
+        terms[:, : len(forced)], slopes = _terms(forced), np.zeros((1, 1, len(targets)))
+        if len(forced):
+            slopes = _slopes(self._tested.grams(targets, terms[:, : len(forced)])[..., 0])
+        present, knots = robust.counts(self._tested.sources(targets).T), None
+        for size in range(len(forced), MOST_TERMS if self._offers.size else 0):
+            own, held = targets[active], terms[active, :size]
+            rivals = self._nominees(own, held, slopes)
+            if size:
+                knots = self._knots(terms["source"][:, 0]) if knots is None else knots
+                bends = np.repeat(held[:, :1], len(_KNOTS), axis=1)
+                bends["shape"], bends["knot"] = Shape.HINGE, knots[active]
+                rivals = np.hstack([rivals, bends])
+            grams = self._tested.grams(own, np.hstack([held, rivals]), rivals.shape[1])
+            gains = _gains(grams, present[active]) * (rivals["source"] != own[:, None])
+            gains *= self._earned(own, held, slopes, rivals, gains, grams[0, 0].sum(axis=0))
+            if not len(taken := np.flatnonzero(gains.any(axis=1))):
+                break
+            best, active = gains[taken].argmax(axis=1), active[taken]
+            terms[active, size], slopes = rivals[taken, best], _slopes(grams[..., taken, best])
+        return terms
+
+    def _offer(self, start: int) -> None:
+        """Each offer's series, centred and of length one."""
+        some = slice(start, start + _TARGETS_AT_ONCE)
+        for offers, offered in zip(self._offers[:, some], self._offered[:, some], strict=True):
+            series = self._screened.sources(offers["source"], offers["lag"][0])
+            series = centred(
+                np.square(series.clip(-1e6, 1e6)) if offers["shape"][0] == Shape.SQUARE else series
+            )
+            np.divide(series, np.maximum(np.sqrt(np.vecdot(series, series)), 1e-15)[:, None], out=offered)
+
+    def _knots(self, sources: Integers) -> Floats:
+        distinct, places = np.unique(sources, return_inverse=True)
+        return robust.quantiles(self._tested.sources(distinct).T, _KNOTS).T[places]
+
+    def _nominees(self, targets: Integers, terms: Terms, slopes: Floats) -> Terms:
+        """Target x nominee: the offers most like its residual, and the factors."""
+        left, offers = centred(self._screened.residuals(targets, terms, slopes)), self._offers
+        likeness = left @ self._offered.reshape(offers.size, -1).T
+        np.abs(likeness, out=likeness)
+        jobs, places = np.nonzero(offers["source"][0] == targets[:, None])
+        likeness.reshape(len(targets), *offers.shape)[jobs, :, places] = -1
+        best = np.empty((len(targets), min(_NOMINEES, offers.size)), np.int64)
+        for place in range(best.shape[1]):
+            best[:, place] = likeness.argmax(axis=1)
+            likeness[np.arange(len(targets)), best[:, place]] = -2
+        factors = np.tile(self._factors, (len(targets), 1))
+        loadings = self._tested.factors.loadings
+        factors["own"] = loadings[factors["source"] - self._tested.columns, targets[:, None]]
+        return np.hstack([offers.ravel()[np.sort(best)], factors])
+
+    def _earned(
+        self, targets: Integers, terms: Terms, slopes: Floats, rivals: Terms, gains: Floats, counts: Floats
+    ) -> Flags:
+        """Whether each gain is more than the best of so many offers would have by chance."""
+        independent, is_sure = counts, np.zeros(gains.shape, np.bool_)
+        if self._accidents is not None:
+            ratios, is_sure = self._accidents.weigh(targets, terms, slopes, rivals, gains)
+            independent = counts * np.minimum(self._all_rows / self._tested.rows / ratios, 1)
+        tried = np.where(rivals["source"] >= self._tested.columns, 1, self._offers.size + len(self._factors))
+        return np.asarray(is_sure | (independent * gains / 2 > np.log(tried) + _SPARE_NATS))
 
 
 def _slopes(grams: Floats) -> Floats:
-    """The target is the last of each matrix of products."""
-    inner = grams[..., :-1, :-1]
-    return np.asarray(
-        np.linalg.solve(inner + 1e-9 * np.eye(inner.shape[-1]) * (1 + inner), grams[..., :-1, -1:])[..., 0]
-    )
+    """Of one fit to all folds."""
+    return least_squares.slopes_of(least_squares.eliminate(grams.sum(axis=2, keepdims=True)))
 
 
-def _held_out_errors(grams: Floats) -> Floats:
-    weights = _slopes(robust.without_each_fold(grams))
-    weights = np.concatenate([weights, -np.ones((*weights.shape[:2], 1))], axis=2)
-    errors = np.einsum("jfa,jfab,jfb->j", weights, grams, weights)
-    return np.asarray(errors + 1e-9 * grams[:, :, -1, -1].sum(axis=1) + 1e-300)
-
-
-def _spectra(series: Floats) -> Floats:
-    """Series x frequency: shares of the variance."""
-    powers = np.abs(np.fft.rfft(np.nan_to_num(series - robust.means(series)).T)) ** 2
-    return np.asarray(powers / np.maximum(powers.sum(axis=1, keepdims=True), 1e-300))
-
-
-def _oscillates(spectra: Floats) -> Flags:
-    lines = spectra[:, 3:-2] + spectra[:, 4:-1] + spectra[:, 5:]
-    return np.asarray(lines.max(axis=1, initial=0) > np.maximum(0.25, spectra[:, :4].sum(axis=1)))
-
-
-class _Fit:
-    def __init__(self, sources: Floats, factors: Factors, choice: Choice) -> None:
-        self._sources, self._series = sources, np.ascontiguousarray(sources.T)
-        self._loadings, self._choice = factors.loadings, choice
-        rows = len(sources) - choice.lags
-        self.edges = robust.fold_edges(rows)
-        self._rows = np.unique(
-            np.linspace(
-                0, rows - 1, min(rows, _ROWS_TO_CHOOSE // (1 + (len(choice.targets) > _VERY_WIDE)))
-            ).astype(np.int64)
-        )
-        self._chosen = self._series.take((np.arange(choice.lags + 1)[:, None] + self._rows).ravel(), axis=1)
-        """The rows that terms are chosen on: at the longest lag, then at each shorter one."""
-        self.terms = np.zeros((len(choice.targets), MOST_TERMS), TERM)
-        self.terms["source"] = -1
-        self._quantiles = np.vstack(
-            [
-                np.fmin.reduce(sources),
-                np.fmax.reduce(sources),
-                robust.quantiles(robust.sample(sources), _KNOTS),
-            ]
-        )
-        usable = np.flatnonzero(choice.sources)
-        shapes = [(Shape.LINE, lag) for lag in range(choice.lags + 1)] + [(Shape.SQUARE, 0)]
-        offers = np.concatenate([self._terms(usable, shape, lag) for shape, lag in shapes])
-        self._offers = offers[(offers["lag"] == 0) | (offers["source"] < len(choice.targets))]
-        self._offered = self._standard(self._offers)
-
-    def grams(self, targets: Integers, terms: Terms, *, is_final: bool = False, pooled: int = 1) -> Floats:
-        """Job x fold x the products of a constant, the terms and the target. Only the final fit has all
-        rows."""
-        series, per_lag = (self._series, 1) if is_final else (self._chosen, len(self._rows))
-        folds = self.edges if is_final else np.searchsorted(self._rows, self.edges)
-        starts = (self._choice.lags - np.arange(self._choice.lags + 1)) * per_lag
-        first_taken = len(series) - len(self.terms)
-        return _grams(series, starts, first_taken, targets, np.ascontiguousarray(terms), folds, pooled)
-
-    def choose(self, targets: Integers) -> Terms:
-        """Their terms. Those of other columns are neither read nor written."""
-        choice, size, active = self._choice, 0, targets
-        for source in () if choice.forced is None else choice.forced[: MOST_TERMS - 2]:
-            self.terms[active, size] = self._terms(np.array([source]), Shape.LINE, 0)
-            size += 1
-        while len(self._offers) and len(active) and size < MOST_TERMS:
-            residuals = self._residuals(active, size)
-            nominees = self._nominees(active, size, residuals)
-            worth = self._worth(active, size, nominees, residuals)
-            taken = worth.max(axis=1) > 0
-            active = active[taken]
-            self.terms[active, size] = nominees[taken, worth[taken].argmax(axis=1)]
-            size += 1
-        return self.terms[targets]
-
-    def _terms(self, sources: Integers, shape: Shape, lag: int) -> Terms:
-        terms = np.zeros(sources.shape, TERM)
-        terms["source"], terms["shape"], terms["lag"] = sources, shape, lag
-        terms["low"], terms["high"] = self._quantiles[:2, sources]
-        return terms
-
-    def _standard(self, terms: Terms) -> Floats:
-        """Term x chosen row, centred and of length one, with zero for missing."""
-        by_lag = self._chosen.reshape(len(self._chosen), -1, len(self._rows))
-        values = by_lag.astype(np.float32)[terms["source"], self._choice.lags - terms["lag"]]
-        values[terms["shape"] == Shape.SQUARE] **= 2
-        return _unit(values)
-
-    def _residuals(self, active: Integers, size: int) -> Floats:
-        """Row x active column."""
-        if not size:
-            return self._sources[self._choice.lags :, active]
-        terms, residuals = self.terms[active, :size], np.empty((self.edges[-1], len(active)))
-        slopes = np.ascontiguousarray(_slopes(self.grams(active, terms).sum(axis=1)))
-        subtract(terms, slopes, places_of(active, len(self.terms)), self._sources, residuals)
-        return residuals
-
-    def _nominees(self, active: Integers, size: int, residuals: Floats) -> Terms:
-        """Active column x nominee: the offers most like its residual, the factors, and bends in its first
-        term."""
-        offers, columns = self._offers, len(self.terms)
-        left = _unit(residuals[self._rows].T.astype(np.float32, "C"))
-        best = np.empty((len(active), min(_NOMINEES, len(offers))), np.int64)
-        likeness = np.abs(left @ self._offered.T)
-        likeness[(offers["source"] == active[:, None]) | (offers["source"] >= columns)] = -1
-        for place in range(best.shape[1]):
-            best[:, place] = likeness.argmax(axis=1)
-            likeness[np.arange(len(active)), best[:, place]] = -2
-        groups = [offers[np.sort(best)], np.tile(offers[offers["source"] >= columns], (len(active), 1))]
-        if size:
-            bends = np.repeat(self.terms[active, :1], len(_KNOTS), axis=1)
-            bends["shape"], bends["knot"] = Shape.HINGE, self._quantiles[2:, bends["source"][:, 0]].T
-            groups.append(bends)
-        nominees = np.hstack(groups)
-        jobs, places = np.nonzero(nominees["source"] >= columns)
-        nominees["own"][jobs, places] = self._loadings[
-            nominees["source"][jobs, places] - columns, active[jobs]
-        ]
-        return nominees
-
-    def _values_left(self, residual: Floats, term: Terms) -> float:
-        """Bartlett's count for what a straight line leaves. A true relation leaves nothing slow."""
-        if term["shape"] != Shape.LINE or term["lag"] or term["source"] >= len(self.terms):
-            return 0.0
-        pair = np.column_stack([residual, self._sources[self._choice.lags :, term["source"]]])
-        own, other = np.nan_to_num(pair - robust.means(pair)).T
-        # The row before has none of the source's own noise, which would flatten the slope.
-        slope = own[1:] @ other[:-1] / max(other[1:] @ other[:-1], 1e-9)
-        left = _spectra((own - slope * other)[:, None])[0]
-        return float(len(own) / max(left @ _spectra(pair[:, 1:])[0] * len(left), 1))
-
-    def _worth(self, active: Integers, size: int, nominees: Terms, residuals: Floats) -> Floats:
-        """The share of the held-out error that each nominee removes, in nats a row; zero unless it is
-        taken."""
-        each, choice = nominees.shape[1], self._choice
-        targets, added = np.repeat(active, each), nominees.ravel()
-        grams = self.grams(targets, np.column_stack([self.terms[targets, :size], added]))
-        without = np.delete(np.delete(grams, size + 1, axis=2), size + 1, axis=3)
-        gains = np.log(np.maximum(_held_out_errors(without) / np.abs(_held_out_errors(grams)), 1))
-        counts = grams[:, :, 0, 0].sum(axis=1)
-        independent = counts * self.edges[-1] / len(self._rows)
-        favoured = np.zeros(len(added), np.bool_)
-        if choice.favoured is not None:
-            # Bartlett's count of independent values. Two oscillations of one period have hardly any.
-            own = np.repeat(_spectra(residuals), each, axis=0)
-            nominated, places = np.unique(added["source"], return_inverse=True)
-            independent = independent / np.maximum(
-                (own * _spectra(self._sources[choice.lags :, nominated])[places]).sum(axis=1) * own.shape[1],
-                1,
-            )
-            sources = added["source"].tolist()
-            favoured = np.array(
-                [source in choice.favoured[target] for source, target in zip(sources, targets, strict=True)]
-            )
-            favoured &= gains > _LEAST_GAIN_IF_FAVOURED
-            for job in np.flatnonzero(
-                ~favoured & (gains > max(_LEAST_GAIN_IF_CLOSE, 2 * _NATS_IF_CLOSE / len(residuals)))
-            ).tolist():
-                values = self._values_left(residuals[:, job // each], added[job])
-                favoured[job] = values * gains[job] / 2 > _NATS_IF_CLOSE
-            favoured &= ~_oscillates(own)
-        rivals = np.where(added["source"] >= len(self.terms), 1, len(self._offers))
-        earned = favoured | (np.minimum(independent, counts) * gains / 2 > np.log(rivals) + _SPARE_NATS)
-        present = np.count_nonzero(~np.isnan(self._chosen[active, -len(self._rows) :]), axis=1)
-        enough = counts >= np.maximum(_LEAST_KEPT * np.repeat(present, each), _VALUES_PER_TERM * (size + 1))
-        taken = earned & enough & (gains > _LEAST_GAIN) & (added["source"] != targets)
-        return np.asarray(gains * taken).reshape(-1, each)
-
-
-def _unit(series: Values) -> Values:
-    """Alters `series`."""
-    missing = np.isnan(series)
-    series[missing] = 0
-    series -= series.sum(axis=1, keepdims=True) / np.maximum(
-        series.shape[1] - missing.sum(axis=1, keepdims=True), 1
-    )
-    series[missing] = 0
-    series /= np.maximum(np.sqrt(np.einsum("ij,ij->i", series, series)), 1e-20)[:, None]
-    return series
-
-
-@kernel
-def _grams(
-    series: Floats,
-    starts: Integers,
-    first_taken: int,
-    targets: Integers,
-    terms: Terms,
-    folds: Integers,
-    pooled: int,
-) -> Floats:
-    """`starts` is where the rows begin in each series, at each lag."""
-    size, rows = terms.shape[1] + 2, folds[-1]
-    grams, design = np.zeros((len(targets), len(folds) - 1, size, size)), np.empty((size, rows))
-    present, last = design[0], design[size - 1]
-    for job in range(len(targets)):
-        target, taken = series[targets[job], starts[0] :], series[first_taken + targets[job], starts[0] :]
-        for place in range(rows):
-            last[place], present[place] = target[place], target[place] == target[place]
-        for index in range(1, size - 1):
-            term, cells = terms[job, index - 1], design[index]
-            source, own, shape, knot = (
-                series[term.source, starts[term.lag] :],
-                term.own,
-                term.shape,
-                term.knot,
-            )
-            is_used = term.source >= 0
-            for place in range(rows):
-                value = source[place] - own * taken[place]
-                value = value if is_used else 0.0
-                cells[place] = shaped(value, shape, knot)
-                present[place] *= value == value
-        for index in range(1, size):
-            cells = design[index]
-            for place in range(rows):
-                cells[place] = cells[place] if present[place] else 0.0
-        for index in range(size if pooled > 1 else 0):
-            for place in range(rows // pooled):
-                total = 0.0
-                for member in range(place * pooled, (place + 1) * pooled):
-                    total += design[index, member]
-                design[index, place] = total
-        for fold in range(len(folds) - 1):
-            start, stop = folds[fold] // pooled, folds[fold + 1] // pooled
-            for first in range(size):
-                for second in range(first + 1):
-                    product = inner_product(design[first, start:stop], design[second, start:stop])
-                    grams[job, fold, first, second] = grams[job, fold, second, first] = product
-    return grams
+def _gains(grams: Floats, present: Integers) -> Floats:
+    """Target x rival: the share of the held-out error that it removes, in nats a row. Zero if too little."""
+    (before, after), counts = least_squares.held_out_errors(grams), grams[0, 0].sum(axis=0)
+    gains = np.log(np.maximum(before / np.abs(after), 1))
+    enough = counts >= np.maximum(_LEAST_KEPT * present[:, None], _VALUES_PER_TERM * (len(grams) - 2))
+    return np.where(enough & (gains > _LEAST_GAIN), gains, 0)

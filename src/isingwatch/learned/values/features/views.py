@@ -1,18 +1,19 @@
 """Four views of each column: what is left of it when more and more is allowed for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from isingwatch.core.arrays import Flags, Floats, Integers
+from isingwatch.core.arrays import Flags, Floats, Integers, Values
 from isingwatch.core.workers import HERE, Workers
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.cycle import fit_cycle
-from isingwatch.learned.values.features.factors import MOST_FACTORS, Factors
+from isingwatch.learned.values.features.factors import Factors
 from isingwatch.learned.values.features.past import REACH
-from isingwatch.learned.values.features.past_fit import fit_past, spacings
+from isingwatch.learned.values.features.past_fit import fit_past, returning, spacings
 from isingwatch.learned.values.features.regression import Regression, Shape
 from isingwatch.learned.values.features.selection import Choice, fit_regression
 
@@ -26,6 +27,7 @@ _COINTEGRATED, _PER_REGRESSOR = 3.4, 0.6
 _OUTER = 0.05
 _TIGHT = 0.15
 """Of its spread: the most that the others may leave of a walk, if it is to be held to them."""
+_CELLS_AT_ONCE = 2**17
 LEAD = 2 * PACE_ROWS
 """So many earlier rows settle a row's views."""
 
@@ -63,66 +65,89 @@ class Predictor:
         periods: tuple[int, ...],
         workers: Workers = HERE,
     ) -> None:
-        self.roles, self.lags = roles, lags
-        self._gaps = np.minimum(spacings(raw), REACH) * roles.stepped
-        quantities = self.quantities(np.vstack([np.full((REACH, raw.shape[1]), np.nan), raw]))
-        clean = robust.without_spikes(quantities)
-        self.centres = robust.means(clean)
-        # A power of two near the column's size keeps its squares within range, and loses no digit.
-        sizes = np.ldexp(1.0, np.frexp(robust.means(np.abs(clean - self.centres)))[1])
-        self.units = sizes * np.sqrt(robust.means(((clean - self.centres) / sizes) ** 2))
-        self.units[self.units == 0] = 1
-        values, clean = ((table - self.centres) / self.units for table in (quantities, clean))
-
-        self.spans = len(raw) - np.isnan(raw).argmin(axis=0)
-        """For each column, the rows since its first value."""
+        self.roles, self.lags, local = roles, lags, workers.local
+        standardise = partial(_standardise, rows, periods)
+        values, spikes, self._gaps, self.centres, self.units, cycle, self.spans, lowest = workers.across(
+            standardise, raw, roles.stepped, roles.given
+        )
+        """`spans` has the rows since each column's first value."""
+        self.cycle = np.ascontiguousarray(cycle) if periods else None
         self.lacks_cycle = roles.watched & (self.spans < min(max(periods, default=0), len(raw)))
         """The columns that have not yet been through a whole cycle, and so may drift anywhere."""
-        self.cycle = None
-        if periods:
-            self.cycle, usual = fit_cycle(clean, rows, periods)
-            self.cycle[:, roles.given] = usual[:, roles.given] = 0
-            values, clean = values - usual, clean - usual
         self.given = None
         if roles.given.any():
             choice = Choice(~roles.given, roles.given, lags, forced=np.flatnonzero(roles.given))
-            self.given, values = fit_regression(clean, values, Factors.none(raw.shape[1]), choice, workers)
+            clean, none = robust.without(values, spikes), Factors.none(raw.shape[1])
+            self.given, values = fit_regression(clean, values, none, choice, workers)
             values[:, roles.given] = np.nan
-            clean = robust.without_spikes(values)
+            [spikes] = local.across(lambda block: [robust.spikes(block)], values)
 
-        self.past, innovations = fit_past(clean, values, self.lacks_cycle)
-        self.innovation_units = np.maximum(robust.spreads(innovations), _LEAST_SPREAD)
-        innovations /= self.innovation_units
+        self.past, innovations = fit_past(values, spikes, self.lacks_cycle, workers)
         # A price's steps grow with it. Its pace, their recent size, is taken out.
-        self.paced = np.flatnonzero(
-            self.past.roams & self.past.steps_alone & (np.fmin.reduce(quantities) > 0)
-        )
-        innovations[:, self.paced] /= paces(innovations[:, self.paced])
+        is_paced = self.past.roams & self.past.steps_alone & (lowest > 0)
+        self.paced = np.flatnonzero(is_paced)
+        self.innovation_units, wild = local.across(_scale_innovations, innovations, is_paced)
 
-        self.residual, residuals = self._neighbours(
-            robust.tamed(innovations), innovations, roles.watched, None, workers
-        )
+        self.residual, residuals = self._neighbours(innovations, wild, roles.watched, None, workers)
         walks = self.past.wanders & self.past.steps_alone
-        favoured = [set() if walks[column] else own for column, own in enumerate(self._related(len(walks)))]
+        related = np.where(walks[:, None], -1, self.residual.terms["source"])
         self.balance, balances = self._neighbours(
-            clean, values, roles.watched & self.past.remembers, favoured, workers
+            values, spikes, roles.watched & self.past.remembers, related, workers
         )
-        views = np.stack([values, balances, innovations, residuals], axis=1)
-        self.offsets = np.stack([robust.centres(views[:, view]) for view in View])
-        views -= self.offsets
-        self.spreads = np.stack([np.maximum(robust.spreads(views[:, view]), _LEAST_SPREAD) for view in View])
-        self.spreads[View.INNOVATION :] = self.spreads[View.INNOVATION :].clip(
-            _LEAST_SPREAD / self.innovation_units
-        )
-        views /= self.spreads
-        self.baseline = views
-        """Row x view x column, in spreads. Each row is predicted by a fit to others."""
+        self._lay_out([values, balances, innovations, residuals], local)
         self.bends: list[int] = np.flatnonzero(
             np.count_nonzero(self.balance.terms["shape"] != Shape.LINE, axis=1) > 1
         ).tolist()
-        self._inner = robust.quantiles(robust.sample(self.baseline[:, View.VALUE]), [_OUTER, 1 - _OUTER])
-        self.is_new = np.stack([~walks, self._balanced(), self.past.remembers, self.residual.predicts])
+        self._inner = np.zeros((2, raw.shape[1]))
+        if self.bends:
+            self._inner = robust.quantiles(robust.sample(self.baseline[:, View.VALUE]), [_OUTER, 1 - _OUTER])
+        balanced = self._balanced(balances, local)
+        self.is_new = np.stack([~walks, balanced, self.past.remembers, self.residual.predicts])
         """View x column: whether a view is worth watching beside those before it."""
+
+    def _lay_out(self, tables: list[Values], workers: Workers) -> None:
+        """Centre and scale these views."""
+        differs = np.stack([self.balance.predicts, self.past.remembers, self.residual.predicts])
+        offsets, spreads = workers.across(_measure, differs, self.innovation_units, *tables)
+        self.offsets, self.spreads = (
+            np.ascontiguousarray(offsets),
+            np.array(spreads.clip(_LEAST_SPREAD), order="C"),
+        )
+        self.spreads[View.INNOVATION :] = self.spreads[View.INNOVATION :].clip(
+            _LEAST_SPREAD / self.innovation_units
+        )
+        self.baseline: Values = np.empty((len(tables[0]), *offsets.shape), np.float32)
+        """Row x view x column, in spreads. Each row is predicted by a fit to others."""
+        offsets, spreads = self.offsets.astype(np.float32), self.spreads.astype(np.float32)
+
+        def fill(_: None, rows: slice) -> None:
+            views = self.baseline[rows]
+            for view in View:
+                views[:, view] = tables[view][rows]
+            views -= offsets
+            views /= spreads
+            views.clip(-robust.LARGEST, robust.LARGEST, out=views)
+
+        workers.map(fill, None, self._stretches(0))
+
+    def through(self, function: Callable[[Floats], Values], lead: int = 0) -> Values:
+        """`function(baseline)`, a few rows at a time and in double precision. It has none for the first
+        `lead`."""
+        found = None
+        for rows in self._stretches(lead):
+            some = function(self.baseline[rows].astype(float))
+            if found is None:
+                kind = np.float32 if some.dtype == float and some.shape[1] > len(View) else some.dtype
+                found = np.empty((len(self.baseline) - lead, *some.shape[1:]), kind)
+            found[rows.start : rows.start + len(some)] = some
+        assert found is not None
+        return found
+
+    def _stretches(self, lead: int) -> list[slice]:
+        step = max(_CELLS_AT_ONCE // self.baseline[0].size, 32)
+        return [
+            slice(start, start + step + lead) for start in range(0, max(len(self.baseline) - lead, 1), step)
+        ]
 
     @cached_property
     def unevenness(self) -> Floats:
@@ -131,10 +156,7 @@ class Predictor:
 
     def quantities(self, raw: Floats) -> Floats:
         """Of the rows after the first `REACH`."""
-        quantities = raw[REACH:].copy()
-        for gap in np.unique(self._gaps[self._gaps > 0]):
-            quantities[:, self._gaps == gap] -= raw[REACH - gap : len(raw) - gap, self._gaps == gap]
-        return quantities
+        return _quantities(raw, self._gaps, REACH)
 
     def off_the_curve(self, views: Floats) -> Flags:
         """Row x column. A relation that bends may saturate where the baseline seldom went, unseen."""
@@ -146,7 +168,7 @@ class Predictor:
         )
         return found
 
-    def _balanced(self) -> Flags:
+    def _balanced(self, balances: Values, workers: Workers) -> Flags:
         """The columns that keep to the others.
 
         Enough regressors make any wandering one seem to, for a while.
@@ -154,10 +176,8 @@ class Predictor:
         if not self.balance.predicts.any():
             return self.balance.predicts
         bar = _COINTEGRATED + _PER_REGRESSOR * (self.balance.terms["source"] >= 0).sum(axis=1)
-        left = robust.without_spikes(self.baseline[:, View.BALANCE, self.balance.predicts])
-        returning = np.zeros(len(bar))
-        returning[self.balance.predicts] = fit_past(left, left)[0].returning
-        returns = returning > np.where(self.past.returning > bar, 0, bar)
+        [pulls] = workers.across(_pulls, balances, self.balance.predicts)
+        returns = pulls > np.where(self.past.returning > bar, 0, bar)
         loose = (
             self.past.roams
             & self.past.steps_alone
@@ -166,21 +186,85 @@ class Predictor:
         return np.asarray(self.balance.predicts & returns & ~loose)
 
     def _neighbours(
-        self, clean: Floats, values: Floats, targets: Flags, favoured: list[set[int]] | None, workers: Workers
-    ) -> tuple[Regression, Floats]:
+        self, values: Values, wild: Flags, targets: Flags, related: Integers | None, workers: Workers
+    ) -> tuple[Regression, Values]:
+        clean = robust.without(values, wild) if targets.any() else values
         factors = Factors.of(clean) if targets.any() else Factors.none(len(targets))
         sources = np.append(~self.roles.given, np.ones(len(factors), np.bool_))
         return fit_regression(
-            clean, values, factors, Choice(targets, sources, self.lags, favoured=favoured), workers
+            clean, values, factors, Choice(targets, sources, self.lags, related=related), workers
         )
 
-    def _related(self, columns: int) -> list[set[int]]:
-        """For each column, the sources whose innovations predict its own. Any factor stands for all."""
-        related = [set(sources[sources >= 0].tolist()) for sources in self.residual.terms["source"]]
-        return [
-            own | set(range(columns, columns + MOST_FACTORS)) if max(own, default=0) >= columns else own
-            for own in related
-        ]
+
+def _quantities(raw: Floats, gaps: Integers, lead: int) -> Floats:
+    """Of the rows after the first `lead`. A column with a gap is read by its steps over so many rows."""
+    quantities = raw[lead:].copy("K")
+    for gap in np.unique(gaps[gaps > 0]).tolist():
+        first = min(max(lead, gap), len(raw))
+        quantities[: first - lead, gaps == gap] = np.nan
+        quantities[first - lead :, gaps == gap] -= raw[first - gap : max(len(raw) - gap, 0), gaps == gap]
+    return quantities
+
+
+def _standardise(
+    rows: Integers, periods: tuple[int, ...], raw: Floats, stepped: Flags, given: Flags
+) -> list[Values]:
+    """The values and their spikes; the gaps, centres, units and cycle that give them; each column's span, and
+    its lowest quantity."""
+    raw = robust.by_column(raw)
+    gaps = np.minimum(spacings(raw), REACH) * stepped
+    quantities = _quantities(raw, gaps, 0) if stepped.any() else raw
+    spikes = robust.spikes(quantities)
+    clean = robust.without(quantities, spikes)
+    centres = robust.means(clean)
+    # A power of two near the column's size keeps its squares within range, and loses no digit.
+    sizes = np.ldexp(1.0, np.frexp(np.fmax.reduce(clean) - np.fmin.reduce(clean))[1])
+    scaled = (clean - centres) / sizes
+    units = sizes * np.sqrt(robust.means(np.square(scaled, out=scaled)))
+    units[units == 0] = 1
+    values, cycle = robust.single((quantities - centres) / units), np.empty((0, len(units)))
+    if periods:
+        cycle, usual = fit_cycle(robust.without(values, spikes), rows, periods)
+        cycle[:, given] = usual[:, given] = 0
+        values -= usual
+    spans = len(raw) - np.isnan(raw).argmin(axis=0)
+    return [values, spikes, gaps, centres, units, cycle, spans, np.fmin.reduce(quantities)]
+
+
+def _scale_innovations(innovations: Values, is_paced: Flags) -> tuple[Floats, Flags]:
+    """In place. Return their units, and their wild cells."""
+    units = np.maximum(robust.spreads(innovations), _LEAST_SPREAD)
+    innovations /= units.astype(np.float32)
+    if is_paced.any():
+        innovations[:, is_paced] /= paces(innovations[:, is_paced].astype(float))
+    innovations.clip(-robust.LARGEST, robust.LARGEST, out=innovations)
+    return units, robust.wild_cells(innovations)
+
+
+def _measure(differs: Flags, innovation_units: Floats, *tables: Values) -> list[Floats]:
+    """(Centre, spread) x view x column. `differs` says where a later view is not just the one that it comes
+    from."""
+    found = np.empty((2, len(View), len(innovation_units)))
+
+    def measure(view: View, columns: Flags | slice) -> None:
+        if (cells := robust.sample(tables[view].T[columns].T)).size:
+            centres = robust.centres(cells)
+            found[:, view, columns] = centres, robust.spreads(cells - centres.astype(np.float32))
+
+    measure(View.VALUE, slice(None))
+    origins = View.VALUE, View.VALUE, View.INNOVATION
+    for view, own, origin in zip(list(View)[1:], differs, origins, strict=True):
+        found[:, view] = found[:, origin] / (innovation_units if view == View.INNOVATION else 1)
+        if own.any():
+            measure(view, own)
+    return list(found)
+
+
+def _pulls(balances: Values, own: Flags) -> list[Floats]:
+    """How surely each of its `own` columns returns to its mean."""
+    pulls = np.zeros(len(own))
+    pulls[own] = returning(robust.without_spikes(balances.T[own].T))
+    return [pulls]
 
 
 def paces(innovations: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Which windows are tested, and how far a normal one may stray for a given rate of false alarms."""
 
 from dataclasses import dataclass
+from functools import cache, lru_cache
 
 import numpy as np
 from scipy.special import log_ndtr, ndtr
@@ -8,13 +9,14 @@ from scipy.special import log_ndtr, ndtr
 from isingwatch.core.arrays import Floats, Integers
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Windows:
     """A window of each length ends at every multiple of its stride. Both are in rows, and neither falls."""
 
     lengths: Integers
     strides: Integers
 
+    @lru_cache(maxsize=256)  # noqa: B019 (there are only three)
     def scores(self, rate: float) -> Floats:
         """For each length, the normal score at which all together alarm `rate` times a row, on either side.
 
@@ -76,6 +78,7 @@ NODE_WINDOWS = Windows(_NODE_LENGTHS, 2 ** np.log2(np.maximum(_NODE_LENGTHS / 16
 LONGEST_WINDOW = int(_NODE_LENGTHS[-1])
 
 
+@cache
 def link_windows(block: int) -> Windows:
     blocks = np.array([2, 3, 4, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 64, 96, 128])
     blocks = blocks[blocks * block <= LONGEST_WINDOW]
@@ -94,7 +97,7 @@ class Budget:
     def scores(self, windows: Windows, share: float, features: float) -> Floats:
         if self.threshold is not None:
             return np.full(len(windows.lengths), np.sqrt(2 * self.threshold))
-        return windows.scores(max(self.rate * share / max(features, 1), 1e-300))
+        return windows.scores(max(self.rate * share / max(features, 1), 1e-300)).copy()
 
     def surprise(self, share: float, features: float) -> float:
         """In nats: how seldom one of these features may pass a limit that is tested once a row."""

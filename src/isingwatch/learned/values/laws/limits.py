@@ -45,7 +45,7 @@ class Kin:
 
     @classmethod
     def of(cls, rehearsal: Rehearsal, lengths: Integers) -> "Kin":
-        fit = Fit(rehearsal)
+        fit = rehearsal.fit
         log_prior = fit.log_prior()
         excess = _excess(
             rehearsal, lengths, _deviations(rehearsal, fit, log_prior, lengths, np.ones(len(lengths)))[0]
@@ -80,7 +80,7 @@ class Reach:
 
 def normal(rehearsal: Rehearsal, lengths: Integers, scores: Floats, reach: Reach) -> Floats:
     """Feature x length, for memory alone."""
-    fit = Fit(rehearsal)
+    fit = rehearsal.fit
     usual, widest = _deviations(rehearsal, fit, fit.log_prior(), lengths, scores)
     return np.asarray(widest * scores * reach.caution(usual / rehearsal.independent_errors(lengths)))
 
@@ -92,7 +92,7 @@ def symmetric(
 
     `least_memory` is a factor by which each one's windows are known by other means to be wider than noise's.
     """
-    usual, widest = _deviations(rehearsal, Fit(rehearsal), kin.log_prior, lengths, scores)
+    usual, widest = _deviations(rehearsal, rehearsal.fit, kin.log_prior, lengths, scores)
     plain = rehearsal.independent_errors(lengths)
     usual = np.maximum(usual, plain * least_memory[:, None])
     excess = np.maximum(_excess(rehearsal, lengths, usual), kin.excess).max(axis=1)
@@ -103,7 +103,7 @@ def symmetric(
 def skewed(rehearsal: Rehearsal, lengths: Integers, scores: Floats, reach: Reach) -> Floats:
     """Feature x (fall, rise) x length, for features that are each other's kin."""
     kin = Kin.of(rehearsal, lengths)
-    usual, widest = _deviations(rehearsal, Fit(rehearsal), kin.log_prior, lengths, scores)
+    usual, widest = _deviations(rehearsal, rehearsal.fit, kin.log_prior, lengths, scores)
     own, far_out = _excess(rehearsal, lengths, usual), _quantiles(rehearsal, usual, scores)
     tame = np.minimum(far_out, scores)
     tails = np.maximum(

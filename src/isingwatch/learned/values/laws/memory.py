@@ -10,12 +10,11 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
-from isingwatch.core.arrays import Floats, Integers
-from isingwatch.core.compiling import kernel
-from isingwatch.learned.values.laws.rehearsal import SCALES, Rehearsal
+from isingwatch.core.arrays import Flags, Floats, Integers, Values
+from isingwatch.core.compiling import lean_kernel
 
+SCALES = 14
 _LONGEST_LAG = 2**SCALES * 2
 _MEMORIES = 2.0 ** np.arange(-1, 13)
 _STRENGTHS = 2.0 ** np.arange(-2, 22)
@@ -61,83 +60,104 @@ def _laws() -> Laws:
     return Laws(summed, variances, shapes, np.append(0, np.outer(1 / memories, _STRENGTHS)), memories[shapes])
 
 
-class Fit:
-    """How well each law fits each feature."""
+class _Signs(NamedTuple):
+    """What each law would show in a baseline. All are scale x law."""
 
-    def __init__(self, rehearsal: Rehearsal) -> None:
-        laws, scales, counts = _laws(), 2 ** np.arange(SCALES), rehearsal.counts[:, None]
-        slow = (laws.variances[:, scales] - laws.variances[:, 2 * scales])[laws.shapes]
-        expected = 1 / (2 * scales) + laws.strengths[:, None] * slow
-        trust = np.minimum(0.75 * (counts / scales - 1) * (counts >= 2 * scales), _TRUST) + 1e-9
+    inverses: Values
+    """Of the contrasts that it expects."""
+    logarithms: Values
+    has_shown: Flags
+    """At this scale or a shorter one."""
+
+
+@cache
+def _signs() -> _Signs:
+    laws, scales = _laws(), 2 ** np.arange(SCALES)
+    slow = (laws.variances[:, scales] - laws.variances[:, 2 * scales])[laws.shapes]
+    expected = (1 / (2 * scales) + laws.strengths[:, None] * slow).T
+    shown = np.maximum.accumulate(2 * scales[:, None] * expected)
+    bars = np.where(laws.shapes < len(_MEMORIES) + len(_FLICKERS), _SHOWS_IF_ROUGH, _SHOWS_IF_SMOOTH)
+    inverses, logarithms = (
+        np.array(table, np.float32, order="C") for table in (1 / expected, np.log(expected))
+    )
+    return _Signs(inverses, logarithms, (shown > bars) | (laws.strengths == 0))
+
+
+class Fit:
+    """How well each law fits each feature, from its count of values and its contrasts."""
+
+    def __init__(self, counts: Integers, contrasts: Floats) -> None:
+        signs, scales, column = _signs(), 2 ** np.arange(SCALES), counts[:, None]
+        trust = np.minimum(0.75 * (column / scales - 1) * (column >= 2 * scales), _TRUST) + 1e-9
         total = trust.sum(axis=1, keepdims=True)
-        self._counts, self._noise = (
-            rehearsal.counts,
-            np.maximum((trust * rehearsal.contrasts) @ (1 / expected.T) / total, 1e-30),
-        )
-        likelihoods = -(trust @ np.log(expected.T) + total * np.log(self._noise)) / 2
-        longest = np.log2(np.maximum(rehearsal.counts / 4, 1)).astype(np.int64).clip(max=SCALES - 1)
-        shown = np.maximum.accumulate(2 * scales * expected, axis=1)[:, longest].T
-        shows = shown > np.where(
-            laws.shapes < len(_MEMORIES) + len(_FLICKERS), _SHOWS_IF_ROUGH, _SHOWS_IF_SMOOTH
-        )
-        self._likelihoods = np.where(
-            shows | (laws.strengths == 0) | (laws.memories < counts / 16), likelihoods, -np.inf
-        )
+        weighed = trust * contrasts / total + 1e-25
+        self._counts, self._noise = counts, weighed.astype(np.float32) @ signs.inverses
+        likelihoods = np.log(self._noise)
+        likelihoods *= -total.astype(np.float32) / 2
+        likelihoods -= (trust / 2).astype(np.float32) @ signs.logarithms
+
+        distinct, places = np.unique(counts, return_inverse=True)
+        longest = np.log2(np.maximum(distinct / 4, 1)).astype(np.int64).clip(max=SCALES - 1)
+        is_possible = signs.has_shown[longest] | (_laws().memories < distinct[:, None] / 16)
+        likelihoods += np.where(is_possible, np.float32(0), np.float32(-np.inf))[places]
+        self._likelihoods = np.subtract(likelihoods, likelihoods.max(axis=1, keepdims=True), out=likelihoods)
 
     def log_prior(self) -> Floats:
         """For features like these: each may have the law that fits them all, or one of its own."""
         features, laws = self._likelihoods.shape
         vague = np.append(_CHANCE_OF_NOISE, np.full(laws - 1, (1 - _CHANCE_OF_NOISE) / (laws - 1)))
         # No one feature may veto a law for all.
-        total = np.maximum(self._likelihoods, self._likelihoods.max(axis=1, keepdims=True) - 50).sum(axis=0)
-        shared = softmax(total + np.log(vague)) if features > 2 else np.eye(1, laws)[0]
-        return np.asarray(np.log(vague + max(features, 10) * shared))
+        total = self._likelihoods.clip(-50, 0).sum(axis=0)
+        shared = vague * np.exp(total - total.max(), dtype=float) if features > 2 else np.eye(1, laws)[0]
+        return np.asarray(np.log(vague + max(features, 10) * shared / shared.sum()))
 
     def deviations(self, log_prior: Floats, lengths: Integers, scores: Floats) -> tuple[Floats, Floats]:
         """Feature x length: the standard deviation of a window's mean by the likeliest law, and the one to
         allow for."""
-        posterior = self._likelihoods + log_prior
-        posterior -= posterior.max(axis=1, keepdims=True)
-        ruled_out = np.clip(scores[-1] ** 2 / 4 - 1, *_RULED_OUT)
-        is_long = (_laws().memories[posterior.argmax(axis=1)] >= _LONG_MEMORY) & (
-            posterior[:, 0] < -ruled_out
-        )
-        return _deviations(
-            posterior,
-            ruled_out * (1 + is_long),
-            self._noise,
-            self._counts,
-            lengths,
-            scores,
-            _laws(),
-        )
+        laws, posterior = _laws(), self._likelihoods + log_prior.astype(np.float32)
+        best = posterior.argmax(axis=1)
+        highest = posterior[np.arange(len(best)), best]
+        ruled_out = min(max(scores[-1] ** 2 / 4 - 1, _RULED_OUT[0]), _RULED_OUT[1])
+        is_long = (laws.memories[best] >= _LONG_MEMORY) & (posterior[:, 0] - highest < -ruled_out)
+        lowest = (highest - ruled_out * (1 + is_long)).astype(np.float32)
+        features, likely = np.divmod(np.flatnonzero(posterior >= lowest[:, None]), len(log_prior))
+        doubts = 2 * np.minimum(posterior[features, likely] - highest[features] + _AS_LIKELY, 0)
+
+        def widest(features: Integers, likely: Integers, doubts: Values) -> Floats:
+            found, by_length = (
+                np.zeros((len(best), len(lengths))),
+                np.ascontiguousarray(laws.variances[:, lengths]),
+            )
+            cases, windows = (features, likely, doubts), (by_length, 1 / lengths, 1 / scores**2)
+            _widen(cases, self._noise, self._counts, laws, windows, found)
+            return np.sqrt(found)
+
+        usual = widest(np.arange(len(best)), best, np.zeros(len(best), np.float32))
+        return usual, widest(features, likely, doubts)
 
 
-@kernel
-def _deviations(
-    posterior: Floats,
-    ruled_out: Floats,
-    noise: Floats,
+@lean_kernel
+def _widen(
+    cases: tuple[Integers, Integers, Values],
+    noise: Values,
     counts: Integers,
-    lengths: Integers,
-    scores: Floats,
     laws: Laws,
-) -> tuple[Floats, Floats]:
-    usual, widest = np.zeros((len(counts), len(lengths))), np.zeros((len(counts), len(lengths)))
-    for feature in range(len(counts)):
-        count = min(max(counts[feature], 1), _LONGEST_LAG // 2)
-        for law in range(len(laws.shapes)):
-            if posterior[feature, law] < -ruled_out[feature]:
-                continue
-            doubt, shape = 2 * min(posterior[feature, law] + _AS_LIKELY, 0), laws.shapes[law]
-            # The window is compared with the baseline's mean, and may come a baseline's length after its end.
-            shared = (laws.summed[shape, count + count // 2] - laws.summed[shape, count // 2]) / count
-            for place in range(len(lengths)):
-                slow = laws.variances[shape, lengths[place]] + laws.variances[shape, count] - 2 * shared
-                variance = noise[feature, law] * (1 / lengths[place] + 1 / count + laws.strengths[law] * slow)
-                widest[feature, place] = max(
-                    widest[feature, place], variance * (1 + doubt / scores[place] ** 2)
-                )
-                if posterior[feature, law] == 0:
-                    usual[feature, place] = variance
-    return np.sqrt(usual), np.sqrt(widest)
+    windows: tuple[Floats, Floats, Floats],
+    widest: Floats,
+) -> None:
+    """Raise feature x length to the variance of a window's mean in each case: a feature, a law and its
+    doubt."""
+    by_length, inverse_lengths, inverse_scores = windows
+    for case in range(len(cases[0])):
+        feature, law, doubt = cases[0][case], cases[1][case], cases[2][case]
+        count, shape = min(max(counts[feature], 1), _LONGEST_LAG // 2), laws.shapes[law]
+        # The window is compared with the baseline's mean, and may come a baseline's length after its end.
+        shared = (laws.summed[shape, count + count // 2] - laws.summed[shape, count // 2]) / count
+        scale, strength = noise[feature, law], laws.strengths[law]
+        of_the_mean, of_windows = laws.variances[shape, count], by_length[shape]
+        each, own = 1 / count, widest[feature]
+        for place in range(len(own)):
+            # A window that is far longer than the baseline shares no more with it than it has itself.
+            slow = of_windows[place] + of_the_mean - 2 * min(shared, of_windows[place])
+            variance = scale * (inverse_lengths[place] + each + strength * slow)
+            own[place] = max(own[place], variance * (1 + doubt * inverse_scores[place]))

@@ -1,13 +1,15 @@
 """What some features did in the baseline."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 
-from isingwatch.core.arrays import Floats, Integers
-from isingwatch.core.compiling import kernel, part, summing
+from isingwatch.core.arrays import Flags, Floats, Integers, Values
+from isingwatch.core.compiling import lean_kernel, part
+from isingwatch.core.vectors import WIDTH, aligned, larger, load, magnitude, smaller, store
+from isingwatch.learned.values.laws.memory import SCALES, Fit
 
-SCALES = 14
 _BLOCK = 8
 """The rows that give one measure of the local variance."""
 _PARTS = 8
@@ -37,23 +39,46 @@ class Rehearsal:
     """Feature x length: how far it usually did."""
 
     @classmethod
-    def of(cls, features: Floats, lengths: Integers) -> "Rehearsal":
-        counts, moments, contrasts, windows = _rehearse(np.ascontiguousarray(features.T, float), lengths)
-        mean, variance, skewness, kurtosis, bursts, burst_errors, rises, rise_errors = moments.T
+    def of(cls, features: Values, lengths: Integers) -> "Rehearsal":
+        count, scales = features.shape[1], 2 ** np.arange(SCALES)
+        spans, leads = np.append(lengths, scales), np.append(0 * lengths, scales)
+        strides, width = np.maximum(spans // 4, 1), -(-count // WIDTH) * WIDTH
+        counts, means, edges = np.zeros(width, np.int64), np.zeros(width), np.zeros((_PARTS + 1, width))
+        totals = np.zeros((2 + len(spans), 3, width), np.float32)
+        _rehearse(
+            np.ascontiguousarray(features, np.float32),
+            np.stack([spans, leads, strides]),
+            aligned(np.float32, len(features) + 2, WIDTH),
+            (counts, means, edges, totals),
+        )
+        counts, (powers, roughness), windows = (
+            counts[:count],
+            *np.split(totals[..., :count].astype(float), [2]),
+        )
+        looks = np.maximum((counts - (spans + leads)[:, None]) // strides[:, None] + 1, 1)
+        windows[:, 2] = np.sqrt(windows[:, 2] / looks)
+        plain, contrasts = np.split((windows / spans[:, None, None]).T, [len(lengths)], axis=2)
+        second = powers[0] + 1e-30
+        variances = second / np.maximum(counts, 1)
         return cls(
             counts,
-            mean,
-            variance,
-            skewness,
-            kurtosis,
-            bursts,
-            burst_errors,
-            rises,
-            rise_errors,
-            contrasts,
-            windows[:, :2],
-            windows[:, 2],
+            means[:count],
+            variances,
+            powers[1] / second / np.sqrt(variances),
+            powers[2] / second / variances - 3,
+            *_bursts(roughness, counts // _BLOCK),
+            *_rises(edges[:, :count], counts // _PARTS),
+            contrasts[:, 2] ** 2 / 4,
+            plain[:, :2],
+            plain[:, 2],
         )
+
+    @cached_property
+    def fit(self) -> Fit:
+        return Fit(self.counts, self.contrasts)
+
+    def only(self, features: Flags) -> "Rehearsal":
+        return Rehearsal(*(getattr(self, field.name)[features] for field in fields(self)))
 
     def independent_errors(self, lengths: Integers) -> Floats:
         """Feature x length: of a window's mean less the baseline's, if rows had no memory."""
@@ -62,89 +87,89 @@ class Rehearsal:
         )
 
 
-@kernel
-def _rehearse(series: Floats, lengths: Integers) -> tuple[Integers, Floats, Floats, Floats]:
-    counts, moments = np.zeros(len(series), np.int64), np.zeros((len(series), 8))
-    contrasts, windows = np.zeros((len(series), SCALES)), np.zeros((len(series), 3, len(lengths)))
-    space = np.zeros(series.shape[1] + 1)
-    for feature in range(len(series)):
-        count = counts[feature] = _centre(series[feature], space, moments[feature])
-        sums = space[: count + 1]
-        moments[feature, 4], moments[feature, 5] = _bursts(sums)
-        moments[feature, 6], moments[feature, 7] = _rise(sums)
-        for scale in range(SCALES):
-            span = 1 << scale
-            contrasts[feature, scale] = _windows(sums, span, True)[2] / (4 * span * span)
-        for place in range(len(lengths)):
-            span = lengths[place]
-            fall, rise, square = _windows(sums, span, False)
-            windows[feature, 0, place], windows[feature, 1, place] = fall / span, rise / span
-            windows[feature, 2, place] = np.sqrt(square) / span
-    return counts, moments, contrasts, windows
-
-
-@summing
-def _windows(sums: Floats, span: int, less_the_last: bool) -> tuple[float, float, float]:
-    """Of the sums over a span, perhaps each less that over the span before: the lowest, negated, the highest
-    and the mean square."""
-    lead, stride = span * less_the_last, max(span // 4, 1)
-    earlier, starts, stops = sums, sums[lead:], sums[lead + span :]
-    fall, rise, total, looks = 0.0, 0.0, 0.0, (len(stops) + stride - 1) // stride
-    for look in range(looks):
-        at = np.uint64(look * stride)
-        window = (stops[at] - starts[at]) - (starts[at] - earlier[at])
-        fall, rise, total = max(fall, -window), max(rise, window), total + window * window
-    return fall, rise, total / max(looks, 1)
-
-
-@part
-def _centre(values: Floats, sums: Floats, moments: Floats) -> int:
-    """Fill in the running sums of the values less their mean, and their first four moments.
-
-    Return their number.
-    """
-    count, total, second, third, fourth = 0, 0.0, 1e-30, 0.0, 0.0
-    for value in values:
-        count += value == value
-        total += value if value == value else 0.0
-    mean, count = total / max(count, 1), 0
-    for value in values:
-        if value == value:
-            square = (value - mean) ** 2
-            second, third, fourth = second + square, third + square * (value - mean), fourth + square * square
-            sums[count + 1] = sums[count] + value - mean
-            count += 1
-    variance = second / max(count, 1)
-    moments[0], moments[1] = mean, variance
-    moments[2], moments[3] = third / second / variance**0.5, fourth / second / variance - 3
-    return count
-
-
-@part
-def _bursts(sums: Floats) -> tuple[float, float]:
+def _bursts(roughness: Floats, blocks: Integers) -> tuple[Floats, Floats]:
     """From how alike the roughness of neighbouring blocks is."""
-    blocks, rough, total, square, product = max(len(sums) - 2, 0) // _BLOCK, 0.0, 1e-30, 0.0, 0.0
-    if blocks <= 2:
-        return 0.0, 0.0
-    for block in range(blocks):
-        last, rough = rough, 0.0
-        for time in range(_BLOCK * block, _BLOCK * (block + 1) - 1):
-            rough += abs(sums[time + 2] - 2 * sums[time + 1] + sums[time])
-        total, square, product = total + rough, square + rough * rough, product + rough * last
-    usual = (total / blocks) ** 2
-    return 4 * np.log(max(product / (blocks - 1) / usual, 0.1)), 4 * (square / blocks / usual - 1) / np.sqrt(
-        blocks
-    )
+    (total, squares, products), is_enough, blocks = roughness, blocks > 2, np.maximum(blocks, 2)
+    usual = ((total + 1e-30) / blocks) ** 2
+    bursts = 4 * np.log(np.maximum(products / (blocks - 1) / usual, 0.1))
+    return bursts * is_enough, 4 * (squares / blocks / usual - 1) / np.sqrt(blocks) * is_enough
+
+
+def _rises(edges: Floats, spans: Integers) -> tuple[Floats, Floats]:
+    """From the means of a few parts, whose scatter about the line allows for memory."""
+    means, length = np.diff(edges, axis=0) / np.maximum(spans, 1), (_PARTS - 1 / _PARTS) / 12
+    along = ((np.arange(_PARTS) + 0.5) / _PARTS - 0.5) @ means
+    scatter = np.maximum((means**2).sum(axis=0) - along**2 / length, 1e-30)
+    return along / length, np.where(spans > 0, np.sqrt(scatter / (_PARTS - 2) / length), 1)
+
+
+@lean_kernel
+def _rehearse(
+    features: Values, windows: Integers, sums: Values, found: tuple[Integers, Floats, Floats, Values]
+) -> None:
+    """Sixteen features at a time. `sums` is room for their running sums, which are NaN after a feature's
+    last.
+
+    `found` gets their counts; their means; their running sums at the edges of the parts; and three totals
+    each of powers, of roughness and of every kind of window.
+    """
+    counts, means, edges, totals = found
+    for first in range(0, features.shape[1], WIDTH):
+        _close_gaps(features, first, sums, counts[first:], means[first:])
+        _sum_up(sums, first, totals)
+        for lane in range(WIDTH):
+            for edge in range(_PARTS + 1):
+                edges[edge, first + lane] = sums[edge * (counts[first + lane] // _PARTS), lane]
+        for place in range(windows.shape[1]):
+            span, lead, stride = windows[0, place], windows[1, place], windows[2, place]
+            # The sum over a span, less that over the span before if there is a lead.
+            lowest = highest = squares = load(totals, (2 + place, 0, first))
+            for row in range(0, len(features) + 1 - span - lead, stride):
+                start = load(sums, (row + lead, 0))
+                window = (load(sums, (row + lead + span, 0)) - start) - (start - load(sums, (row, 0)))
+                lowest, highest = smaller(window, lowest), larger(window, highest)
+                squares = squares + larger(window * window, 0.0)
+            store(totals, (2 + place, 0, first), magnitude(lowest))
+            store(totals, (2 + place, 1, first), highest)
+            store(totals, (2 + place, 2, first), squares)
 
 
 @part
-def _rise(sums: Floats) -> tuple[float, float]:
-    """From the means of a few parts, whose scatter about the line allows for memory."""
-    span, along, squares = (len(sums) - 1) // _PARTS, 0.0, 0.0
-    if span == 0:
-        return 0.0, 1.0
-    for piece in range(_PARTS):
-        mean = (sums[(piece + 1) * span] - sums[piece * span]) / span
-        along, squares = along + mean * ((piece + 0.5) / _PARTS - 0.5), squares + mean * mean
-    length = (_PARTS - 1 / _PARTS) / 12
-    return along / length, np.sqrt(max(squares - along * along / length, 1e-30) / (_PARTS - 2) / length)
+def _close_gaps(features: Values, first: int, cells: Values, counts: Integers, means: Floats) -> None:
+    """Put each feature's mean in the first row of `cells`, and its values after it."""
+    lanes = min(WIDTH, features.shape[1] - first)
+    for row in range(len(features)):
+        for lane in range(np.uint64(lanes)):
+            value, count = features[row, np.uint64(first) + lane], counts[lane]
+            cells[np.uint64(count + 1), lane] = value
+            counts[lane] = count + (value == value)
+        for lane in range(np.uint64(lanes)):
+            value = features[row, np.uint64(first) + lane]
+            means[lane] += value if value == value else 0.0
+    for lane in range(WIDTH):
+        cells[0, lane] = means[lane] = means[lane] / max(counts[lane], 1)
+        for row in range(counts[lane] + 1, len(cells)):
+            cells[row, lane] = np.nan
+
+
+@part
+def _sum_up(cells: Values, first: int, totals: Values) -> None:
+    """Turn the cells into running sums about their means, and add up their powers and their roughness."""
+    mean, zero = load(cells, (0, 0)), load(totals, (0, 0, first))
+    running = second = third = fourth = last = rough = before = total = squares = products = zero
+    store(cells, (0, 0), zero)
+    for row in range(len(cells) - 1):
+        value = load(cells, (row + 1, 0)) - mean
+        rough = rough + magnitude(value - last) if row % _BLOCK else zero
+        running, last = running + value, value
+        store(cells, (row + 1, 0), running)
+        # Where the first of a pair is NaN, the second is chosen.
+        value = larger(value, zero) + smaller(value, zero)
+        square = value * value
+        second, third, fourth = second + square, third + square * value, fourth + square * square
+        if row % _BLOCK == _BLOCK - 1:
+            rough = larger(rough, zero)
+            total, squares, products = total + rough, squares + rough * rough, products + rough * before
+            before = rough
+    for place, sums in enumerate((second, third, fourth, total, squares, products)):
+        store(totals, (place // 3, place % 3, first), sums)
