@@ -22,7 +22,6 @@ import numpy as np
 import peers
 
 import isingwatch as iw
-from isingwatch.core.bits import pack
 from isingwatch.core.compiling import popcount
 from isingwatch.learned.signs.scan import thresholds as calibration
 
@@ -95,7 +94,7 @@ def focus(coins):
 
 def throughput(options):
     coins = peers.products(fair(4000, 50))[0]
-    words = pack(fair(100_000, 1000))[0]
+    words = np.random.default_rng(0).integers(0, 2**64, (100_000 // 64, 1000), np.uint64)
     others = {
         "`gridcp`, 50 nodes": (lambda: peers.Grid(1e9).first_alarm(coins), coins.size),
         "ADWIN, 50 nodes": (lambda: peers.Adwin(1e-12).first_alarm(coins), coins.size),

@@ -4,10 +4,14 @@ import scenarios
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isingwatch.core.bits import pack, spins_from_state, spins_to_state, tally
+from isingwatch.core.bits import pack, spins_from_state, spins_to_state, tally, unpack
 from isingwatch.learned.row_buffer import RowBuffer
 from isingwatch.learned.signs.features.factors import fit_factors
-from isingwatch.learned.signs.features.lags import share_of_a_chains_memory, strongest_rebounds
+from isingwatch.learned.signs.features.lags import (
+    lagged_products,
+    share_of_a_chains_memory,
+    strongest_rebounds,
+)
 from isingwatch.learned.signs.features.memory import Memory
 from isingwatch.learned.signs.features.signals import moves
 
@@ -15,10 +19,16 @@ from isingwatch.learned.signs.features.signals import moves
 @given(st.integers(0, 200), st.integers(1, 70))
 def test_packing_keeps_every_spin(rows, columns):
     spins = np.random.default_rng(rows).integers(-1, 2, (rows, columns), dtype=np.int8)
-    ups, valid = pack(spins)
+    bits = pack(spins)
     for row in range(rows):
-        assert ((ups[row // 64] >> np.uint64(row % 64)) & 1).tolist() == (spins[row] > 0).tolist()
-        assert ((valid[row // 64] >> np.uint64(row % 64)) & 1).tolist() == (spins[row] != 0).tolist()
+        ups, valid = (bits[:, row // 32, side].ravel()[:columns] >> row % 32 & 1 for side in range(2))
+        assert (ups.tolist(), valid.tolist()) == ((spins[row] > 0).tolist(), (spins[row] != 0).tolist())
+    later = spins[rows // 3 :]
+    assert np.array_equal(unpack(bits, np.arange(columns), rows // 3, rows), [later > 0, later != 0])
+    products, pairs = lagged_products(spins, 70)
+    for lag in range(1, min(rows, 71)):
+        assert np.array_equal(products[lag - 1], (spins[lag:] * spins[:-lag]).sum(axis=0))
+        assert np.array_equal(pairs[lag - 1], np.count_nonzero(spins[lag:] * spins[:-lag], axis=0))
     assert np.array_equal(spins_from_state(spins_to_state(spins)), spins)
     assert np.array_equal(tally(spins), [spins.sum(axis=0), np.count_nonzero(spins, axis=0)])
 
@@ -78,8 +88,8 @@ def test_a_rebound_is_the_plain_autocorrelation_at_its_lag(lag):
 def test_a_fixed_hold_has_half_the_memory_of_a_random_one():
     rng = np.random.default_rng(0)
     spins = rng.choice([-1, 1], (4096, 40))
-    assert share_of_a_chains_memory(*pack(spins[np.arange(4096) // 8])) == pytest.approx(0.5, abs=0.05)
-    assert share_of_a_chains_memory(*pack(spins[np.cumsum(rng.random(4096) < 1 / 8)])) > 0.93
+    assert share_of_a_chains_memory(spins[np.arange(4096) // 8]) == pytest.approx(0.5, abs=0.05)
+    assert share_of_a_chains_memory(spins[np.cumsum(rng.random(4096) < 1 / 8)]) > 0.93
 
 
 def test_two_columns_that_have_not_moved_yet_keep_their_memory():

@@ -1,19 +1,23 @@
 """The compiled scan against its slow twin."""
 
 from itertools import pairwise
+from unittest import mock
 
 import learned_twin as twin
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import rel_entr
 
 from isingwatch.core.workers import Workers
 from isingwatch.learned.signs.features.coins import LearnedCoins, Sought
 from isingwatch.learned.signs.features.memory import Memory
 from isingwatch.learned.signs.scan import profile as learned_profile
 from isingwatch.learned.signs.scan import rule as learned
-from isingwatch.learned.signs.scan.tiles import profile_coins
+from isingwatch.learned.signs.scan import screen
+from isingwatch.learned.signs.scan.spreads import measure_tiles
+from isingwatch.learned.signs.scan.tiles import tiles_of
 
 
 def draw_spins(seed, rows, nodes, missing, memory, rare):
@@ -105,6 +109,36 @@ def test_a_faint_change_is_found_by_a_long_window_as_the_twin_finds_it(rate, bat
     assert found.row - found.start_row > 1024
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_the_screen_clears_no_window_that_reaches_the_bar(seed):
+    rng = np.random.default_rng(seed)
+    rows, first_start = 9000, rng.choice([20, 300, 1500])
+    drive = rng.standard_normal((rows, 1, 3)) + np.append(
+        rng.choice([0, 0.8]), rng.choice([0, 0.8, -2.2, 3.5], 2)
+    )
+    # Bursts of every length, each about as strong as a usual threshold.
+    for length in rng.choice(2 ** np.arange(3, 12), 30):
+        drive[rng.integers(first_start, rows) :][:length, 0, rng.integers(3)] += rng.normal(
+            0, (90 / length) ** 0.5
+        )
+    spins = np.where(drive[:, 0] > 0, 1, -1) * (rng.random((rows, 3)) >= rng.choice([0, 0.05, 0.6]))
+    rule, _ = build(spins.astype(np.int8), first_start, "any", rng.choice([0.0, 6.0]), 0, 9.0)
+    rule.append(spins[first_start:].astype(np.int8))
+    every = rule._tabulate(130, 7400, 511, 0.0)
+    assert every.max() > 9
+    for bar in np.linspace(9, min(every.max() - 0.01, 40), 8):
+        assert screen.reach_for(7400 - 130, bar)
+        assert np.array_equal(np.maximum(rule._tabulate(130, 7400, 511, bar), bar), np.maximum(every, bar))
+
+
+def test_the_bound_on_a_divergence_holds():
+    gained, spent = np.meshgrid(1 / (1 + np.exp(np.linspace(-12, 12, 99))), np.linspace(0.001, 1, 99))
+    gap, lost = spent * (1 - gained), 1 - gained
+    exact = rel_entr(gained + gap, gained) + rel_entr(lost * (1 - spent), lost)
+    with mock.patch.object(screen, "root", np.sqrt):
+        assert np.all(screen.divergence_bound.py_func(gained, lost, gap) >= exact * (1 - 1e-3))
+
+
 @given(tables, st.sampled_from([30, 128]))
 def test_the_statistic_is_the_best_of_each_levels_last_look(spins, first_start):
     rule, slow = build(spins, first_start, "any", 6.0, 0, 9.0)
@@ -133,12 +167,13 @@ def test_the_profile_counts_as_plain_sums_do(spins):
     rule, _ = build(spins, 320, "any", 6.0, 0, 9.0)
     job = rule._job
     heads, tossed = twin.tosses_of(job.coins, spins)
-    found = np.empty((5, heads.shape[1]), np.float32)
-    profile_coins(job.ups, job.valid, job.coins.runs.table, 0, 0, 320, found)
+    tiles, places = tiles_of(job.coins.runs.look_up(np.arange(heads.shape[1])))
+    found = np.empty((5, 16 * len(tiles)), np.float32)
+    measure_tiles(job.bits, tiles, 0, 5, np.empty((6, 2, 16), np.float32), found)
     excess = heads - tossed * heads.sum(axis=0) / np.maximum(tossed.sum(axis=0), 1)
     spreads = [
         (np.diff(excess.reshape(-1, size, heads.shape[1]).sum(1), axis=0, prepend=0) ** 2).sum(0)
         for size in (16, 64)
     ]
     plain = [heads.sum(axis=0), tossed.sum(axis=0), *spreads, (excess[1:] * excess[:-1]).sum(axis=0)]
-    np.testing.assert_allclose(found, plain, rtol=1e-3, atol=1e-3)
+    np.testing.assert_allclose(found[:, places], plain, rtol=1e-3, atol=1e-3)

@@ -144,6 +144,14 @@ def _ones_by_byte(typing: Any, vector: Any) -> Any:
     return _WHOLES(_WHOLES), generate
 
 
+def _is_full(typing: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.IntType(32 * WIDTH)
+        return builder.icmp_signed("==", builder.bitcast(arguments[0], kind), kind(-1))
+
+    return types.boolean(_WHOLES), generate
+
+
 def _call(builder: Any, name: str, vector: Any) -> Any:
     kind = ir.FunctionType(vector.type, [vector.type])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [vector])
@@ -179,6 +187,8 @@ magnitude: Callable[[Vector], Vector] = intrinsic(_magnitude)
 root: Callable[[Vector], Vector] = intrinsic(_root)
 ones_by_byte: Callable[[Vector], Vector] = intrinsic(_ones_by_byte)
 """In each byte, the number of its bits that are set."""
+is_full: Callable[[Vector], bool] = intrinsic(_is_full)
+"""Whether every bit is set."""
 load: Callable[[Any, tuple[Any, ...]], Vector] = intrinsic(_load)
 """The sixteen cells from a place on, along an array's last axis. Narrower whole numbers are widened."""
 store: Callable[[Any, tuple[Any, ...], Vector], None] = intrinsic(_store)

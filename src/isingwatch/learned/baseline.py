@@ -18,7 +18,7 @@ from isingwatch.learned.history import SEAM, History, Stretch, stretch_of
 from isingwatch.learned.incidents import Normal
 from isingwatch.learned.reference import best_phase
 from isingwatch.learned.schedule import Schedule
-from isingwatch.learned.signs.scan.sweep import LONGEST_BASELINE
+from isingwatch.learned.signs.scan.windows import LONGEST_BASELINE
 from isingwatch.learned.values.model import ValueBaseline, lags_for
 from isingwatch.learned.values.recent import LOOK_BACK
 from isingwatch.learned.values.scan.link_search import BYTES_PER_PRODUCT

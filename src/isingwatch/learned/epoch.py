@@ -16,7 +16,7 @@ from isingwatch.learned.signs.detector import SignDetector
 from isingwatch.learned.signs.features.coins import LearnedCoins, Sought
 from isingwatch.learned.signs.features.memory import ROWS_PER_UNIT_OF_MEMORY
 from isingwatch.learned.signs.rows import SignRows
-from isingwatch.learned.signs.scan.sweep import LONGEST_BASELINE
+from isingwatch.learned.signs.scan.windows import LONGEST_BASELINE
 from isingwatch.learned.values.detector import ValueDetector
 from isingwatch.learned.values.side import ValueSide
 

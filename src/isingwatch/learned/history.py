@@ -9,7 +9,7 @@ from isingwatch.core.arrays import Floats, Integers, Spins, Values
 from isingwatch.core.bits import PackedSpins, spins_from_state, spins_to_state
 from isingwatch.core.settings import Settings
 from isingwatch.learned.row_buffer import RowBuffer
-from isingwatch.learned.signs.scan.sweep import LONGEST_BASELINE
+from isingwatch.learned.signs.scan.windows import LONGEST_BASELINE
 
 SEAM = 64
 """The blank rows between two recordings, across which nothing is predicted."""

@@ -11,7 +11,7 @@ from isingwatch.core.errors import InputError
 from isingwatch.core.settings import Settings
 from isingwatch.learned.signs.features.memory import Memory
 from isingwatch.learned.signs.scan.rule import damping_for
-from isingwatch.learned.signs.scan.sweep import LONGEST_BASELINE
+from isingwatch.learned.signs.scan.windows import LONGEST_BASELINE
 from isingwatch.learned.values.features.links import MISSING
 from isingwatch.learned.values.features.views import View
 from isingwatch.learned.values.model import ValueModel

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from isingwatch.core.arrays import Floats, Integers, Spins
-from isingwatch.core.bits import WORD, Words, pack, tally
-from isingwatch.core.compiling import kernel, popcount
+from isingwatch.core.arrays import Floats, Integers, Spins, Values
+from isingwatch.core.bits import UPS, VALID, WORD, Bits, pack, sum_of_bytes, tally
+from isingwatch.core.compiling import lean_kernel
+from isingwatch.core.vectors import WIDTH, load, ones_by_byte, store
 
 _LONGEST_LAG = 512
 _ROWS = 2048
@@ -19,7 +20,7 @@ def strongest_rebounds(spins: Spins, variance_ratios: Floats) -> tuple[Integers,
     """
     spins = spins[-_ROWS:]
     totals, counts = tally(spins)
-    products, pairs = lagged_products(*pack(spins), min(_LONGEST_LAG, len(spins) // 3 + 1))
+    products, pairs = lagged_products(spins, min(_LONGEST_LAG, len(spins) // 3 + 1))
     pairs, squared_means = np.maximum(pairs, 1), (totals / np.maximum(counts, 1)) ** 2
     # Dividing by the variance after the test keeps it cautious for a column that seldom moves.
     covariances = products / pairs - squared_means
@@ -29,36 +30,45 @@ def strongest_rebounds(spins: Spins, variance_ratios: Floats) -> tuple[Integers,
     return best + 1, np.where(clear, np.maximum(lowest / np.maximum(1 - squared_means, 1e-9), -1), 0)
 
 
-def share_of_a_chains_memory(heads: Words, tossed: Words) -> float:
+def share_of_a_chains_memory(coins: Spins) -> float:
     """These coins' summed autocorrelation, over that of Markov chains that equal them at lag 1.
 
     It is a half for readings that are held for a fixed number of rows, and never taken to be less.
     """
-    products, pairs = lagged_products(heads, tossed, min(_LONGEST_LAG, WORD * len(heads) // 3))
-    tosses = np.maximum(np.bitwise_count(tossed).sum(axis=0), 1)
-    squared_means = (2 * np.bitwise_count(heads & tossed).sum(axis=0) / tosses - 1) ** 2
+    products, pairs = lagged_products(coins, min(_LONGEST_LAG, len(coins) // 3))
+    totals, tosses = tally(coins)
+    tosses = np.maximum(tosses, 1)
+    squared_means = (totals / tosses) ** 2
     correlations = (products - pairs * squared_means) / (tosses * np.maximum(1 - squared_means, 1e-9))
     first = np.clip(correlations[0], 0.01, 0.999)
     pooled = (correlations * (1 - first) / first).mean(axis=1)
     return float(np.clip(pooled[np.logical_and.accumulate(pooled > 0)].sum(), 0.5, 1))
 
 
-@kernel
-def lagged_products(ups: Words, valid: Words, lags: int) -> tuple[Integers, Integers]:
+def lagged_products(spins: Spins, lags: int) -> tuple[Values, Values]:
     """Lags x columns, from lag 1: the sum of each spin times an earlier one, and the number of such pairs."""
-    products, pairs = np.zeros((lags, ups.shape[1]), np.int64), np.zeros((lags, ups.shape[1]), np.int64)
-    one = np.uint64(1)
-    for index in range(lags):
-        words, shift = (index + 1) // 64, np.uint64((index + 1) % 64)
-        rest = np.uint64(63) - shift
-        for word in range(words, ups.shape[0]):
-            near, far = word - words, max(word - words - 1, 0)
-            exists = np.uint64(0) if near == 0 else ~np.uint64(0)
-            for column in range(ups.shape[1]):
-                old_ups = ups[near, column] << shift | ups[far, column] >> rest >> one
-                old_valid = valid[near, column] << shift | (valid[far, column] & exists) >> rest >> one
-                both = valid[word, column] & old_valid
-                count, unlike = popcount(both), popcount((ups[word, column] ^ old_ups) & both)
-                pairs[index, column] += np.int64(count)
-                products[index, column] += np.int64(count) - 2 * np.int64(unlike)
-    return products, pairs
+    bits = pack(spins)
+    found = np.zeros((2, lags, len(bits) * WIDTH), np.int32)
+    _count_lagged(bits, found)
+    unlike, pairs = found[:, :, : spins.shape[1]]
+    return pairs - 2 * unlike, pairs
+
+
+@lean_kernel
+def _count_lagged(bits: Bits, found: Values) -> None:
+    for group in range(len(bits)):
+        for index in range(found.shape[1]):
+            back, shift = (index + 1) // WORD, (index + 1) % WORD
+            unlike = pairs = carried_ups = carried_valid = load(found, (0, index, group * WIDTH)) & 0
+            for word in range(back, bits.shape[1]):
+                ups, valid = (
+                    load(bits, (group, word - back, UPS, 0)),
+                    load(bits, (group, word - back, VALID, 0)),
+                )
+                both = load(bits, (group, word, VALID, 0)) & (valid << shift | carried_valid)
+                differ = load(bits, (group, word, UPS, 0)) ^ (ups << shift | carried_ups)
+                pairs = pairs + sum_of_bytes(ones_by_byte(both))
+                unlike = unlike + sum_of_bytes(ones_by_byte(differ & both))
+                carried_ups, carried_valid = ups >> (WORD - 1 - shift) >> 1, valid >> (WORD - 1 - shift) >> 1
+            store(found, (0, index, group * WIDTH), unlike)
+            store(found, (1, index, group * WIDTH), pairs)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers, Spins, Values
-from isingwatch.core.bits import pack, tally
+from isingwatch.core.bits import tally
 from isingwatch.core.compiling import lean_kernel
 from isingwatch.learned.signs.features.lags import lagged_products, strongest_rebounds
 from isingwatch.stats.pair_tables import is_rare
@@ -89,7 +89,7 @@ class Memory:
         if not memory.profiles.any():
             return memory
         rows = memory.rows
-        likeness, neighbours = (sums[0] for sums in lagged_products(*pack(spins), 1))
+        likeness, neighbours = (sums[0] for sums in lagged_products(spins, 1))
         flips = (neighbours - likeness) / 2
         excursions = flips * rows / np.maximum(neighbours, 1) / 2
         rare = is_rare(tally(spins)[0] / rows)

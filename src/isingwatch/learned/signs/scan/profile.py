@@ -4,14 +4,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from isingwatch.core.arrays import Floats, Spins
-from isingwatch.core.bits import WORD, Words
+from isingwatch.core.arrays import Floats, Integers, Spins, Values
+from isingwatch.core.bits import Bits
+from isingwatch.core.vectors import WIDTH, aligned
 from isingwatch.learned.signs.features.coins import LearnedCoins
 from isingwatch.learned.signs.features.lags import share_of_a_chains_memory
 from isingwatch.learned.signs.features.runs import CoinList, CoinRuns
-from isingwatch.learned.signs.scan.tiles import BLOCK, coin_words, profile_coins
+from isingwatch.learned.signs.scan.spreads import FIGURES, measure_tiles
+from isingwatch.learned.signs.scan.tiles import BLOCK, STEP, coin_spins, tiles_of
 
-_WORDS_TO_PROFILE = 128
+_STEPS_TO_PROFILE = 128
 _FEWEST_COINS_TO_POOL, _MOST_COINS_TO_POOL = 6, 64
 # In standard errors.
 _CLEAR_LIKENESS, _MARGIN, _CLEAR_IN_ALL = 4.0, 1.5, 2.5
@@ -35,8 +37,7 @@ class PackedSignals:
     """The baseline is the bits before `baseline_stop`."""
 
     coins: LearnedCoins
-    ups: Words
-    valid: Words
+    bits: Bits
     baseline_stop: int
     period: int
     shared_ratio: float = field(default=1.0, kw_only=True)
@@ -44,8 +45,8 @@ class PackedSignals:
     """How much of a Markov chain's memory goes with a coin's likeness from row to row."""
 
     @property
-    def profiled_words(self) -> int:
-        return min(self.baseline_stop // WORD, _WORDS_TO_PROFILE)
+    def profiled_steps(self) -> int:
+        return min(self.baseline_stop // STEP, _STEPS_TO_PROFILE)
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,9 @@ class Profile:
     """What the baseline's rows say of some coins."""
 
     coins: CoinList
+    tiles: Values
+    places: Integers
+    """Of the coins, among the lanes of the tiles."""
     rates: Floats
     tosses: Floats
     ratios: Floats
@@ -60,28 +64,33 @@ class Profile:
     implied_ratios: Floats
     """The variance ratios that the nodes' memories and the shared ratio give."""
     spread_ratios: Floats
-    """The variance ratio seen over blocks and over words, as a multiple of the implied one."""
+    """The variance ratio seen over blocks and over steps, as a multiple of the implied one."""
     likeness: Floats
     """The correlation of each toss with the one in the row before."""
 
 
 def profile(signals: PackedSignals, runs: CoinRuns, first: int, stop: int) -> Profile:
-    words, found = signals.profiled_words, np.empty((5, stop - first), np.float32)
-    first_word = signals.baseline_stop // WORD - words
-    profile_coins(signals.ups, signals.valid, runs.table, first, first_word, signals.baseline_stop, found)
-    coins = runs.look_up(np.arange(first, stop))
+    coins, steps, last = (
+        runs.look_up(np.arange(first, stop)),
+        signals.profiled_steps,
+        signals.baseline_stop // STEP,
+    )
+    tiles, places = tiles_of(coins)
+    by_lane = np.empty((FIGURES, len(tiles) * WIDTH), np.float32)
+    measure_tiles(signals.bits, tiles, last - steps, last, aligned(np.float32, last + 1, 2, WIDTH), by_lane)
+    found = by_lane.take(places, axis=1)
     heads, tosses = found[:2].astype(float)
     rates = (heads + 0.5) / (tosses + 1)
     variances = (tosses + 1) * rates * (1 - rates)
     implied = signals.coins.expected_ratios(coins) * signals.shared_ratio
     ratios, spread_ratios = implied.copy(), found[2:4] / (2 * variances * implied)
     if signals.period:
-        # Whole words differ by their place in the cycle, which the rule allows for by itself.
+        # Whole steps differ by their place in the cycle, which the rule allows for by itself.
         spread_ratios[1] = 1
 
     # A product can have memory that its nodes lack. Believe a coin's own spread where it clearly says so.
     odd = np.flatnonzero(spread_ratios.max(axis=0) > _WORTH_TESTING)
-    blocks = np.minimum([[4 * words], [words]], tosses[odd] / [[BLOCK / 4], [WORD / 4]]) + 1e-9
+    blocks = np.minimum([[4 * steps], [steps]], tosses[odd] / [[BLOCK / 4], [STEP / 4]]) + 1e-9
     errors = np.sqrt(3 / blocks + 1 / variances[odd])
     clear = np.cbrt(spread_ratios[:, odd]) > 1 + _CLEAR_SPREAD * errors
     ratios[odd] *= np.where(clear, _OWN_MARGIN * spread_ratios[:, odd] * (1 + errors), 1).max(
@@ -95,7 +104,7 @@ def profile(signals: PackedSignals, runs: CoinRuns, first: int, stop: int) -> Pr
     ratios[held] = np.maximum(ratios[held], chain * (1 + _MARGIN * errors))
 
     sides = signals.coins.sides(coins, rates, tosses / ratios)
-    return Profile(coins, rates, tosses, ratios, sides, implied, spread_ratios, likeness)
+    return Profile(coins, tiles, places, rates, tosses, ratios, sides, implied, spread_ratios, likeness)
 
 
 def learn_what_is_shared(signals: PackedSignals, runs: CoinRuns) -> None:
@@ -106,11 +115,9 @@ def learn_what_is_shared(signals: PackedSignals, runs: CoinRuns) -> None:
     held = np.flatnonzero(is_held & is_typical[sample.coins.family])
     if len(held) >= _FEWEST_COINS_TO_POOL:
         pooled = runs.look_up(held[:: len(held) // _MOST_COINS_TO_POOL + 1])
-        stop = signals.baseline_stop // WORD
-        ups, valid = (bits[stop - signals.profiled_words : stop] for bits in (signals.ups, signals.valid))
-        signals.chain_share = share_of_a_chains_memory(
-            *coin_words(ups, valid, pooled.left, pooled.right, pooled.toss)
-        )
+        stop = signals.baseline_stop // STEP * STEP
+        tosses = coin_spins(signals.bits, pooled, stop - STEP * signals.profiled_steps, stop)
+        signals.chain_share = share_of_a_chains_memory(tosses)
     signals.shared_ratio = _shared_ratio(sample, signals)
 
 
@@ -119,9 +126,9 @@ def _shared_ratio(sample: Profile, signals: PackedSignals) -> float:
     busy = sample.tosses * sample.rates * (1 - sample.rates) >= _FEWEST_OUTCOMES
     if not busy.any():
         return 1.0
-    # CoinRange that share nodes err together, so their number overstates what they know.
+    # Coins that share nodes err together, so their number overstates what they know.
     independent = min(int(busy.sum()), signals.coins.signals.node_count, _MOST_INDEPENDENT)
-    errors = np.sqrt(3 / (independent * signals.profiled_words * np.array([4, 1])))
+    errors = np.sqrt(3 / (independent * signals.profiled_steps * np.array([4, 1])))
     spreads = sample.spread_ratios[:, busy]
     seen = np.minimum(spreads, _OUTLYING_SPREAD * np.median(spreads)).mean(axis=1)
     by_spread = np.where(seen > _NEGLIGIBLE_SPREAD + _CLEAR_IN_ALL * errors, _SHARED_MARGIN * seen, 1).max()

@@ -8,21 +8,25 @@ from typing import NamedTuple
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Spins
-from isingwatch.core.bits import WORD, Words, pack_into
+from isingwatch.core.bits import WORD, Bits, blank_bits, pack_into
 from isingwatch.core.mirror import Mirror
 from isingwatch.core.settings import Settings
+from isingwatch.core.vectors import WIDTH, aligned
 from isingwatch.core.workers import Workers
 from isingwatch.learned.signs.features.coins import LearnedCoins
 from isingwatch.learned.signs.scan import sweep as scan
 from isingwatch.learned.signs.scan.profile import PackedSignals, learn_what_is_shared, profile
-from isingwatch.learned.signs.scan.tiles import LANES, SPARE_LANES, Singles, coin_words
+from isingwatch.learned.signs.scan.screen import reach_for
+from isingwatch.learned.signs.scan.settle import Least
+from isingwatch.learned.signs.scan.tiles import COIN, GROUP, STEP, coin_spins
+from isingwatch.learned.signs.scan.windows import LEVELS, LOOK, LOOK_STRIDES
 
 _DAMPING = {"any": 6.0, "removed": 6.0, "added": 20.0}
 """The default rule shrinks a window's score by tosses / (tosses + damping), much as a Beta mixture
 does. Without it, most false alarms are spent on windows too short for any likely change. A new link
 is seldom as strong as the strongest that can vanish, so it needs the short windows least."""
 
-BYTES_PER_COIN = 13
+BYTES_PER_COIN = 15
 
 _COINS_TO_PROFILE_AT_ONCE = 2**15
 _COINS_IN_SAMPLE = 1024
@@ -32,7 +36,7 @@ _COINS_PER_TASK = 2**21
 _FEWEST_TASKS = 8
 _BELOW_USUAL, _FEWEST_TO_TABULATE = 1.3, 8
 """The highest statistic is seldom this far below the logarithm of the number of coins."""
-_ALL_LEVELS = 2**scan.LEVELS - 1
+_ALL_LEVELS = 2**LEVELS - 1
 
 
 def damping_for(settings: Settings) -> float:
@@ -53,7 +57,7 @@ class CoinCrossing:
 class _Shipment(PackedSignals):
     """All that a worker needs: packed bits, and figures for each node. Nothing for each pair."""
 
-    lead_words: int
+    lead: int
     damping: float
 
 
@@ -64,7 +68,7 @@ class _Search(NamedTuple):
     threshold: float
     wants_all: bool
     bonuses: Floats
-    least: scan.Least
+    least: Least
 
 
 @dataclass
@@ -73,11 +77,9 @@ class _Part:
 
     first: int
     stop: int
-    ratios: Singles | None = None
-    sides: Spins | None = None
-    counted: Singles | None = None
-    counted_words: int = 0
-    tile: scan.Scratch | None = None
+    tiles: scan.Tiles | None = None
+    counted_step: int = 0
+    scratch: scan.Scratch | None = None
 
 
 class LearnedRule:
@@ -94,15 +96,14 @@ class LearnedRule:
     ) -> None:
         """`rows` is the origin, the first start, and the row up to which the history may grow."""
         origin, self.first_start, last = rows
-        lead_words = -((origin - self.first_start) // WORD)
-        self._row_of_first_bit = self.first_start - WORD * lead_words
-        shape = (last - self._row_of_first_bit) // WORD + 1, coins.signals.count + SPARE_LANES
+        lead = -((origin - self.first_start) // STEP) * STEP
+        self._row_of_first_bit = self.first_start - lead
+        bits = blank_bits(((last - self._row_of_first_bit) // STEP + 1) * STEP, coins.signals.count)
         baseline_stop = origin + len(baseline) - self._row_of_first_bit
-        ups, valid = np.zeros(shape, np.uint64), np.zeros(shape, np.uint64)
-        self._least = scan.Least(
+        self._least = Least(
             np.zeros((len(coins.families), coins.signals.count)), coins.signals.nodes, np.empty((0, 3))
         )
-        self._job = _Shipment(coins, ups, valid, baseline_stop, period, lead_words, damping)
+        self._job = _Shipment(coins, bits, baseline_stop, period, lead, damping)
         self.threshold, self._bonuses = 0.0, np.zeros(0)
         self._unsent = self._filled = 0
         """The words that the workers of a cluster may lack."""
@@ -114,11 +115,9 @@ class LearnedRule:
         sample, self.sample_weights = coins.runs.sample(_COINS_IN_SAMPLE)
         learn_what_is_shared(self._job, sample)
         self.sample = profile(self._job, sample, 0, len(sample))
-        self.sample_rows = min(len(baseline), WORD * self._job.profiled_words) or 1
+        self.sample_rows = min(len(baseline), STEP * self._job.profiled_steps) or 1
         self._parts = workers.keep(_split(len(coins.runs), workers))
-        self._mirror = Mirror(
-            workers, replace(self._job, ups=ups[:0], valid=valid[:0]) if workers.remote else self._job
-        )
+        self._mirror = Mirror(workers, replace(self._job, bits=bits[:, :0]) if workers.remote else self._job)
 
     @property
     def shared_ratio(self) -> float:
@@ -134,51 +133,45 @@ class LearnedRule:
 
     def truncate(self, rows: int) -> None:
         if rows < self.rows:
-            word, bits = divmod(rows - self._row_of_first_bit, WORD)
-            for words in (self._job.ups, self._job.valid):
-                words[word] &= np.uint64(2**bits - 1)
-                words[word + 1 : (self.rows - self._row_of_first_bit) // WORD + 1] = 0
+            word, kept = divmod(rows - self._row_of_first_bit, WORD)
+            self._job.bits[:, word] &= 2**kept - 1
+            self._job.bits[:, word + 1 : (self.rows - self._row_of_first_bit) // WORD + 1] = 0
             self.rows, self._unsent = rows, min(self._unsent, word)
 
     def append(self, spins: Spins) -> None:
-        column, job = 0, self._job
-        for group in job.coins.signals.of(spins, self.rows):
-            pack_into(job.ups, job.valid, group, self.rows - self._row_of_first_bit, column)
-            column += group.shape[1]
+        pack_into(self._job.bits, self.coins.signals.of(spins, self.rows), self.rows - self._row_of_first_bit)
         self._unsent = min(self._unsent, (self.rows - self._row_of_first_bit) // WORD)
         self.rows += len(spins)
         self._filled = max(self._filled, (self.rows - self._row_of_first_bit) // WORD + 1)
 
     def look_is_due(self, since_row: int, until_row: int) -> bool:
-        looks = (until_row - self.first_start) // scan.LOOK
-        return looks > max((since_row - self.first_start) // scan.LOOK, 0)
+        looks = (until_row - self.first_start) // LOOK
+        return looks > max((since_row - self.first_start) // LOOK, 0)
 
     def first_crossing(self, since_row: int, until_row: int) -> CoinCrossing | None:
         """Among the windows that end with one of these rows."""
         since, until = max(since_row - self.first_start, 0), until_row - self.first_start
-        return self._search(since, until - until % scan.LOOK, _ALL_LEVELS, self.threshold)
+        return self._search(since, until - until % LOOK, _ALL_LEVELS, self.threshold)
 
     def statistics(self, start: int, stop: int) -> Floats:
         """After each of these rows, the highest score among the windows that each level looked at last."""
         times = np.arange(start, stop) + 1 - self.first_start
-        times = np.maximum(times - times % scan.LOOK, 0)
+        times = np.maximum(times - times % LOOK, 0)
         highest, bar = np.zeros(len(times)), max(np.log(len(self.coins.runs) + 1) - _BELOW_USUAL, 0)
         if len(times) > _FEWEST_TO_TABULATE:
             first, last = int(times[0]), int(times[-1])
             table = self._tabulate(first, last, _ALL_LEVELS, bar)
             for level, own in enumerate(table):
-                looks = times - times % scan.look_stride(level)
+                looks = times - times % LOOK_STRIDES[level]
                 look = int(looks[0])
                 earlier = self._tabulate(look - 1, look, 1 << level, bar)[level, 0] if look else 0
-                highest = np.maximum(
-                    highest, np.append(earlier, own)[np.maximum(looks - first, 0) // scan.LOOK]
-                )
+                highest = np.maximum(highest, np.append(earlier, own)[np.maximum(looks - first, 0) // LOOK])
         unsure, places = np.unique(times[highest <= bar], return_inverse=True)
         highest[highest <= bar] = np.array([self._statistic(time) for time in unsure.tolist()])[places]
         return highest
 
     def _statistic(self, time: int) -> float:
-        highest, looks = 0.0, [time - time % scan.look_stride(level) for level in range(scan.LEVELS)]
+        highest, looks = 0.0, [time - time % LOOK_STRIDES[level] for level in range(LEVELS)]
         for look in sorted(set(looks) - {0}, reverse=True):
             levels = sum(1 << level for level, latest in enumerate(looks) if latest == look)
             found = self._search(look - 1, look, levels, highest)
@@ -187,19 +180,15 @@ class LearnedRule:
 
     def tosses(self, coin: int, start: int, stop: int) -> tuple[Flags, Flags]:
         """On these rows, whether a coin came up heads, and whether it was tossed."""
-        job, rows = self._job, slice(start - self._row_of_first_bit, stop - self._row_of_first_bit)
-        left, right, toss, _ = job.coins.runs.look_up(np.array([coin]))
-        heads, tossed = (
-            np.unpackbits(words.view(np.uint8), bitorder="little")[rows] > 0
-            for words in coin_words(job.ups, job.valid, left, right, toss)
-        )
-        return heads, tossed
+        rows = start - self._row_of_first_bit, stop - self._row_of_first_bit
+        spins = coin_spins(self._job.bits, self.coins.runs.look_up(np.array([coin])), *rows)[:, 0]
+        return spins > 0, spins != 0
 
     def _run(self, since: int, until: int, levels: int, threshold: float, *, wants_all: bool) -> list[Floats]:
         if self._workers.remote and self._unsent < self._filled:
             first = 0 if self._mirror.wants_all else self._unsent
-            ups, valid = (words[first : self._filled].copy() for words in (self._job.ups, self._job.valid))
-            self._mirror.edit(partial(_write_words, first, ups, valid, len(self._job.ups)))
+            bits = self._job.bits
+            self._mirror.edit(partial(_write_words, first, bits[:, first : self._filled].copy(), bits.shape))
             self._unsent = self._filled
         search = _Search(since, until, levels, threshold, wants_all, self._bonuses, self._least)
         return self._mirror.map(_search_part, search, self._parts)
@@ -231,46 +220,48 @@ def _split(coins: int, workers: Workers) -> list[_Part]:
         count = max(1, min(wanted, coins // _FEWEST_COINS_PER_PART))
         # Where there are many parts they shrink, so that the threads finish together.
         shares = 1 - np.linspace(1, 0, count + 1) ** (2 if count > 2 * workers.threads else 1)
-    edges = np.minimum(np.ceil(shares * coins / LANES) * LANES, coins).astype(int).tolist()
+    edges = np.round(shares * coins).astype(int).tolist()
     return [_Part(first, stop) for first, stop in pairwise(edges) if stop > first] or [_Part(0, 0)]
 
 
-def _write_words(first: int, ups: Words, valid: Words, capacity: int, job: _Shipment) -> None:
-    if not len(job.ups):
-        job.ups, job.valid = np.zeros((2, capacity, ups.shape[1]), np.uint64)
-    job.ups[first : first + len(ups)], job.valid[first : first + len(ups)] = ups, valid
+def _write_words(first: int, words: Bits, shape: tuple[int, ...], job: _Shipment) -> None:
+    if not job.bits.size:
+        job.bits = aligned(np.int32, *shape)
+    job.bits[:, first : first + words.shape[1]] = words
+
+
+def _tiles(job: _Shipment, first: int, stop: int) -> scan.Tiles:
+    """Coins count from `first`. The tiles of a group lie together, so that its words stay in the cache."""
+    pieces = []
+    for start in range(first, stop, _COINS_TO_PROFILE_AT_ONCE):
+        found = profile(job, job.coins.runs, start, min(start + _COINS_TO_PROFILE_AT_ONCE, stop))
+        shape = len(found.tiles), WIDTH
+        ratios, sides = np.full(shape, scan.UNREACHABLE, np.float32), np.zeros(shape, np.int8)
+        ratios.put(found.places, np.where(found.sides, found.ratios, scan.UNREACHABLE))
+        sides.put(found.places, found.sides)
+        found.tiles[:, COIN] += start - first
+        pieces.append((found.tiles, ratios, sides))
+    table, ratios, sides = (np.concatenate(each) for each in zip(*pieces, strict=True))
+    pieces.clear()
+    order = np.argsort(table[:, GROUP], kind="stable")
+    return scan.Tiles(table[order], ratios[order], sides[order], aligned(np.float32, len(table), 2, WIDTH))
 
 
 def _search_part(job: _Shipment, search: _Search, part: _Part) -> Floats:
     since, until, levels, threshold, wants_all, bonuses, least = search
-    size = part.stop - part.first
-    if part.ratios is None or part.sides is None or part.counted is None or part.tile is None:
-        part.tile = scan.new_scratch()
-        part.ratios, part.sides = np.empty(size, np.float32), np.empty(size, np.int8)
-        part.counted = np.zeros((2, size), np.float32)
-        for start in range(0, size, _COINS_TO_PROFILE_AT_ONCE):
-            stop = min(start + _COINS_TO_PROFILE_AT_ONCE, size)
-            found = profile(job, job.coins.runs, part.first + start, part.first + stop)
-            part.ratios[start:stop], part.sides[start:stop] = found.ratios, found.sides
     best = np.array([until, -np.inf, -1, 0, 0, 0])
-    highest = np.zeros((scan.LEVELS * wants_all, max(until - since + scan.LOOK - 1, 0) // scan.LOOK))
-    scan.scan_coins(
-        scan.Sweep(
-            job.ups,
-            job.valid,
-            job.coins.runs.table,
-            job.lead_words,
-            since,
-            levels,
-            job.period,
-            threshold,
-            job.damping,
-            bonuses,
-            least,
-        ),
-        scan.CoinRange(part.first, part.ratios, part.sides, part.counted, part.counted_words, highest),
-        part.tile,
-        best,
-    )
-    part.counted_words = job.lead_words + since // WORD
+    highest = np.zeros((LEVELS * wants_all, max(until - since + LOOK - 1, 0) // LOOK))
+    if part.first < part.stop and since < until:
+        if part.tiles is None or part.scratch is None:
+            part.tiles, part.scratch = (
+                _tiles(job, part.first, part.stop),
+                scan.Scratch.for_words(job.bits.shape[1]),
+            )
+        reach = reach_for(until - since, threshold - bonuses[0])
+        sweep = scan.Sweep(
+            job.lead, since, levels, job.period, threshold, job.damping, reach, part.counted_step
+        )
+        scan.scan_coins(job.bits, sweep, bonuses, least, part.tiles, part.scratch, best, highest)
+        part.counted_step = (job.lead + since) // STEP
+        best[scan.BEST_COIN] += part.first * (best[scan.BEST_COIN] >= 0)
     return highest if wants_all else best

@@ -1,122 +1,129 @@
-"""A cheap proof that a tile of coins cannot have crossed.
+"""A cheap proof that no short window of a tile can have crossed.
 
-With P the share of heads so far and R one over the tosses so far, Pearson's chi-square for the window
-from k to n is (P[n] - P[k])**2 / (P[n] (1 - P[n]) (R[k] - R[n])), and it is never below the
-log-likelihood ratio. That bound is checked for a whole tile at once, and for all looks in a block of 16
-rows at once.
+A window's log-likelihood ratio is at most its tosses times its divergence from the share of heads before it.
+The counts of heads and tails that keep this below a limit form a convex set, so a chord between two of them
+lies inside it. The most by which any window passes a chord is a CuSum: two chords on each side, four running
+figures, stand for every window.
 """
 
-from typing import Any
+import math
 
-from isingwatch.core.compiling import inlined
-from isingwatch.core.vectors import WIDTH, Vector, above, larger, load, magnitude, singles, smaller, store
-from isingwatch.learned.signs.scan.tiles import BLOCK, LANES, TOSSES, Halves, Singles
+from isingwatch.core.arrays import Values
+from isingwatch.core.bits import WORD, Bits
+from isingwatch.core.compiling import inlined, part
+from isingwatch.core.vectors import WIDTH, Vector, above, larger, load, root, smaller, store
+from isingwatch.learned.signs.scan.tiles import HEADS, STEP, TOSSES, Singles, Tile, count_blocks, read_word
 
-STARTS = 8
+_FEWEST_ROWS, _FEWEST_NATS = 16, 8.0
+_SHORTEST_REACH, _NATS_PER_DOUBLING = 128, 3.0
 
-# Rows of a tile's `work`. LIMIT is the chi-square that a lane would need. The rest are about the latest look.
-LIMIT, _SHARE, _INVERSE, _SLOPE = range(4)
-_EACH_HALF = 0x000F000F
-
-
-@inlined
-def _slot(level: int, index: int) -> int:
-    """Each level has a ring of its last STARTS."""
-    return level * STARTS + (index & (STARTS - 1))
-
-
-@inlined
-def record(totals: Singles, time: int, level: int, points: Singles) -> None:
-    """Keep P and R at a start."""
-    slot = _slot(level, time >> (4 + level))
-    for lane in range(0, LANES, WIDTH):
-        inverse = 1 / larger(load(totals, (1, lane)), 0.5)
-        store(points, (slot, 0, lane), load(totals, (0, lane)) * inverse)
-        store(points, (slot, 1, lane), inverse)
+# Chords are a table of side x (steep, gentle) x these x lane.
+_HEIGHT, _SLOPE = range(2)
+_RAREST, _NEARLY_SURE = 1e-12, 1 - 1e-6
+_FURTHEST = 0.8
+_STEPS_PER_LOOK = 128
+"""The share of heads is looked at each time the history has grown by one part in so many."""
 
 
-@inlined
-def record_look(work: Singles, time: int, level: int, points: Singles) -> None:
-    slot = _slot(level, time >> (4 + level))
-    for lane in range(0, LANES, WIDTH):
-        store(points, (slot, 0, lane), load(work, (_SHARE, lane)))
-        store(points, (slot, 1, lane), load(work, (_INVERSE, lane)))
+def reach_for(rows: int, nats: float) -> int:
+    """The longest window worth screening among so many new rows, at this limit. It affects only the speed.
 
-
-@inlined
-def _excess(points: Singles, slot: int, lane: int, middle: Vector, spread: Vector, slope: Vector) -> Vector:
-    gap = magnitude(middle - load(points, (slot, 0, lane))) + spread
-    return gap * gap - slope * load(points, (slot, 1, lane))
-
-
-@inlined
-def _count_block(bits: Halves, block: int, lane: int) -> tuple[Vector, Vector, Vector, Vector]:
-    """Up to each of its four looks: the heads in the low half of a lane, and the tosses in the high."""
-    half, shift = block >> 1, BLOCK * (block & 1)
-    both = (load(bits, (half, lane)) >> shift) & 0xFFFF | (load(bits, (half + TOSSES, lane)) >> shift) << 16
-    both = both - ((both >> 1) & 0x55555555)
-    fours = (both & 0x33333333) + ((both >> 2) & 0x33333333)
-    first = fours & _EACH_HALF
-    second = first + ((fours >> 4) & _EACH_HALF)
-    third = second + ((fours >> 8) & _EACH_HALF)
-    return first, second, third, third + ((fours >> 12) & _EACH_HALF)
-
-
-@inlined
-def _lead(counts: Vector, share: Vector) -> Vector:
-    return singles(counts & 0xFFFF) - share * singles(counts >> 16)
-
-
-@inlined
-def add_block(
-    bits: Halves, time: int, totals: Singles, points: Singles, damping: Any, work: Singles, flags: Halves
-) -> int:
-    """Count a block, and flag the lanes in which a window of level 0 might cross at one of its four looks.
-
-    P and R over those looks are bounded from their values at the block's start.
+    The further the chords reach, the more rows they must go back over, and the more nats they give away.
     """
-    newest, raised = _slot(0, time >> 4), 0
-    for lane in range(0, LANES, WIDTH):
-        share, inverse = load(points, (newest, 0, lane)), load(points, (newest, 1, lane))
-        first, second, third, fourth = _count_block(bits, time // BLOCK % 4, lane)
-        heads = load(totals, (0, lane)) + singles(fourth & 0xFFFF)
-        tosses = load(totals, (1, lane)) + singles(fourth >> 16)
-        limit, new_inverse = load(work, (LIMIT, lane)), 1 / larger(tosses, 0.5)
-        new_share = heads * new_inverse
-        store(totals, (0, lane), heads)
-        store(totals, (1, lane), tosses)
-        store(work, (_SHARE, lane), new_share)
-        store(work, (_INVERSE, lane), new_inverse)
-        store(work, (_SLOPE, lane), limit * (tosses - heads) * new_inverse * new_share)
-
-        a, b, c, d = _lead(first, share), _lead(second, share), _lead(third, share), _lead(fourth, share)
-        high = larger(larger(larger(a, b), larger(c, d)), 0)
-        low = smaller(smaller(smaller(a, b), smaller(c, d)), 0)
-        middle, spread = share + (high + low) * (0.5 * inverse), (high - low) * (0.5 * inverse)
-        rarer = larger(0.5 - magnitude(middle - 0.5) - spread, 0)
-        least = inverse * larger(1 - BLOCK * inverse, 0)
-        slope = limit * rarer * (1 - rarer)
-        worst = _excess(points, 0, lane, middle, spread, slope)
-        for slot in range(1, STARTS):
-            worst = larger(worst, _excess(points, slot, lane, middle, spread, slope))
-        flags[lane // WIDTH] = above(
-            worst, slope * ((singles(first >> 16) + damping) * least * least - inverse)
-        )
-        raised |= flags[lane // WIDTH]
-    return raised
+    if rows < _FEWEST_ROWS or nats < _FEWEST_NATS:
+        return 0
+    doublings = min((nats - _FEWEST_NATS) / _NATS_PER_DOUBLING, math.log2(rows / _SHORTEST_REACH / 4))
+    return _SHORTEST_REACH << max(int(doublings), 0)
 
 
 @inlined
-def screen(points: Singles, level: int, oldest: int, work: Singles, flags: Halves) -> int:
-    """Flag the lanes in which one of four starts, from the `oldest` on, might cross at the latest look."""
-    raised = 0
-    for lane in range(0, LANES, WIDTH):
-        share, slope = load(work, (_SHARE, lane)), load(work, (_SLOPE, lane))
-        worst = bar = 0 - slope * load(work, (_INVERSE, lane))
-        for index in range(STARTS // 2):
-            slot = _slot(level, oldest + index)
-            gap = share - load(points, (slot, 0, lane))
-            worst = larger(worst, gap * gap - slope * load(points, (slot, 1, lane)))
-        flags[lane // WIDTH] = above(worst, bar)
-        raised |= flags[lane // WIDTH]
-    return raised
+def divergence_bound(gained: Vector, lost: Vector, gap: Vector) -> Vector:
+    """No less than the divergence when `gap` moves from a share of `lost` to one of `gained`, and near it."""
+    spent = gap / lost
+    return (
+        gap
+        * (gap / root(gained * (gained + gap * (2 / 3))) + spent * (1 + spent * (1 + 2 * spent) * (1 / 3)))
+        * 0.5
+    )
+
+
+@part
+def _draw_chords(share: Vector, limit: Vector, reach: int, side: int, chords: Singles) -> None:
+    """Lines of one outcome's count against the other's, for windows that have more of it than `share`.
+
+    They join three windows that are at the limit or under it: one of nothing else, one of `reach` tosses or
+    more, and one between.
+    """
+    share = smaller(larger(share, _RAREST), _NEARLY_SURE)
+    other = 1 - share
+    squared = limit * share / other * (2 / reach)
+    furthest = smaller(root(squared / (1 + share * smaller(root(squared), 1))), _FURTHEST)
+    along, against = limit / divergence_bound(share, other, other), other * 0
+    for chord in range(2):
+        gap = other * (furthest if chord else root(furthest))
+        tosses = limit / divergence_bound(share, other, gap)
+        next_along, next_against = tosses * (share + gap), tosses * (other - gap)
+        slope = (next_along - along) / (next_against - against)
+        store(chords, (side, chord, _HEIGHT, 0), along - slope * against)
+        store(chords, (side, chord, _SLOPE, 0), slope)
+        along, against = next_along, next_against
+
+
+@inlined
+def _least_shares(counts: Singles, step: int, last: int) -> tuple[Vector, Vector]:
+    """Of heads, and of tails, among the tosses before any row between these steps."""
+    least_heads = least_tails = load(counts, (step, HEADS, 0)) * 0 + 1
+    while step < last:
+        later = min(step + 1 + step // _STEPS_PER_LOOK, last)
+        heads, more_heads = load(counts, (step, HEADS, 0)), load(counts, (later, HEADS, 0))
+        tails, more_tails = (
+            load(counts, (step, TOSSES, 0)) - heads,
+            load(counts, (later, TOSSES, 0)) - more_heads,
+        )
+        least_heads = smaller(least_heads, heads / larger(heads + more_tails, 1))
+        least_tails = smaller(least_tails, tails / larger(tails + more_heads, 1))
+        step = later
+    return least_heads, least_tails
+
+
+@inlined
+def _follow(
+    excess: Vector, along: tuple[Vector, Vector], against: tuple[Vector, Vector], floor: Vector, slope: Vector
+) -> tuple[Vector, Vector]:
+    """A CuSum's excess over its chord after two blocks, and the most that it can have been within them."""
+    early = excess + along[0]
+    late = larger(early - slope * against[0], floor) + along[1]
+    return larger(late - slope * against[1], floor), larger(early, late)
+
+
+@part
+def screen(
+    bits: Bits,
+    tile: Tile,
+    counts: Singles,
+    start: int,
+    stop: int,
+    limit: Vector,
+    reach: int,
+    chords: Singles,
+    flags: Values,
+) -> None:
+    """Flag each word in which a window of up to `reach` rows, all in `start:stop`, may get to `limit`."""
+    shares = _least_shares(counts, start // STEP, (stop + STEP - 1) // STEP)
+    for side in range(2):
+        _draw_chords(shares[side], limit, reach, side, chords)
+    floors = (
+        0 - load(chords, (0, 0, _HEIGHT, 0)),
+        0 - load(chords, (0, 1, _HEIGHT, 0)),
+        0 - load(chords, (1, 0, _HEIGHT, 0)),
+        0 - load(chords, (1, 1, _HEIGHT, 0)),
+    )
+    steep_rise, gentle_rise, steep_fall, gentle_fall = floors
+    for word in range(start // WORD, (stop + WORD - 1) // WORD):
+        heads, tails = count_blocks(read_word(bits, tile, word))
+        steep_rise, first = _follow(steep_rise, heads, tails, floors[0], load(chords, (0, 0, _SLOPE, 0)))
+        gentle_rise, second = _follow(gentle_rise, heads, tails, floors[1], load(chords, (0, 1, _SLOPE, 0)))
+        steep_fall, third = _follow(steep_fall, tails, heads, floors[2], load(chords, (1, 0, _SLOPE, 0)))
+        gentle_fall, fourth = _follow(gentle_fall, tails, heads, floors[3], load(chords, (1, 1, _SLOPE, 0)))
+        # Put this way round, since a limit of zero gives chords that are not numbers.
+        flags[word] = above(0, larger(larger(first, second), larger(third, fourth))) != 2**WIDTH - 1

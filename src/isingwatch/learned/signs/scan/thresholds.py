@@ -14,9 +14,8 @@ from isingwatch.core.arrays import Floats
 from isingwatch.core.compiling import kernel, part
 from isingwatch.learned.signs.features.coins import EITHER_WAY
 from isingwatch.learned.signs.scan.rule import LearnedRule
-from isingwatch.learned.signs.scan.screen import STARTS
-from isingwatch.learned.signs.scan.sweep import LEVELS, look_stride
 from isingwatch.learned.signs.scan.tiles import BLOCK
+from isingwatch.learned.signs.scan.windows import LEVELS, LOOK_STRIDES, STARTS
 from isingwatch.stats.two_sample import window_score
 
 _BIN = 1 / 32
@@ -103,7 +102,7 @@ def _coin_curve(rate: float, toss_share: float, history: int, longest: int, damp
     histogram = np.zeros(len(_SCORES))
     for level in range(LEVELS):
         stride = BLOCK << level
-        look = look_stride(level)
+        look = LOOK_STRIDES[level]
         # Long windows are so alike that one length can stand for its neighbours.
         skip = 1 if level == 0 else 4
         shortest = look if level == 0 else STARTS // 2 * stride + 2 * look
