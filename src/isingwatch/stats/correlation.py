@@ -1,10 +1,13 @@
 """Correlations of columns of numbers, each pair over the rows that it shares."""
 
+from functools import partial, reduce
+
 import numpy as np
 
 from isingwatch.core.alarm import Network
 from isingwatch.core.arrays import Flags, Floats, Values
 from isingwatch.stats.pair_tables import pearson
+from isingwatch.stats.products import MOST_ROWS, Panels
 
 _MOST_NODES, _MOST_ROWS = 500, 2048
 _MOST_PAIRS, _FEWEST_NODES = 2**18, 64
@@ -34,6 +37,40 @@ def correlations(
         sums, squares = ([own.T @ weights[1], weights[0].T @ other] for own, other in (values, squared))
     found = pearson(counts, values[0].T @ values[1], sums, squares)
     return found, np.broadcast_to(counts, found.shape)
+
+
+def byte_correlations(left: Values, right: Values, missing: int) -> tuple[Floats, Floats]:
+    """As `correlations`, for tables of bytes in which one number stands for a missing cell."""
+    starts = range(0, max(len(left), 1), MOST_ROWS)
+    stretches = (_byte_sums(left[at : at + MOST_ROWS], right[at : at + MOST_ROWS], missing) for at in starts)
+    counts, products, *moments = (reduce(partial(np.add, dtype=float), each) for each in zip(*stretches, strict=True))
+    found = pearson(counts, products, moments[::2], moments[1::2])
+    return found, np.broadcast_to(counts, found.shape)
+
+
+def _byte_sums(left: Values, right: Values, missing: int) -> list[Values]:
+    """For each pair, over its shared rows: their count, the products, and each side's values and squares."""
+    gaps = [side == missing for side in (left, right)]
+    values = [side * ~own for side, own in zip((left, right), gaps, strict=True)]
+    powers = [[own, np.square(own, dtype=np.int16)] for own in values]
+    counts, *lefts = _beside([~gaps[0], *powers[0]], gaps[1])
+    rights = [sums.T for sums in _beside(powers[1], gaps[0])]
+    return [counts, Panels(values[0]).times(Panels(values[1])), *lefts, *rights]
+
+
+def _beside(tables: list[Values], gaps: Flags) -> list[Values]:
+    """Column x the other side's column: the sums over the rows in which that has no gap.
+
+    The work is in taking off the gaps, which as a rule lie in few rows or in few columns.
+    """
+    totals = [table.sum(axis=0, dtype=np.int32)[:, None] for table in tables]
+    if not len(rows := np.flatnonzero(gaps.any(axis=1))):
+        return totals
+    columns = np.flatnonzero(gaps.any(axis=0))
+    holes, totals = Panels(gaps[rows].take(columns, axis=1)), [own.repeat(gaps.shape[1], axis=1) for own in totals]
+    for table, own in zip(tables, totals, strict=True):
+        own[:, columns] -= Panels(table[rows]).times(holes)
+    return totals
 
 
 def correlation(left: Floats, right: Floats) -> tuple[float, float]:

@@ -5,15 +5,14 @@ from copy import copy
 import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers, Values
-from isingwatch.core.compiling import kernel, part
+from isingwatch.core.compiling import lean_kernel, part
 from isingwatch.core.workers import Workers
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.factors import Factors
+from isingwatch.learned.values.features.factor_fit import factored
 from isingwatch.learned.values.features.least_squares import FOLDS, ROWS_AT_ONCE, add_products, fold_edges
 from isingwatch.learned.values.features.regression import Terms, shaped
-from isingwatch.learned.values.features.robust import LARGEST
 
-_CELLS_AT_ONCE = 2**16
 
 Series = tuple[Values, Values, Values, Integers]
 """The columns, the factors, and the columns as the factors took them, each as series x row. Then where in a
@@ -25,7 +24,7 @@ class Design:
         self.rows, self.columns = table.shape
         self.edges, self.factors = fold_edges(self.rows), factors
         table = robust.by_column(table, np.float32)
-        scores, taken = _factored(table, factors, workers)
+        scores, taken = factored(table, factors, workers)
         tables = [each.T for each in (table, scores, taken)]
         if lags:
             tables = [np.hstack([np.full((len(each), lags), np.nan, np.float32), each]) for each in tables]
@@ -60,48 +59,32 @@ class Design:
 
         Rows may be `pooled`, so many at a time, if there are no rivals with gaps of their own.
         """
-        size = terms.shape[1] - rivals + 3
+        size, series = terms.shape[1] - rivals + 3, (terms.shape[1] + 3) // 2 * 2
         grams = np.empty((size, size, FOLDS, len(targets), rivals))
-        _grams(
-            self._series, targets, np.ascontiguousarray(terms), self.edges // pooled * pooled, pooled, grams
-        )
+        room = np.zeros((series, ROWS_AT_ONCE)), np.zeros((series, series)), np.zeros((rivals, size, size))
+        edges = self.edges // pooled * pooled
+        _grams(self._series, targets, np.ascontiguousarray(terms), edges, pooled, room, grams)
         return grams
 
     def residuals(self, targets: Integers, terms: Terms, slopes: Floats) -> Values:
         """Target x row. `slopes` is term x fold x target, or the same for all folds."""
         left, shape = np.empty((len(targets), self.rows), np.float32), (len(slopes), FOLDS, len(targets))
-        by_fold = np.array(np.broadcast_to(slopes, shape), order="C")
-        _residuals(self._series, targets, np.ascontiguousarray(terms), self.edges, by_fold, left)
-        return left
+        by_fold, design = np.array(np.broadcast_to(slopes, shape), order="C"), np.empty((len(slopes) + 1, ROWS_AT_ONCE))
+        _residuals(self._series, targets, np.ascontiguousarray(terms), self.edges, by_fold, design, left)
+        return left.clip(-robust.LARGEST, robust.LARGEST, out=left)
 
 
-def _factored(table: Values, factors: Factors, workers: Workers) -> tuple[Values, Values]:
-    """Their scores, and the table as they took it. It is the same table unless they left out a cell."""
-    columns, scores = table.shape[1], np.empty((len(table), len(factors)), np.float32, "F")
-    step = _CELLS_AT_ONCE // columns + 16
-
-    def score(factors: Factors, start: int) -> tuple[Integers, Values]:
-        values = np.array(table[start : start + step], float, order="C")
-        scores[start : start + step], taken = np.hsplit(factors.sources(values)[:, columns:], [-columns])
-        places = np.flatnonzero((taken != values) & (values == values))
-        return start * columns + places, taken[np.divmod(places, columns)]
-
-    taken = table
-    for places, guesses in workers.local.map(score, factors, range(0, len(table) * bool(len(factors)), step)):
-        if len(places):
-            taken = table.copy("F") if taken is table else taken
-            taken[np.divmod(places, columns)] = guesses
-    return scores, taken
-
-
-@kernel
+@lean_kernel
 def _grams(
-    series: Series, targets: Integers, terms: Terms, edges: Integers, pooled: int, grams: Floats
+    series: Series,
+    targets: Integers,
+    terms: Terms,
+    edges: Integers,
+    pooled: int,
+    room: tuple[Floats, Floats, Floats],
+    grams: Floats,
 ) -> None:
-    rivals, shared = grams.shape[4], len(grams) - 1
-    # Its series are a constant, the target, the other shared terms, and the rivals.
-    design = np.zeros((shared + rivals + (shared + rivals) % 2, ROWS_AT_ONCE))
-    products, lost = np.zeros((len(design), len(design))), np.zeros((rivals, shared + 1, shared + 1))
+    (design, products, lost), shared = room, len(grams) - 1
     for job in range(len(targets)):
         for fold in range(FOLDS):
             for start in range(edges[fold], edges[fold + 1], ROWS_AT_ONCE):
@@ -114,42 +97,38 @@ def _grams(
             _hand_over(products, lost, fold, job, grams)
 
 
-@kernel
+@lean_kernel
 def _residuals(
-    series: Series, targets: Integers, terms: Terms, edges: Integers, slopes: Floats, residuals: Values
+    series: Series, targets: Integers, terms: Terms, edges: Integers, slopes: Floats, design: Floats, residuals: Values
 ) -> None:
-    design = np.zeros((len(slopes) + 1, ROWS_AT_ONCE))
     for job in range(len(targets)):
         for fold in range(FOLDS):
             for start in range(edges[fold], edges[fold + 1], ROWS_AT_ONCE):
-                rows, left = min(edges[fold + 1] - start, ROWS_AT_ONCE), residuals[job, start:]
+                rows = min(edges[fold + 1] - start, ROWS_AT_ONCE)
                 _lay_out(series, targets[job], terms[job], start, rows, design)
                 for term in range(len(slopes)):
-                    slope, cells = slopes[term, fold, job], design[term + (term > 0)]
-                    for row in range(rows):
-                        design[1, row] -= slope * cells[row]
-                for row in range(rows):
-                    left[row] = min(max(design[1, row], -LARGEST), LARGEST)
+                    slope = slopes[term, fold, job]
+                    for row in range(np.uint64(rows)):
+                        design[1, row] -= slope * design[term + (term > 0), row]
+                        residuals[job, np.uint64(start) + row] = design[1, row]
 
 
 @part
 def _lay_out(series: Series, target: int, terms: Terms, start: int, rows: int, design: Floats) -> bool:
     """A constant, the target and the terms. Return whether any cell is missing."""
-    table, scores, as_taken, starts = series
-    cells, taken = table[target, starts[0] + start :], as_taken[target, starts[0] + start :]
-    gaps = 0
-    for row in range(rows):
-        design[0, row], design[1, row] = 1.0, cells[row]
-        gaps |= design[1, row] != design[1, row]
+    table, scores, taken, starts = series
+    now, gaps = np.uint64(starts[0] + start), 0
+    for row in range(np.uint64(rows)):
+        value = table[target, now + row]
+        design[0, row], design[1, row], gaps = 1.0, value, gaps | (value != value)
     for place in range(len(terms)):
-        term, laid = terms[place], design[place + 2]
-        source = table[term.source] if term.source < len(table) else scores[term.source - len(table)]
-        source, own, shape, knot = source[starts[term.lag] + start :], term.own, term.shape, term.knot
-        is_used = term.source >= 0
-        for row in range(rows):
-            value = source[row] - own * taken[row] if is_used else 0.0
-            laid[row] = shaped(value, shape, knot)
-            gaps |= value != value
+        term = terms[place]
+        source, then, own, shape, knot = term.source, np.uint64(starts[term.lag] + start), term.own, term.shape, term.knot
+        cells, source = (table, source) if source < len(table) else (scores, source - len(table))
+        for row in range(np.uint64(rows)):
+            value = cells[source, then + row] - own * taken[target, now + row]
+            value = value if source >= 0 else 0.0
+            design[place + 2, row], gaps = shaped(value, shape, knot), gaps | (value != value)
     return gaps != 0
 
 

@@ -9,11 +9,6 @@ from isingwatch.core.compiling import inner_product, kernel
 from isingwatch.learned.values.features import robust
 from isingwatch.stats.axes import principal_axes
 
-MOST_FACTORS = 4
-_FEWEST_MEMBERS = 4.5
-"""Fewer columns than this are better taken as neighbours."""
-_ROWS_TO_FIT = 2048
-_LARGEST_SCORE = 4.0
 _MOST_LOST = 0.3
 """A factor is missing on a row that lacks more than this share of it."""
 _FILLINGS, _MOST_WILD = 3, 3
@@ -32,20 +27,6 @@ class Factors:
     @classmethod
     def none(cls, columns: int) -> "Factors":
         return cls(np.empty((0, columns)), np.empty(columns))
-
-    @classmethod
-    def of(cls, values: Floats) -> "Factors":
-        """For centred columns of like sizes."""
-        values = values[:: len(values) // _ROWS_TO_FIT + 1]
-        rows = np.nan_to_num(values).clip(-_LARGEST_SCORE, _LARGEST_SCORE).astype(np.float32)
-        axes = principal_axes(rows, rows.shape[1], 1.0, MOST_FACTORS).T
-        loadings = np.ascontiguousarray(axes[1 / (axes**4).sum(axis=1) >= _FEWEST_MEMBERS])
-        if not len(loadings):
-            return cls.none(values.shape[1])
-        scores = cls(loadings, np.full(values.shape[1], np.inf)).sources(values)[:, values.shape[1] :][
-            :, : len(loadings)
-        ]
-        return cls(loadings, robust.wild_limits(values - scores @ loadings))
 
     def sources(self, values: Floats) -> Floats:
         """Row x (the columns, the factors, and the columns as the factors took them)."""

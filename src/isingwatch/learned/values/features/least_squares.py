@@ -88,11 +88,11 @@ def add_products(design: Floats, rows: int, shared: int, products: Floats) -> No
     for first in range(0, len(design), 2):
         for second in range(0, first + 1, 2):
             if second < shared or second == first:
-                a, b, c, d = design[first], design[first + 1], design[second], design[second + 1]
                 ac = ad = bc = bd = 0.0
                 for row in range(padded):
-                    ac, ad = ac + a[row] * c[row], ad + a[row] * d[row]
-                    bc, bd = bc + b[row] * c[row], bd + b[row] * d[row]
+                    a, b = design[first, row], design[first + 1, row]
+                    c, d = design[second, row], design[second + 1, row]
+                    ac, ad, bc, bd = ac + a * c, ad + a * d, bc + b * c, bd + b * d
                 products[first, second] += ac
                 products[first, second + 1] += ad
                 products[first + 1, second] += bc

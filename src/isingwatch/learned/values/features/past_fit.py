@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers, Values
-from isingwatch.core.compiling import kernel, part
+from isingwatch.core.compiling import lean_kernel, part
 from isingwatch.core.workers import HERE, Workers
 from isingwatch.learned.values.features import least_squares, robust
 from isingwatch.learned.values.features.least_squares import ROWS_AT_ONCE, add_products
@@ -54,7 +54,8 @@ class _Orders:
         self.gaps, self.edges = spacings(clean), least_squares.fold_edges(len(clean))
         self.by_fold = np.empty((_SIZE, _SIZE, least_squares.FOLDS, len(adrift)))
         """Of a constant, the last reading, each further mean less the last reading, and the next step."""
-        _grams(robust.by_column(clean, np.float32).T, self.gaps, self.edges, self.by_fold)
+        room = np.zeros((4, REACH + len(clean) + 1)), np.zeros((_SIZE, ROWS_AT_ONCE)), np.zeros((_SIZE, _SIZE))
+        _grams(robust.by_column(clean, np.float32).T, self.gaps, self.edges, room, self.by_fold)
         grams, columns = self.by_fold.sum(axis=2), np.arange(len(adrift))
         counts, orders = grams[0, 0], np.arange(len(_EDGES))[:, None]
         # A further column, for the error of the last reading's slope.
@@ -139,13 +140,12 @@ def _trimmed(weights: Floats) -> Floats:
     return np.ascontiguousarray(weights[: np.flatnonzero(weights.any(axis=1)).max(initial=-1) + 1])
 
 
-@kernel
-def _grams(series: Values, gaps: Integers, edges: Integers, grams: Floats) -> None:
+@lean_kernel
+def _grams(series: Values, gaps: Integers, edges: Integers, room: tuple[Floats, Floats, Floats], grams: Floats) -> None:
     """Over the readings whose last two predecessors are there. Earlier gaps are closed."""
-    readings = np.zeros((4, REACH + series.shape[1] + 1))
-    design, products = np.zeros((_SIZE, ROWS_AT_ONCE)), np.zeros((_SIZE, _SIZE))
+    readings, design, products = room
     for column in range(len(series)):
-        count = 0
+        count = edges[0]
         for fold in range(len(edges) - 1):
             first, count = (
                 count,
@@ -187,16 +187,18 @@ def _read(values: Values, gap: int, start: int, stop: int, count: int, readings:
 
 @part
 def _lay_out(readings: Floats, start: int, rows: int, design: Floats) -> None:
-    counted, lasts, steps = readings[0, start:], readings[1, start:], readings[2, start:]
-    for row in range(rows):
-        design[0, row], design[1, row], design[_SIZE - 1, row] = counted[row], lasts[row], steps[row]
+    sums = REACH + start
     for term in range(2, _SIZE - 1):
         near, far = _EDGES[term - 1], _EDGES[term]
-        later, earlier = readings[3, REACH + start - near :], readings[3, REACH + start - far :]
-        each = 1 / (far - near)
-        for row in range(rows):
-            design[term, row] = (later[row] - earlier[row]) * each * counted[row] - lasts[row]
+        later, earlier, each = np.uint64(sums - near), np.uint64(sums - far), 1 / (far - near)
+        for row in range(np.uint64(rows)):
+            mean, at = (readings[3, later + row] - readings[3, earlier + row]) * each, np.uint64(start) + row
+            design[term, row] = mean * readings[0, at] - readings[1, at]
         # The first readings have fewer before them.
-        for row in range(min(rows, far - start)):
-            held = max(start + row - near, 1)
-            design[term, row] = readings[3, REACH + held] / held * counted[row] - lasts[row]
+        for early in range(min(rows, far - start)):
+            held = max(start + early - near, 1)
+            mean = readings[3, REACH + held] / held
+            design[term, early] = mean * readings[0, start + early] - readings[1, start + early]
+    for kind, term in enumerate((0, 1, _SIZE - 1)):
+        for row in range(np.uint64(rows)):
+            design[term, row] = readings[kind, np.uint64(start) + row]

@@ -6,6 +6,7 @@ predicts blocks of rows that were left out of the fit, by more than the best of 
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from isingwatch.learned.values.features.accidents import Accidents
 from isingwatch.learned.values.features.design import Design
 from isingwatch.learned.values.features.factors import Factors
 from isingwatch.learned.values.features.regression import TERM, Regression, Shape, Terms
+from isingwatch.stats.products import Panels
 from isingwatch.stats.series import centred
 
 MOST_TERMS = 10
@@ -29,7 +31,7 @@ _LEAST_GAIN = 0.02
 _LEAST_KEPT = 0.6
 """A term whose gaps would leave fewer of the column's rows than this costs more than it gives."""
 _KNOTS = [0.15, 0.35, 0.5, 0.65, 0.85]
-_TARGETS_AT_ONCE = 256
+_TARGETS_AT_ONCE = _OFFERS_AT_ONCE = 256
 _POOLED_IF_SLOW = 4
 _LARGEST_DOUBT = 0.5
 """In spreads of the residual: how far a prediction beyond the fitted range may be expected to err."""
@@ -110,12 +112,12 @@ class _Chooser:
         self._tested = design.thinned(_ROWS_TO_CHOOSE // (1 + (columns > _VERY_WIDE)))
         self._screened = self._tested.thinned(_ROWS_TO_CHOOSE // (1 + (columns > _WIDE)))
         usable, factors = np.split(np.flatnonzero(choice.sources), [choice.sources[:columns].sum()])
+        self._usable = usable
         shapes = [(Shape.LINE, lag) for lag in range(choice.lags + 1)] + [(Shape.SQUARE, 0)]
-        self._offers = np.stack([_terms(usable, *each) for each in shapes])
-        """Shape x column."""
+        self._offers = np.concatenate([_terms(usable, *each) for each in shapes])
         self._factors = np.concatenate([_terms(factors, shape) for shape in (Shape.LINE, Shape.SQUARE)])
-        self._offered = np.empty((*self._offers.shape, self._screened.rows), np.float32)
-        workers.local.map(_Chooser._offer, self, range(0, len(usable), _TARGETS_AT_ONCE))
+        groups = np.split(self._offers, range(_OFFERS_AT_ONCE, len(self._offers), _OFFERS_AT_ONCE))
+        self._offered = workers.local.map(_Chooser._offer, self, groups)
 
     def choose(self, targets: Integers) -> Terms:
         forced = np.array([] if self._forced is None else self._forced[: MOST_TERMS - 2], np.int64)
@@ -141,15 +143,14 @@ class _Chooser:
             terms[active, size], slopes = rivals[taken, best], _slopes(grams[..., taken, best])
         return terms
 
-    def _offer(self, start: int) -> None:
-        """Each offer's series, centred and of length one."""
-        some = slice(start, start + _TARGETS_AT_ONCE)
-        for offers, offered in zip(self._offers[:, some], self._offered[:, some], strict=True):
-            series = self._screened.sources(offers["source"], offers["lag"][0])
-            series = centred(
-                np.square(series.clip(-1e6, 1e6)) if offers["shape"][0] == Shape.SQUARE else series
-            )
-            np.divide(series, np.maximum(np.sqrt(np.vecdot(series, series)), 1e-15)[:, None], out=offered)
+    def _offer(self, offers: Terms) -> tuple[Panels, Values]:
+        """Their series, and what gives each a length of one."""
+        series = np.empty((len(offers), self._screened.rows), np.float32)
+        for lag in np.unique(offers["lag"]).tolist():
+            series[offers["lag"] == lag] = self._screened.sources(offers["source"][offers["lag"] == lag], lag)
+        series[offers["shape"] == Shape.SQUARE] **= 2
+        series = _rounded(series)
+        return Panels(series.astype(np.int8).T), 1 / np.sqrt(np.maximum(np.vecdot(series, series), 1))
 
     def _knots(self, sources: Integers) -> Floats:
         distinct, places = np.unique(sources, return_inverse=True)
@@ -157,11 +158,15 @@ class _Chooser:
 
     def _nominees(self, targets: Integers, terms: Terms, slopes: Floats) -> Terms:
         """Target x nominee: the offers most like its residual, and the factors."""
-        left, offers = centred(self._screened.residuals(targets, terms, slopes)), self._offers
-        likeness = left @ self._offered.reshape(offers.size, -1).T
-        np.abs(likeness, out=likeness)
-        jobs, places = np.nonzero(offers["source"][0] == targets[:, None])
-        likeness.reshape(len(targets), *offers.shape)[jobs, :, places] = -1
+        left = Panels(_rounded(self._screened.residuals(targets, terms, slopes)).astype(np.int8).T)
+        offers, likeness = self._offers, np.empty((len(targets), len(self._offers)), np.float32)
+        for start, (offered, scales) in zip(count(0, _OFFERS_AT_ONCE), self._offered):
+            sums = np.abs(left.times(offered)).astype(np.float32)
+            np.multiply(sums, scales, out=likeness[:, start : start + _OFFERS_AT_ONCE])
+        # Each shape has the same sources.
+        by_shape = likeness.reshape(len(targets), -1, len(self._usable))
+        jobs = np.flatnonzero(np.isin(targets, self._usable))
+        by_shape[jobs, :, np.searchsorted(self._usable, targets[jobs])] = -1
         best = np.empty((len(targets), min(_NOMINEES, offers.size)), np.int64)
         for place in range(best.shape[1]):
             best[:, place] = likeness.argmax(axis=1)
@@ -169,7 +174,7 @@ class _Chooser:
         factors = np.tile(self._factors, (len(targets), 1))
         loadings = self._tested.factors.loadings
         factors["own"] = loadings[factors["source"] - self._tested.columns, targets[:, None]]
-        return np.hstack([offers.ravel()[np.sort(best)], factors])
+        return np.hstack([offers[np.sort(best)], factors])
 
     def _earned(
         self, targets: Integers, terms: Terms, slopes: Floats, rivals: Terms, gains: Floats, counts: Floats
@@ -181,6 +186,13 @@ class _Chooser:
             independent = counts * np.minimum(self._all_rows / self._tested.rows / ratios, 1)
         tried = np.where(rivals["source"] >= self._tested.columns, 1, self._offers.size + len(self._factors))
         return np.asarray(is_sure | (independent * gains / 2 > np.log(tried) + _SPARE_NATS))
+
+
+def _rounded(series: Values) -> Values:
+    """Centred, and scaled to whole numbers that fill a byte. That is fine enough to nominate by."""
+    series = centred(series)
+    series *= 127 / np.maximum(np.abs(series).max(axis=1, keepdims=True), 1e-15)
+    return np.asarray(np.rint(series, out=series))
 
 
 def _slopes(grams: Floats) -> Floats:

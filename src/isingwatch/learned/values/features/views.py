@@ -11,6 +11,7 @@ from isingwatch.core.arrays import Flags, Floats, Integers, Values
 from isingwatch.core.workers import HERE, Workers
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.cycle import fit_cycle
+from isingwatch.learned.values.features.factor_fit import fit_factors
 from isingwatch.learned.values.features.factors import Factors
 from isingwatch.learned.values.features.past import REACH
 from isingwatch.learned.values.features.past_fit import fit_past, returning, spacings
@@ -189,7 +190,7 @@ class Predictor:
         self, values: Values, wild: Flags, targets: Flags, related: Integers | None, workers: Workers
     ) -> tuple[Regression, Values]:
         clean = robust.without(values, wild) if targets.any() else values
-        factors = Factors.of(clean) if targets.any() else Factors.none(len(targets))
+        factors = fit_factors(clean, workers) if targets.any() else Factors.none(len(targets))
         sources = np.append(~self.roles.given, np.ones(len(factors), np.bool_))
         return fit_regression(
             clean, values, factors, Choice(targets, sources, self.lags, related=related), workers

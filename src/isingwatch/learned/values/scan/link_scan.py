@@ -10,7 +10,7 @@ from isingwatch.learned.values.laws import limits
 from isingwatch.learned.values.laws.limits import Kin, Reach
 from isingwatch.learned.values.laws.rehearsal import Rehearsal
 from isingwatch.learned.values.scan import pairs as kernels
-from isingwatch.stats.correlation import correlations
+from isingwatch.stats.correlation import byte_correlations
 
 _PAIRS_IN_SAMPLE = 96
 _MOST_TARGETS_IN_SHORT_BLOCKS = 128
@@ -25,7 +25,8 @@ def influences(baseline: Values, lefts: Integers, rights: Integers) -> Floats:
 
 
 def score_correlations(left: Values, right: Values) -> tuple[Floats, Floats]:
-    return correlations(left, right, (left != MISSING, right != MISSING))
+    """Left column x right column, and the rows behind each."""
+    return byte_correlations(left, right, MISSING)
 
 
 class LinkLaw:
