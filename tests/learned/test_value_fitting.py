@@ -12,10 +12,12 @@ from isingwatch.core.workers import HERE, Workers
 from isingwatch.learned.values.features import least_squares, robust
 from isingwatch.learned.values.features.cycle import fit_cycle
 from isingwatch.learned.values.features.design import Design
+from isingwatch.learned.values.features.factor_fit import factored, fit_factors
 from isingwatch.learned.values.features.factors import Factors
 from isingwatch.learned.values.features.past_fit import fit_past
 from isingwatch.learned.values.features.regression import TERM, Shape
 from isingwatch.learned.values.laws.rehearsal import Rehearsal
+from isingwatch.stats.correlation import byte_correlations, correlations
 
 
 def gapped(rng, table, share):
@@ -140,3 +142,26 @@ def test_a_rehearsal_is_plain_statistics():
             ],
             rtol=1e-4,
         )
+
+
+@pytest.mark.parametrize(("rows", "missing"), [(0, 0), (301, 0), (301, 0.01), (300, 0.4), (2**17 + 9, 0.1)])
+def test_correlations_of_bytes_are_those_of_numbers(rows, missing):
+    rng, columns = np.random.default_rng(0), 3 if rows > 1000 else 21
+    table = gapped(
+        rng, np.rint(60 * rng.uniform(-1, 1, (rows, 2 * columns)) + rng.uniform(-60, 60, (rows, 1))), missing
+    )
+    sides = np.hsplit(table.astype(float), [columns - 1])
+    found = byte_correlations(*(np.nan_to_num(side, nan=-128).astype(np.int8) for side in sides), -128)
+    np.testing.assert_allclose(found, correlations(*sides), atol=1e-12)
+
+
+def test_the_scores_of_a_baselines_factors_are_those_of_later_rows():
+    rng = np.random.default_rng(0)
+    table = gapped(rng, rng.standard_normal((400, 12)) + rng.standard_normal((400, 1)), 0.02) / 2**0.5
+    factors = fit_factors(table)
+    table[::50, 3] = 40
+    scores, taken = factored(table, factors, HERE)
+    expected = np.hsplit(factors.sources(table.astype(float)), [12, 13])
+    np.testing.assert_allclose(scores, expected[1], atol=1e-4)
+    np.testing.assert_allclose(taken[table == table], expected[2][table == table], atol=1e-4)
+    assert np.abs(taken[::50, 3]).max() < 4

@@ -43,7 +43,9 @@ def byte_correlations(left: Values, right: Values, missing: int) -> tuple[Floats
     """As `correlations`, for tables of bytes in which one number stands for a missing cell."""
     starts = range(0, max(len(left), 1), MOST_ROWS)
     stretches = (_byte_sums(left[at : at + MOST_ROWS], right[at : at + MOST_ROWS], missing) for at in starts)
-    counts, products, *moments = (reduce(partial(np.add, dtype=float), each) for each in zip(*stretches, strict=True))
+    counts, products, *moments = (
+        reduce(partial(np.add, dtype=float), each) for each in zip(*stretches, strict=True)
+    )
     found = pearson(counts, products, moments[::2], moments[1::2])
     return found, np.broadcast_to(counts, found.shape)
 
@@ -67,7 +69,10 @@ def _beside(tables: list[Values], gaps: Flags) -> list[Values]:
     if not len(rows := np.flatnonzero(gaps.any(axis=1))):
         return totals
     columns = np.flatnonzero(gaps.any(axis=0))
-    holes, totals = Panels(gaps[rows].take(columns, axis=1)), [own.repeat(gaps.shape[1], axis=1) for own in totals]
+    holes, totals = (
+        Panels(gaps[rows].take(columns, axis=1)),
+        [own.repeat(gaps.shape[1], axis=1) for own in totals],
+    )
     for table, own in zip(tables, totals, strict=True):
         own[:, columns] -= Panels(table[rows]).times(holes)
     return totals

@@ -1,7 +1,7 @@
 """Everything that is learned of the numeric columns from one baseline."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypedDict
 
 import numpy as np
@@ -55,6 +55,8 @@ def lags_for(settings: Settings, columns: int) -> int:
 
 
 class ValueModel:
+    link_law: LinkLaw
+
     def __init__(self, baseline: ValueBaseline, settings: Settings, workers: Workers = HERE) -> None:
         self.saved, self.columns = baseline, baseline["columns"]
         self.nodes = Nodes(baseline["columns"], baseline["codes"])
@@ -66,9 +68,8 @@ class ValueModel:
         kinds: list[Callable[[Predictor], Family]] = [Sizes, RelativeSizes, Tightness, Restlessness]
         if settings.shifts:
             kinds = [Levels, Peaks, Jumps, *kinds, Surges]
-        self.families: list[Family] = [
-            family for kind in kinds * (settings.look_for == "any") if len(family := kind(predictor))
-        ]
+        made = workers.local.map(lambda _, kind: kind(predictor), None, kinds * (settings.look_for == "any"))
+        self.families: list[Family] = [family for family in made if len(family)]
         self.links = Links(predictor, self.columns, settings.look_for)
         # Surges have their share on top: plain rows never come near their least limit.
         total = sum(family.share for family in self.families if not isinstance(family, Surges)) + SHARES.sum()
@@ -80,17 +81,19 @@ class ValueModel:
         spans, past = predictor.spans, predictor.past
         is_unsettled = (past.roams & roles.watched).any() | (past.remembers & (2 * spans < len(raw)))
         drift = _DRIFT * np.minimum(_SETTLED / spans, 1) ** 1.5 * is_unsettled
-        for family in self.families:
+
+        def calibrate(family: Family) -> None:
             own = np.where(family.columns < 0, np.median(drift), drift[family.columns])
             family.calibrate(predictor, budget, settings.smallest_change, own)
             family.limits[(family.columns >= 0) & predictor.lacks_cycle[family.columns]] = np.inf
-        self.link_law = LinkLaw(
-            self.links,
-            predictor.through(self.links.scores, self.links.reach),
-            budget,
-            SHARES.sum(),
-            settings.smallest_change,
-        )
+
+        def learn_links() -> None:
+            scores = predictor.through(self.links.scores, self.links.reach)
+            self.link_law = LinkLaw(self.links, scores, budget, SHARES.sum(), settings.smallest_change)
+
+        # The longest first, so that the threads end together.
+        tasks = [partial(calibrate, family) for family in sorted(self.families, key=len, reverse=True)]
+        workers.local.map(lambda _, task: task(), None, [*tasks, learn_links])
         self._without: dict[Family, tuple[bytes, Floats, Floats]] = {}
         self.threshold = float(np.median(self.link_law.scores[0]) ** 2 / 2)
         """In nats: that of a link, on whose scale all statistics are shown."""

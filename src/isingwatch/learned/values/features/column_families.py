@@ -5,13 +5,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from isingwatch.core.arrays import Floats
+from isingwatch.core.arrays import Floats, Values
+from isingwatch.core.workers import HERE
 from isingwatch.learned.findings import LEVEL_PER_CORRELATION, Aspect
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.family import (
     CAUTION,
     CLIP,
-    FARTHEST,
     FEWEST_IN_A_NETWORK,
     RUN,
     WILD_CELLS,
@@ -19,7 +19,7 @@ from isingwatch.learned.values.features.family import (
     cells_of,
     runs_of,
 )
-from isingwatch.learned.values.features.views import MEAN_ROOT, Predictor, View
+from isingwatch.learned.values.features.views import FARTHEST, MEAN_ROOT, Predictor, View, log_sizes
 from isingwatch.learned.values.features.windows import NODE_WINDOWS, Budget
 from isingwatch.learned.values.laws import limits as laws
 from isingwatch.learned.values.laws.rehearsal import Rehearsal
@@ -84,15 +84,14 @@ class Peaks(Levels):
         self.means, self.limits = np.zeros(len(self)), np.full((len(self), 2, len(self.scores)), np.inf)
         self.limits[:, :, 0] = self._limits(predictor.baseline, min_change, budget.beyond)[:, None]
 
-    def _limits(self, baseline: Floats, min_change: float, beyond: float) -> Floats:
+    def _limits(self, baseline: Values, min_change: float, beyond: float) -> Floats:
         limits, lengths = np.empty(len(self)), np.array([RUN])
         for view in np.unique(self.views):
             cells = cells_of(baseline, view, self.columns[self.views == view])
             rehearsal, reach = Rehearsal.of(cells.clip(-CLIP, CLIP), lengths), laws.Reach(beyond, np.ones(1))
             slow = laws.normal(rehearsal, lengths, self.scores[:1], reach)[:, 0]
-            far = laws.far(reduce(np.minimum, runs_of(np.abs(cells))), self.scores[0] ** 2 / 2)
-            # Where most cells are zero, three far ones in a row come by chance.
-            single = np.nan_to_num(robust.quantiles(np.abs(cells), [0.995])[0])
+            tails, single = HERE.across(_far_cells, cells)
+            far = laws.far(tails, self.scores[0] ** 2 / 2)
             limits[self.views == view] = np.max(
                 [
                     _PEAK_OVER_NORMAL * slow,
@@ -101,6 +100,15 @@ class Peaks(Levels):
                 axis=0,
             )
         return np.maximum(limits, LEVEL_PER_CORRELATION * min_change)
+
+
+def _far_cells(cells: Values) -> tuple[Floats, Floats]:
+    """The tails of their runs. Also a high quantile: where most cells are zero, three far ones come by
+    chance."""
+    sizes = np.abs(robust.by_column(cells))
+    return laws.tails_of(reduce(np.minimum, runs_of(sizes))), np.nan_to_num(
+        robust.quantiles(sizes, [0.995])[0]
+    )
 
 
 class Jumps(Peaks):
@@ -121,12 +129,16 @@ class Jumps(Peaks):
         surprises = np.abs(views[1 : len(views) + 1 - RUN, View.INNOVATION, self.columns])
         return [np.clip(run - cells[:-RUN], -surprises, surprises) for run in runs_of(cells[1:])]
 
-    def _limits(self, baseline: Floats, min_change: float, beyond: float) -> Floats:
-        moves = np.abs(np.diff(robust.without_spikes(baseline[:, View.VALUE, self.columns]), axis=0))
-        steps = np.minimum(moves * self._steps, np.abs(baseline[1:, View.INNOVATION, self.columns]))
-        return np.maximum(laws.far_steps(steps, self.scores[0] ** 2 / 2), _LEAST_JUMP) * (
-            1 + CAUTION * beyond
-        )
+    def _limits(self, baseline: Values, min_change: float, beyond: float) -> Floats:
+        def steps(values: Values, innovations: Values, usual: Floats) -> list[Floats]:
+            moves = np.abs(np.diff(robust.without_spikes(robust.by_column(values)), axis=0))
+            moves *= usual.astype(np.float32)
+            return [laws.tails_of(np.minimum(moves, np.abs(robust.by_column(innovations[1:]))))]
+
+        cells = (cells_of(baseline, view, self.columns) for view in (View.VALUE, View.INNOVATION))
+        [tails] = HERE.across(steps, *cells, self._steps)
+        far = laws.far_steps(tails, self.scores[0] ** 2 / 2)
+        return np.maximum(far, _LEAST_JUMP) * (1 + CAUTION * beyond)
 
 
 class Sizes(Family):
@@ -154,7 +166,7 @@ class RelativeSizes(Sizes):
 
     def __init__(self, predictor: Predictor) -> None:
         watched = np.flatnonzero(predictor.roles.watched)
-        sizes = np.log1p(robust.sample(predictor.baseline[:, View.RESIDUAL])[:, watched] ** 2)
+        sizes = log_sizes(robust.sample(predictor.baseline[:, View.RESIDUAL]).take(watched, axis=1))
         halves = (robust.means(half.T) for half in np.array_split(sizes, 2, axis=1))
         is_shared = len(watched) > FEWEST_IN_A_NETWORK + 1 and correlation(*halves)[0] > _SHARED
         self.columns = watched[: len(watched) * is_shared]

@@ -8,11 +8,10 @@ from isingwatch.core.arrays import Floats, Integers, Values
 from isingwatch.core.compiling import lean_kernel, part
 from isingwatch.core.workers import Workers
 from isingwatch.learned.values.features import robust
-from isingwatch.learned.values.features.factors import Factors
 from isingwatch.learned.values.features.factor_fit import factored
+from isingwatch.learned.values.features.factors import Factors
 from isingwatch.learned.values.features.least_squares import FOLDS, ROWS_AT_ONCE, add_products, fold_edges
 from isingwatch.learned.values.features.regression import Terms, shaped
-
 
 Series = tuple[Values, Values, Values, Integers]
 """The columns, the factors, and the columns as the factors took them, each as series x row. Then where in a
@@ -69,7 +68,10 @@ class Design:
     def residuals(self, targets: Integers, terms: Terms, slopes: Floats) -> Values:
         """Target x row. `slopes` is term x fold x target, or the same for all folds."""
         left, shape = np.empty((len(targets), self.rows), np.float32), (len(slopes), FOLDS, len(targets))
-        by_fold, design = np.array(np.broadcast_to(slopes, shape), order="C"), np.empty((len(slopes) + 1, ROWS_AT_ONCE))
+        by_fold, design = (
+            np.array(np.broadcast_to(slopes, shape), order="C"),
+            np.empty((len(slopes) + 1, ROWS_AT_ONCE)),
+        )
         _residuals(self._series, targets, np.ascontiguousarray(terms), self.edges, by_fold, design, left)
         return left.clip(-robust.LARGEST, robust.LARGEST, out=left)
 
@@ -99,7 +101,13 @@ def _grams(
 
 @lean_kernel
 def _residuals(
-    series: Series, targets: Integers, terms: Terms, edges: Integers, slopes: Floats, design: Floats, residuals: Values
+    series: Series,
+    targets: Integers,
+    terms: Terms,
+    edges: Integers,
+    slopes: Floats,
+    design: Floats,
+    residuals: Values,
 ) -> None:
     for job in range(len(targets)):
         for fold in range(FOLDS):
@@ -123,7 +131,13 @@ def _lay_out(series: Series, target: int, terms: Terms, start: int, rows: int, d
         design[0, row], design[1, row], gaps = 1.0, value, gaps | (value != value)
     for place in range(len(terms)):
         term = terms[place]
-        source, then, own, shape, knot = term.source, np.uint64(starts[term.lag] + start), term.own, term.shape, term.knot
+        source, then, own, shape, knot = (
+            term.source,
+            np.uint64(starts[term.lag] + start),
+            term.own,
+            term.shape,
+            term.knot,
+        )
         cells, source = (table, source) if source < len(table) else (scores, source - len(table))
         for row in range(np.uint64(rows)):
             value = cells[source, then + row] - own * taken[target, now + row]

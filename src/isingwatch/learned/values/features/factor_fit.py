@@ -19,7 +19,10 @@ _CELLS_AT_ONCE = 2**17
 
 def fit_factors(values: Values, workers: Workers = HERE) -> Factors:
     """For centred columns of like sizes."""
-    values, columns = robust.by_column(values[:: len(values) // _ROWS_TO_FIT + 1], np.float32), values.shape[1]
+    values, columns = (
+        robust.by_column(values[:: len(values) // _ROWS_TO_FIT + 1], np.float32),
+        values.shape[1],
+    )
     rows = filled(values)
     axes = principal_axes(rows.clip(-_LARGEST_SCORE, _LARGEST_SCORE, out=rows), columns, 1.0, _MOST_FACTORS).T
     loadings = np.ascontiguousarray(axes[1 / (axes**4).sum(axis=1) >= _FEWEST_MEMBERS])
@@ -27,7 +30,9 @@ def fit_factors(values: Values, workers: Workers = HERE) -> Factors:
         return Factors.none(columns)
     scores = factored(values, Factors(loadings, np.full(columns, np.inf)), workers)[0]
     [wild] = workers.local.across(
-        lambda block, own: [robust.wild_limits(block - (own.T @ scores.T).T)], values, loadings.astype(np.float32)
+        lambda block, own: [robust.wild_limits(block - (own.T @ scores.T).T)],
+        values,
+        loadings.astype(np.float32),
     )
     return Factors(loadings, wild)
 
@@ -35,7 +40,10 @@ def fit_factors(values: Values, workers: Workers = HERE) -> Factors:
 def factored(table: Values, factors: Factors, workers: Workers) -> tuple[Values, Values]:
     """Row x factor, and the table as the factors took it: the same one, unless they left out a wild cell."""
     columns, scores = table.shape[1], np.empty((len(table), len(factors)), np.float32, "F")
-    step, loadings, wild = max(_CELLS_AT_ONCE // columns, 64), *(each.astype(np.float32) for each in (factors.loadings, factors.wild))
+    step, loadings, wild = (
+        max(_CELLS_AT_ONCE // columns, 64),
+        *(each.astype(np.float32) for each in (factors.loadings, factors.wild)),
+    )
 
     def score(factors: Factors, start: int) -> tuple[Integers, Integers, Values]:
         series = table[start : start + step].T

@@ -6,8 +6,6 @@ import numpy as np
 
 from isingwatch.core.arrays import Floats
 from isingwatch.core.compiling import inner_product, kernel
-from isingwatch.learned.values.features import robust
-from isingwatch.stats.axes import principal_axes
 
 _MOST_LOST = 0.3
 """A factor is missing on a row that lacks more than this share of it."""

@@ -14,7 +14,6 @@ from isingwatch.learned.values.features.column_families import Jumps, Peaks
 from isingwatch.learned.values.features.family import (
     CAUTION,
     CLIP,
-    FARTHEST,
     FEWEST_IN_A_NETWORK,
     RUN,
     WILD_CELLS,
@@ -22,7 +21,7 @@ from isingwatch.learned.values.features.family import (
     cells_of,
     runs_of,
 )
-from isingwatch.learned.values.features.views import Predictor, View
+from isingwatch.learned.values.features.views import FARTHEST, Predictor, View
 from isingwatch.learned.values.features.windows import NODE_WINDOWS, Budget
 
 _FAR = 6.0
@@ -49,7 +48,7 @@ class _OfAll(Family):
         self._members = members & predictor.roles.watched
         self.views = np.flatnonzero(self._members.sum(axis=1) >= FEWEST_IN_A_NETWORK)
         self.columns = np.full(len(self.views), -1)
-        counts = np.count_nonzero((predictor.baseline == predictor.baseline) & self._members, axis=2)
+        counts = predictor.counts(self._members)
         self._fewest = np.maximum(_ENOUGH_PRESENT * np.quantile(counts, 0.75, axis=0), 2)
         usual = predictor.through(self._measure)
         self._centres = robust.means(usual)
@@ -90,7 +89,7 @@ class Restlessness(_OfAll):
     share, per_correlation, is_near_normal = 0.12, 0.7, True
 
     def __init__(self, predictor: Predictor) -> None:
-        self._usual = robust.means(np.log1p(np.minimum(robust.sample(predictor.baseline) ** 2, FARTHEST**2)))
+        self._usual = predictor.log_sizes
         members = np.zeros_like(predictor.is_new)
         members[View.INNOVATION], members[View.RESIDUAL] = True, predictor.residual.predicts
         super().__init__(predictor, members)
@@ -137,7 +136,7 @@ class Surges(Family):
         self.scores = budget.scores(NODE_WINDOWS, self.share, len(self))
         self.means, self.limits = np.zeros(len(self)), np.full((len(self), 2, len(self.scores)), np.inf)
         # Whatever the law, a row is worse than all of the baseline's once in as many rows as that has.
-        rows = max(int((~np.isnan(predictor.baseline[:, View.INNOVATION]).all(axis=1)).sum()), 1)
+        rows = max(int(np.count_nonzero(predictor.counts()[:, View.INNOVATION])), 1)
         rarer = np.maximum(budget.surprise(self.share, len(self)) - np.log(rows), _LEAST_RARER)
         found = predictor.through(self.of, RUN).max(axis=0) * np.exp(rarer / _TAIL_OF_SURGES)
         self.limits[:, 1, 0] = np.maximum(found * (1 + 2 * CAUTION * budget.beyond), _LEAST_SURGE)

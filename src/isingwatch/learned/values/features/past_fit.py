@@ -54,7 +54,11 @@ class _Orders:
         self.gaps, self.edges = spacings(clean), least_squares.fold_edges(len(clean))
         self.by_fold = np.empty((_SIZE, _SIZE, least_squares.FOLDS, len(adrift)))
         """Of a constant, the last reading, each further mean less the last reading, and the next step."""
-        room = np.zeros((4, REACH + len(clean) + 1)), np.zeros((_SIZE, ROWS_AT_ONCE)), np.zeros((_SIZE, _SIZE))
+        room = (
+            np.zeros((4, REACH + len(clean) + 1)),
+            np.zeros((_SIZE, ROWS_AT_ONCE)),
+            np.zeros((_SIZE, _SIZE)),
+        )
         _grams(robust.by_column(clean, np.float32).T, self.gaps, self.edges, room, self.by_fold)
         grams, columns = self.by_fold.sum(axis=2), np.arange(len(adrift))
         counts, orders = grams[0, 0], np.arange(len(_EDGES))[:, None]
@@ -141,7 +145,9 @@ def _trimmed(weights: Floats) -> Floats:
 
 
 @lean_kernel
-def _grams(series: Values, gaps: Integers, edges: Integers, room: tuple[Floats, Floats, Floats], grams: Floats) -> None:
+def _grams(
+    series: Values, gaps: Integers, edges: Integers, room: tuple[Floats, Floats, Floats], grams: Floats
+) -> None:
     """Over the readings whose last two predecessors are there. Earlier gaps are closed."""
     readings, design, products = room
     for column in range(len(series)):

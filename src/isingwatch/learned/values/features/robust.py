@@ -20,7 +20,7 @@ _WILD = 3.0
 """A wild cell is this many times as far out as all but 2% of the cells: 7 spreads, if they are normal."""
 _HUBER_CLIP, _HUBER_VARIANCE = 3.0, 0.995
 _LEAST_SHARE_OF_RMS = 0.3
-_SPELL, _LARGEST_SQUARE = 16, 12.0
+_SPELL, _LARGEST_IN_A_SPELL = 16, 12**0.5
 
 
 def by_column(values: Values, dtype: type | None = None) -> Values:
@@ -39,8 +39,12 @@ def counts(values: Values) -> Integers:
 
 def quantiles(values: Values, shares: list[float]) -> Floats:
     """Shares x columns, and NaN for an empty column. Much quicker than `nanquantile`."""
-    [found] = HERE.across(lambda block: [_quantiles(block.T, counts(block), shares)], values)
-    return found.astype(float)
+
+    def of(block: Values) -> list[Values]:
+        block = by_column(block)
+        return [_quantiles(block.T, counts(block), shares)]
+
+    return HERE.across(of, values)[0].astype(float)
 
 
 def _quantiles(series: Values, counts: Integers, shares: list[float]) -> Values:
@@ -68,10 +72,12 @@ def _scattered(rows: int) -> Integers:
 
 def means(values: Values) -> Floats:
     """Zero for an empty column."""
-    totals = np.add.reduce(values, dtype=float)
+    # Along a contiguous column the sum is pairwise, and so good enough in its own precision.
+    kind = None if values.flags.f_contiguous and values.dtype == np.float32 else float
+    totals = np.add.reduce(values, dtype=kind).astype(float)
     if not np.isnan(totals).any():
         return np.asarray(totals / max(len(values), 1))
-    return np.asarray(np.add.reduce(filled(values), dtype=float) / np.maximum(counts(values).T, 1))
+    return np.asarray(np.add.reduce(filled(values), dtype=kind) / np.maximum(counts(values).T, 1))
 
 
 def without(values: Values, cells: Flags) -> Values:
@@ -164,16 +170,20 @@ def _spreads(series: Values, seen: Integers) -> tuple[Values, Values]:
     return np.sqrt(variances), np.sqrt(usual)
 
 
-def unevenness(scores: Values) -> Floats:
-    """For columns in spreads: how much the mean squares of spells of rows surely vary, over normal ones'."""
-    found, error = HERE.across(_spells, scores)
-    # One column's figure is rough, and that of them all is less so.
+def spells(scores: Values) -> Floats:
+    """For columns in spreads: how much the mean squares of spells of rows vary, over normal ones'; and that
+    figure's error."""
+    squares, seen = (
+        np.square(scores.clip(-_LARGEST_IN_A_SPELL, _LARGEST_IN_A_SPELL)),
+        np.maximum(counts(scores), 1),
+    )
+    series = filled(squares / np.maximum(means(squares), 1e-9).astype(scores.dtype) - 1).T
+    sums = series[:, len(scores) % _SPELL :].reshape(len(series), -1, _SPELL) @ np.ones(_SPELL, scores.dtype)
+    return np.sqrt([np.vecdot(sums, sums) / seen / 2, _SPELL / seen])
+
+
+def unevenness(spells: Floats) -> Floats:
+    """How much they surely vary. One column's figure is rough, and that of them all is less so."""
+    found, error = spells
     shared = np.median(found) - 1.5 * error / np.sqrt(len(found))
     return np.asarray(np.maximum(found - 2.5 * error, shared).clip(1))
-
-
-def _spells(scores: Values) -> tuple[Floats, Floats]:
-    squares, seen = np.square(scores).clip(0, _LARGEST_SQUARE), np.maximum(counts(scores), 1)
-    squares = filled(squares / np.maximum(means(squares), 1e-9).astype(scores.dtype) - 1)
-    spells = squares[len(squares) % _SPELL :].reshape(-1, _SPELL, squares.shape[1]).sum(axis=1)
-    return np.sqrt((spells**2).sum(axis=0) / seen / 2), np.sqrt(_SPELL / seen)

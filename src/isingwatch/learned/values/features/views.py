@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -25,6 +25,8 @@ MEAN_ROOT = 0.822
 """Of the size of a standard normal value."""
 _COINTEGRATED, _PER_REGRESSOR = 3.4, 0.6
 """Near the 1% points of Engle and Granger's test."""
+FARTHEST = 1e4
+"""In spreads: the most that any cell counts for."""
 _OUTER = 0.05
 _TIGHT = 0.15
 """Of its spread: the most that the others may leave of a walk, if it is to be held to them."""
@@ -109,16 +111,14 @@ class Predictor:
     def _lay_out(self, tables: list[Values], workers: Workers) -> None:
         """Centre and scale these views."""
         differs = np.stack([self.balance.predicts, self.past.remembers, self.residual.predicts])
-        offsets, spreads = workers.across(_measure, differs, self.innovation_units, *tables)
-        self.offsets, self.spreads = (
-            np.ascontiguousarray(offsets),
-            np.array(spreads.clip(_LEAST_SPREAD), order="C"),
-        )
-        self.spreads[View.INNOVATION :] = self.spreads[View.INNOVATION :].clip(
-            _LEAST_SPREAD / self.innovation_units
-        )
-        self.baseline: Values = np.empty((len(tables[0]), *offsets.shape), np.float32)
+        *figures, spells = workers.across(_measure, differs, self.innovation_units, *tables)
+        self.offsets, self.spreads, self.log_sizes = (np.ascontiguousarray(each) for each in figures)
+        """View x column. The last is the mean of `log(1 + x**2)`, in spreads."""
+        self.unevenness = robust.unevenness(spells)
+        """For each column: how much its innovations' size varies from spell to spell, over that of noise."""
+        self.baseline: Values = np.empty((len(tables[0]), *self.offsets.shape), np.float32)
         """Row x view x column, in spreads. Each row is predicted by a fit to others."""
+        self._present = np.empty((*self.baseline.shape[:2], -(-len(self.units) // 8)), np.uint8)
         offsets, spreads = self.offsets.astype(np.float32), self.spreads.astype(np.float32)
 
         def fill(_: None, rows: slice) -> None:
@@ -128,17 +128,25 @@ class Predictor:
             views -= offsets
             views /= spreads
             views.clip(-robust.LARGEST, robust.LARGEST, out=views)
+            self._present[rows] = np.packbits(views == views, axis=2)
 
         workers.map(fill, None, self._stretches(0))
 
+    def counts(self, members: Flags | bool = True) -> Integers:
+        """Row x view: how many cells of the baseline are there, among these view x column."""
+        wanted = np.packbits(np.broadcast_to(members, self.offsets.shape), axis=1)
+        return np.asarray(np.bitwise_count(self._present & wanted).sum(axis=2, dtype=np.int64))
+
     def through(self, function: Callable[[Floats], Values], lead: int = 0) -> Values:
-        """`function(baseline)`, a few rows at a time and in double precision. It has none for the first
-        `lead`."""
+        """`function(baseline)`, which has no row for the first `lead`.
+
+        It is given a few rows at a time in double precision, and its figures are kept in single.
+        """
         found = None
         for rows in self._stretches(lead):
             some = function(self.baseline[rows].astype(float))
             if found is None:
-                kind = np.float32 if some.dtype == float and some.shape[1] > len(View) else some.dtype
+                kind = np.float32 if some.dtype == float else some.dtype
                 found = np.empty((len(self.baseline) - lead, *some.shape[1:]), kind)
             found[rows.start : rows.start + len(some)] = some
         assert found is not None
@@ -149,11 +157,6 @@ class Predictor:
         return [
             slice(start, start + step + lead) for start in range(0, max(len(self.baseline) - lead, 1), step)
         ]
-
-    @cached_property
-    def unevenness(self) -> Floats:
-        """For each column: how much its innovations' size varies from spell to spell, over that of noise."""
-        return robust.unevenness(self.baseline[:, View.INNOVATION])
 
     def quantities(self, raw: Floats) -> Floats:
         """Of the rows after the first `REACH`."""
@@ -243,22 +246,30 @@ def _scale_innovations(innovations: Values, is_paced: Flags) -> tuple[Floats, Fl
 
 
 def _measure(differs: Flags, innovation_units: Floats, *tables: Values) -> list[Floats]:
-    """(Centre, spread) x view x column. `differs` says where a later view is not just the one that it comes
-    from."""
-    found = np.empty((2, len(View), len(innovation_units)))
+    """The centres, spreads and log sizes, each view x column, and the innovations' spells.
 
-    def measure(view: View, columns: Flags | slice) -> None:
-        if (cells := robust.sample(tables[view].T[columns].T)).size:
-            centres = robust.centres(cells)
-            found[:, view, columns] = centres, robust.spreads(cells - centres.astype(np.float32))
+    `differs` says where each later view is not just the one that it comes from.
+    """
+    found = np.zeros((3, len(View), len(innovation_units)))
+    origins = View.VALUE, View.VALUE, View.VALUE, View.INNOVATION
+    for view, own, origin in zip(View, [slice(None), *differs], origins, strict=True):
+        found[:, view] = found[:, origin]
+        if view == View.INNOVATION:
+            found[:2, view] /= innovation_units
+        if (cells := robust.sample(tables[view].T[own].T)).size:
+            centres = found[0, view, own] = robust.centres(cells)
+            cells = cells - centres.astype(np.float32)
+            found[1, view, own] = robust.spreads(cells)
+        least = _LEAST_SPREAD / np.minimum(innovation_units, 1) if view >= View.INNOVATION else _LEAST_SPREAD
+        found[1, view] = np.maximum(found[1, view], least)
+        if cells.size:
+            found[2, view, own] = robust.means(log_sizes(cells / found[1, view, own].astype(np.float32)))
+    centres, spreads = found[:2, View.INNOVATION].astype(np.float32)
+    return [*found, robust.spells((tables[View.INNOVATION] - centres) / spreads)]
 
-    measure(View.VALUE, slice(None))
-    origins = View.VALUE, View.VALUE, View.INNOVATION
-    for view, own, origin in zip(list(View)[1:], differs, origins, strict=True):
-        found[:, view] = found[:, origin] / (innovation_units if view == View.INNOVATION else 1)
-        if own.any():
-            measure(view, own)
-    return list(found)
+
+def log_sizes(cells: Values) -> Values:
+    return np.asarray(np.log(1 + np.square(cells.clip(-FARTHEST, FARTHEST))))
 
 
 def _pulls(balances: Values, own: Flags) -> list[Floats]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from isingwatch.core.arrays import Floats, Integers
+from isingwatch.core.arrays import Floats, Integers, Values
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.laws.memory import Fit
 from isingwatch.learned.values.laws.rehearsal import Rehearsal
@@ -130,23 +130,27 @@ def skewed(rehearsal: Rehearsal, lengths: Integers, scores: Floats, reach: Reach
     return np.asarray(allowed + _BASELINES_AHEAD * np.maximum(np.outer(trend, [-1, 1]), 0)[:, :, None])
 
 
-def far(runs: Floats, surprise: float) -> Floats:
-    """For each column, the size that `runs` pass with a chance of `exp(-surprise)` a row, by a power law."""
-    worst, slopes, seen = _tails(runs)
+def tails_of(sizes: Values) -> Floats:
+    """For each column: its count of values, a high one and its worst."""
+    return np.vstack([robust.counts(sizes), np.nan_to_num(robust.quantiles(sizes, [0.98, 1]))])
+
+
+def far(tails: Floats, surprise: float) -> Floats:
+    """For each column, the size that is passed with a chance of `exp(-surprise)` a row, by a power law."""
+    worst, slopes, seen = _tails(tails)
     return np.asarray(worst * np.exp(np.minimum(slopes, _STEEPEST_TAIL) * np.maximum(surprise - seen, 1)))
 
 
-def far_steps(steps: Floats, surprise: float) -> Floats:
+def far_steps(tails: Floats, surprise: float) -> Floats:
     """As `far`, for single values with no memory: a normal tail, and a power law for what it leaves."""
-    worst, slopes, seen = _tails(steps)
+    worst, slopes, seen = _tails(tails)
     heavy = np.exp(np.clip(slopes - _SLOPE_OF_NORMAL, 0, _STEEPEST_TAIL) * np.maximum(surprise - seen, 1))
     return np.asarray(_MOST_BEYOND_EXCESS * worst * np.sqrt(np.maximum(surprise / seen, 1)) * heavy)
 
 
-def _tails(sizes: Floats) -> tuple[Floats, Floats, Floats]:
+def _tails(tails: Floats) -> tuple[Floats, Floats, Floats]:
     """For each column: its worst, the slope of its tail (Hill) or of its kin's, and its worst's surprise."""
-    counts = np.maximum(np.count_nonzero(sizes == sizes, axis=0), 100)
-    high, worst = np.nan_to_num(robust.quantiles(sizes, [0.98, 1]))
+    counts, (high, worst) = np.maximum(tails[0], 100), tails[1:]
     slopes = np.log(np.maximum(worst / np.maximum(high, 1), 1)) / np.log(0.02 * counts)
     return np.maximum(worst, 1.5), np.maximum(slopes, np.median(slopes)), np.log(counts)
 

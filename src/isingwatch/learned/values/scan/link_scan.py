@@ -15,6 +15,8 @@ from isingwatch.stats.correlation import byte_correlations
 _PAIRS_IN_SAMPLE = 96
 _MOST_TARGETS_IN_SHORT_BLOCKS = 128
 _SURELY_LINKED = 3.5
+_ROWS_AT_ONCE = 256
+"""Sums over so few scores are exact in single precision."""
 _ROWS_FOR_MEMORY, _CLEAR = 2048, 2.5
 
 
@@ -27,6 +29,21 @@ def influences(baseline: Values, lefts: Integers, rights: Integers) -> Floats:
 def score_correlations(left: Values, right: Values) -> tuple[Floats, Floats]:
     """Left column x right column, and the rows behind each."""
     return byte_correlations(left, right, MISSING)
+
+
+def _moments(scores: Values) -> tuple[Floats, Floats]:
+    """The mean and the spread of each column."""
+    totals = np.zeros((3, scores.shape[1]))
+    for start in range(0, len(scores), _ROWS_AT_ONCE):
+        some = scores[start : start + _ROWS_AT_ONCE]
+        values = (some * (present := some != MISSING)).astype(np.float32)
+        totals += (
+            present.sum(axis=0, dtype=np.int16),
+            np.ones(len(some), np.float32) @ values,
+            np.einsum("ij,ij->j", values, values),
+        )
+    means, squares = totals[1:] / np.maximum(totals[0], 1)
+    return means, np.sqrt(np.maximum(squares - means**2, 0))
 
 
 class LinkLaw:
@@ -47,12 +64,7 @@ class LinkLaw:
         self.scores = np.array(
             [budget.scores(self.windows, *kind) for kind in zip(shares, counts, strict=True)]
         )
-        values, counts = (
-            np.where(baseline == MISSING, 0, baseline).astype(np.int16),
-            np.maximum((baseline != MISSING).sum(axis=0), 1),
-        )
-        self.means = values.sum(axis=0) / counts
-        self.sizes = np.sqrt(np.maximum((values**2).sum(axis=0) / counts - self.means**2, 0))
+        self.means, self.sizes = _moments(baseline)
 
         draws = np.random.default_rng(0).integers(
             [len(links.targets), len(links.columns)], size=(4 * _PAIRS_IN_SAMPLE, 2)
