@@ -58,7 +58,7 @@ class Epoch:
 
     def _coins(self, spins: SignRows, pairs: Integers | None) -> LearnedCoins:
         settings, schedule, nodes = self._context.settings, self._schedule, spins.nodes
-        memory = spins.memory(schedule.origin, schedule.fitted_at)
+        memory = spins.memory(schedule.origin, schedule.fitted_at, self._context.workers)
         held = schedule.fitted_at - schedule.origin
         needed = np.minimum(
             ROWS_PER_UNIT_OF_MEMORY * (memory.squared_ratios - 1), LONGEST_BASELINE // 2
@@ -72,7 +72,12 @@ class Epoch:
         sought = Sought(settings.look_for, settings.shifts, pairs, np.where(slow, -1, nodes.columns), slow)
         usable = self.layout["usable"][nodes.columns] & ~slow & (nodes.codes == 0)
         return LearnedCoins(
-            spins.watched(schedule.origin, schedule.fitted_at), schedule.origin, sought, memory, usable
+            spins.watched(schedule.origin, schedule.fitted_at),
+            schedule.origin,
+            sought,
+            memory,
+            usable,
+            self._context.workers,
         )
 
     def detector_of(self, crossing: Crossing) -> Detector:

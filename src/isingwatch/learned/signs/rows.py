@@ -4,6 +4,7 @@ import numpy as np
 
 from isingwatch.core.arrays import Flags, Integers, Spins
 from isingwatch.core.settings import Settings
+from isingwatch.core.workers import Workers
 from isingwatch.learned.columns.nodes import Nodes
 from isingwatch.learned.history import History
 from isingwatch.learned.signs.features.memory import Memory
@@ -29,10 +30,10 @@ class SignRows:
             self.plain(start - 1, start) if start > self.history.spins.start else None,
         )
 
-    def memory(self, start: int, stop: int) -> Memory:
+    def memory(self, start: int, stop: int, workers: Workers) -> Memory:
         period = self.settings.period_rows
         return Memory.of_spins(
-            self.watched(start, stop), phase_groups(start, stop, period) if period else None
+            self.watched(start, stop), phase_groups(start, stop, period) if period else None, workers
         )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers, Spins
+from isingwatch.core.workers import HERE, Workers
 from isingwatch.learned.signs.features.families import (
     Coincidences,
     FactorSizes,
@@ -43,11 +44,21 @@ class Sought:
 class LearnedCoins:
     """Chosen from the baseline's rows. `spins` here are `moves` where shifts are not wanted."""
 
-    def __init__(self, spins: Spins, first_row: int, sought: Sought, memory: Memory, usable: Flags) -> None:
+    def __init__(
+        self,
+        spins: Spins,
+        first_row: int,
+        sought: Sought,
+        memory: Memory,
+        usable: Flags,
+        workers: Workers = HERE,
+    ) -> None:
         self.sought = sought
         every_pair = sought.pairs is None and sought.shifts
         anything = every_pair and sought.look_for == "any"
-        signals = self.signals = Signals(spins, first_row, memory, usable & anything, with_rare=every_pair)
+        signals = self.signals = Signals(
+            spins, first_row, memory, usable & anything, workers.local, with_rare=every_pair
+        )
         self.families = (
             _all_families(signals, anything) if sought.pairs is None else _listed(signals, sought.pairs)
         )

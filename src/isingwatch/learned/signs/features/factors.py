@@ -12,9 +12,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from isingwatch.core.arrays import Flags, Floats, Integers, Spins
+from isingwatch.core.arrays import Flags, Floats, Integers, Spins, Values
 from isingwatch.core.bits import tally
-from isingwatch.core.compiling import inner_product, kernel
+from isingwatch.core.compiling import inner_product, lean_kernel
+from isingwatch.core.workers import HERE, Workers
 from isingwatch.stats.axes import principal_axes
 
 _FOLD_ROWS = 32
@@ -69,12 +70,15 @@ class Factors:
             self.dead_zones,
             self.size_cuts,
             self.predicted,
+            np.empty((3, spins.shape[1])),
             coins,
         )
         return coins
 
 
-def fit_factors(spins: Spins, first_row: int, usable: Flags, variance_ratio: float) -> Factors | None:
+def fit_factors(
+    spins: Spins, first_row: int, usable: Flags, variance_ratio: float, workers: Workers = HERE
+) -> Factors | None:
     """None where the table is too small for common factors to add anything."""
     first_row += max(0, len(spins) - _ROWS_TO_FIT)
     spins = spins[-_ROWS_TO_FIT:]
@@ -84,19 +88,22 @@ def fit_factors(spins: Spins, first_row: int, usable: Flags, variance_ratio: flo
     if usable.sum() < _FEWEST_NODES:
         return None
     members = np.random.default_rng(0).permutation(np.flatnonzero(usable))
-    cells = _cells_to_use(spins[:, members])
+    cells = _cells_to_use(spins * usable, len(members))
     spins = _thin(spins, first_row, members, cells)
-    present = spins != 0
-    folds = np.where(present.any(axis=1), (first_row + np.arange(len(spins))) // _FOLD_ROWS % 2, 2)
+    folds = np.where(spins.any(axis=1), (first_row + np.arange(len(spins))) // _FOLD_ROWS % 2, 2)
     if np.bincount(folds, minlength=2)[:2].min() < _FEWEST_ROWS_PER_FOLD:
         return None
     scales = usable / np.sqrt(np.clip(1 - means**2, 0.25, 1))
-    by_fold = [spins[folds == fold] - means.astype(np.float32) for fold in (0, 1)]
-    for fold in (0, 1):
-        by_fold[fold] *= present[folds == fold]
-        by_fold[fold] *= scales.astype(np.float32)
 
-    fits = [principal_axes(rows, int(usable.sum()), variance_ratio, _MOST_FACTORS) for rows in by_fold[::-1]]
+    def fit_fold(nodes: int, fold: int) -> tuple[Values, Floats]:
+        own = spins[folds == fold]
+        rows = own - means.astype(np.float32)
+        rows *= own != 0
+        rows *= scales.astype(np.float32)
+        return rows, principal_axes(rows, nodes, variance_ratio, _MOST_FACTORS)
+
+    by_fold, fits = zip(*workers.map(fit_fold, int(usable.sum()), (0, 1)), strict=True)
+    fits = fits[::-1]
     found = min(axes.shape[1] for axes in fits)
     if found:
         loadings = np.stack([axes[:, :found] for axes in fits])
@@ -138,8 +145,8 @@ def _steadily_present(spins: Spins) -> Flags:
     return np.asarray((shares.mean(axis=0) > 0.5) & (np.ptp(shares, axis=0) < _STEADY_PRESENCE))
 
 
-def _cells_to_use(spins: Spins) -> int:
-    counts, nodes = np.count_nonzero(spins, axis=1), int(spins.shape[1])
+def _cells_to_use(spins: Spins, nodes: int) -> int:
+    counts = np.abs(spins).sum(axis=1, dtype=np.int32)
     counts = counts[counts > 0]
     if nodes < _FEWEST_NODES_TO_THIN or np.mean(counts == nodes) >= _ENOUGH_WHOLE_ROWS:
         return nodes
@@ -155,19 +162,23 @@ def _prediction_sizes(rows: Floats, scores: Floats, loadings: Floats, readouts: 
     return np.asarray(np.sqrt(np.maximum(squares, 1e-9) / len(rows)))
 
 
-@kernel
 def _thin(spins: Spins, first_row: int, members: Integers, cells: int) -> Spins:
     """Each row with exactly `cells` of its members' values, or with none if it has fewer."""
-    thinned = np.zeros(spins.shape, np.int8)
     is_member = np.zeros(spins.shape[1], np.int8)
-    for node in members:
-        is_member[node] = 1
-    for row in range(len(spins)):
-        spare = -cells
-        for node in range(spins.shape[1]):
-            thinned[row, node] = spins[row, node] * is_member[node]
-            spare += thinned[row, node] != 0
-        for node in range(spins.shape[1] if spare < 0 else 0):
+    is_member[members] = 1
+    thinned: Spins = np.multiply(spins, is_member, dtype=np.int8, order="C")
+    _drop_cells(thinned, first_row, members, cells)
+    return thinned
+
+
+@lean_kernel
+def _drop_cells(thinned: Spins, first_row: int, members: Integers, cells: int) -> None:
+    for row in range(len(thinned)):
+        count = np.int32(0)
+        for node in range(thinned.shape[1]):
+            count = np.int32(count + (thinned[row, node] & 1))
+        spare = count - cells
+        for node in range(thinned.shape[1] if spare < 0 else 0):
             thinned[row, node] = 0
         # A large prime, so that neighbouring rows drop different cells.
         place = (first_row + row) * 104_729
@@ -176,10 +187,9 @@ def _thin(spins: Spins, first_row: int, members: Integers, cells: int) -> Spins:
             spare -= thinned[row, node] != 0
             thinned[row, node] = 0
             place += 1
-    return thinned
 
 
-@kernel
+@lean_kernel
 def _score_rows(
     spins: Spins,
     first_row: int,
@@ -189,11 +199,12 @@ def _score_rows(
     dead_zones: Floats,
     size_cuts: Floats,
     predicted: Integers,
+    scratch: Floats,
     coins: Spins,
 ) -> None:
     # A loop and not a matrix product, whose rounding would depend on how the rows are cut into batches.
     factor_count, nodes = weights.shape[1:]
-    scores, centred, predictions = np.empty(factor_count), np.empty(nodes), np.empty(nodes)
+    scores, centred, predictions = scratch[0], scratch[1], scratch[2]
     for row in range(spins.shape[0]):
         fold = (first_row + row) // _FOLD_ROWS % 2
         scored, total = 0, 0.0

@@ -8,7 +8,7 @@ from isingwatch.core.compiling import lean_kernel
 from isingwatch.core.vectors import WIDTH, load, ones_by_byte, store
 
 _LONGEST_LAG = 512
-_ROWS = 2048
+ROWS_FOR_REBOUNDS = 2048
 # In standard errors: hundreds of lags are tried.
 _CLEAR = 4.5
 
@@ -18,7 +18,6 @@ def strongest_rebounds(spins: Spins, variance_ratios: Floats) -> tuple[Integers,
 
     The steps of a moving average undo each move a fixed number of rows later.
     """
-    spins = spins[-_ROWS:]
     totals, counts = tally(spins)
     products, pairs = lagged_products(spins, min(_LONGEST_LAG, len(spins) // 3 + 1))
     pairs, squared_means = np.maximum(pairs, 1), (totals / np.maximum(counts, 1)) ** 2

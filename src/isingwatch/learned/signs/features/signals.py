@@ -7,12 +7,14 @@ nodes again with the rare ones first and their rare state as up.
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Spins
-from isingwatch.core.bits import tally
+from isingwatch.core.bits import WORD, tally
+from isingwatch.core.workers import Workers
 from isingwatch.learned.signs.features.factors import fit_factors
 from isingwatch.learned.signs.features.memory import Memory
 from isingwatch.stats.pair_tables import is_rare
 
 _ROWS_FOR_MEANS = 8192
+_CELLS_AT_ONCE = 2**18
 
 
 def moves(spins: Spins, first_row: int, previous: Spins | None = None) -> Spins:
@@ -26,11 +28,24 @@ def moves(spins: Spins, first_row: int, previous: Spins | None = None) -> Spins:
     return np.asarray(spins * ((spins * before < 0) & odd[:, None]), np.int8)
 
 
+def stretches(spins: Spins, first_bit: int = 0) -> list[slice]:
+    """Of its rows, each small enough for the cache. Packed from `first_bit` on, no two share a word."""
+    step = WORD * max(_CELLS_AT_ONCE // WORD // spins.shape[1], 1)
+    return [slice(max(start, 0), start + step) for start in range(-(first_bit % WORD), len(spins), step)]
+
+
 class Signals:
     """Chosen from the baseline's rows. `pooled` are the nodes that common factors may be made of."""
 
     def __init__(
-        self, spins: Spins, first_row: int, memory: Memory, pooled: Flags, *, with_rare: bool
+        self,
+        spins: Spins,
+        first_row: int,
+        memory: Memory,
+        pooled: Flags,
+        workers: Workers,
+        *,
+        with_rare: bool,
     ) -> None:
         nodes = self.node_count = self.always_up = spins.shape[1]
         self.memory = memory
@@ -40,7 +55,7 @@ class Signals:
         self.means = totals / np.maximum(counts, 1)
 
         factors = self._factors = (
-            fit_factors(spins, first_row, pooled, self.typical_ratio) if pooled.any() else None
+            fit_factors(spins, first_row, pooled, self.typical_ratio, workers) if pooled.any() else None
         )
         predicted = np.empty(0, np.int64) if factors is None else factors.predicted
         self.predictions = range(nodes + 1, nodes + 1 + len(predicted))
@@ -60,8 +75,14 @@ class Signals:
         self.factor_ratios = np.ones(self.count)
         """The variance ratios of the signals that are common-factor coins."""
         if factors is not None:
-            coins = factors.signals(recent, first_row + len(spins) - len(recent))
-            own = Memory.estimate(coins, coins != 0).single_ratios(np.arange(coins.shape[1]))
+            coins = np.vstack(
+                workers.map(
+                    lambda first, rows: factors.signals(recent[rows], first + rows.start),
+                    first_row + len(spins) - len(recent),
+                    stretches(recent),
+                )
+            )
+            own = Memory.estimate(coins, coins != 0, None, workers).single_ratios(np.arange(coins.shape[1]))
             # A faint memory can hide in the noise of their own estimate, so that of their nodes is a floor.
             alike = memory.pair_ratios(np.arange(nodes), np.arange(nodes), self.means)
             overall = float(np.average(alike, weights=factors.leverages.sum(axis=0)))

@@ -14,6 +14,7 @@ from isingwatch.core.settings import Settings
 from isingwatch.core.vectors import WIDTH, aligned
 from isingwatch.core.workers import Workers
 from isingwatch.learned.signs.features.coins import LearnedCoins
+from isingwatch.learned.signs.features.signals import stretches
 from isingwatch.learned.signs.scan import sweep as scan
 from isingwatch.learned.signs.scan.profile import PackedSignals, learn_what_is_shared, profile
 from isingwatch.learned.signs.scan.screen import reach_for
@@ -139,8 +140,13 @@ class LearnedRule:
             self.rows, self._unsent = rows, min(self._unsent, word)
 
     def append(self, spins: Spins) -> None:
-        pack_into(self._job.bits, self.coins.signals.of(spins, self.rows), self.rows - self._row_of_first_bit)
-        self._unsent = min(self._unsent, (self.rows - self._row_of_first_bit) // WORD)
+        def pack(first_bit: int, rows: slice) -> None:
+            signals = self.coins.signals.of(spins[rows], self.rows + rows.start)
+            pack_into(self._job.bits, signals, first_bit + rows.start)
+
+        first_bit = self.rows - self._row_of_first_bit
+        self._workers.local.map(pack, first_bit, stretches(spins, first_bit))
+        self._unsent = min(self._unsent, first_bit // WORD)
         self.rows += len(spins)
         self._filled = max(self._filled, (self.rows - self._row_of_first_bit) // WORD + 1)
 
