@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import stats
+from value_models import model_of, views_of
 
-from isingwatch.core.settings import Settings
 from isingwatch.core.vectors import WIDTH
 from isingwatch.core.workers import Workers
 from isingwatch.learned.values.features.family import CLIP
@@ -18,36 +18,14 @@ from isingwatch.learned.values.features.links import MISSING, UNIT
 from isingwatch.learned.values.features.network_families import Restlessness, Surges, Tightness
 from isingwatch.learned.values.features.past_fit import fit_past
 from isingwatch.learned.values.features.regression import Shape
-from isingwatch.learned.values.features.viewer import Viewer
 from isingwatch.learned.values.features.views import View
 from isingwatch.learned.values.features.windows import NODE_WINDOWS
-from isingwatch.learned.values.model import ValueBaseline, ValueModel
 from isingwatch.learned.values.scan import link_search
 from isingwatch.learned.values.scan.link_scan import influences
 from isingwatch.learned.values.scan.link_search import LinkScan
 from isingwatch.learned.values.scan.nodes import NodeScan
 
 seeds = st.integers(0, 2**32)
-
-
-def model_of(raw, **options):
-    columns = raw.shape[1]
-    no = np.zeros(columns, bool)
-    baseline = ValueBaseline(
-        raw=raw,
-        stop=len(raw),
-        columns=np.arange(columns),
-        codes=np.zeros(columns, int),
-        watched=~no,
-        given=no,
-        stepped=no,
-        share=1.0,
-    )
-    return ValueModel(baseline, Settings(**options))
-
-
-def views_of(model, raw):
-    return Viewer(model.predictor, 0, len(raw)).views(raw, 0, 0)
 
 
 @given(seeds, st.sampled_from([0, 0.3]), st.integers(0, 40), st.sampled_from([3, 21]))
@@ -57,8 +35,8 @@ def test_the_first_window_past_a_nodes_limit_is_the_twins(seed, missing, floor, 
     features[rng.random(features.shape) < missing] = np.nan
     lengths = NODE_WINDOWS.lengths
     limits = (rng.uniform(3, 4, (1, 2, count)) / np.sqrt(lengths)[:, None, None]).astype(np.float32)
-    scan = NodeScan(count, 0, 300)
-    scan.put(features, 0)
+    scan = NodeScan(limits, np.zeros(count), 0, 300)
+    scan.put([features], 0)
     found = scan.first_excess(limits, floor, 50, 300, 1.0)
     for stop in range(51, 301):
         ratios = [
@@ -144,7 +122,8 @@ def test_the_screen_clears_no_window_that_would_pass(columns, missing, monkeypat
     )
 
     def flag_all(*arguments):
-        arguments[-1][:] = 1, 0, 1600 // model.link_law.block - 1
+        arguments[-1][:] = -1
+        return True
 
     monkeypatch.setattr(link_search, "screen", flag_all)
     assert screened.tolist() == LinkScan(model.link_law, Workers()).ratios(scores, 0, 0, 1.0, {}).tolist()

@@ -1,23 +1,27 @@
-"""Sixteen numbers of 32 bits, whole or single, as one value. For kernels only.
+"""Sixteen numbers as one value: singles, wholes of 32 bits, or shorts of 16. For kernels only.
 
 Numba vectorises a loop over arrays, but cannot keep a row of running figures in registers from one step to
-the next. These values can stay there. They name no instruction, so LLVM picks the best that a processor has.
+the next. These values can stay there. LLVM picks the best instructions that a processor has.
 Beside a vector, a plain number stands for a vector that has it in every lane.
 """
 
+import math
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from functools import cache
+from typing import Any, TypeAlias, cast
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from isingwatch.core.arrays import Values
 
 WIDTH = 16
+_LINE = 64
 
 Vector: TypeAlias = Any
 
@@ -27,29 +31,55 @@ _FUSED = {"flags": ["contract"]}
 
 
 def aligned(dtype: Any, *shape: int) -> Values:
-    """Zeros of 32 bits, whose vectors each lie in one line of the cache."""
-    size = int(np.prod(shape))
-    memory = np.zeros(size + WIDTH, dtype)
-    return memory[-memory.ctypes.data % 64 // 4 :][:size].reshape(shape)
+    """Zeros whose vectors each lie in one line of the cache."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + _LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _LINE)
+
+
+def in_panels(values: Values, dtype: Any, fill: float = 0) -> Values:
+    """Panel x the leading axes x lane, where a panel is sixteen places along the last axis."""
+    panels = -(-values.shape[-1] // WIDTH)
+    wider = np.full((*values.shape[:-1], panels * WIDTH), fill, dtype)
+    wider[..., : values.shape[-1]] = values
+    return np.ascontiguousarray(np.moveaxis(wider.reshape(*values.shape[:-1], panels, WIDTH), -2, 0))
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
     def __init__(self, lane: Any) -> None:
         super().__init__(f"Vector({lane})")
-        self.lane, self.is_whole = lane, lane == types.int32
+        self.lane, self.is_whole = lane, lane != types.float32
 
 
 def _lanes(kind: _VectorType) -> Any:
-    return ir.VectorType(_WHOLE if kind.is_whole else ir.FloatType(), WIDTH)
+    return ir.VectorType(ir.IntType(kind.lane.bitwidth) if kind.is_whole else ir.FloatType(), WIDTH)
 
 
-_WHOLES, _SINGLES = _VectorType(types.int32), _VectorType(types.float32)
+_WHOLES, _SHORTS, _SINGLES = map(_VectorType, (types.int32, types.int16, types.float32))
 register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _lanes(kind)))
 
 
+def _call(builder: Any, name: str, result: Any, *vectors: Any) -> Any:
+    """One of LLVM's own functions."""
+    kind = ir.FunctionType(result, [vector.type for vector in vectors])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), vectors)
+
+
+def _converted(builder: Any, vector: Any, kind: _VectorType) -> Any:
+    """Singles are rounded to the nearest whole number."""
+    own, wanted = vector.type.element, _lanes(kind)
+    if own == wanted.element:
+        return vector
+    if own == ir.FloatType():
+        return builder.fptosi(_call(builder, "rint.v16f32", vector.type, vector), wanted)
+    if not kind.is_whole:
+        return builder.sitofp(vector, wanted)
+    return (builder.sext if own.width < kind.lane.bitwidth else builder.trunc)(vector, wanted)
+
+
 def _spread(context: Any, builder: Any, value: Any, own: Any, kind: _VectorType) -> Any:
-    if own == kind:
-        return value
+    if isinstance(own, _VectorType):
+        return _converted(builder, value, kind)
     first = builder.insert_element(
         _lanes(kind)(None), context.cast(builder, value, own, kind.lane), _WHOLE(0)
     )
@@ -96,6 +126,34 @@ def _emit_paired(builder: Any, is_whole: bool, *sides: Any) -> Any:
     return builder.add(*(builder.shuffle_vector(products, products, each) for each in places))
 
 
+@cache
+def _has_avx2() -> bool:
+    """LLVM is asked how it would add shorts, since a processor may be named without its features."""
+    triple, processor, features = cpu_target.target_context.codegen().magic_tuple()
+    machine = binding.Target.from_triple(triple).create_target_machine(processor, features)
+    module = ir.Module()
+    function = ir.Function(module, ir.FunctionType(_lanes(_SHORTS), [_lanes(_SHORTS)] * 2), "add")
+    builder = ir.IRBuilder(function.append_basic_block())
+    builder.ret(builder.add(*function.args))
+    return "vpaddw\t%ymm" in machine.emit_assembly(binding.parse_assembly(str(module)))
+
+
+def _emit_paired_bytes(builder: Any, is_whole: bool, left: Any, right: Any) -> Any:
+    if _has_avx2():
+        # One instruction, which LLVM does not find by itself inside a loop.
+        both = [builder.bitcast(side, ir.VectorType(ir.IntType(8), 2 * WIDTH)) for side in (left, right)]
+        return _call(builder, "x86.avx2.pmadd.ub.sw", left.type, *both)
+    byte = left.type([8] * WIDTH)
+    lows = builder.mul(
+        builder.lshr(builder.shl(left, byte), byte), builder.ashr(builder.shl(right, byte), byte)
+    )
+    return builder.add(lows, builder.mul(builder.lshr(left, byte), builder.ashr(right, byte)))
+
+
+def _emit_less(builder: Any, is_whole: bool, *sides: Any) -> Any:
+    return builder.select(builder.icmp_unsigned(">", *sides), builder.sub(*sides), sides[0].type(None))
+
+
 def _emit_above(builder: Any, is_whole: bool, *sides: Any) -> Any:
     return builder.zext(builder.bitcast(_compared(builder, is_whole, ">", *sides), ir.IntType(WIDTH)), _WHOLE)
 
@@ -112,36 +170,29 @@ _define(operator.rshift, _arithmetic("lshr"))
 larger = _define(lambda left, right: None, _choosing(">"))
 smaller = _define(lambda left, right: None, _choosing("<"))
 paired = _define(lambda left, right: None, _emit_paired)
-"""Each lane holds two numbers of 16 bits. It gives the sum of their two products."""
+"""Each whole holds two shorts. It gives the sum of their two products."""
+paired_bytes = _define(lambda left, right: None, _emit_paired_bytes)
+"""Each short holds two bytes, unsigned on the left and signed on the right. The sum of their products."""
+less = _define(lambda left, right: None, _emit_less)
+"""The difference of two numbers that are not negative, or 0 if the second is the greater."""
 above = _define(lambda left, right: None, _emit_above, types.int32)
 """A bit for each lane in which the first is the greater."""
 
 
-def _singles(typing: Any, vector: Any) -> Any:
-    return _SINGLES(_WHOLES), lambda context, builder, _, given: builder.sitofp(given[0], _lanes(_SINGLES))
+def _unary(emit: Callable[[Any, Any], Any], result: _VectorType) -> Callable[[Vector], Vector]:
+    def typed(typing: Any, vector: Any) -> Any:
+        return result(vector), lambda context, builder, _, given: emit(builder, given[0])
+
+    return cast(Callable[[Vector], Vector], intrinsic(typed))
 
 
-def _magnitude(typing: Any, vector: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        unsigned = builder.and_(builder.bitcast(arguments[0], _INDICES), _INDICES([2**31 - 1] * WIDTH))
-        return builder.bitcast(unsigned, _lanes(_SINGLES))
-
-    return _SINGLES(_SINGLES), generate
+def _conversion(kind: _VectorType) -> Callable[[Vector], Vector]:
+    return _unary(lambda builder, vector: _converted(builder, vector, kind), kind)
 
 
-def _root(typing: Any, vector: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _call(builder, f"llvm.sqrt.v{WIDTH}f32", arguments[0])
-
-    return _SINGLES(_SINGLES), generate
-
-
-def _ones_by_byte(typing: Any, vector: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        cells = builder.bitcast(arguments[0], ir.VectorType(ir.IntType(8), 4 * WIDTH))
-        return builder.bitcast(_call(builder, f"llvm.ctpop.v{4 * WIDTH}i8", cells), _INDICES)
-
-    return _WHOLES(_WHOLES), generate
+def _emit_ones_by_byte(builder: Any, vector: Any) -> Any:
+    cells = builder.bitcast(vector, ir.VectorType(ir.IntType(8), 4 * WIDTH))
+    return builder.bitcast(_call(builder, "ctpop.v64i8", cells.type, cells), _INDICES)
 
 
 def _is_full(typing: Any, vector: Any) -> Any:
@@ -150,11 +201,6 @@ def _is_full(typing: Any, vector: Any) -> Any:
         return builder.icmp_signed("==", builder.bitcast(arguments[0], kind), kind(-1))
 
     return types.boolean(_WHOLES), generate
-
-
-def _call(builder: Any, name: str, vector: Any) -> Any:
-    kind = ir.FunctionType(vector.type, [vector.type])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [vector])
 
 
 def _address(context: Any, builder: Any, kinds: Any, arguments: Any) -> Any:
@@ -182,13 +228,30 @@ def _store(typing: Any, array: Any, place: Any, vector: Any) -> Any:
     return types.void(array, place, vector), generate
 
 
-singles: Callable[[Vector], Vector] = intrinsic(_singles)
-magnitude: Callable[[Vector], Vector] = intrinsic(_magnitude)
-root: Callable[[Vector], Vector] = intrinsic(_root)
-ones_by_byte: Callable[[Vector], Vector] = intrinsic(_ones_by_byte)
+def _gather(typing: Any, table: Any, places: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        cells, found = context.make_array(table)(context, builder, arguments[0]).data, _lanes(_SINGLES)(None)
+        for lane in map(_WHOLE, range(WIDTH)):
+            cell = builder.load(builder.gep(cells, [builder.extract_element(arguments[1], lane)]))
+            found = builder.insert_element(
+                found, context.cast(builder, cell, table.dtype, types.float32), lane
+            )
+        return found
+
+    return _SINGLES(table, places), generate
+
+
+singles, wholes, shorts = map(_conversion, (_SINGLES, _WHOLES, _SHORTS))
+magnitude = _unary(lambda builder, vector: _call(builder, "fabs.v16f32", vector.type, vector), _SINGLES)
+ones = _unary(lambda builder, vector: _call(builder, "ctpop.v16i16", vector.type, vector), _SHORTS)
+"""The number of set bits in each short."""
+root = _unary(lambda builder, vector: _call(builder, "sqrt.v16f32", vector.type, vector), _SINGLES)
+ones_by_byte = _unary(_emit_ones_by_byte, _WHOLES)
 """In each byte, the number of its bits that are set."""
 is_full: Callable[[Vector], bool] = intrinsic(_is_full)
 """Whether every bit is set."""
+gather: Callable[[Any, Vector], Vector] = intrinsic(_gather)
+"""The cells at these places of a flat array, as singles."""
 load: Callable[[Any, tuple[Any, ...]], Vector] = intrinsic(_load)
 """The sixteen cells from a place on, along an array's last axis. Narrower whole numbers are widened."""
 store: Callable[[Any, tuple[Any, ...], Vector], None] = intrinsic(_store)

@@ -17,7 +17,8 @@ from isingwatch.learned.values.features.column_families import RelativeSizes, Si
 from isingwatch.learned.values.features.family import CLIP, RUN, Family
 from isingwatch.learned.values.features.links import MISSING, UNIT, Links
 from isingwatch.learned.values.features.network_families import Restlessness, Tightness
-from isingwatch.learned.values.features.views import MEAN_ROOT, Predictor, View
+from isingwatch.learned.values.features.paces import MEAN_ROOT
+from isingwatch.learned.values.features.views import Predictor, View
 from isingwatch.stats.correlation import correlations
 
 _LINK_SHARES = (0.28, 0.1, 0.03)

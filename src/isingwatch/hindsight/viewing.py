@@ -116,7 +116,7 @@ class Viewed:
         predictor = self.predictor = Predictor(raw, np.arange(len(raw)), roles, lags, self.settings.cycles)
         # The monitor's pace looks only backwards. Here the sizes have laws of their own.
         predictor.roles, predictor.paced = self._roles, predictor.paced[:0]
-        self.views = Viewer(predictor, 0, len(raw)).views(raw, 0, 0)
+        self.views = Viewer(predictor).views(raw)
         """Row x view x node. All rows have one fit: fits to other rows would differ where blocks meet."""
         self._curves, self._parts = _curves(predictor), dict[int, Integers]()
         # Until a column's past is known, its predictions are worse than later ones.

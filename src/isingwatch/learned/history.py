@@ -80,6 +80,7 @@ class History:
         return max(self.raw.start, self.stop - self.raw_rows)
 
     def append(self, values: Values, spins: Spins) -> None:
+        self.raw.forget_before(self.raw.stop - self.raw_rows)
         self.raw.append(values)
         self.spins.append(spins)
 

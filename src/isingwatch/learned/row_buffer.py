@@ -6,7 +6,7 @@ import numpy as np
 
 from isingwatch.core.arrays import Values
 
-_SPARE_BYTES = 2**26
+_SPARE_BYTES, _FEWEST_UNUSED = 2**26, 16
 
 
 class RowBuffer:
@@ -24,16 +24,20 @@ class RowBuffer:
     def extend(self, count: int) -> Values:
         """A view of `count` more rows, to be written, less any leading ones that do not fit."""
         old_stop, self.stop = self.stop, self.stop + count
-        self.start = max(self.start, self.stop - self._capacity)
-        if self.stop - self._row_of_first_cell > len(self._cells):
-            kept = self.rows(self.start, max(old_stop, self.start))
-            self._cells[: len(kept)] = kept
-            self._row_of_first_cell = self.start
-        return self.rows(old_stop, self.stop)
+        self.start = start = max(self.start, self.stop - self._capacity)
+        unused, kept = start - self._row_of_first_cell, max(old_stop - start, 0)
+        # The fewer rows it holds, the less of the cache it takes.
+        if unused > kept + _FEWEST_UNUSED or self.stop - self._row_of_first_cell > len(self._cells):
+            # In pieces that do not overlap, of which NumPy would first make a copy.
+            for first in range(0, kept, unused):
+                last = min(first + unused, kept)
+                self._cells[first:last] = self._cells[first + unused : last + unused]
+            self._row_of_first_cell, unused = start, 0
+        return self._cells[unused + kept : self.stop - self._row_of_first_cell]
 
     def append(self, rows: Values) -> None:
         room = self.extend(len(rows))
-        room[:] = rows[len(rows) - len(room) :]
+        room[:] = rows if len(room) == len(rows) else rows[len(rows) - len(room) :]
 
     def forget_before(self, row: int) -> None:
         self.start = max(self.start, row)

@@ -56,10 +56,9 @@ class Yardstick(NamedTuple):
     def _views(self, values: Floats, places: Integers, nodes: Integers) -> Floats:
         first, stride = int(places[0]), max(_CELLS_AT_ONCE // values.shape[1], 16)
         values = spread(values, places, first)
-        viewer = Viewer(self.predictor, first, min(stride, len(values)))
+        viewer = Viewer(self.predictor, first + self.phase)
         pieces = [
-            viewer.views(values[place - first :][:stride], place, place + self.phase)[:, :, nodes]
-            for place in range(first, first + len(values), stride)
+            viewer.views(values[start:][:stride])[:, :, nodes] for start in range(0, len(values), stride)
         ]
         views = np.concatenate(pieces)[places - first]
         views[1:][np.diff(places) == 0] = np.nan

@@ -9,6 +9,7 @@ from isingwatch.core.arrays import Floats, Values
 from isingwatch.core.workers import HERE
 from isingwatch.learned.findings import LEVEL_PER_CORRELATION, Aspect
 from isingwatch.learned.values.features import robust
+from isingwatch.learned.values.features.cells import LEVEL, PEAK, SIZE, cellwise, jumps, relative_sizes
 from isingwatch.learned.values.features.family import (
     CAUTION,
     CLIP,
@@ -19,7 +20,7 @@ from isingwatch.learned.values.features.family import (
     cells_of,
     runs_of,
 )
-from isingwatch.learned.values.features.views import FARTHEST, MEAN_ROOT, Predictor, View, log_sizes
+from isingwatch.learned.values.features.views import Predictor, View, log_sizes
 from isingwatch.learned.values.features.windows import NODE_WINDOWS, Budget
 from isingwatch.learned.values.laws import limits as laws
 from isingwatch.learned.values.laws.rehearsal import Rehearsal
@@ -43,7 +44,7 @@ class Levels(Family):
         self._remembers = (self.views >= View.INNOVATION) & predictor.past.remembers[self.columns]
 
     def of(self, views: Floats) -> Floats:
-        return np.asarray(cells_of(views[RUN:], self.views, self.columns).clip(-CLIP, CLIP))
+        return cellwise(LEVEL, views, self.views, self.columns)
 
     def _widened(self, limits: Floats, min_change: float, drift: Floats) -> Floats:
         least = np.maximum(LEVEL_PER_CORRELATION * min_change, drift)
@@ -71,13 +72,8 @@ class Peaks(Levels):
         is_new[View.VALUE] &= ~(predictor.past.roams & predictor.past.steps_alone)
         self.views, self.columns = np.nonzero(is_new)
 
-    def _cells(self, views: Floats) -> list[Floats]:
-        return runs_of(cells_of(views[1:], self.views, self.columns))
-
     def of(self, views: Floats) -> Floats:
-        cells = self._cells(views)
-        nearest = np.maximum(reduce(np.minimum, cells), np.minimum(reduce(np.maximum, cells), 0))
-        return np.asarray(np.clip(nearest, -FARTHEST, FARTHEST))
+        return cellwise(PEAK, views, self.views, self.columns)
 
     def calibrate(self, predictor: Predictor, budget: Budget, min_change: float, drift: Floats) -> None:
         self.scores = budget.scores(NODE_WINDOWS, self.share, len(self))
@@ -123,11 +119,8 @@ class Jumps(Peaks):
         self._steps = (values / innovations / predictor.innovation_units)[self.columns]
         self.spread = float(np.median(self._steps)) if len(self._steps) else 1.0
 
-    def _cells(self, views: Floats) -> list[Floats]:
-        cells = views[:, View.VALUE, self.columns] * self._steps
-        # The first must be as far from its prediction: one wild cell before them would look like a jump too.
-        surprises = np.abs(views[1 : len(views) + 1 - RUN, View.INNOVATION, self.columns])
-        return [np.clip(run - cells[:-RUN], -surprises, surprises) for run in runs_of(cells[1:])]
+    def of(self, views: Floats) -> Floats:
+        return jumps(views, self.columns, self._steps)
 
     def _limits(self, baseline: Values, min_change: float, beyond: float) -> Floats:
         def steps(values: Values, innovations: Values, usual: Floats) -> list[Floats]:
@@ -151,7 +144,7 @@ class Sizes(Family):
         self.views, self.columns = np.nonzero(is_new & predictor.roles.watched)
 
     def of(self, views: Floats) -> Floats:
-        return np.asarray(np.minimum(cells_of(views[RUN:], self.views, self.columns) ** 2, CLIP**2))
+        return cellwise(SIZE, views, self.views, self.columns)
 
     def _widened(self, limits: Floats, min_change: float, drift: Floats) -> Floats:
         logs = np.maximum(_LOG_SPREAD_PER_CORRELATION * min_change, drift / 2)
@@ -173,11 +166,4 @@ class RelativeSizes(Sizes):
         self.views = np.full(len(self.columns), View.RESIDUAL)
 
     def of(self, views: Floats) -> Floats:
-        sizes = np.abs(views[RUN:, View.RESIDUAL, self.columns])
-        present, roots = sizes == sizes, np.nan_to_num(np.sqrt(sizes))
-        # Whole numbers, so that a row's sum does not depend on how the rows are laid out in memory.
-        roots = np.rint(np.minimum(roots, CLIP) * 2**12) / 2**12
-        others = (roots.sum(axis=1, keepdims=True) - roots + MEAN_ROOT) / np.maximum(
-            present.sum(axis=1, keepdims=True), 1
-        )
-        return np.asarray(np.minimum(sizes / (others / MEAN_ROOT) ** 2, CLIP) ** 2)
+        return relative_sizes(views, self.columns)

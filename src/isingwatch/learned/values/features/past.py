@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from isingwatch.core.arrays import Flags, Floats, Integers
-from isingwatch.core.compiling import kernel
+from isingwatch.core.arrays import Flags, Floats, Integers, Values
+from isingwatch.core.compiling import lean_kernel
 
 REACH = 64
 """The furthest back that a prediction looks."""
@@ -23,10 +23,25 @@ UNKNOWN = 1e6
 """The doubt of a reading of which nothing is known."""
 _FAINT = 1.05
 _MOST_WILD_IN_A_ROW = 2
-_ROWS_AT_ONCE = 200
-# What is remembered of each cell: its reading or the guess that stands for it; that guess's error variance;
-# the reading itself; how many readings, up to it, may be wild cells; and what it would have been if so.
-_PAST, _DOUBT, _READING, _SUSPECTS, _GUESS = range(REMEMBERED := 5)
+# Of each of the last rows: its reading or the guess that stands for it; that guess's error variance; and, of
+# a reading that may be a wild cell, what it would have been if so.
+_PAST, _DOUBT, _GUESS = range(3)
+_INTERCEPT, _WILD, _MOST_DOUBT_OF = range(3)
+
+
+class Memory:
+    """What the columns that remember have lately done. At first, nothing is known."""
+
+    def __init__(self, past: "OwnPast") -> None:
+        columns, _, _, figures = past.packed
+        self.rows = 0
+        self.cells = np.zeros((3, REACH, len(columns)))
+        """The rows wrap round."""
+        self.cells[_DOUBT] = figures[_MOST_DOUBT_OF]
+        self.has_doubt = np.ones(REACH, np.bool_)
+        self.suspects = np.zeros(len(columns), np.int64)
+        """How many of the last readings may be wild cells."""
+        self.scratch = np.empty((2, len(columns)))
 
 
 @dataclass(frozen=True)
@@ -68,70 +83,85 @@ class OwnPast:
     def remembers(self) -> Flags:
         return np.asarray(self.weights.any(axis=0))
 
-    def innovations(self, values: Floats, memory: Floats | None = None) -> Floats:
-        """`memory` has a row for each of `values`, after `REACH` rows that are done.
-
-        Without it they have no past.
-        """
-        columns, figures = self._remembering
-        innovations, own = values - self.intercepts, np.take(values, columns, axis=1)
-        if memory is not None:
-            innovations[:, columns] = _innovate(*figures, own, memory)
-            return innovations
-        memory = self.blank_memory(REACH + _ROWS_AT_ONCE)
-        for start in range(0, len(values) if len(columns) else 0, _ROWS_AT_ONCE):
-            part = slice(start, start + _ROWS_AT_ONCE)
-            innovations[part, columns] = _innovate(*figures, own[part], memory)
-            memory[:REACH] = memory[-REACH:]
+    def innovations(self, values: Values, memory: Memory | None = None) -> Floats:
+        """Of the rows that follow those in `memory`, which takes them in. Without it they have no past."""
+        values = np.ascontiguousarray(values, float)
+        innovations = values - self.intercepts
+        if len(self.packed[0]):
+            kept = memory or Memory(self)
+            _innovate(
+                *self.packed,
+                kept.cells,
+                kept.has_doubt,
+                kept.suspects,
+                kept.scratch,
+                kept.rows,
+                values,
+                innovations,
+            )
+            kept.rows += len(values)
         return innovations
 
     @cached_property
-    def _remembering(self) -> tuple[Integers, tuple[Floats, Floats, Floats, Floats]]:
-        columns = np.flatnonzero(self.remembers)
-        weights = self.weights.take(columns, axis=1)
-        return columns, (weights, self.intercepts[columns], self.wild[columns], self.most_doubt[columns])
+    def packed(self) -> tuple[Integers, Integers, Floats, Floats]:
+        """The columns that remember, furthest first; how many reach each lag; their weights and figures."""
+        reaches = ((self.weights != 0) * np.arange(1, len(self.weights) + 1)[:, None]).max(axis=0, initial=0)
+        columns = np.argsort(-reaches, kind="stable")[: np.count_nonzero(reaches)]
+        widths = np.count_nonzero(reaches > np.arange(reaches.max(initial=0))[:, None], axis=1)
+        figures = np.array([self.intercepts, self.wild, self.most_doubt], float)
+        return (
+            columns,
+            widths,
+            np.ascontiguousarray(self.weights[:, columns], float),
+            figures.take(columns, axis=1),
+        )
 
-    def blank_memory(self, rows: int) -> Floats:
-        memory = np.zeros((rows, REMEMBERED, np.count_nonzero(self.remembers)))
-        memory[:, _DOUBT] = UNKNOWN
-        return memory
 
-
-@kernel
+@lean_kernel
 def _innovate(
-    weights: Floats, intercepts: Floats, wild: Floats, most_doubt: Floats, values: Floats, memory: Floats
-) -> Floats:
-    columns, innovations = values.shape[1], np.empty(values.shape)
-    expected, doubt = np.empty(columns), np.empty(columns)
+    columns: Integers,
+    widths: Integers,
+    weights: Floats,
+    figures: Floats,
+    cells: Floats,
+    has_doubt: Flags,
+    suspected: Integers,
+    scratch: Floats,
+    first_row: int,
+    values: Floats,
+    innovations: Floats,
+) -> None:
     for row in range(len(values)):
-        now, last = memory[REACH + row], memory[REACH + row - 1]
-        for column in range(columns):
-            expected[column], doubt[column] = intercepts[column], 0.0
-            for then in range(REACH + row - int(last[_SUSPECTS, column]), REACH + row):
-                memory[then, _PAST, column] = memory[then, _READING, column]
-        for lag in range(len(weights)):
-            earlier = memory[REACH + row - 1 - lag]
-            for column in range(columns):
-                weight = weights[lag, column]
-                expected[column] += weight * earlier[_PAST, column]
-                doubt[column] += weight * weight * min(earlier[_DOUBT, column], most_doubt[column])
-        for column in range(columns):
-            value, suspects, without = values[row, column], int(last[_SUSPECTS, column]), expected[column]
+        now = (first_row + row) % REACH
+        for place in range(len(columns)):
+            scratch[0, place], scratch[1, place] = figures[_INTERCEPT, place], 0.0
+        for lag in range(len(widths)):
+            then = (now - 1 - lag) % REACH
+            for place in range(widths[lag]):
+                scratch[0, place] += weights[lag, place] * cells[_PAST, then, place]
+            for place in range(widths[lag] if has_doubt[then] else 0):
+                scratch[1, place] += weights[lag, place] * weights[lag, place] * cells[_DOUBT, then, place]
+        has_doubt[now] = False
+        for place in range(len(columns)):
+            column, expected, doubt = np.uint64(columns[place]), scratch[0, place], scratch[1, place]
+            value, suspects, without = values[row, column], suspected[place], expected
             if suspects:
                 # The last readings were either wild cells or a real jump. This one shows which.
                 for lag in range(min(suspects, len(weights))):
-                    earlier = memory[REACH + row - 1 - lag]
-                    without -= weights[lag, column] * (earlier[_READING, column] - earlier[_GUESS, column])
-                if not abs(value - expected[column]) < abs(value - without):
-                    for then in range(REACH + row - suspects, REACH + row):
-                        memory[then, _PAST, column] = memory[then, _GUESS, column]
-                    suspects, expected[column] = 0, without
+                    then = (now - 1 - lag) % REACH
+                    without -= weights[lag, place] * (cells[_PAST, then, place] - cells[_GUESS, then, place])
+                if not abs(value - expected) < abs(value - without):
+                    for lag in range(suspects):
+                        then = (now - 1 - lag) % REACH
+                        cells[_PAST, then, place] = cells[_GUESS, then, place]
+                    suspects, expected = 0, without
                 elif suspects == _MOST_WILD_IN_A_ROW:
-                    suspects, without = 0, expected[column]
-            now[_SUSPECTS, column] = suspects + (suspects > 0 or abs(value - without) > wild[column])
-            missing = value != value
-            now[_PAST, column] = expected[column] if missing else value
-            now[_DOUBT, column] = min(1 + doubt[column], UNKNOWN) if missing else 0.0
-            now[_READING, column], now[_GUESS, column] = value, without
-            innovations[row, column] = value - expected[column] if doubt[column] < _MOST_DOUBT else np.nan
-    return innovations
+                    suspects, without = 0, expected
+                suspected[place] = 0
+            if suspects or abs(value - without) > figures[_WILD, place]:
+                suspected[place], cells[_GUESS, now, place] = suspects + 1, without
+            cells[_PAST, now, place], cells[_DOUBT, now, place] = value, 0.0
+            if value != value:
+                cells[_PAST, now, place], has_doubt[now] = expected, True
+                cells[_DOUBT, now, place] = min(1 + doubt, figures[_MOST_DOUBT_OF, place])
+            innovations[row, column] = value - expected if doubt < _MOST_DOUBT else np.nan

@@ -52,48 +52,51 @@ class Regression:
         return int(self.terms["lag"].max(initial=0))
 
     @cached_property
-    def _columns(self) -> Integers:
-        return places_of(np.arange(len(self.terms)), len(self.terms))
+    def _packed(self) -> tuple[Factors, Floats, Integers, Terms, Floats]:
+        """The factors, if any is used; the constants; and all terms, with their columns and slopes."""
+        # No two in a row are of one column, so none waits for the last.
+        places, columns = np.nonzero(self.terms["source"].T >= 0)
+        terms, count = self.terms[columns, places], len(self.terms)
+        factors = self.factors if (terms["source"] >= count).any() else Factors.none(count)
+        constants, slopes = self.slopes[:, 0].astype(float), self.slopes[columns, places + 1].astype(float)
+        return factors, constants, columns.astype(np.uint64), terms, slopes
 
-    def residuals(self, values: Floats, done: int) -> Floats:
-        """Of the rows after the first `done`, which must cover the reach."""
-        if not self.predicts.any():
-            return values[done:]
-        residuals = np.empty((len(values) - done, values.shape[1]))
-        subtract(
-            self.terms,
-            self.slopes,
-            self._columns,
-            self.factors.sources(values[done - self.reach :]),
-            residuals,
-        )
-        return residuals
+    def residuals(self, values: Floats) -> Floats:
+        """Of the rows after the first `reach`."""
+        factors, constants, columns, terms, slopes = self._packed
+        if not len(terms):
+            return values
+        residuals = np.empty((len(values) - self.reach + 1, len(constants)))
+        _subtract(constants, columns, terms, slopes, factors.sources(values), residuals)
+        return residuals[:-1]
 
 
-def places_of(columns: Integers, count: int) -> Integers:
-    """Among the sources: of each of these columns, and of it as the factors took it, from the end."""
-    return np.column_stack([columns, columns - count])
+@lean_kernel
+def _subtract(
+    constants: Floats, columns: Integers, terms: Terms, slopes: Floats, sources: Floats, residuals: Floats
+) -> None:
+    """A residual is missing if a term is, or if its doubt passes 1. The last row is for the doubts."""
+    rows = len(residuals) - 1
+    first, taken = len(sources) - rows, np.uint64(sources.shape[1] - len(constants))
+    for row in range(rows):
+        for column in range(len(constants)):
+            residuals[row, column], residuals[rows, column] = (
+                sources[first + row, column] - constants[column],
+                0.0,
+            )
+        for place in range(len(terms)):
+            term, own = terms[place], columns[place]
+            value = sources[np.uint64(first + row - term.lag), np.uint64(term.source)]
+            if term.own:
+                value -= term.own * sources[np.uint64(first + row), taken + own]
+            residuals[row, own] -= slopes[place] * shaped(value, term.shape, term.knot)
+            if value < term.low or value > term.high:
+                residuals[rows, own] += term.doubt * max(term.low - value, value - term.high)
+                if residuals[rows, own] > 1:
+                    residuals[row, own] = np.nan
 
 
 @inlined
 def shaped(value: float, shape: int, knot: float) -> float:
     line = 0.0 if (shape == Shape.HINGE) & (value < knot) else value - knot
     return value * value if shape == Shape.SQUARE else line
-
-
-@lean_kernel
-def subtract(terms: Terms, slopes: Floats, places: Integers, sources: Floats, residuals: Floats) -> None:
-    """For the last rows of `sources`. A residual is missing if a term is, or if its doubt passes 1."""
-    first = len(sources) - len(residuals)
-    for row in range(first, len(sources)):
-        for column in range(len(terms)):
-            taken = sources[row, np.uint64(sources.shape[1] + places[column, 1])]
-            residual, doubt = sources[row, np.uint64(places[column, 0])] - slopes[column, 0], 0.0
-            for place in range(terms.shape[1]):
-                term = terms[column, place]
-                if term.source < 0:
-                    break
-                value = sources[row - term.lag, term.source] - term.own * taken
-                residual -= slopes[column, place + 1] * shaped(value, term.shape, term.knot)
-                doubt += term.doubt * max(term.low - value, value - term.high, 0.0)
-            residuals[row - first, column] = np.nan if doubt > 1 else residual

@@ -13,6 +13,7 @@ from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.cycle import fit_cycle
 from isingwatch.learned.values.features.factor_fit import fit_factors
 from isingwatch.learned.values.features.factors import Factors
+from isingwatch.learned.values.features.paces import PACE_ROWS, Paces
 from isingwatch.learned.values.features.past import REACH
 from isingwatch.learned.values.features.past_fit import fit_past, returning, spacings
 from isingwatch.learned.values.features.regression import Regression, Shape
@@ -20,9 +21,6 @@ from isingwatch.learned.values.features.selection import Choice, fit_regression
 
 _LEAST_SPREAD = 1e-4
 """Of the column's own: a column that is a sum of others has only rounding left."""
-PACE_ROWS = 256
-MEAN_ROOT = 0.822
-"""Of the size of a standard normal value."""
 _COINTEGRATED, _PER_REGRESSOR = 3.4, 0.6
 """Near the 1% points of Engle and Granger's test."""
 FARTHEST = 1e4
@@ -240,7 +238,9 @@ def _scale_innovations(innovations: Values, is_paced: Flags) -> tuple[Floats, Fl
     units = np.maximum(robust.spreads(innovations), _LEAST_SPREAD)
     innovations /= units.astype(np.float32)
     if is_paced.any():
-        innovations[:, is_paced] /= paces(innovations[:, is_paced].astype(float))
+        paced = np.ascontiguousarray(innovations, float)
+        Paces(np.flatnonzero(is_paced)).take_out(paced)
+        innovations[:] = paced
     innovations.clip(-robust.LARGEST, robust.LARGEST, out=innovations)
     return units, robust.wild_cells(innovations)
 
@@ -277,13 +277,3 @@ def _pulls(balances: Values, own: Flags) -> list[Floats]:
     pulls = np.zeros(len(own))
     pulls[own] = returning(robust.without_spikes(balances.T[own].T))
     return [pulls]
-
-
-def paces(innovations: Floats) -> Floats:
-    """For each row, the size of the innovations before it. Their roots are averaged, to be robust."""
-    present = innovations == innovations
-    # Whole numbers, so that the sums do not depend on where they start.
-    roots = np.rint(np.sqrt(np.abs(np.where(present, innovations, 0)).clip(0, 1e12)) * 2**12 / MEAN_ROOT)
-    totals = np.cumsum([roots, present], axis=1)
-    totals[:, PACE_ROWS:] -= totals[:, :-PACE_ROWS].copy()
-    return np.asarray((((totals[0] - roots) / 2**12 + 4) / (totals[1] - present + 4)) ** 2)

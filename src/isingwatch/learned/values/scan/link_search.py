@@ -10,12 +10,12 @@ import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers, Values
 from isingwatch.core.mirror import Mirror
-from isingwatch.core.vectors import WIDTH, aligned
+from isingwatch.core.vectors import WIDTH, aligned, in_panels
 from isingwatch.core.workers import Workers
 from isingwatch.learned.values.features.links import Links
 from isingwatch.learned.values.scan import pairs as kernels
 from isingwatch.learned.values.scan.link_scan import LinkLaw, score_correlations
-from isingwatch.learned.values.scan.screen import BOUNDS, scratch_for, screen
+from isingwatch.learned.values.scan.screen import BOUNDS, Scratch, screen
 
 BYTES_PER_PRODUCT = 4
 
@@ -155,20 +155,28 @@ def _search_part(shared: _Shared, question: _Question, part: _Part) -> Floats:
     if part.pairs is None:
         _prepare(law, part)
     assert part.pairs is not None
-    limits = _limits(law, question, part)
-    flags, blocks = _screened(rows, question, part, part.pairs, limits), len(rows.scores) // rows.block
+    limits, blocks = _limits(law, question, part), len(rows.scores) // rows.block
+    start, flags = _screened(rows, question, part, part.pairs, limits)
     while True:
         found = np.zeros((blocks, 6))
-        if not flags[:, :, kernels.LANES_FLAGGED].any():
+        if flags is None:
             return found
-        listed, totals = np.empty((_MEASURED_AT_ONCE, 2), np.int64), aligned(np.int32, blocks + 1, 2, WIDTH)
-        search = kernels.Search(question.wants_all, found, listed, totals, np.zeros((2, WIDTH), np.float32))
-        listed = listed[: kernels.examine(rows, part.pairs, limits, flags, question.bar, search)]
+        listed = np.empty((_MEASURED_AT_ONCE, 2), np.int64)
+        search = kernels.Search(
+            question.wants_all, found, listed, aligned(np.int32, blocks + 1, kernels.SUMS, WIDTH)
+        )
+        first, since = start // rows.block, question.since // rows.block
+        listed = listed[
+            : kernels.examine(rows, part.pairs, limits, flags, first, since, question.bar, search)
+        ]
         if not len(listed):
             return found
         if len(part.least) + len(listed) > np.iinfo(part.pairs.entries.dtype).max:
             part.pairs = part.pairs._replace(entries=part.pairs.entries.astype(np.int32))
-        part.pairs.entries[listed[:, 0] - part.first, listed[:, 1]] = len(part.least) + np.arange(len(listed))
+        panels, lanes = np.divmod(listed[:, 1], WIDTH)
+        part.pairs.entries[panels, listed[:, 0] - part.first, lanes] = len(part.least) + np.arange(
+            len(listed)
+        )
         part.measured = np.vstack([part.measured, listed])
         part.inflations = np.vstack([part.inflations, law.inflations(listed)])
         part.least = np.vstack([part.least, law.least(listed)])
@@ -177,20 +185,22 @@ def _search_part(shared: _Shared, question: _Question, part: _Part) -> Floats:
 
 def _screened(
     rows: kernels.Rows, question: _Question, part: _Part, pairs: kernels.Pairs, limits: kernels.Limits
-) -> Values:
+) -> tuple[int, Values | None]:
+    """The row that the flags start with, and the flags if there are any."""
     start = question.since - question.since % rows.block
-    targets, panels = len(pairs.entries), -(-pairs.entries.shape[1] // WIDTH)
+    panels, targets, _ = pairs.entries.shape
     if question.series is None:
-        start, bounds = 0, aligned(np.int32, 1, targets, BOUNDS, WIDTH)
+        start, bounds = 0, aligned(np.int16, 1, targets, BOUNDS, WIDTH)
     else:
         start *= part.screened == (question.series, rows.first_row + start)
         bounds = part.bounds = (
-            aligned(np.int32, panels, targets, BOUNDS, WIDTH) if part.bounds is None else part.bounds
+            aligned(np.int16, panels, targets, BOUNDS, WIDTH) if part.bounds is None else part.bounds
         )
         part.screened = question.series, rows.first_row + len(rows.scores)
-    flags, scratch = np.empty((panels, targets, 3), np.int32), scratch_for(targets, len(rows.scores) - start)
-    screen(rows, pairs, limits, start, question.since, question.bar, bounds, scratch, flags)
-    return flags
+    count, scale = len(rows.scores) - start, question.bar * limits.scores[0].min()
+    flags = np.empty((panels, targets, -(-count // (rows.block * kernels.BLOCKS_PER_WORD)), 2), np.int64)
+    scratch = Scratch.of(targets, rows.block, count)
+    return start, flags if screen(rows, pairs, limits.lowest, scale, start, bounds, scratch, flags) else None
 
 
 def _limits(law: LinkLaw, question: _Question, part: _Part) -> kernels.Limits:
@@ -215,8 +225,11 @@ def _prepare(law: LinkLaw, part: _Part) -> None:
         entries[:, some] = links.watched(targets, sources) & (
             shared >= min(_FEWEST_SHARED_ROWS, len(baseline) // 2)
         )
-    first_tests = (law.scores / law.scores[0]).min(axis=1)[links.kinds]
-    part.pairs = kernels.Pairs(part.first, usual, entries, law.sizes, law.means, first_tests)
+    first_tests = np.append(
+        np.ones(len(links.targets)), (law.scores / law.scores[0]).min(axis=1)[links.kinds]
+    )
+    series = np.pad(np.array([law.sizes, law.means, first_tests], np.float32), [(0, 0), (0, WIDTH)])
+    part.pairs = kernels.Pairs(part.first, in_panels(usual, np.int16), in_panels(entries, np.int16), series)
     part.inflations, part.least = np.tile(law.floor, (2, 1)), np.full((2, 2), law.min_change)
 
 

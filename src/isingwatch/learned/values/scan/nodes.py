@@ -1,17 +1,38 @@
-"""The search among features that have a value on every row."""
+"""The search among features that have a value on every row.
 
+As for links, two CuSums on each side prove that almost no window can pass its limit. Only the rest are
+tested.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers, Values
-from isingwatch.core.compiling import inlined, lean_kernel
-from isingwatch.core.vectors import WIDTH, above, larger, load, singles
-from isingwatch.learned.row_buffer import RowBuffer
+from isingwatch.core.compiling import lean_kernel
+from isingwatch.core.vectors import (
+    WIDTH,
+    above,
+    aligned,
+    in_panels,
+    larger,
+    load,
+    singles,
+    smaller,
+    store,
+    wholes,
+)
 from isingwatch.learned.values.features.windows import LONGEST_WINDOW, NODE_WINDOWS
 
 _UNIT = 512
 """Features are summed as whole multiples of one over this, so that no sum depends on where it began."""
+_SHORT = NODE_WINDOWS.lengths <= 24
+"""The windows that the steep CuSums stand for. The gentle ones stand for the rest."""
+_SLOPE = 0.8
+"""Of the least limit among a CuSum's windows: about that of the chord under a root."""
+_HIGHEST, _ABSENT = 2**24, -(2**29)
+_STEEP_FALL, _STEEP_RISE, _GENTLE_FALL, _GENTLE_RISE = range(4)
 
 
 class Excess(NamedTuple):
@@ -25,139 +46,214 @@ class Excess(NamedTuple):
 
 
 class NodeScan:
-    """Holds running sums, which may wrap round: only their differences are used."""
+    """All limits are length x (fall, rise) x feature. A search is quick if none is below `least`."""
 
-    def __init__(self, features: int, first_row: int, capacity: int) -> None:
-        rows = capacity + LONGEST_WINDOW + 1
+    def __init__(self, least: Values, means: Floats, first_row: int, capacity: int) -> None:
+        """The `means` are taken from the features."""
+        self._least, self._means = least, in_panels(means, np.float32)
+        self._start = self._stop = first_row
+        panels, self._rows = len(self._means), capacity + LONGEST_WINDOW + 1
         self._totals, self._counts = (
-            RowBuffer(features, kind, rows, first_row - 1) for kind in (np.int32, np.int16)
+            aligned(kind, panels, self._rows, WIDTH) for kind in (np.int32, np.int16)
         )
-        self._totals.extend(1)[:] = self._counts.extend(1)[:] = 0
+        """Running sums, which may wrap round: only their differences are used. The rows wrap round too."""
+        self._flags = np.zeros((panels, self._rows), np.bool_)
+        self._lines, self._bounds = _lines_under(least), aligned(np.int32, panels, 4, WIDTH)
+        self._unsure = np.full(panels, first_row)
+        """For each panel, the row before which its CuSums prove nothing."""
+        self._quiet_from = first_row
+        self._features = np.zeros((0, panels * WIDTH), np.float32)
+        self._asked: tuple[Values | None, Values, bool] = None, least, False
 
-    def put(self, features: Floats, first_row: int) -> None:
-        """These rows replace any from `first_row` on."""
-        for sums in (self._totals, self._counts):
-            sums.stop = first_row
-            sums.extend(len(features))
-        _accumulate(features, *self._sums(first_row, self._totals.stop))
-
-    def _sums(self, start: int, stop: int) -> tuple[Values, Values]:
-        return self._totals.rows(start - 1, stop), self._counts.rows(start - 1, stop)
+    def put(self, families: Sequence[Floats], first_row: int) -> None:
+        """Each is row x feature. These rows replace any from `first_row` on."""
+        if first_row < self._stop:
+            self._unsure[:] = first_row + LONGEST_WINDOW
+        if len(families[0]) != len(self._features):
+            self._features = np.zeros((len(families[0]), self._features.shape[1]), np.float32)
+        features, self._stop = self._features, first_row + len(self._features)
+        np.concatenate(families, axis=1, out=features[:, : self._least.shape[2]])
+        self._start = max(self._start, self._stop + 1 - self._rows)
+        self._quiet_from = _accumulate(
+            features,
+            self._means,
+            first_row,
+            self._totals,
+            self._counts,
+            self._lines,
+            self._bounds,
+            self._unsure,
+            self._flags,
+            self._quiet_from,
+        )
 
     def first_excess(self, limits: Values, floor: int, since: int, until: int, bar: float) -> Excess | None:
         """The first row that ends a window beyond `bar` times its limit, and the farthest such window.
 
-        `limits` is length x (fall, rise) x feature. No window starts before `floor`.
+        No window starts before `floor`.
         """
-        found = np.zeros((1, 6))
-        self._search(limits, floor, since, until, bar, found, wants_all=False)
-        row, ratio, feature, place, length, mean = found[0].tolist()
-        return Excess(int(row), ratio, int(feature), int(place), int(length), mean) if ratio else None
+        if self._prepared(limits, bar)[1] and since >= self._quiet_from:
+            return None
+        found = self._search(limits, floor, since, until, bar, wants_all=False)
+        rows = np.flatnonzero(found[:, 0])
+        if not len(rows):
+            return None
+        ratio, feature, place, length, mean = found[rows[0]].tolist()
+        return Excess(since + int(rows[0]), ratio, int(feature), int(place), int(length), mean)
 
     def ratios(self, limits: Values, floor: int, since: int, until: int, bar: float) -> Floats:
         """For each row, the farthest window that ends with it, over its limit. 0 if none is beyond `bar`."""
-        found = np.zeros((until - since, 6))
-        self._search(limits, floor, since, until, bar, found, wants_all=True)
-        return found[:, 1]
+        return self._search(limits, floor, since, until, bar, wants_all=True)[:, 0]
+
+    def _prepared(self, limits: Values, bar: float) -> tuple[Values, bool]:
+        """The limits in panels, and whether only a flagged row can pass them."""
+        if limits is not self._asked[0]:
+            self._asked = limits, in_panels(limits, np.float32, 1), bool((limits >= self._least).all())
+        return self._asked[1], self._asked[2] and bar >= 1
 
     def _search(
-        self,
-        limits: Values,
-        floor: int,
-        since: int,
-        until: int,
-        bar: float,
-        found: Floats,
-        *,
-        wants_all: bool,
-    ) -> None:
-        start = max(floor, since + 1 - LONGEST_WINDOW, self._totals.start + 1)
+        self, limits: Values, floor: int, since: int, until: int, bar: float, *, wants_all: bool
+    ) -> Floats:
+        found, (limits, is_screened) = np.zeros((max(until - since, 0), 5)), self._prepared(limits, bar)
+        windows = NODE_WINDOWS.lengths, NODE_WINDOWS.strides
         _search(
-            *self._sums(start, until),
-            start,
-            since,
-            NODE_WINDOWS.lengths,
-            NODE_WINDOWS.strides,
+            self._totals,
+            self._counts,
+            self._flags,
+            is_screened,
+            *windows,
             limits,
+            max(floor, self._start),
+            since,
             bar,
             wants_all,
             found,
         )
+        return found
+
+
+def _lines_under(limits: Values) -> Values:
+    """Panel x (slope, height) x CuSum x lane. A window passes only if its sum is above one of these lines."""
+    # A little lower, for the rounding of single precision.
+    limits, lines = np.minimum(0.999 * _UNIT * limits.astype(float), _HIGHEST), []
+    for own in _SHORT, ~_SHORT:
+        slopes = np.floor(_SLOPE * limits[own].min(axis=0))
+        lines.append([slopes, ((limits[own] - slopes) * NODE_WINDOWS.lengths[own, None, None]).min(axis=0)])
+    return in_panels(np.minimum(np.hstack(lines), _HIGHEST), np.int32)
 
 
 @lean_kernel
-def _accumulate(features: Floats, totals: Values, counts: Values) -> None:
-    for row in range(len(features)):
-        values, now, last, count, last_count = (
-            features[row],
-            totals[row + 1],
-            totals[row],
-            counts[row + 1],
-            counts[row],
-        )
-        for feature in range(len(values)):
-            value = values[feature]
-            now[feature] = last[feature] + np.int32(np.rint(value * _UNIT) if value == value else 0.0)
-        for feature in range(len(values)):
-            count[feature] = last_count[feature] + (values[feature] == values[feature])
-
-
-@inlined
-def _flags(
-    totals: Values, counts: Values, now: int, then: int, limits: Values, first: int, scale: float
+def _accumulate(
+    features: Values,
+    means: Values,
+    first_row: int,
+    totals: Values,
+    counts: Values,
+    lines: Values,
+    bounds: Values,
+    unsure: Integers,
+    flags: Values,
+    quiet_from: int,
 ) -> int:
-    """A bit for each of sixteen features that may be beyond its limit."""
-    total = singles(load(totals, (now, first)) - load(totals, (then, first)))
-    allowed = singles((load(counts, (now, first)) - load(counts, (then, first))) & 0xFFFF) * scale
-    return int(
-        above(
-            larger(
-                total - allowed * load(limits, (1, first)), 0 - total - allowed * load(limits, (0, first))
-            ),
-            0,
+    """Add the rows to the sums and the CuSums, and flag those that may end a window which passes.
+
+    Return the row from which none is flagged.
+    """
+    for panel in range(len(means)):
+        now = first_row % totals.shape[1]
+        total, count = load(totals, (panel, now, 0)), load(counts, (panel, now, 0))
+        steep_fall, steep_rise = load(bounds, (panel, _STEEP_FALL, 0)), load(bounds, (panel, _STEEP_RISE, 0))
+        gentle_fall, gentle_rise = (
+            load(bounds, (panel, _GENTLE_FALL, 0)),
+            load(bounds, (panel, _GENTLE_RISE, 0)),
         )
-    )
+        for row in range(len(features)):
+            scaled = (load(features, (row, panel * WIDTH)) - load(means, (panel, 0))) * _UNIT
+            # Of NaN and a number, `larger` takes the number.
+            value = wholes(smaller(larger(scaled, _ABSENT), -_ABSENT))
+            present = 0 - smaller(value - _ABSENT, 1)
+            value, now = value & present, now + 1 if now + 1 < totals.shape[1] else 0
+            total, count = total + value, count - present
+            store(totals, (panel, now, 0), total)
+            store(counts, (panel, now, 0), count)
+            steep_fall = larger(steep_fall - (value + (load(lines, (panel, 0, _STEEP_FALL, 0)) & present)), 0)
+            steep_rise = larger(steep_rise + (value - (load(lines, (panel, 0, _STEEP_RISE, 0)) & present)), 0)
+            gentle_fall = larger(
+                gentle_fall - (value + (load(lines, (panel, 0, _GENTLE_FALL, 0)) & present)), 0
+            )
+            gentle_rise = larger(
+                gentle_rise + (value - (load(lines, (panel, 0, _GENTLE_RISE, 0)) & present)), 0
+            )
+            beyond = larger(
+                larger(
+                    steep_fall - load(lines, (panel, 1, _STEEP_FALL, 0)),
+                    steep_rise - load(lines, (panel, 1, _STEEP_RISE, 0)),
+                ),
+                larger(
+                    gentle_fall - load(lines, (panel, 1, _GENTLE_FALL, 0)),
+                    gentle_rise - load(lines, (panel, 1, _GENTLE_RISE, 0)),
+                ),
+            )
+            flags[panel, now] = is_flagged = above(beyond, 0) != 0 or first_row + row < unsure[panel]
+            if is_flagged:
+                quiet_from = max(quiet_from, first_row + row + 1)
+                if above(beyond, _HIGHEST):
+                    # They start again, and say nothing of the windows that began before.
+                    steep_fall = steep_rise = gentle_fall = gentle_rise = value & 0
+                    unsure[panel] = first_row + row + LONGEST_WINDOW
+        store(bounds, (panel, _STEEP_FALL, 0), steep_fall)
+        store(bounds, (panel, _STEEP_RISE, 0), steep_rise)
+        store(bounds, (panel, _GENTLE_FALL, 0), gentle_fall)
+        store(bounds, (panel, _GENTLE_RISE, 0), gentle_rise)
+    return quiet_from
 
 
 @lean_kernel
 def _search(
     totals: Values,
     counts: Values,
-    start: int,
-    since: int,
+    flags: Values,
+    is_screened: bool,
     lengths: Integers,
     strides: Integers,
     limits: Values,
+    floor: int,
+    since: int,
     bar: float,
     wants_all: bool,
-    each_found: Floats,
+    found: Floats,
 ) -> None:
-    features = totals.shape[1]
-    for stop in range(max(since, start) + 1, start + len(totals)):
-        now, found = stop - start, each_found[(stop - 1 - since) * wants_all]
-        for place in range(len(lengths)):
-            then, own = now - lengths[place], limits[place]
-            if stop & (strides[place] - 1) or then < 0:
-                break
-            # A little lenient, for the rounding of single precision.
-            scale = 0.999 * max(bar, found[1]) * _UNIT
-            for group in range(0, features, WIDTH):
-                first = max(min(group, features - WIDTH), 0)
-                flags = _flags(totals, counts, now, then, own, first, scale) if features >= WIDTH else -1
-                for feature in range(group, min(group + WIDTH, features) if flags else 0):
-                    count = np.int16(counts[now, feature] - counts[then, feature])
-                    if count == 0 or not flags >> (feature - first) & 1:
+    """`found` has, for each row from `since` on, the fields of an `Excess` after its row."""
+    rows, last = totals.shape[1], len(found) - 1
+    for panel in range(len(totals)):
+        now = since % rows
+        for row in range(last + 1):
+            now, stop = now + 1 if now + 1 < rows else 0, since + row + 1
+            if is_screened and not flags[panel, now]:
+                continue
+            for place in range(len(lengths)):
+                if stop & (strides[place] - 1) or stop - lengths[place] < floor:
+                    break
+                then = now - lengths[place] + rows * (now < lengths[place])
+                sums = singles(load(totals, (panel, now, 0)) - load(totals, (panel, then, 0)))
+                sizes = singles((load(counts, (panel, now, 0)) - load(counts, (panel, then, 0))) & 0xFFFF)
+                # A little lenient, for the rounding of single precision.
+                allowed = sizes * (0.999 * max(bar, found[row, 0]) * _UNIT)
+                falls, rises = load(limits, (panel, place, 0, 0)), load(limits, (panel, place, 1, 0))
+                lanes = above(larger(sums - allowed * rises, 0 - sums - allowed * falls), 0)
+                for lane in range(WIDTH if lanes else 0):
+                    if not lanes >> lane & 1:
                         continue
+                    count = np.int16(counts[panel, now, lane] - counts[panel, then, lane])
+                    mean = np.int32(totals[panel, now, lane] - totals[panel, then, lane]) / _UNIT / count
                     # A window with gaps has the limit of a whole one with as many values.
-                    whole, mean = (
-                        place,
-                        np.int32(totals[now, feature] - totals[then, feature]) / _UNIT / count,
-                    )
+                    whole = place
                     while lengths[whole] > count:
                         whole -= 1
-                    ratio = abs(mean) / limits[whole, int(mean > 0), feature]
-                    if ratio > max(bar, found[1]):
-                        found[0], found[1], found[2] = stop - 1, ratio, feature
-                        found[3], found[4], found[5] = whole, lengths[place], mean
-        if found[1] > 0 and not wants_all:
-            return
+                    ratio = abs(mean) / limits[panel, whole, int(mean > 0), lane]
+                    if ratio > max(bar, found[row, 0]):
+                        found[row, 0], found[row, 1], found[row, 2] = ratio, panel * WIDTH + lane, whole
+                        found[row, 3], found[row, 4] = lengths[place], mean
+                        last = last if wants_all else row
+            if row == last:
+                break

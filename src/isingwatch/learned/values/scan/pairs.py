@@ -11,19 +11,33 @@ import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers, Values
 from isingwatch.core.compiling import inlined, kernel, lean_kernel, part
-from isingwatch.core.vectors import WIDTH, load, smaller, store
+from isingwatch.core.vectors import (
+    WIDTH,
+    Vector,
+    above,
+    gather,
+    larger,
+    load,
+    shorts,
+    singles,
+    smaller,
+    store,
+    wholes,
+)
 from isingwatch.learned.findings import SURE
 from isingwatch.learned.values.features.links import MISSING
 
-LANES_FLAGGED, FIRST, LAST = range(3)
-"""What the screen says of a target and sixteen sources: a bit for each, and the blocks in which it flagged
-any."""
+SHORT, LONG = range(2)
+"""The screen's flags are panel of sources x target x word x these: a bit for each block that may end a short
+window which passes, and one for each that may end any."""
+BLOCKS_PER_WORD = 64
+_COUNT, _XY, _X, _Y, _XX, _YY = range(SUMS := 6)
+"""Over the rows that a target `x` shares with a source `y`."""
 CORRELATION_UNIT = 1 / 32_767
 UNWATCHED, UNMEASURED = 0, 1
 """Rows of the table of limits. A pair has the second, which is the lowest, until it is first flagged."""
 _FIRST_TEST = 0.8
 """Of the limit: the first test is lenient, as the columns may be quieter than in the baseline."""
-_SECOND_TEST = 0.999
 _HIGHEST = 0.995
 _FEWEST_ROWS = 8
 _PER_WITNESS = 3.5
@@ -46,14 +60,11 @@ class Pairs(NamedTuple):
 
     first: int
     correlations: Values
-    """Target x source, in multiples of `CORRELATION_UNIT`."""
+    """Panel of sources x target x lane, in multiples of `CORRELATION_UNIT`."""
     entries: Values
-    """Target x source: its row in the table of limits."""
-    sizes: Floats
-    """For each series, its standard deviation in the baseline."""
-    means: Floats
-    first_tests: Floats
-    """For each source, its share of the first test."""
+    """The same: its row in the table of limits."""
+    usual: Values
+    """(Standard deviation in the baseline, mean, share of the first test) x series, with `WIDTH` to spare."""
 
 
 class Limits(NamedTuple):
@@ -65,7 +76,8 @@ class Limits(NamedTuple):
     inflations: Floats
     """Entry x length: the standard deviation of a window's correlation, over that for independent normal
     rows."""
-    least_inflations: Floats
+    lowest: Floats
+    """For each entry, what its first test is multiplied by."""
     least: Floats
     """Entry x (fall, rise): the smallest change that counts, on Fisher's scale."""
 
@@ -78,51 +90,12 @@ class Search(NamedTuple):
     row."""
     unmeasured: Integers
     totals: Values
-    expected: Values
+    """Block x `SUMS` x lane: running sums, of which only the differences are used."""
 
 
 @inlined
-def _fisher(correlation: float) -> float:
-    return float(np.arctanh(min(max(correlation, -_HIGHEST), _HIGHEST)))
-
-
-@part
-def shared_rows(
-    scores: Values, left: int, right: int, start: int, stop: int, usual: float, least: float
-) -> tuple[float, float, float, float]:
-    """Their number, their correlation, its variance over what normal values would give, and how many bear
-    it out. No rows at all if it is within `least` / sqrt(rows) of the usual one, on Fisher's scale."""
-    count = x_sum = y_sum = xx = yy = xy = 0.0
-    for row in range(start, stop):
-        x, y = float(scores[row, left]), float(scores[row, right])
-        if x != MISSING and y != MISSING:
-            count, x_sum, y_sum, xx, yy, xy = (
-                count + 1,
-                x_sum + x,
-                y_sum + y,
-                xx + x * x,
-                yy + y * y,
-                xy + x * y,
-            )
-    x_variance, y_variance = count * xx - x_sum**2, count * yy - y_sum**2
-    if count < _FEWEST_ROWS or x_variance <= 0 or y_variance <= 0:
-        return 0.0, 0.0, 1.0, 0.0
-    correlation, spread = (count * xy - x_sum * y_sum) / np.sqrt(x_variance * y_variance), 0.0
-    if abs(_fisher(correlation) - _fisher(usual)) * np.sqrt(count) < least:
-        return 0.0, 0.0, 1.0, 0.0
-    moves = 1e-9
-    for row in range(start, stop):
-        x, y = float(scores[row, left]), float(scores[row, right])
-        if x != MISSING and y != MISSING:
-            x, y = (count * x - x_sum) / np.sqrt(x_variance), (count * y - y_sum) / np.sqrt(y_variance)
-            spread += (x * y - correlation * (x * x + y * y) / 2) ** 2
-            moves += (x * y - usual * (x * x + y * y) / 2) ** 2
-    return (
-        count,
-        correlation,
-        spread / count / (1 - min(correlation**2, _HIGHEST**2)) ** 2,
-        (count * (correlation - usual)) ** 2 / moves,
-    )
+def _bounded(correlation: float) -> float:
+    return min(max(correlation, -_HIGHEST), _HIGHEST)
 
 
 @kernel
@@ -150,126 +123,183 @@ def influences(lefts: Values, rights: Values) -> Floats:
     return moves
 
 
+@inlined
+def expect(pairs: Pairs, lowest: Floats, target_count: int, panel: int, own: int) -> tuple[Vector, Vector]:
+    """Each lane's usual product, and its first test. One that is not watched has a test out of reach."""
+    target, first, entries = (
+        pairs.first + own,
+        target_count + panel * WIDTH,
+        load(pairs.entries, (panel, own, 0)),
+    )
+    size = load(pairs.usual, (0, first)) * pairs.usual[0, target]
+    usual = singles(load(pairs.correlations, (panel, own, 0))) * CORRELATION_UNIT * size
+    test = size * load(pairs.usual, (2, first)) * _FIRST_TEST
+    if above(entries, UNMEASURED):
+        test = test * gather(lowest, entries)
+    return (
+        singles(wholes(usual + load(pairs.usual, (1, first)) * pairs.usual[1, target])),
+        larger(test, singles(UNMEASURED - entries) * 1e9),
+    )
+
+
+@part
+def _add_block(
+    scores: Values, target: int, first: int, block: int, done: int, beside: int, totals: Values
+) -> None:
+    """From the running sums at the start of block `done`, those of the block before or after it."""
+    start, way = min(done, beside) * block, beside - done
+    # The sums of eight rows fit in shorts.
+    for eight in range(start, start + block, 8):
+        count = xy = x_sum = y_sum = xx = yy = shorts(load(totals, (0, 0, 0))) & 0
+        for row in range(eight, eight + 8):
+            own, y = scores[np.uint64(row), np.uint64(target)], shorts(load(scores, (row, first)))
+            shared = 0 - smaller(y - MISSING, np.int16(own != MISSING))
+            x, y = shared & own, shared & y
+            count, x_sum, y_sum, xy, xx, yy = (
+                count - shared,
+                x_sum + x,
+                y_sum + y,
+                xy + x * y,
+                xx + x * x,
+                yy + y * y,
+            )
+        sums = count, xy, x_sum, y_sum, xx, yy
+        for figure in range(SUMS):
+            store(
+                totals,
+                (beside, figure, 0),
+                load(totals, (done, figure, 0)) + wholes(sums[figure] * way),
+            )
+        done = beside
+
+
+@inlined
+def _sum(totals: Values, start: int, stop: int, figure: int, lane: int) -> float:
+    return float(np.int32(totals[stop, figure, lane] - totals[start, figure, lane]))
+
+
 class _Window(NamedTuple):
-    target: int
+    own: int
     source: int
     place: int
     """Among the lengths."""
-    stop: int
+    start: int
     """In blocks."""
+    stop: int
 
 
 @part
 def _measure(
-    rows: Rows, pairs: Pairs, limits: Limits, window: _Window, bar: float
+    rows: Rows, pairs: Pairs, limits: Limits, totals: Values, window: _Window, bar: float
 ) -> tuple[float, float, float]:
-    """The later tests: the window's score over its limit, and its effect with that effect's error."""
-    target, source, place, stop = window
-    entry, end = pairs.entries[target - pairs.first, source], stop * rows.block
-    usual = _fisher(pairs.correlations[target - pairs.first, source] * CORRELATION_UNIT)
-    least = _SECOND_TEST * bar * limits.scores[limits.kinds[source], place] * limits.inflations[entry, place]
-    count, correlation, kurtosis, witnesses = shared_rows(
-        rows.scores,
-        target,
-        rows.target_count + source,
-        end - limits.lengths[place],
-        end,
-        np.tanh(usual),
-        least,
+    """The later tests: the window's score over its limit, and its effect with that effect's error.
+
+    All are 0 for one that cannot pass `bar`.
+    """
+    own, source, place, start, stop = window
+    panel, lane = source // WIDTH, source % WIDTH
+    count, x_sum, y_sum = (
+        _sum(totals, start, stop, _COUNT, lane),
+        _sum(totals, start, stop, _X, lane),
+        _sum(totals, start, stop, _Y, lane),
     )
-    change = _fisher(correlation) - usual
-    variance = max(limits.inflations[entry, place] ** 2, kurtosis / _USUAL_KURTOSIS)
-    error = np.sqrt(variance / max(count, 1))
-    if count == 0 or abs(change) - SURE * error < limits.least[entry, int(change > 0)]:
+    x_variance = count * _sum(totals, start, stop, _XX, lane) - x_sum * x_sum
+    y_variance = count * _sum(totals, start, stop, _YY, lane) - y_sum * y_sum
+    if count < _FEWEST_ROWS or x_variance <= 0 or y_variance <= 0:
         return 0.0, 0.0, 0.0
-    squared = min(2 * max(count / variance - 2, 0) * np.log(np.cosh(change)), _PER_WITNESS * witnesses)
-    return np.sqrt(squared) / limits.scores[limits.kinds[source], place], abs(change), error
+    correlation = (count * _sum(totals, start, stop, _XY, lane) - x_sum * y_sum) / np.sqrt(
+        x_variance * y_variance
+    )
+    entry, score = pairs.entries[panel, own, lane], limits.scores[limits.kinds[source], place]
+    now, usual = _bounded(correlation), _bounded(pairs.correlations[panel, own, lane] * CORRELATION_UNIT)
+    # The square of the cosh of the change on Fisher's scale. Its logarithm is below it less one.
+    stretch = (1 - now * usual) * (1 - now * usual) / ((1 - now * now) * (1 - usual * usual))
+    variance = limits.inflations[entry, place] * limits.inflations[entry, place]
+    worth, needed = count / variance - 2, bar * score * bar * score
+    if worth * (stretch - 1) <= needed or worth * np.log(stretch) <= needed:
+        return 0.0, 0.0, 0.0
 
-
-@part
-def expect(rows: Rows, pairs: Pairs, limits: Limits, own: int, offset: int, expected: Values) -> bool:
-    """Each lane's usual product, and its first test. Say whether any lane is watched."""
-    target, watched = pairs.first + own, False
-    entries, correlations = pairs.entries[own, offset:], pairs.correlations[own, offset:]
-    sizes, means = pairs.sizes[rows.target_count + offset :], pairs.means[rows.target_count + offset :]
-    first_tests = pairs.first_tests[offset:]
-    for lane in range(WIDTH):
-        expected[0, lane], expected[1, lane] = 0, np.inf
-        if lane < len(entries) and entries[lane] != UNWATCHED:
-            size, watched = pairs.sizes[target] * sizes[lane], True
-            expected[0, lane] = np.rint(
-                correlations[lane] * CORRELATION_UNIT * size + pairs.means[target] * means[lane]
-            )
-            expected[1, lane] = (
-                _FIRST_TEST * size * first_tests[lane] * limits.least_inflations[np.uint32(entries[lane])]
-            )
-    return watched
-
-
-@inlined
-def _add_up(rows: Rows, target: int, offset: int, start: int, stop: int, totals: Values) -> None:
-    """For sixteen sources, up to the start of each of these blocks: the products, and the rows shared."""
-    products = shared = load(totals, (0, 0, 0)) & 0
-    for block in range(start, stop + 1):
-        store(totals, (block, 0, 0), products)
-        store(totals, (block, 1, 0), shared)
-        for row in range(block * rows.block, min(block + 1, stop) * rows.block):
-            own, others = rows.scores[row, target], load(rows.scores, (row, rows.target_count + offset))
-            present = smaller(others - MISSING, np.int32(own != MISSING))
-            products, shared = products + (others & (0 - present)) * own, shared + present
-
-
-@inlined
-def _square(totals: Values, start: int, stop: int, expected: Values, lane: int) -> np.float32:
-    """The first test's statistic."""
-    shared = np.float32(np.int32(totals[stop, 1, lane] - totals[start, 1, lane]))
-    excess = np.float32(np.int32(totals[stop, 0, lane] - totals[start, 0, lane])) - expected[0, lane] * shared
-    return np.float32(excess * excess / max(shared, np.float32(1)))
+    spread, moves, x_scale, y_scale = 0.0, 1e-9, 1 / np.sqrt(x_variance), 1 / np.sqrt(y_variance)
+    for row in range(start * rows.block, stop * rows.block):
+        x, y = float(rows.scores[row, pairs.first + own]), float(rows.scores[row, rows.target_count + source])
+        if x != MISSING and y != MISSING:
+            x, y = (count * x - x_sum) * x_scale, (count * y - y_sum) * y_scale
+            product, size = x * y, (x * x + y * y) / 2
+            spread += (product - correlation * size) * (product - correlation * size)
+            moves += (product - usual * size) * (product - usual * size)
+    variance = max(variance, spread / count / ((1 - now * now) * (1 - now * now)) / _USUAL_KURTOSIS)
+    change, error = np.arctanh(now) - np.arctanh(usual), np.sqrt(variance / count)
+    if abs(change) - SURE * error < limits.least[entry, int(change > 0)]:
+        return 0.0, 0.0, 0.0
+    witnesses = count * (correlation - usual) * count * (correlation - usual) / moves
+    squared = min(max(count / variance - 2, 0.0) * np.log(stretch), _PER_WITNESS * witnesses)
+    return np.sqrt(squared) / score, abs(change), error
 
 
 @lean_kernel
-def examine(rows: Rows, pairs: Pairs, limits: Limits, flags: Values, bar: float, search: Search) -> int:
-    """Fill in `search.found`. A pair that passes but is still unmeasured is only listed. Return how many
-    are."""
-    block, last, listed = rows.block, len(search.found) - 1, 0
-    totals, expected, found = search.totals, search.expected, search.found
+def examine(
+    rows: Rows,
+    pairs: Pairs,
+    limits: Limits,
+    flags: Values,
+    first: int,
+    since: int,
+    bar: float,
+    search: Search,
+) -> int:
+    """Fill in `search.found` from block `since` on. The flags start with block `first`.
+
+    A pair that passes but is still unmeasured is only listed. Return how many are.
+    """
+    block, totals, found, lengths = rows.block, search.totals, search.found, limits.lengths
+    last, listed, longest_short = len(found) - 1, 0, np.sqrt(lengths[0] * lengths[-1])
     for panel in range(len(flags)):
-        for own in range(len(pairs.entries)):
-            lanes, first, offset = flags[panel, own, LANES_FLAGGED], flags[panel, own, FIRST], panel * WIDTH
-            if not lanes or first > last:
-                continue
-            final = min(flags[panel, own, LAST], last) + 1
-            expect(rows, pairs, limits, own, offset, expected)
-            _add_up(
-                rows,
-                pairs.first + own,
-                offset,
-                max(first + 1 - limits.lengths[-1] // block, 0),
-                final,
-                totals,
-            )
-            for stop in range(first + 1, final + 1):
-                for place in range(len(limits.lengths) * (stop <= last + 1)):
-                    start = stop - limits.lengths[place] // block
+        for own in range(flags.shape[1]):
+            # The totals are worked out only as far as they are needed: from block `low` to `high`.
+            low, high, set_aside, stop = 0, -1, 0, since
+            while stop <= last:
+                word, bit = (stop - first) // BLOCKS_PER_WORD, (stop - first) % BLOCKS_PER_WORD
+                later = np.uint64(flags[panel, own, word, SHORT]) >> np.uint64(bit)
+                stop += 1 if later else BLOCKS_PER_WORD - bit
+                if not later & np.uint64(1):
+                    continue
+                usual, test = expect(pairs, limits.lowest, rows.target_count, panel, own)
+                target, offset = pairs.first + own, rows.target_count + panel * WIDTH
+                if high < 0 or (stop - high) * block > longest_short:
+                    low = high = stop
+                for done in range(high, stop):
+                    _add_block(rows.scores, target, offset, block, done, done + 1, totals)
+                high = stop
+                for place in range(len(lengths)):
+                    start = stop - lengths[place] // block
                     if (rows.first_row + stop * block) & (limits.strides[place] - 1) or start < 0:
                         break
-                    score, passes = np.float32(bar * limits.scores[0, place]), False
-                    for lane in range(WIDTH):
-                        passes |= (
-                            _square(totals, start, stop, expected, lane) > (score * expected[1, lane]) ** 2
-                        )
-                    for lane in range(WIDTH * passes):
-                        if _square(totals, start, stop, expected, lane) <= (score * expected[1, lane]) ** 2:
+                    for done in range(low, start, -1):
+                        _add_block(rows.scores, target, offset, block, done, done - 1, totals)
+                    low = min(low, start)
+                    shared = singles(load(totals, (stop, _COUNT, 0)) - load(totals, (start, _COUNT, 0)))
+                    excess = (
+                        singles(load(totals, (stop, _XY, 0)) - load(totals, (start, _XY, 0))) - usual * shared
+                    )
+                    height = test * (bar * limits.scores[0, place])
+                    lanes = above(excess * excess, height * height * shared)
+                    for lane in range(WIDTH if lanes else 0):
+                        if not (lanes & ~set_aside) >> lane & 1:
                             continue
-                        window, best = _Window(pairs.first + own, offset + lane, place, stop), found[stop - 1]
-                        ratio, effect, error = _measure(rows, pairs, limits, window, max(bar, best[0]))
-                        if ratio > bar and pairs.entries[own, offset + lane] == UNMEASURED:
-                            expected[1, lane] = np.inf
+                        source, least = panel * WIDTH + lane, max(bar, found[stop - 1, 0])
+                        ratio, effect, error = _measure(
+                            rows, pairs, limits, totals, _Window(own, source, place, start, stop), least
+                        )
+                        if ratio > least and pairs.entries[panel, own, lane] == UNMEASURED:
+                            set_aside |= 1 << lane
                             if listed < len(search.unmeasured):
-                                search.unmeasured[listed, 0], search.unmeasured[listed, 1] = window[:2]
+                                search.unmeasured[listed, 0], search.unmeasured[listed, 1] = target, source
                                 listed += 1
-                        elif ratio > max(bar, best[0]):
-                            best[0], best[1], best[2] = ratio, window.target, window.source
-                            best[3], best[4], best[5] = limits.lengths[place], effect, error
+                        elif ratio > least:
+                            best = found[stop - 1]
+                            best[0], best[1], best[2] = ratio, target, source
+                            best[3], best[4], best[5] = lengths[place], effect, error
                             last = last if search.wants_all else stop - 1
+                    if not (flags[panel, own, word, LONG] >> bit & 1 or above(longest_short, shared)):
+                        break
     return listed

@@ -11,18 +11,38 @@ import numpy as np
 
 from isingwatch.core.arrays import Values
 from isingwatch.core.compiling import inlined, lean_kernel, part
-from isingwatch.core.vectors import WIDTH, Vector, above, aligned, larger, load, paired, smaller, store
+from isingwatch.core.vectors import (
+    WIDTH,
+    Vector,
+    above,
+    aligned,
+    larger,
+    less,
+    load,
+    ones,
+    paired_bytes,
+    shorts,
+    smaller,
+    store,
+)
 from isingwatch.learned.values.features.links import MISSING
-from isingwatch.learned.values.scan.pairs import FIRST, LANES_FLAGGED, LAST, Limits, Pairs, Rows, expect
+from isingwatch.learned.values.features.windows import LONGEST_WINDOW
+from isingwatch.learned.values.scan.pairs import BLOCKS_PER_WORD, LONG, SHORT, UNWATCHED, Pairs, Rows, expect
 
-BOUNDS = 5
-"""For each pair: two chords on two sides, and the rows that it shared in the last block."""
-ROWS_AT_ONCE = 512
-"""So that sixteen sources stay in the nearest cache."""
+_STEEP_RISE, _STEEP_FALL, _GENTLE_RISE, _GENTLE_FALL, _SHARED, _UNSURE = range(BOUNDS := 6)
+"""For each pair: two chords on two sides, the rows that it shared in the last block, and for how many more
+blocks the chords prove nothing."""
 
-_USUAL, _STEEP, _GENTLE, _STEEP_LIMIT, _GENTLE_LIMIT, _FIXED_PART, _PART_PER_ROW = range(7)
-_HIGHEST = 2**24
-"""No window's sum reaches it, so a bound can stop there."""
+# All figures are shorts, of which a processor takes twice as many at once. The products of eight rows just
+# fit in one, once they are lifted above zero, and the running figures count in eights.
+_PRESENCE, _START, _FIGURES = 4, 5, 6
+"""Eight rows of a series are packed as four pairs of bytes, and then these: a bit for each row of the block
+that has a value, and what a sum of products must start from."""
+_LIFT = 2704
+"""The largest product of two scores."""
+_HIGHEST, _STEEPEST, _TALLEST = 2**14, 2047, 12_288
+"""Of a running figure, of its step in a row, and of a first test: they keep all sums within a short. No
+usual product comes near the second, as the scores are in spreads."""
 _SHARE_FIXED = 0.45
 """Where the last two blocks have gaps, a window may have few rows. Down to eight, this share of the steep
 chord's limit and the rest in proportion to their rows still lie under the root."""
@@ -30,187 +50,179 @@ chord's limit and the rest in proportion to their rows still lie under the root.
 
 class Scratch(NamedTuple):
     sources: Values
-    """(value, presence) x two rows x lane."""
+    """Eight rows x figure x lane. Both this and `targets` are flat, so that their strides are constants."""
     targets: Values
-    """Target x (value, presence) x two rows."""
+    """Target x eight rows x figure. Each byte is lifted by 128, since one side of a product has no sign."""
     target_gaps: Values
-    lines: Values
-    """Target x the figures named above x lane."""
-    expected: Values
+    """Word of flags x panel of targets: a bit for each that has a gap."""
 
-
-def scratch_for(targets: int, rows: int) -> Scratch:
-    return Scratch(
-        aligned(np.int32, 2, ROWS_AT_ONCE // 2, WIDTH),
-        np.empty((targets, 2, rows // 2), np.int32),
-        np.empty((targets, rows // ROWS_AT_ONCE + 1), np.bool_),
-        aligned(np.int32, targets, 7, WIDTH),
-        np.zeros((2, WIDTH), np.float32),
-    )
-
-
-@inlined
-def _pack_targets(rows: Rows, first: int, start: int, scratch: Scratch) -> None:
-    scratch.target_gaps[:] = False
-    for offset in range(0, len(scratch.targets), WIDTH):
-        for chunk in range(start, len(rows.scores), ROWS_AT_ONCE):
-            stop = min(chunk + ROWS_AT_ONCE, len(rows.scores))
-            gaps, done = (
-                _pack(rows.scores, first + offset, chunk, stop, scratch.sources),
-                (chunk - start) // 2,
-            )
-            for lane in range(min(WIDTH, len(scratch.targets) - offset)):
-                scratch.target_gaps[offset + lane, (chunk - start) // ROWS_AT_ONCE] = gaps >> lane & 1
-                for side in range(2):
-                    own = scratch.targets[offset + lane, side, done:]
-                    for place in range((stop - chunk) // 2):
-                        own[place] = scratch.sources[side, place, lane]
+    @classmethod
+    def of(cls, targets: int, block: int, rows: int) -> "Scratch":
+        return cls(
+            aligned(np.int16, BLOCKS_PER_WORD * block // 8, _FIGURES * WIDTH).ravel(),
+            np.empty((targets, rows // 8 * _START), np.int16),
+            np.empty((rows // block // BLOCKS_PER_WORD + 1, targets // WIDTH + 1), np.int32),
+        )
 
 
 @part
-def _pack(scores: Values, first: int, start: int, stop: int, packed: Values) -> int:
-    """Sixteen series, two rows to a lane. Return a bit for each that has a gap."""
-    least = load(scores, (start, first))
-    for place in range((stop - start) // 2):
-        low, high = load(scores, (start + 2 * place, first)), load(scores, (start + 2 * place + 1, first))
+def _pack(scores: Values, first: int, start: int, stop: int, block: int, packed: Values) -> int:
+    """Sixteen series. Return a bit for each that has a gap."""
+    least = shorts(load(scores, (start, first)))
+    total = presence = least & 0
+    for row in range(0, stop - start, 2):
+        low, high = shorts(load(scores, (start + row, first))), shorts(load(scores, (start + row + 1, first)))
         has_low, has_high = smaller(low - MISSING, 1), smaller(high - MISSING, 1)
-        least = smaller(least, smaller(low, high))
-        store(packed, (0, place, 0), ((low & (0 - has_low)) & 0xFFFF) | ((high & (0 - has_high)) << 16))
-        store(packed, (1, place, 0), has_low | (has_high << 16))
+        least, low, high = smaller(least, smaller(low, high)), low * has_low, high * has_high
+        total = (total if row & 7 else least & 0) + low + high
+        presence = (presence << 2 if row & (block - 1) else least & 0) | has_low | has_high << 1
+        store(packed, (((row >> 3) * _FIGURES + (row >> 1 & 3)) * WIDTH,), low & 0xFF | high << 8)
+        store(packed, (((row >> 3) * _FIGURES + (_PRESENCE)) * WIDTH,), presence)
+        store(packed, (((row >> 3) * _FIGURES + (_START)) * WIDTH,), 8 * _LIFT - total * 128)
     return int(above(MISSING + 1, least))
 
 
 @inlined
-def _draw_lines(limits: Limits, scale: float, expected: Values, lines: Values) -> None:
-    """Rounding down keeps them under the root."""
-    short, long = np.sqrt(limits.lengths[0]), np.sqrt(limits.lengths[-1])
-    middle = np.sqrt(short * long)
-    steep, gentle = np.float32(1 / (short + middle)), np.float32(1 / (middle + long))
-    steep_limit, gentle_limit = np.float32(steep * short * middle), np.float32(gentle * middle * long)
-    fixed, per_row = np.float32(_SHARE_FIXED), np.float32((1 - _SHARE_FIXED) / limits.lengths[0])
-    for lane in range(WIDTH):
-        height = min(expected[1, lane] * np.float32(scale), np.float32(_HIGHEST / 16))
-        lines[_USUAL, lane], lines[_STEEP, lane], lines[_GENTLE, lane] = (
-            expected[0, lane],
-            height * steep,
-            height * gentle,
-        )
-        lines[_STEEP_LIMIT, lane], lines[_GENTLE_LIMIT, lane] = height * steep_limit, height * gentle_limit
-        lines[_FIXED_PART, lane], lines[_PART_PER_ROW, lane] = (
-            height * steep_limit * fixed,
-            height * steep_limit * per_row,
-        )
+def _add_eight(targets: Values, own: int, place: int, sources: Values, eight: int) -> Vector:
+    total = shorts(load(sources, ((eight * _FIGURES + _START) * WIDTH,)))
+    for pair in range(4):
+        both = targets[np.uint64(own), np.uint64((place + eight) * _START + pair)]
+        total = total + paired_bytes(both, shorts(load(sources, ((eight * _FIGURES + pair) * WIDTH,))))
+    return total >> 3
 
 
 @inlined
-def _add_block(total: Vector, own: Values, sources: Values, side: int, start: int, stop: int) -> Vector:
-    for place in range(start, stop, 4):
-        at = np.uint64(place)
-        first = paired(own[at], load(sources, (side, place, 0)))
-        second = paired(own[at + np.uint64(1)], load(sources, (side, place + 1, 0)))
-        third = paired(own[at + np.uint64(2)], load(sources, (side, place + 2, 0)))
-        fourth = paired(own[at + np.uint64(3)], load(sources, (side, place + 3, 0)))
-        total = total + ((first + second) + (third + fourth))
-    return total
+def _steps(slopes: tuple[Vector, ...], shared: Vector, block: int) -> tuple[Vector, ...]:
+    """What a block's rows take from each rise, and give to each fall, against their lifted products.
+
+    In eights, and rounded so that no running figure is too low.
+    """
+    lift = _LIFT * (block >> 3)
+    lowered = lift - smaller(shared, block >> 3)
+    return (
+        lowered + _eights(slopes[0] * shared),
+        lift - _eights(slopes[1] * shared),
+        lowered + _eights(slopes[2] * shared),
+        lift - _eights(slopes[3] * shared),
+    )
 
 
 @inlined
-def _follow(
-    own: Values,
-    sources: Values,
-    lines: Values,
-    bounds: Values,
-    block: int,
-    blocks: tuple[int, int, int],
-    has_gaps: bool,
-    flags: Values,
-) -> None:
-    """One target and sixteen sources. `blocks` is the first, their number, and the first that may be
-    flagged."""
-    steep_rise, steep_fall = load(bounds, (0, 0)), load(bounds, (1, 0))
-    gentle_rise, gentle_fall, shared = load(bounds, (2, 0)), load(bounds, (3, 0)), load(bounds, (4, 0))
-    usual, steep, gentle = load(lines, (_USUAL, 0)), load(lines, (_STEEP, 0)), load(lines, (_GENTLE, 0))
-    start, steep_step, gentle_step = 0 - usual * block, steep * block, gentle * block
-    steep_limit, gentle_limit = load(lines, (_STEEP_LIMIT, 0)), load(lines, (_GENTLE_LIMIT, 0))
-    values, presence, half = own[0], own[1], block // 2
-    for index in range(blocks[1]):
-        if has_gaps:
-            before, shared = (
-                shared,
-                _add_block(shared & 0, presence, sources, 1, index * half, (index + 1) * half),
-            )
-            start, steep_step, gentle_step = 0 - usual * shared, steep * shared, gentle * shared
-            steep_limit = load(lines, (_FIXED_PART, 0)) + load(lines, (_PART_PER_ROW, 0)) * (before + shared)
-        excess = _add_block(start, values, sources, 0, index * half, (index + 1) * half)
-        steep_rise, steep_fall = (
-            larger(steep_rise + (excess - steep_step), 0),
-            larger(steep_fall - (excess + steep_step), 0),
-        )
-        gentle_rise, gentle_fall = (
-            larger(gentle_rise + (excess - gentle_step), 0),
-            larger(gentle_fall - (excess + gentle_step), 0),
-        )
-        beyond = larger(
-            larger(steep_rise, steep_fall) - steep_limit, larger(gentle_rise, gentle_fall) - gentle_limit
-        )
-        lanes = above(beyond, 0)
-        if lanes and blocks[0] + index >= blocks[2]:
-            flags[FIRST] = flags[FIRST] if flags[LANES_FLAGGED] else blocks[0] + index
-            flags[LANES_FLAGGED], flags[LAST] = flags[LANES_FLAGGED] | lanes, blocks[0] + index
-    store(bounds, (0, 0), smaller(steep_rise, _HIGHEST))
-    store(bounds, (1, 0), smaller(steep_fall, _HIGHEST))
-    store(bounds, (2, 0), smaller(gentle_rise, _HIGHEST))
-    store(bounds, (3, 0), smaller(gentle_fall, _HIGHEST))
-    store(bounds, (4, 0), shared)
+def _eights(signed: Vector) -> Vector:
+    return ((signed + 2**15) >> 3) - 2**12
 
 
 @lean_kernel
 def screen(
     rows: Rows,
     pairs: Pairs,
-    limits: Limits,
+    lowest: Values,
+    scale: float,
     start: int,
-    since: int,
-    bar: float,
     bounds: Values,
     scratch: Scratch,
     flags: Values,
-) -> None:
-    """Follow the rows from `start` on, and flag the pairs for which a window that ends from `since` on may
-    pass.
+) -> bool:
+    """Follow the rows from `start` on, and flag the blocks that may end a window which passes. Say if any do.
 
-    Both count within `rows`. `flags` is panel of sources x target x figure. `bounds` is the same by `BOUNDS`,
-    and goes on from `start` unless that is 0; or it has one panel, which is used for each in turn.
+    `scale` is the least score that passes, and `lowest` is that of `Limits`. `bounds` is panel of sources x
+    target x `BOUNDS` x lane, and goes on from `start` unless that is 0; or it has one panel, which is used
+    for each in turn.
     """
-    block, scale, stop = rows.block, bar * limits.scores[0, 0], len(rows.scores)
-    for score in limits.scores[0]:
-        scale = min(scale, bar * score)
-    _pack_targets(rows, pairs.first, start, scratch)
+    scores, block, sources, targets = rows.scores, rows.block, scratch.sources, scratch.targets
+    stop, word_rows, eights, is_flagged = len(scores), BLOCKS_PER_WORD * block, block >> 3, False
+    for word in range(flags.shape[2]):
+        first = start + word * word_rows
+        end = min(first + word_rows, stop)
+        for own in range(len(targets)):
+            if own % WIDTH == 0:
+                scratch.target_gaps[word, own // WIDTH] = _pack(
+                    scores, pairs.first + own, first, end, block, sources
+                )
+            for eight in range((end - first) >> 3):
+                for figure in range(_PRESENCE + 1):
+                    packed = sources[(eight * _FIGURES + figure) * WIDTH + own % WIDTH] ^ (
+                        0x8080 if figure < _PRESENCE else 0
+                    )
+                    targets[own, (word * word_rows // 8 + eight) * _START + figure] = packed
+
+    short, long = np.sqrt(2 * block), np.sqrt(LONGEST_WINDOW)
+    middle = np.sqrt(short * long)
+    steep, gentle = 1 / (short + middle), 1 / (middle + long)
     for panel in range(len(flags)):
-        kept = bounds[min(panel, len(bounds) - 1)]
-        for own in range(len(pairs.entries)):
-            is_watched = expect(rows, pairs, limits, own, panel * WIDTH, scratch.expected)
-            flags[panel, own, LANES_FLAGGED], flags[panel, own, LAST] = 0, 0 if is_watched else -1
-            _draw_lines(limits, scale, scratch.expected, scratch.lines[own])
-            for figure in range(BOUNDS * (start == 0)):
-                store(kept, (own, figure, 0), block * (figure == BOUNDS - 1))
-        for chunk in range(start, stop, ROWS_AT_ONCE):
-            end = min(chunk + ROWS_AT_ONCE, stop)
-            gaps = _pack(rows.scores, rows.target_count + panel * WIDTH, chunk, end, scratch.sources)
-            blocks = chunk // block, (end - chunk) // block, since // block
-            for own in range(len(pairs.entries)):
-                if flags[panel, own, LAST] < 0:
+        kept = min(panel, len(bounds) - 1)
+        for word in range(flags.shape[2]):
+            first, place = start + word * word_rows, word * word_rows // 8
+            end = min(first + word_rows, stop)
+            blocks = (end - first) // block
+            gaps = _pack(scores, rows.target_count + panel * WIDTH, first, end, block, sources)
+            for own in range(len(targets)):
+                flags[panel, own, word, SHORT] = flags[panel, own, word, LONG] = 0
+                if not above(load(pairs.entries, (panel, own, 0)), UNWATCHED):
                     continue
-                packed, lines, mine = (
-                    scratch.targets[own, :, (chunk - start) // 2 :],
-                    scratch.lines[own],
-                    kept[own],
+                for figure in range(BOUNDS * (first == 0)):
+                    store(bounds, (kept, own, figure, 0), block * (figure == _SHARED))
+                usual, height = expect(pairs, lowest, rows.target_count, panel, own)
+                # A half less rounds each line down, and so keeps it under the root.
+                height = smaller(height * scale, _TALLEST)
+                steep_slope, gentle_slope = shorts(height * steep - 0.5), shorts(height * gentle - 0.5)
+                steep_limit = height * (steep * short * middle / 8)
+                gentle_limit = shorts(height * (gentle * middle * long / 8) - 0.5)
+                fixed, per_row = (
+                    shorts(steep_limit * _SHARE_FIXED - 0.5),
+                    shorts(steep_limit * ((1 - _SHARE_FIXED) / 2 / block) - 0.5),
                 )
+                limit, mean = shorts(steep_limit - 0.5), shorts(usual)
+                slopes = (
+                    smaller(steep_slope + mean, _STEEPEST),
+                    smaller(steep_slope - mean, _STEEPEST),
+                    smaller(gentle_slope + mean, _STEEPEST),
+                    smaller(gentle_slope - mean, _STEEPEST),
+                )
+                steep_rise = shorts(load(bounds, (kept, own, _STEEP_RISE, 0)))
+                steep_fall = shorts(load(bounds, (kept, own, _STEEP_FALL, 0)))
+                gentle_rise = shorts(load(bounds, (kept, own, _GENTLE_RISE, 0)))
+                gentle_fall = shorts(load(bounds, (kept, own, _GENTLE_FALL, 0)))
+                shared, unsure = shorts(load(bounds, (kept, own, _SHARED, 0))), bounds[kept, own, _UNSURE, 0]
                 has_gaps = (
-                    gaps
-                    or scratch.target_gaps[own, (chunk - start) // ROWS_AT_ONCE]
-                    or above(block, load(mine, (4, 0)))
+                    gaps or scratch.target_gaps[word, own // WIDTH] >> own % WIDTH & 1 or above(block, shared)
                 )
-                _follow(
-                    packed, scratch.sources, lines, mine, block, blocks, bool(has_gaps), flags[panel, own]
-                )
+                steps = _steps(slopes, shared, block)
+                shorter, longer = 0, (1 << unsure) - 1 if unsure < BLOCKS_PER_WORD else -1
+                for index in range(blocks):
+                    last = (index + 1) * eights - 1
+                    total = _add_eight(targets, own, place, sources, last)
+                    if eights > 1:
+                        total = total + _add_eight(targets, own, place, sources, last - 1)
+                    if has_gaps:
+                        presence = targets[np.uint64(own), np.uint64((place + last) * _START + _PRESENCE)]
+                        before, shared = (
+                            shared,
+                            ones(shorts(load(sources, ((last * _FIGURES + _PRESENCE) * WIDTH,))) & presence),
+                        )
+                        steps, limit = _steps(slopes, shared, block), fixed + per_row * (before + shared)
+                    steep_rise, steep_fall = (
+                        less(steep_rise + total, steps[0]),
+                        less(steep_fall + steps[1], total),
+                    )
+                    gentle_rise, gentle_fall = (
+                        less(gentle_rise + total, steps[2]),
+                        less(gentle_fall + steps[3], total),
+                    )
+                    steeper, gentler = larger(steep_rise, steep_fall), larger(gentle_rise, gentle_fall)
+                    if above(larger(steeper - limit, gentler - gentle_limit), 0):
+                        shorter |= 1 << index
+                        longer |= (above(gentler, gentle_limit) != 0) << index
+                        if above(gentler, _HIGHEST):
+                            # They start again, and say nothing of the windows that began before.
+                            steep_rise = steep_fall = gentle_rise = gentle_fall = total & 0
+                            unsure, longer = index + LONGEST_WINDOW // block, longer | -1 << index
+                store(bounds, (kept, own, _STEEP_RISE, 0), steep_rise)
+                store(bounds, (kept, own, _STEEP_FALL, 0), steep_fall)
+                store(bounds, (kept, own, _GENTLE_RISE, 0), gentle_rise)
+                store(bounds, (kept, own, _GENTLE_FALL, 0), gentle_fall)
+                store(bounds, (kept, own, _SHARED, 0), shared)
+                bounds[kept, own, _UNSURE, 0] = max(unsure - blocks, 0)
+                flags[panel, own, word, SHORT], flags[panel, own, word, LONG] = shorter | longer, longer
+                is_flagged |= (shorter | longer) != 0
+    return is_flagged

@@ -1,0 +1,117 @@
+"""The loops that work out the features of single columns.
+
+Each takes row x view x column, and gives row x feature for the rows after the first `RUN`.
+"""
+
+import numpy as np
+
+from isingwatch.core.arrays import Floats, Integers
+from isingwatch.core.compiling import inlined, lean_kernel
+from isingwatch.learned.values.features.family import CLIP, RUN
+from isingwatch.learned.values.features.paces import MEAN_ROOT
+from isingwatch.learned.values.features.views import FARTHEST, View
+
+LEVEL, SIZE, PEAK, NEAREST = range(4)
+"""A cell, clipped; its square; how far out it and the two before all are on one side; and on any side."""
+_VALUE, _INNOVATION, _RESIDUAL = int(View.VALUE), int(View.INNOVATION), int(View.RESIDUAL)
+
+
+def cellwise(kind: int, views: Floats, which: Integers, columns: Integers) -> Floats:
+    features = np.empty((len(views) - RUN, len(columns)))
+    _write_cellwise(
+        kind,
+        np.ascontiguousarray(views, float),
+        np.ascontiguousarray(which),
+        np.ascontiguousarray(columns),
+        features,
+    )
+    return features
+
+
+def jumps(views: Floats, columns: Integers, steps: Floats) -> Floats:
+    """The peak of the values less the one before them, times `steps`."""
+    features = np.empty((len(views) - RUN, len(columns)))
+    _write_jumps(np.ascontiguousarray(views, float), columns, steps, features)
+    return features
+
+
+def relative_sizes(views: Floats, columns: Integers) -> Floats:
+    """The square of each residual over the usual size of the others in its row."""
+    features = np.empty((len(views) - RUN, len(columns)))
+    _write_relative_sizes(np.ascontiguousarray(views, float), columns, features)
+    return features
+
+
+@inlined
+def _clipped(value: float, bound: float) -> float:
+    """NaN stays NaN."""
+    value = bound if value > bound else value
+    return -bound if value < -bound else value
+
+
+@inlined
+def _peak(first: float, second: float, third: float) -> float:
+    lowest, highest = (first, second) if first < second else (second, first)
+    lowest, highest = lowest if lowest < third else third, highest if highest > third else third
+    peak = lowest if lowest > 0 else highest if highest < 0 else 0.0
+    return _clipped(peak, FARTHEST) if (first == first) & (second == second) & (third == third) else np.nan
+
+
+@lean_kernel
+def _write_cellwise(kind: int, views: Floats, which: Integers, columns: Integers, features: Floats) -> None:
+    start = 0
+    while start < len(columns):
+        # Columns that follow each other in one view are taken as one run, and so in vectors.
+        view, first, count = which[start], columns[start], 1
+        while (
+            start + count < len(columns)
+            and which[start + count] == view
+            and columns[start + count] == first + count
+        ):
+            count += 1
+        for row in range(len(features)):
+            own, now = features[row, start:], views[row + RUN, view, first:]
+            if kind == LEVEL:
+                for place in range(count):
+                    own[place] = _clipped(now[place], CLIP)
+            elif kind == SIZE:
+                for place in range(count):
+                    own[place] = _clipped(now[place] * now[place], CLIP * CLIP)
+            else:
+                last, before = views[row + RUN - 1, view, first:], views[row + RUN - 2, view, first:]
+                for place in range(count):
+                    cells = now[place], last[place], before[place]
+                    if kind == NEAREST:
+                        cells = abs(cells[0]), abs(cells[1]), abs(cells[2])
+                    own[place] = _peak(*cells)
+        start += count
+
+
+@lean_kernel
+def _write_jumps(views: Floats, columns: Integers, steps: Floats, features: Floats) -> None:
+    for row in range(len(features)):
+        for place in range(len(columns)):
+            column, step = np.uint64(columns[place]), steps[place]
+            start, surprise = views[row, _VALUE, column], abs(views[row + 1, _INNOVATION, column])
+            peak = _peak(
+                (views[row + 1, _VALUE, column] - start) * step,
+                (views[row + 2, _VALUE, column] - start) * step,
+                (views[row + 3, _VALUE, column] - start) * step,
+            )
+            # The first must be as far from its prediction, or one wild cell before them would be a jump.
+            features[row, place] = _clipped(peak, surprise) if surprise == surprise else np.nan
+
+
+@lean_kernel
+def _write_relative_sizes(views: Floats, columns: Integers, features: Floats) -> None:
+    for row in range(len(features)):
+        total, count = MEAN_ROOT, 0
+        for place in range(len(columns)):
+            root = features[row, place] = _clipped(
+                np.sqrt(abs(views[row + RUN, _RESIDUAL, columns[place]])), CLIP
+            )
+            total, count = (total + root, count + 1) if root == root else (total, count)
+        for place in range(len(columns)):
+            scale = MEAN_ROOT * count / (total - features[row, place])
+            size = _clipped(views[row + RUN, _RESIDUAL, columns[place]] * scale * scale, CLIP)
+            features[row, place] = size * size
