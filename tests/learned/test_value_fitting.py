@@ -152,7 +152,7 @@ def test_correlations_of_bytes_are_those_of_numbers(rows, missing):
     )
     sides = np.hsplit(table.astype(float), [columns - 1])
     found = byte_correlations(*(np.nan_to_num(side, nan=-128).astype(np.int8) for side in sides), -128)
-    np.testing.assert_allclose(found, correlations(*sides), atol=1e-12)
+    np.testing.assert_allclose(found, correlations(*sides), atol=1e-5)
 
 
 def test_the_scores_of_a_baselines_factors_are_those_of_later_rows():

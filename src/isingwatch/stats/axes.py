@@ -3,14 +3,21 @@
 import numpy as np
 
 from isingwatch.core.arrays import Floats, Values
+from isingwatch.core.workers import HERE, Workers
+
+_CELLS_AT_ONCE = 2**18
 
 
-def principal_axes(rows: Values, nodes: int, variance_ratio: float, most: int) -> Floats:
+def principal_axes(
+    rows: Values, nodes: int, variance_ratio: float, most: int, workers: Workers = HERE
+) -> Floats:
     """The leading axes that stand clear of noise (the Marchenko-Pastur edge), by subspace iteration."""
     width = min(most + 2, nodes, len(rows))
     axes = np.random.default_rng(0).standard_normal((rows.shape[1], width)).astype(np.float32)
+    blocks = np.array_split(rows, min(rows.size // _CELLS_AT_ONCE, len(rows) // 128) + 1)
     for _ in range(6):
-        axes = np.linalg.qr(rows.T @ (rows @ axes))[0]
+        parts = workers.local.map(lambda axes, block: block.T @ (block @ axes), axes, blocks)
+        axes = np.linalg.qr(np.sum(parts, axis=0))[0]
     scores = rows @ axes
     variances, rotation = np.linalg.eigh((scores.T @ scores).astype(float) / len(rows))
     typical = np.median(np.sort(np.einsum("ij,ij->j", rows, rows))[-nodes:]) / len(rows)

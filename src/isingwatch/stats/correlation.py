@@ -1,6 +1,6 @@
 """Correlations of columns of numbers, each pair over the rows that it shares."""
 
-from functools import partial, reduce
+from functools import reduce
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from isingwatch.stats.products import MOST_ROWS, Panels
 _MOST_NODES, _MOST_ROWS = 500, 2048
 _MOST_PAIRS, _FEWEST_NODES = 2**18, 64
 _FEWEST_ROWS = 3
+_ROUNDING = 1e-6
 
 
 def correlations(
@@ -44,10 +45,16 @@ def byte_correlations(left: Values, right: Values, missing: int) -> tuple[Floats
     starts = range(0, max(len(left), 1), MOST_ROWS)
     stretches = (_byte_sums(left[at : at + MOST_ROWS], right[at : at + MOST_ROWS], missing) for at in starts)
     counts, products, *moments = (
-        reduce(partial(np.add, dtype=float), each) for each in zip(*stretches, strict=True)
+        reduce(np.add, (own.astype(np.float32) for own in each)) for each in zip(*stretches, strict=True)
     )
-    found = pearson(counts, products, moments[::2], moments[1::2])
-    return found, np.broadcast_to(counts, found.shape)
+    each = 1 / np.maximum(counts, 1)
+    products -= moments[0] * each * moments[2]
+    for sums, squares in moments[:2], moments[2:]:
+        variances = squares - sums * sums * each
+        # A column that does not vary has only rounding left.
+        products *= (variances > _ROUNDING * squares) / np.sqrt(np.abs(variances) + 1e-9)
+    found = products.clip(-1, 1, out=products).astype(float)
+    return found, np.broadcast_to(counts.astype(float), found.shape)
 
 
 def _byte_sums(left: Values, right: Values, missing: int) -> list[Values]:
@@ -68,14 +75,14 @@ def _beside(tables: list[Values], gaps: Flags) -> list[Values]:
     totals = [table.sum(axis=0, dtype=np.int32)[:, None] for table in tables]
     if not len(rows := np.flatnonzero(gaps.any(axis=1))):
         return totals
-    columns = np.flatnonzero(gaps.any(axis=0))
-    holes, totals = (
-        Panels(gaps[rows].take(columns, axis=1)),
-        [own.repeat(gaps.shape[1], axis=1) for own in totals],
-    )
-    for table, own in zip(tables, totals, strict=True):
-        own[:, columns] -= Panels(table[rows]).times(holes)
-    return totals
+    is_gapped = gaps.any(axis=0)
+    # The columns with no gap share the last place, which is empty.
+    places = np.where(is_gapped, np.cumsum(is_gapped) - 1, -1)
+    holes = Panels(np.column_stack([gaps[rows].compress(is_gapped, axis=1), np.zeros(len(rows), np.bool_)]))
+    return [
+        own - Panels(table[rows]).times(holes).take(places, axis=1, mode="wrap")
+        for table, own in zip(tables, totals, strict=True)
+    ]
 
 
 def correlation(left: Floats, right: Floats) -> tuple[float, float]:

@@ -14,6 +14,7 @@ from isingwatch.learned.columns.splits import Method
 from isingwatch.reading.roles import locate
 from isingwatch.stats.correlation import correlations
 from isingwatch.stats.pair_tables import is_rare
+from isingwatch.stats.series import count_along
 
 _FEWEST_VALUES = 30
 _CLEAR = 4.0
@@ -53,11 +54,7 @@ def lay_out(context: Context, encoder: Encoder, raw: Floats, spins: Spins, *, si
             usable=usable, signs=~given, by_value=nothing, explaining=nothing, categories=categories
         )
     fewest = min(_FEWEST_VALUES, len(raw) // 2 + 1, context.settings.training_rows // 2)
-    varies = (
-        usable
-        & (np.count_nonzero(raw == raw, axis=0) >= fewest)
-        & (np.fmax.reduce(raw) > np.fmin.reduce(raw))
-    )
+    varies = usable & (count_along((raw == raw).T) >= fewest) & (np.fmax.reduce(raw) > np.fmin.reduce(raw))
     varies &= ~np.isin(methods, (Method.WAITING, Method.COUNTER)) | given
     chosen = ~encoder.numeric & ~np.isin(methods, (Method.TWO_VALUED, Method.CATEGORY)) & ~given
     by_value = varies & encoder.numeric & ~given

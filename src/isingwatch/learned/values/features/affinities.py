@@ -1,11 +1,13 @@
 """How far a change in one column may show in the others."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from isingwatch.core.arrays import Floats
 from isingwatch.learned.values.features.family import CLIP
 from isingwatch.learned.values.features.past import REACH
 from isingwatch.learned.values.features.views import Predictor, View
+from isingwatch.stats.series import filled
 
 _ROWS = 2048
 _CLEAR = 4.2
@@ -22,9 +24,8 @@ class Affinities:
         # A common factor ties a column to no other in particular.
         shares_a_factor = (predictor.residual.terms["source"] >= baseline.shape[2]).any(axis=1)
         local = np.where(shares_a_factor, baseline[:, View.RESIDUAL], baseline[:, View.INNOVATION])
-        local = np.nan_to_num(local).clip(-CLIP, CLIP)
-        local /= np.maximum(np.linalg.norm(local, axis=0), 1e-9)
-        self._spectra = np.fft.rfft(local.T.astype(np.float32), len(local) + len(local) % 2)
+        self._local = filled(local).clip(-CLIP, CLIP)
+        self._local /= np.maximum(np.linalg.norm(self._local, axis=0), 1e-9)
         self._found: dict[int, tuple[Floats, bool]] = {}
 
     def of(self, column: int) -> Floats:
@@ -38,8 +39,11 @@ class Affinities:
     def _work_out(self, column: int) -> tuple[Floats, bool]:
         if column in self._found:
             return self._found[column]
-        crossed = np.abs(np.fft.irfft(self._spectra * self._spectra[column].conj(), axis=1))
-        crossed[crossed < _CLEAR / np.sqrt(crossed.shape[1])] = 0
+        rows, lags = len(self._local), np.r_[: REACH + 1, -_DRIVING_LAGS:0]
+        # Column x lag. The rows are taken as a ring.
+        shifted = sliding_window_view(np.tile(self._local[:, column], 2), rows)[-lags % rows]
+        crossed = np.abs(shifted @ self._local).T
+        crossed[crossed < _CLEAR / np.sqrt(rows)] = 0
         crossed[column] = 0
         now, later = crossed[:, 0], crossed[:, 1 : REACH + 1].max(axis=1, initial=0)
         found = np.where(later > now / 2, _BUILD_UP * np.maximum(later, now), now)

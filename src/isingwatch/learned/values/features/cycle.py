@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
-from scipy.ndimage import uniform_filter1d
 
 from isingwatch.core.arrays import Floats, Integers, Values
 from isingwatch.stats.series import filled
@@ -62,9 +62,10 @@ def _noise(estimates: Values) -> Values:
 def _denoised(means: Values) -> Values:
     """Harmonics carry the smooth part of a cycle, and would smear its sharp edges, which are added after."""
     harmonics = fft.rfft(means)
-    noise = _NOISE_MULTIPLE * uniform_filter1d(_noise(harmonics), _HARMONICS_POOLED)
+    noise = np.pad(_noise(harmonics), [(0, 0), (0, 0), (_HARMONICS_POOLED // 2,) * 2], "symmetric")
+    noise = _NOISE_MULTIPLE * sliding_window_view(noise, _HARMONICS_POOLED, axis=2).mean(axis=3)
     powers = np.maximum(np.abs(harmonics[:, :1]) ** 2, 1e-30)
-    smooth = fft.irfft((1 - (np.minimum(noise, powers).clip(0) / powers) ** 2) * harmonics, means.shape[2])
+    smooth = fft.irfft((1 - (np.minimum(noise, powers) / powers) ** 2) * harmonics, means.shape[2])
     return np.asarray(smooth + _edges(means - smooth, 1))
 
 

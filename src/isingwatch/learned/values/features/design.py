@@ -5,7 +5,7 @@ from copy import copy
 import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers, Values
-from isingwatch.core.compiling import lean_kernel, part
+from isingwatch.core.compiling import lean_kernel, part, popcount
 from isingwatch.core.workers import Workers
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.factor_fit import factored
@@ -152,16 +152,20 @@ def _clear_gaps(design: Floats, rows: int, lost: Floats) -> None:
     shared = lost.shape[1] - 1
     for series in range(1, shared):
         for row in range(rows):
-            design[0, row] *= design[series, row] == design[series, row]
+            design[0, row] = min(design[0, row], 1.0 if design[series, row] == design[series, row] else 0.0)
     for series in range(1, shared + len(lost)):
-        gaps = 0
-        for row in range(rows):
-            value = design[series, row] = design[series, row] if design[0, row] else 0.0
-            gaps |= value != value
-        for row in range(rows if gaps else 0):
-            if design[series, row] != design[series, row]:
-                design[series, row] = 0
-                for first in range(shared):
+        for start in range(0, rows, 32):
+            # A bit for each of a few rows, so that those with no gap cost no branch.
+            gaps = np.uint64(0)
+            for place in range(np.uint64(32)):
+                at = np.uint64(start) + place
+                value, is_kept = design[series, at], design[0, at] != 0
+                gaps |= np.uint64(is_kept & (value != value)) << place
+                design[series, at] = value if is_kept & (value == value) else 0.0
+            while gaps:
+                others = gaps & (gaps - np.uint64(1))
+                row, gaps = np.uint64(start) + popcount(gaps - others - np.uint64(1)), others
+                for first in range(shared if row < rows else 0):
                     for second in range(first + 1):
                         lost[series - shared, first, second] += design[first, row] * design[second, row]
 

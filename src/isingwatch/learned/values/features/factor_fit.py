@@ -24,7 +24,9 @@ def fit_factors(values: Values, workers: Workers = HERE) -> Factors:
         values.shape[1],
     )
     rows = filled(values)
-    axes = principal_axes(rows.clip(-_LARGEST_SCORE, _LARGEST_SCORE, out=rows), columns, 1.0, _MOST_FACTORS).T
+    axes = principal_axes(
+        rows.clip(-_LARGEST_SCORE, _LARGEST_SCORE, out=rows), columns, 1.0, _MOST_FACTORS, workers
+    ).T
     loadings = np.ascontiguousarray(axes[1 / (axes**4).sum(axis=1) >= _FEWEST_MEMBERS])
     if not len(loadings):
         return Factors.none(columns)

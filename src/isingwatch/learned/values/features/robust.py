@@ -72,12 +72,10 @@ def _scattered(rows: int) -> Integers:
 
 def means(values: Values) -> Floats:
     """Zero for an empty column."""
-    # Along a contiguous column the sum is pairwise, and so good enough in its own precision.
-    kind = None if values.flags.f_contiguous and values.dtype == np.float32 else float
-    totals = np.add.reduce(values, dtype=kind).astype(float)
+    totals = values.sum(axis=0).astype(float)
     if not np.isnan(totals).any():
         return np.asarray(totals / max(len(values), 1))
-    return np.asarray(np.add.reduce(filled(values), dtype=kind) / np.maximum(counts(values).T, 1))
+    return np.asarray(filled(values).sum(axis=0) / np.maximum(counts(values).T, 1))
 
 
 def without(values: Values, cells: Flags) -> Values:

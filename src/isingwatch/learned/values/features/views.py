@@ -275,5 +275,6 @@ def log_sizes(cells: Values) -> Values:
 def _pulls(balances: Values, own: Flags) -> list[Floats]:
     """How surely each of its `own` columns returns to its mean."""
     pulls = np.zeros(len(own))
-    pulls[own] = returning(robust.without_spikes(balances.T[own].T))
+    if own.any():
+        pulls[own] = returning(robust.without_spikes(balances.T[own].T))
     return [pulls]
