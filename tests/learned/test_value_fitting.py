@@ -26,7 +26,7 @@ def gapped(rng, table, share):
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_work_across_blocks_of_columns_is_that_on_the_whole(threads):
-    table = np.random.default_rng(0).standard_normal((3000, 150))
+    table = np.random.default_rng(0).standard_normal((6000, 150))
     widths = []
 
     def work(block, scales):

@@ -14,8 +14,8 @@ from isingwatch.core.errors import InputError
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
-_CELLS_IN_A_BLOCK, _COLUMNS_IN_STEP = 2**17, 16
-_PIECES_FOR_A_CLUSTER, _BLOCKS_WORTH_SENDING = 16, 8
+_CELLS_IN_A_BLOCK, _COLUMNS_IN_STEP = 2**18, 16
+_PIECES_FOR_A_CLUSTER, _BLOCKS_WORTH_SENDING = 16, 4
 
 
 class Workers:

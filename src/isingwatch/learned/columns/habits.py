@@ -64,11 +64,16 @@ def wanders(series: Floats) -> Flags:
     return np.asarray(is_smooth | (np.mean(far, axis=0) > np.maximum(0.12, 3 / np.sqrt(counts))))
 
 
-def _rough_ranks(series: Floats, counts: Integers) -> Values:
+def _rough_ranks(series: Values, counts: Integers) -> Values:
     """How many of a few quantiles each value passes, which is far quicker than sorting. Gaps are closed."""
     places = np.outer(counts, np.arange(_VALUES_FOR_CLASSES)) // _VALUES_FOR_CLASSES
     each = _VALUES_FOR_CLASSES // _CLASSES
     cuts = np.sort(np.take_along_axis(series, places, axis=1))[:, each // 2 :: each]
+    middles, sizes = cuts[:, _CLASSES // 2, None], cuts[:, -1:] - cuts[:, :1]
+    with np.errstate(over="ignore"):
+        series, cuts = (
+            ((each - middles) / np.where(sizes > 0, sizes, 1)).astype(np.float32) for each in (series, cuts)
+        )
     ranks = np.zeros(series.shape, np.int8)
     for place, cut in enumerate(cuts.T.copy()):
         # A value that many share passes half of the quantiles that it equals.

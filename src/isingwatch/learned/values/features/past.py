@@ -21,7 +21,7 @@ _MOST_DOUBT = 0.1
 guessed."""
 UNKNOWN = 1e6
 """The doubt of a reading of which nothing is known."""
-_FAINT = 1.05
+FAINT = 1.05
 _MOST_WILD_IN_A_ROW = 2
 # Of each of the last rows: its reading or the guess that stands for it; that guess's error variance; and, of
 # a reading that may be a wild cell, what it would have been if so.
@@ -72,7 +72,7 @@ class OwnPast:
     @property
     def is_faint(self) -> bool:
         """No column's past says much of it."""
-        return bool(np.all(~self.remembers | (self.most_doubt < _FAINT)))
+        return bool(np.all(~self.remembers | (self.most_doubt < FAINT)))
 
     @property
     def steps_alone(self) -> Flags:

@@ -14,7 +14,7 @@ from isingwatch.learned.values.features.cycle import fit_cycle
 from isingwatch.learned.values.features.factor_fit import fit_factors
 from isingwatch.learned.values.features.factors import Factors
 from isingwatch.learned.values.features.paces import PACE_ROWS, Paces
-from isingwatch.learned.values.features.past import REACH
+from isingwatch.learned.values.features.past import FAINT, REACH
 from isingwatch.learned.values.features.past_fit import fit_past, returning, spacings
 from isingwatch.learned.values.features.regression import Regression, Shape
 from isingwatch.learned.values.features.selection import Choice, fit_regression
@@ -28,7 +28,8 @@ FARTHEST = 1e4
 _OUTER = 0.05
 _TIGHT = 0.15
 """Of its spread: the most that the others may leave of a walk, if it is to be held to them."""
-_CELLS_AT_ONCE = 2**17
+_CELLS_AT_ONCE, _ROWS_TO_TURN = 2**18, 256
+"""Turning columns into rows is slow unless it reads a good stretch of each."""
 LEAD = 2 * PACE_ROWS
 """So many earlier rows settle a row's views."""
 
@@ -92,8 +93,10 @@ class Predictor:
         self.residual, residuals = self._neighbours(innovations, wild, roles.watched, None, workers)
         walks = self.past.wanders & self.past.steps_alone
         related = np.where(walks[:, None], -1, self.residual.terms["source"])
+        # With hardly any memory, a column's balance would only repeat its residual.
+        is_lasting = self.past.remembers & (self.past.most_doubt >= FAINT)
         self.balance, balances = self._neighbours(
-            values, spikes, roles.watched & self.past.remembers, related, workers
+            values, spikes, roles.watched & is_lasting, related, workers
         )
         self._lay_out([values, balances, innovations, residuals], local)
         self.bends: list[int] = np.flatnonzero(
@@ -128,7 +131,7 @@ class Predictor:
             views.clip(-robust.LARGEST, robust.LARGEST, out=views)
             self._present[rows] = np.packbits(views == views, axis=2)
 
-        workers.map(fill, None, self._stretches(0))
+        workers.map(fill, None, self._stretches(0, _ROWS_TO_TURN))
 
     def counts(self, members: Flags | bool = True) -> Integers:
         """Row x view: how many cells of the baseline are there, among these view x column."""
@@ -141,7 +144,7 @@ class Predictor:
         It is given a few rows at a time in double precision, and its figures are kept in single.
         """
         found = None
-        for rows in self._stretches(lead):
+        for rows in self._stretches(lead, 32):
             some = function(self.baseline[rows].astype(float))
             if found is None:
                 kind = np.float32 if some.dtype == float else some.dtype
@@ -150,8 +153,8 @@ class Predictor:
         assert found is not None
         return found
 
-    def _stretches(self, lead: int) -> list[slice]:
-        step = max(_CELLS_AT_ONCE // self.baseline[0].size, 32)
+    def _stretches(self, lead: int, fewest: int) -> list[slice]:
+        step = max(_CELLS_AT_ONCE // self.baseline[0].size, fewest)
         return [
             slice(start, start + step + lead) for start in range(0, max(len(self.baseline) - lead, 1), step)
         ]
