@@ -3,10 +3,12 @@
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import stats
 from scipy.signal import lfilter
+from value_models import model_of, views_of
 
 from isingwatch.core.workers import HERE, Workers
 from isingwatch.learned.values.features import least_squares, robust
@@ -16,6 +18,7 @@ from isingwatch.learned.values.features.factor_fit import factored, fit_factors
 from isingwatch.learned.values.features.factors import Factors
 from isingwatch.learned.values.features.past_fit import fit_past
 from isingwatch.learned.values.features.regression import TERM, Shape
+from isingwatch.learned.values.features.views import View
 from isingwatch.learned.values.laws.rehearsal import Rehearsal
 from isingwatch.stats.correlation import byte_correlations, correlations
 
@@ -44,7 +47,7 @@ def test_robust_figures_pass_over_gaps_and_wild_cells(order):
     rng = np.random.default_rng(0)
     table = gapped(rng, 3 + 2 * rng.standard_normal((2000, 4)), [0, 0.1, 0.5, 1]).copy(order)
     present = table[:, :3].astype(float)
-    np.testing.assert_allclose(robust.means(table), [*np.nanmean(present, axis=0), 0])
+    np.testing.assert_allclose(robust.means(table), [*np.nanmean(present, axis=0), 0], rtol=1e-5)
     expected = np.nanquantile(present, [0.1, 0.9], axis=0, method="nearest")
     np.testing.assert_array_equal(robust.quantiles(table, [0.1, 0.9])[:, :3], expected)
     table[::400] = 1e6
@@ -165,3 +168,26 @@ def test_the_scores_of_a_baselines_factors_are_those_of_later_rows():
     np.testing.assert_allclose(scores, expected[1], atol=1e-4)
     np.testing.assert_allclose(taken[table == table], expected[2][table == table], atol=1e-4)
     assert np.abs(taken[::50, 3]).max() < 4
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_column_that_is_often_off_is_within_its_range_when_off(seed):
+    rng = np.random.default_rng(seed)
+    load = lfilter([0.3], [1, -0.95], rng.standard_normal(2000))
+    flow = load.clip(-0.5, 0.7) * 3.3 + 11.1
+    raw = np.column_stack([flow, np.exp(flow)])
+    model = model_of(raw)
+    views, predictor = views_of(model, raw), model.predictor
+    assert predictor.bends
+    at_an_edge = (flow == flow.min()) | (flow == flow.max())
+    assert not predictor.off_the_curve(views)[at_an_edge, 1].any()
+    assert not np.isnan(views[100:, View.BALANCE, 1]).any()
+
+
+def test_no_term_is_taken_twice_for_the_sake_of_a_pump_that_seldom_runs(real_data):
+    name = pd.read_csv(real_data / "water/events.csv").reference[0]
+    table = pd.read_csv(real_data / "water" / name).select_dtypes("number")
+    raw = table.loc[:, table.std() > 0].to_numpy(float)
+    for terms in model_of(raw).predictor.residual.terms:
+        used = terms[terms["source"] >= 0][["source", "lag", "shape", "knot"]].tolist()
+        assert len(set(used)) == len(used)

@@ -68,8 +68,7 @@ class Accidents:
 
 def _spectra(series: Values) -> Values:
     """Series x frequency: shares of the variance."""
-    length = fft.next_fast_len(series.shape[1])
-    sizes = np.abs(fft.rfft(centred(series), length))
+    sizes = np.abs(fft.rfft(centred(series)))
     sizes /= np.maximum(sizes.max(axis=1, keepdims=True), 1e-30)
     powers = np.square(sizes, out=sizes)
     return np.asarray(powers / np.maximum(powers.sum(axis=1, keepdims=True), 1))

@@ -15,6 +15,7 @@ from isingwatch.stats.series import count_along, filled, order_statistics
 _ROWS_IN_SAMPLE = 2048
 LARGEST = 1e9
 """Of a cell in single precision, so that sums of squares stay within range."""
+_ROUNDING = 1e-5
 _USUAL = 0.98
 _WILD = 3.0
 """A wild cell is this many times as far out as all but 2% of the cells: 7 spreads, if they are normal."""
@@ -31,6 +32,15 @@ def by_column(values: Values, dtype: type | None = None) -> Values:
 def single(values: Values) -> Values:
     """For columns whose usual size is about 1."""
     return np.asarray(values.clip(-LARGEST, LARGEST), np.float32)
+
+
+def loosened(ranges: Values) -> Floats:
+    """Lows and highs of a table in single precision, so that the same values lie inside in double.
+
+    Many cells of a column that is often off, or at its most, lie just on such an edge.
+    """
+    slack = _ROUNDING * (1 + np.abs(ranges, dtype=float))
+    return np.array([ranges[0] - slack[0], ranges[1] + slack[1]])
 
 
 def counts(values: Values) -> Integers:

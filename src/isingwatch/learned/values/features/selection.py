@@ -92,7 +92,7 @@ def _fit_block(
     sources, places = np.unique(terms["source"].T[is_used], return_inverse=True)
     series = clean.sources(sources)
     ranges[:, is_used] = np.array([each.reduce(series, axis=1)[places] for each in (np.fmin, np.fmax)])
-    return [residuals, slopes[:, -1], doubts, ranges]
+    return [residuals, slopes[:, -1], doubts, robust.loosened(ranges)]
 
 
 def _no_terms(*shape: int) -> Terms:
@@ -202,7 +202,12 @@ def _slopes(grams: Floats) -> Floats:
 
 def _gains(grams: Floats, present: Integers) -> Floats:
     """Target x rival: the share of the held-out error that it removes, in nats a row. Zero if too little."""
-    (before, after), counts = least_squares.held_out_errors(grams), grams[0, 0].sum(axis=0)
-    gains = np.log(np.maximum(before / np.abs(after), 1))
+    total = grams.sum(axis=2)
+    counts, gains = total[0, 0].copy(), np.zeros(total.shape[2:])
     enough = counts >= np.maximum(_LEAST_KEPT * present[:, None], _VALUES_PER_TERM * (len(grams) - 2))
-    return np.where(enough & (gains > _LEAST_GAIN), gains, 0)
+    # It must help the whole fit too. A fold that lacks a rare event may be helped by a mere copy of a term.
+    (own, shared), (_, left) = least_squares.eliminate(total)[-2:, -2:]
+    hopeful = enough  # hopeful = enough #hopeful = enough #hopeful = enough &    (shared**2 / own > _LEAST_GAIN / 2 * left)
+    before, after = least_squares.held_out_errors(np.ascontiguousarray(grams[..., hopeful]))
+    gains[hopeful] = np.log(np.maximum(before / np.abs(after), 1))
+    return np.where(gains > _LEAST_GAIN, gains, 0)

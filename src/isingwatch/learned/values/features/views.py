@@ -104,7 +104,8 @@ class Predictor:
         ).tolist()
         self._inner = np.zeros((2, raw.shape[1]))
         if self.bends:
-            self._inner = robust.quantiles(robust.sample(self.baseline[:, View.VALUE]), [_OUTER, 1 - _OUTER])
+            inner = robust.quantiles(robust.sample(self.baseline[:, View.VALUE]), [_OUTER, 1 - _OUTER])
+            self._inner = robust.loosened(inner)
         balanced = self._balanced(balances, local)
         self.is_new = np.stack([~walks, balanced, self.past.remembers, self.residual.predicts])
         """View x column: whether a view is worth watching beside those before it."""
