@@ -207,7 +207,7 @@ def _gains(grams: Floats, present: Integers) -> Floats:
     enough = counts >= np.maximum(_LEAST_KEPT * present[:, None], _VALUES_PER_TERM * (len(grams) - 2))
     # It must help the whole fit too. A fold that lacks a rare event may be helped by a mere copy of a term.
     (own, shared), (_, left) = least_squares.eliminate(total)[-2:, -2:]
-    hopeful = enough  # hopeful = enough #hopeful = enough #hopeful = enough &    (shared**2 / own > _LEAST_GAIN / 2 * left)
+    hopeful = enough & (shared**2 / own > _LEAST_GAIN / 2 * left)
     before, after = least_squares.held_out_errors(np.ascontiguousarray(grams[..., hopeful]))
     gains[hopeful] = np.log(np.maximum(before / np.abs(after), 1))
     return np.where(gains > _LEAST_GAIN, gains, 0)
