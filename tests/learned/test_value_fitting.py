@@ -108,11 +108,10 @@ def test_a_cycle_is_learned_for_each_column_and_judged_on_other_turns():
     shapes = np.column_stack([np.sin(np.arange(48) * np.pi / 12), np.arange(48) % 24 < 8, np.arange(48) < 24])
     table = gapped(rng, shapes[rows % 48] + 0.1 * rng.standard_normal((1200, 3)), 0.1)
     table[rows % 24 == 3, 0] = np.nan
-    cycle = fit_cycle(table, rows, (48, 24))[0]
+    cycle, usual = fit_cycle(table, rows, (48, 24))
     # Five standard errors of the mean of a phase.
     np.testing.assert_allclose(cycle, shapes, atol=0.11)
     np.testing.assert_allclose(fit_cycle(table[:, 1:2], rows, (48, 24))[0][:, 0], cycle[:, 1], atol=1e-5)
-    cycle, usual = fit_cycle(table, rows, (48,))
     assert np.nanstd(table - usual) > np.nanstd(table - cycle[rows % 48])
 
 
@@ -191,3 +190,12 @@ def test_no_term_is_taken_twice_for_the_sake_of_a_pump_that_seldom_runs(real_dat
     for terms in model_of(raw).predictor.residual.terms:
         used = terms[terms["source"] >= 0][["source", "lag", "shape", "knot"]].tolist()
         assert len(set(used)) == len(used)
+
+
+def test_sizes_that_come_in_spells_are_uneven_and_heavy_tails_are_not():
+    rng = np.random.default_rng(0)
+    noise = rng.standard_normal((2000, 20))
+    for plain in noise, rng.exponential(size=noise.shape) - 1, rng.standard_t(2, noise.shape), np.sign(noise):
+        assert robust.unevenness(robust.spells(plain)).max() < 1.1
+    swelling = noise * np.exp(0.4 * rng.standard_normal((20, 20))).repeat(100, axis=0)
+    assert robust.unevenness(robust.spells(swelling)).min() > 1.5

@@ -25,22 +25,30 @@ def fit_cycle(values: Values, rows: Integers, periods: tuple[int, ...]) -> tuple
     turns to learn from, and each longer one learns only what is left.
     """
     phases, series = np.arange(math.lcm(*periods)), values.T
-    cycle, held_out = np.zeros((len(phases), len(series))), np.zeros(series.shape, values.dtype)
+    cycle, held_out = np.zeros((len(phases), len(series)), values.dtype), np.zeros(series.shape, values.dtype)
     for period in sorted(periods):
         places = rows - rows[0] // period * period
-        folds = min(places[-1] // period + 1, _MOST_FOLDS)
-        laps = np.full((len(series), places[-1] // (folds * period) + 1, folds, period), np.nan, values.dtype)
-        laps.reshape(len(series), math.prod(laps.shape[1:]))[:, places[0] : places[-1] + 1] = (
-            series - held_out
-        )
-        shapes = _denoised(_means(laps))
-        cycle += shapes[:, 0].T[phases % period]
-        held_out += shapes[:, 1:].reshape(len(series), folds * period).take(places % (folds * period), axis=1)
-    return cycle, held_out.T
+        shapes = whole = _shapes(series - held_out, places, period)
+        if period > min(periods):
+            # Later rows have the shorter cycles from all turns, so this one must learn what those leave.
+            whole = _shapes(series - cycle.T.take(rows % len(phases), axis=1), places, period)
+        cycle += whole[:, 0].T[phases % period]
+        lap = (shapes.shape[1] - 1) * period
+        held_out += shapes[:, 1:].reshape(len(series), lap).take(places % lap, axis=1)
+    return cycle.astype(float), held_out.T
+
+
+def _shapes(series: Values, places: Integers, period: int) -> Values:
+    """Column x (all folds, then without each) x phase. The turns are dealt to the folds in order."""
+    folds = min(places[-1] // period + 1, _MOST_FOLDS)
+    laps = places[-1] // (folds * period) + 1
+    cells = np.full((len(series), laps * folds * period), np.nan, series.dtype)
+    cells[:, places[0] : places[-1] + 1] = series
+    return _denoised(_means(cells.reshape(len(series), laps, folds, period)))
 
 
 def _means(laps: Values) -> Values:
-    """Column x (all folds, then without each) x phase. An empty phase is like its neighbours."""
+    """From column x lap x fold x phase. An empty phase is like its neighbours."""
     sums, counts = (each.sum(axis=1, dtype=laps.dtype) for each in (filled(laps), laps == laps))
     sums, counts = (
         each.sum(axis=1, keepdims=True) - np.concatenate([0 * each[:, :1], each], axis=1)

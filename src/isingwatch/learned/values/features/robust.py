@@ -180,14 +180,19 @@ def _spreads(series: Values, seen: Integers) -> tuple[Values, Values]:
 
 def spells(scores: Values) -> Floats:
     """For columns in spreads: how much the mean squares of spells of rows vary, over normal ones'; and that
-    figure's error."""
-    squares, seen = (
-        np.square(scores.clip(-_LARGEST_IN_A_SPELL, _LARGEST_IN_A_SPELL)),
-        np.maximum(counts(scores), 1),
-    )
+    figure's error.
+
+    It is worked out from how alike the squares within a spell are, so that heavy tails alone leave it at 1.
+    """
+    squares = np.square(scores.clip(-_LARGEST_IN_A_SPELL, _LARGEST_IN_A_SPELL))
+    seen = np.maximum(counts(scores), 1)
     series = filled(squares / np.maximum(means(squares), 1e-9).astype(scores.dtype) - 1).T
-    sums = series[:, len(scores) % _SPELL :].reshape(len(series), -1, _SPELL) @ np.ones(_SPELL, scores.dtype)
-    return np.sqrt([np.vecdot(sums, sums) / seen / 2, _SPELL / seen])
+    series = series[:, len(scores) % _SPELL :]
+    sums = series.reshape(len(series), -1, _SPELL) @ np.ones(_SPELL, scores.dtype)
+    whole, alone = (np.vecdot(each, each) / seen / 2 for each in (sums, series))
+    # A size that varies also spreads each square by itself, as much as three more rows of the spell would.
+    found = np.sqrt(np.maximum(1 + (whole - alone) * (_SPELL + 2) / (_SPELL - 1), 0))
+    return np.array([found, np.sqrt(_SPELL / seen) * np.maximum(alone / np.maximum(found, 1), 1)])
 
 
 def unevenness(spells: Floats) -> Floats:
