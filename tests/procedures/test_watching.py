@@ -190,3 +190,18 @@ def test_refusals_give_the_reason(model, settings, reason):
 def test_a_fitted_model_is_not_taken_as_exact():
     with pytest.raises(iw.InputError, match="fitted"):
         iw.Monitor(iw.fit(FOREST.sample(500, 0)), representatives="centres")
+
+
+@pytest.mark.parametrize("coupling", [0.5, None])
+def test_a_trace_of_several_rules_is_the_evidence_after_each_row(coupling):
+    true = iw.Ising(5, {(0, 1): 0.5, (1, 2): 0.5})
+    table = np.vstack([true.sample(450, 1), true.with_coupling(3, 4, 1.0).sample(250, 2)])
+    model = iw.Ising(5, {(0, 1): coupling, (1, 2): coupling})
+    settings = {"train": 100} if coupling is None else {"look_for": "added"}
+    monitor, expected = iw.Monitor(model, **settings), []
+    for row in table:
+        alarms = monitor.update(row)
+        expected.append(alarms[0].statistic if alarms else (monitor.evidence() or [np.nan])[0])
+    found = iw.watch(table, model, trace=True, **settings)
+    assert len(found) > 0
+    assert found.statistics == pytest.approx(expected, abs=1e-9, nan_ok=True)

@@ -109,3 +109,44 @@ def test_history_is_bounded_and_gives_back_its_rows():
     assert sizes[-1] == sizes[10]
     assert len(history.spins(0, history.rows)) == LONGEST_WINDOW
     assert np.array_equal(history.spins(290_017, 299_990), spins[17:9_990])
+
+
+def traced(rule, spins, cuts):
+    """The statistics of all rows, by the tracer, and a detector that has read them."""
+    history = History(spins.shape[1], 31)
+    detector, found = rule.start(history, 1e6, Workers()), []
+    for rows in np.split(spins, cuts):
+        history.append(rows)
+        detector.scan(rows)
+        found.append(detector.statistics(history.rows - len(rows), history.rows))
+    return np.concatenate(found), detector
+
+
+@pytest.mark.parametrize("score", SCORES)
+@pytest.mark.parametrize(("columns", "bias", "missing"), [(2, 0.93, 0.3), (7, 0.004, 0), (7, 0.3, 0.1)])
+def test_the_trace_is_the_twins_statistic(score, columns, bias, missing):
+    rng = np.random.default_rng(columns)
+    bias, spins = 0.5 if score.name == "run" else bias, fair_rows(rng, 700, columns)
+    spins[:, 1] = spins[:, 0] * np.where(rng.random(700) < np.repeat([bias, bias**0.7], 350), 1, -1)
+    spins[rng.random(spins.shape) < missing] = 0
+    coins = Coins.of([0, *range(columns - 1)], [(0, 1)], [bias])
+    listed, rows = coins.spelled_out(), np.arange(0, 700, 7)
+    expected = [
+        twins.window_statistic(
+            spins[: row + 1], listed.pairs, listed.biases, score.name, score.clamp, score.window
+        )
+        for row in rows
+    ]
+    found, _ = traced(WindowRule(score, coins), spins, [3, 100, 333])
+    assert found[rows] == pytest.approx(expected, abs=1e-9, nan_ok=True)
+
+
+def test_the_trace_forgets_rows_past_the_longest_window():
+    rng = np.random.default_rng(1)
+    spins = fair_rows(rng, LONGEST_WINDOW + 1500, 4)
+    spins[:, 1] = spins[:, 0] * np.where(rng.random(len(spins)) < 0.51, 1, -1)
+    found, detector = traced(
+        WindowRule(Score("glr"), Coins.of(range(4))), spins, range(16_000, len(spins), 16_000)
+    )
+    rows = np.arange(len(spins) - 3000, len(spins), 11)
+    assert found[rows] == pytest.approx(detector._one_by_one((31 + rows).tolist()), abs=1e-9)

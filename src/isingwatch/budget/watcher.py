@@ -71,6 +71,7 @@ class BudgetWatcher:
         """While an alarm is followed up: the edges that it could have meant, the one it named first."""
         self._margin = SURE
         self._evidence: tuple[float, float] | None = None
+        self.trace: Floats | None = None
 
     @property
     def rows_before_watching(self) -> int:
@@ -113,7 +114,7 @@ class BudgetWatcher:
         else:
             goal = search.follow_up_goal(self._threshold, self._margin)
             deadline = self._alarm_row + 1 + _LONGEST_FOLLOW_UP * search.stride
-        values = values[: int(min(_ROWS_AT_ONCE, deadline - start))]
+        values = values[: int(min(_ROWS_AT_ONCE if self.trace is None else 1, deadline - start))]
         count, met = search.advance(self._spins(values, start), goal)
         self._record(values[:count], start)
         searching = self._alarm_row is None and search.total > 0

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from isingwatch.core.alarm import Alarm, Node
-from isingwatch.core.arrays import Saved, Spins, Values
+from isingwatch.core.arrays import Floats, Saved, Spins, Values
 from isingwatch.core.settings import Settings
 from isingwatch.core.workers import Workers
 
@@ -28,6 +28,9 @@ class Context:
 
 class Watcher(Protocol):
     """Results never depend on how the rows are cut into calls, nor on a `state` and `restore` between."""
+
+    trace: Floats | None
+    """Unless None: the statistic after each row of the last `advance`, but for its last row."""
 
     @property
     def rows_before_watching(self) -> int:

@@ -7,7 +7,7 @@ from typing import TypeAlias, TypedDict
 import numpy as np
 
 from isingwatch.core.alarm import Alarm, Node
-from isingwatch.core.arrays import Flags, Integers, Saved, Spins, Values
+from isingwatch.core.arrays import Flags, Floats, Integers, Saved, Spins, Values
 from isingwatch.core.errors import InputError
 from isingwatch.core.one_thread import one_thread
 from isingwatch.core.settings import Settings
@@ -30,6 +30,7 @@ Learner: TypeAlias = Callable[[Context, Integers, Spins | None, int], Watcher]
 
 _FEWEST_ROWS_AT_ONCE = 1024
 _SILENT_ROWS = 1024
+_NO_EVIDENCE = np.nan, np.nan
 
 
 def needed_nodes(model: Ising, settings: Settings, after: Ising | None) -> Sequence[Node]:
@@ -66,6 +67,7 @@ class KnownWatcher:
         self._learned, self._learned_from = self._learner(baseline), 0
         self._training = None if procedure.banks else self._learned
         self._trained_rows = 0
+        self.trace: Floats | None = None
 
     @property
     def rows_before_watching(self) -> int:
@@ -107,7 +109,9 @@ class KnownWatcher:
         for index, detector in enumerate(self._detectors):
             if (row := detector.scan(spins)) is not None and (crossed is None or row + 1 < end):
                 end, crossed = row + 1, index
-        learned = None if self._learned is None else self._learn(spins[: end - first_row])
+        learned, traces = (None, []) if self._learned is None else self._learn(spins[: end - first_row])
+        if self.trace is not None:
+            self.trace = self._nearest(first_row, end - 1 if learned is None else learned.row, traces)
         alarm = None
         if crossed is not None and (learned is None or learned.row + 1 == end):
             self._rewind(end)
@@ -258,15 +262,34 @@ class KnownWatcher:
         context = replace(self._context, settings=settings)
         return self._make_learner(context, self._procedure.learned, baseline, self._history.rows)
 
-    def _learn(self, spins: Spins) -> Alarm | None:
-        assert self._learned is not None
+    def _learn(self, spins: Spins) -> tuple[Alarm | None, list[Floats]]:
+        """With `trace`, also pieces of a table with its statistic and threshold after each row."""
+        learner, alarm, traces = self._learned, None, []
+        assert learner is not None
+        learner.trace = self.trace
         values: Values = spins if spins.all() else np.where(spins == 0, np.nan, spins)
-        while len(values):
-            count, alarm = self._learned.advance(values)
-            if alarm is not None:
-                return alarm
+        latest = (learner.trace is not None and learner.evidence()) or _NO_EVIDENCE
+        while len(values) and alarm is None:
+            count, alarm = learner.advance(values)
             values = values[count:]
-        return None
+            if learner.trace is not None:
+                traces.append(np.column_stack(np.broadcast_arrays(learner.trace, latest[1])))
+                latest = learner.evidence() or _NO_EVIDENCE
+                traces.append(np.array([latest]))
+        return alarm, traces
+
+    def _nearest(self, start: int, stop: int, learned: list[Floats]) -> Floats:
+        """After each row, the statistic that `evidence` would have given."""
+        rules = zip(self._detectors, self._thresholds, strict=True)
+        found = [(detector.statistics(start, stop), threshold) for detector, threshold in rules]
+        nearest, highest = np.full(stop - start, np.nan), np.full(stop - start, -np.inf)
+        for statistics, threshold in found + ([np.vstack(learned)[: stop - start].T] if learned else []):
+            is_nearer = statistics / threshold > highest
+            nearest[is_nearer], highest[is_nearer] = (
+                statistics[is_nearer],
+                (statistics / threshold)[is_nearer],
+            )
+        return nearest
 
     def _rewind(self, rows: int) -> None:
         self._history.truncate(rows)

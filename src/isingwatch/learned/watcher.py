@@ -63,7 +63,6 @@ class LearnedWatcher:
         """A crossing whose alarm is put off for a few rows, and the last of those."""
         self._stride = self._history.rows_at_once
         self.trace: Floats | None = None
-        """Unless None: the statistic after each row of the last `advance`, but for its last row."""
         if self._baseline.schedule.next_fit == first_row:
             self._refit()
 

@@ -10,7 +10,7 @@ import numpy as np
 from isingwatch.core.alarm import Alarm, Node
 from isingwatch.core.arrays import Floats, Integers, Json, Spins, Values
 from isingwatch.core.watcher import Context
-from isingwatch.monitor.choice import learns_baseline, make_watcher
+from isingwatch.monitor.choice import make_watcher
 from isingwatch.monitor.kit import Kit
 from isingwatch.monitor.record_yardstick import Yardstick
 from isingwatch.timing.rows import Rows
@@ -213,13 +213,10 @@ class Lookout:
     def _advance(self, values: Values) -> Step:
         if not self._kit.trace:
             return *self.watcher.advance(values), _NOTHING
-        # Only the learned watcher can say afterwards what the statistic was at each row.
-        tells = learns_baseline(self._kit.model, self.settings, self._kit.after)
-        if tells:
-            self.learned.trace = _NOTHING
-        count, alarm = self.watcher.advance(values if tells else values[:1])
+        self.watcher.trace = _NOTHING
+        count, alarm = self.watcher.advance(values)
         last = alarm.statistic if alarm else (self.watcher.evidence() or [np.nan])[0]
-        return count, alarm, np.append(cast(Floats, self.learned.trace) if tells else _NOTHING, last)
+        return count, alarm, np.append(self.watcher.trace, last)
 
     def _plain_steps(self, values: Values, stride: Callable[[], float], ahead: int) -> Iterator[Step]:
         """Each row's place is so far `ahead` of its number."""

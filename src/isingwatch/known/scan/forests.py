@@ -15,6 +15,7 @@ from isingwatch.known.scan.rule import Evidence, Remembering
 from isingwatch.known.scan.windows import Score
 
 _BAND_TOPS = (0, 64, 256, 1024, 4096, 16_384, 65_536)
+_USUAL_FALL = 2.0
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class ForestDetector(Remembering):
         super().__init__(history)
         self._rule, self._threshold = rule, threshold
         self._chosen = np.empty((rule.edges, 2), np.int64)
+        self._last = -math.inf
         self._due = [0 for bottom in _BAND_TOPS[:-1] if bottom < rule.score.window]
 
     def scan(self, spins: Spins) -> int | None:
@@ -52,7 +54,12 @@ class ForestDetector(Remembering):
     def evidence(self) -> Evidence | None:
         if self._end == self._origin:
             return None
-        _, statistic, start = self._walk(0, self._rule.score.window, -math.inf, maximise=True)
+        # A level to beat spares most of the search, and the statistic moves little from row to row.
+        for level in (self._last - _USUAL_FALL, -math.inf):
+            _, statistic, start = self._walk(0, self._rule.score.window, level, maximise=True)
+            if statistic > level:
+                break
+        self._last = statistic
         pairs = tuple((first, second) for first, second in self._chosen.tolist() if first >= 0)
         return Evidence(statistic, start, pairs)
 

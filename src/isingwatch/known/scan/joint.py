@@ -88,16 +88,22 @@ class JointDetector:
     def __init__(self, rule: JointRule, history: History, threshold: float) -> None:
         self._rule, self._history, self._threshold = rule, history, threshold
         self._sum, self._start = 0.0, history.rows
+        self._sums = np.empty(0)
+        """After each row of the last scan."""
 
     def scan(self, spins: Spins) -> int | None:
         first_row, rule = self._history.rows - len(spins), self._rule
+        self._sums = rule.log_ratios(spins)
         row, self._sum, self._start = cusum_increments(
-            rule.log_ratios(spins), first_row, rule.resets, self._threshold, self._sum, self._start
+            self._sums, first_row, rule.resets, self._threshold, self._sum, self._start
         )
         return None if row < 0 else row
 
     def evidence(self) -> Evidence:
         return Evidence(self._sum, self._start, tuple(map(tuple, self._rule.coins.pairs.tolist())))
+
+    def statistics(self, start: int, stop: int) -> Floats:
+        return self._sums[start - self._history.rows :][: stop - start]
 
     def state(self) -> JointState:
         return {"sum": self._sum, "start": self._start}

@@ -29,7 +29,7 @@ class OwnRule(WindowRule):
         assert score.function is not None
         super().__init__(score, coins)
         self.function, self.survey = score.function, survey(score.function, score.window)
-        self._biases, ends = np.unique(self._extremes, return_inverse=True)
+        self._biases, ends = np.unique(self.extremes, return_inverse=True)
         self._ends = ends.reshape(-1, 2)
         self._contour = lru_cache(maxsize=2)(lambda threshold: self.survey.contour(self._biases, threshold))
 

@@ -45,9 +45,12 @@ class CusumDetector:
         self._rule, self._history, self._threshold = rule, history, threshold
         self._sums = np.zeros(len(rule.targets))
         self._starts = np.full(len(rule.targets), history.rows)
+        self._highest = np.empty(0)
+        """After each row of the last scan."""
 
     def scan(self, spins: Spins) -> int | None:
         rule, first_row = self._rule, self._history.rows - len(spins)
+        self._highest = np.empty(len(spins))
         row = cusum_rows(
             spins,
             first_row,
@@ -57,6 +60,7 @@ class CusumDetector:
             self._threshold,
             self._sums,
             self._starts,
+            self._highest,
         )
         return None if row < 0 else row
 
@@ -64,6 +68,9 @@ class CusumDetector:
         coin = int(np.where(self._sums == self._sums.max(), self._starts, -1).argmax())
         first, second = self._rule.coins.pairs[coin].tolist()
         return Evidence(float(self._sums[coin]), int(self._starts[coin]), ((first, second),))
+
+    def statistics(self, start: int, stop: int) -> Floats:
+        return self._highest[start - self._history.rows :][: stop - start]
 
     def state(self) -> CusumState:
         return {"sums": self._sums.copy(), "starts": self._starts.copy()}
@@ -137,19 +144,27 @@ class MeiDetector:
         return None if offset < 0 else self._end - 1
 
     def evidence(self) -> Evidence | None:
-        rule, history = self._rule, self._history
-        base = history.first_word * SHORT_WORD
-        origin, end = max(self._origin - base, 0), self._end - base
-        value, start, coin = mei_best(
-            history.ups, history.valid, origin, end, rule.coins.pairs, rule.signs, rule.gains
-        )
+        [value], start, coin = self._best(self._end - 1, self._end)
         if coin < 0:
             return None
         if value < self._budget <= self.recursion_value:
             # The recursion remembers a segment that began before the oldest row held.
             value = self.recursion_value
-        first, second = rule.coins.pairs[coin].tolist()
-        return Evidence(value, base + start, ((first, second),))
+        first, second = self._rule.coins.pairs[coin].tolist()
+        return Evidence(float(value), start, ((first, second),))
+
+    def statistics(self, start: int, stop: int) -> Floats:
+        return self._best(start, stop)[0]
+
+    def _best(self, start: int, stop: int) -> tuple[Floats, int, int]:
+        """After each of these rows, with the start and the coin of the last."""
+        rule, history, found = self._rule, self._history, np.empty(stop - start)
+        base = history.first_word * SHORT_WORD
+        origin = max(self._origin - base, 0)
+        first, coin = mei_best(
+            history.ups, history.valid, origin, rule.coins.pairs, rule.signs, rule.gains, stop - base, found
+        )
+        return found, base + first, coin
 
     def state(self) -> MeiState:
         return {

@@ -1,6 +1,7 @@
 """The rules that alarm when one window of one coin scores enough: GLR, mixtures, fixed window and run."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,6 +17,7 @@ from isingwatch.known.scan.kernels.screen import BAND, COUNTED, DUE, FAIR_KIND, 
 from isingwatch.known.scan.kernels.settle import NO_ROW, best_window, settle
 from isingwatch.known.scan.own_score import OwnScore
 from isingwatch.known.scan.rule import Evidence, Remembering
+from isingwatch.known.scan.tracing import WindowTracer
 from isingwatch.model.coins import ALONE
 
 BETA_PRIOR = 4.0
@@ -25,6 +27,7 @@ _BIAS_BINS = 1024
 _WIDEST_BAND = 12
 _FIRSTS_PER_TILE = 128
 _LEVEL_STEP = 2
+_FEWEST_TO_TRACE = 8
 _NO_SUSPECTS = np.empty((0, UNTIL + 1))
 
 
@@ -81,12 +84,22 @@ class WindowRule:
 
     def __init__(self, score: Score, coins: Coins) -> None:
         self.score, self.coins = score, coins
-        kinds, self._extremes = _kinds(coins.biases)
+        kinds, self.extremes = _kinds(coins.biases)
         self.tiles = _tiles(coins, kinds)
         self._bands: dict[float, Bands] = {}
 
     def start(self, history: History, threshold: float, workers: Workers) -> "WindowDetector":
         return WindowDetector(self, history, threshold, workers)
+
+    def listed(self) -> Iterator[Floats]:
+        """All the coins, a tile at a time."""
+        groups = self.coins.groups
+        for tile in self.tiles:
+            chunk, low, high = tile.place
+            first, second = np.mgrid[low:high, chunk * LANES : min((chunk + 1) * LANES, len(groups))]
+            fair = (first < second) & (groups[first] != groups[second])
+            columns = np.broadcast_arrays(first[fair], second[fair], FAIR_KIND, 0.5)
+            yield np.vstack([np.column_stack(columns), tile.listed])
 
     def bands(self, threshold: float) -> Bands:
         if threshold not in self._bands:
@@ -98,7 +111,7 @@ class WindowRule:
         return threshold
 
     def _levels(self, threshold: float, tops: Floats) -> Floats:
-        return np.full((len(self._extremes), len(tops)), threshold)
+        return np.full((len(self.extremes), len(tops)), threshold)
 
     def _draw_bands(self, threshold: float) -> Bands:
         shape, longest = self.score.shape, float(self.score.window)
@@ -110,13 +123,13 @@ class WindowRule:
         tops = np.geomspace(first_top, longest, 1 + math.ceil(math.log(longest / first_top, _WIDEST_BAND)))
         tops = np.rint(tops).astype(np.float64)
         octaves = longest / 2.0 ** np.arange(max(int(math.log2(longest)) - 3, 0), -1, -1)
-        lines, chords = (np.empty((len(self._extremes), len(knots), 4)) for knots in (tops, octaves))
+        lines, chords = (np.empty((len(self.extremes), len(knots), 4)) for knots in (tops, octaves))
         levels = self._levels(threshold, tops)
         # An octave may lie across two bands.
         below, above = np.searchsorted(tops, [0, *octaves[:-1]], "right"), np.searchsorted(tops, octaves)
         octave_levels = np.ascontiguousarray(np.minimum(levels[:, below], levels[:, above]))
-        scores.fill_lines(shape, self._extremes, levels, tops, lines)
-        scores.fill_lines(shape, self._extremes, octave_levels, octaves, chords)
+        scores.fill_lines(shape, self.extremes, levels, tops, lines)
+        scores.fill_lines(shape, self.extremes, octave_levels, octaves, chords)
 
         # These choices affect speed alone. A line keeps about three quarters of the threshold's nats. Blocks
         # may use up all but 8 of them, and blocks with the rows ahead all but 5: flags are about that rare.
@@ -179,8 +192,12 @@ class WindowDetector(Remembering):
         self._base = history.first_word * SHORT_WORD
         """The row from which the suspects' rows count."""
         self._quiet_until = 0
-        self._alarming: Floats | None = None
+        self._alarming: tuple[int, Floats] | None = None
+        """The end of the windows that alarmed, and their coins."""
         self._level = math.log(len(rule.coins)) // _LEVEL_STEP * _LEVEL_STEP
+        self._tracer = WindowTracer(
+            rule.score.shape, rule.extremes, rule.listed, math.log(len(rule.coins)) + 1
+        )
 
     def scan(self, spins: Spins) -> int | None:
         start, stop = self._end, self._history.rows
@@ -203,14 +220,14 @@ class WindowDetector(Remembering):
                 return None
             due = suspects[:, DUE] == end
             if self._confirms(suspects[due], end):
-                self._end, self._alarming = base + end, suspects[due]
+                self._end, self._alarming = base + end, (base + end, suspects[due])
                 return self._end - 1
             suspects[due, DUE] += 1
 
     def evidence(self) -> Evidence | None:
-        if self._alarming is not None:
-            return self._best(self._alarming, self._bands)
-        if self._end == self._origin:
+        if self._alarming is not None and self._alarming[0] == self._end:
+            return self._best(self._alarming[1], self._bands)
+        if self._end - self._origin < self._rule.score.shape[scores.SHORTEST]:
             return None
         # The screen needs a level to test for. Begin at the last statistic, and go down to no level at all.
         level = self._level
@@ -218,6 +235,13 @@ class WindowDetector(Remembering):
             level -= _LEVEL_STEP
         self._level = 0.0 if best is None else min(max(best.statistic, 0.0) // _LEVEL_STEP * _LEVEL_STEP, 100)
         return best
+
+    def statistics(self, start: int, stop: int) -> Floats:
+        if stop - start < _FEWEST_TO_TRACE or self._rule.score.function is not None:
+            return super().statistics(start, stop)
+        found = self._tracer.statistics(self._history, self._origin, start, stop)
+        found[np.isnan(found)] = self._one_by_one((start + np.flatnonzero(np.isnan(found))).tolist())
+        return found
 
     def best_reaching(self, level: float) -> Evidence | None:
         """The evidence after the last row, if it reaches `level`. Level 0 stands for any."""
