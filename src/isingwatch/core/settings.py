@@ -144,8 +144,9 @@ class Settings:
     @property
     def spans(self) -> list[str]:
         """The names of the options that need the rows' times."""
-        lengths = {"train": (self.train,), "arl": (self.arl,), "period": self.periods, "every": (self.every,)}
-        return [name for name, given in lengths.items() if any(isinstance(each, Span) for each in given)]
+        names = [name for name in ("train", "arl") if isinstance(getattr(self, name), Span)]
+        names += ["period"] * (self.period is not None and len(self.cycles) < len(self.periods))
+        return names + ["every"] * isinstance(self.every, Span)
 
     @property
     def smallest_change(self) -> float:

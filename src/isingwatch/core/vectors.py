@@ -8,6 +8,7 @@ Beside a vector, a plain number stands for a vector that has it in every lane.
 import math
 import operator
 from collections.abc import Callable
+from ctypes import addressof, c_char
 from functools import cache
 from typing import Any, TypeAlias, cast
 
@@ -34,7 +35,7 @@ def aligned(dtype: Any, *shape: int) -> Values:
     """Zeros whose vectors each lie in one line of the cache."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.zeros(size + _LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _LINE)
+    return np.ndarray(shape, dtype, memory, -addressof(c_char.from_buffer(memory.data)) % _LINE)
 
 
 def in_panels(values: Values, dtype: Any, fill: float = 0) -> Values:

@@ -134,7 +134,8 @@ def _parser() -> Any:
 def instant(moment: date | time | timedelta) -> int:
     """Microseconds on one axis, for telling which of two moments is the later."""
     if isinstance(moment, datetime):
-        span = moment - _EPOCH if moment.tzinfo is None else moment.replace(tzinfo=None) - _EPOCH
+        # In plain arithmetic: that of pandas' own kind of datetime is many times slower.
+        span = datetime.combine(datetime.date(moment), datetime.time(moment)) - _EPOCH
         if offset := moment.utcoffset():
             span -= offset
     elif isinstance(moment, date):

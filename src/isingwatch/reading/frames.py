@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import date
 from numbers import Integral
 from typing import Any
 
@@ -91,12 +92,14 @@ def _column(cells: Any) -> Column:
         return _unmasked(cells)
     if not isinstance(cells, Sequence):
         return np.asarray(cells)
-    if PLAIN_NUMBERS.issuperset(map(type, cells)):
-        try:
-            return np.array(cells, np.float64)
-        except OverflowError:
-            pass
-    return _objects(cells)
+    return _numbers(cells) if PLAIN_NUMBERS.issuperset(map(type, cells)) else _objects(cells)
+
+
+def _numbers(cells: Sequence[Any]) -> Column:
+    try:
+        return np.array(cells, np.float64)
+    except OverflowError:
+        return _objects(cells)
 
 
 def _unmasked(array: Column) -> Column:
@@ -126,8 +129,10 @@ def _is_cell(value: Any) -> bool:
 def _from_mapping(data: Mapping[Any, Any]) -> Table:
     cells = list(data.values())
     kinds = set(map(type, cells))
-    if kinds - {str} <= PLAIN_NUMBERS or all(map(_is_cell, cells)):
-        row = _column(cells) if kinds <= PLAIN_NUMBERS else _objects(cells)
+    if all(kind in PLAIN_NUMBERS or issubclass(kind, str | date) for kind in kinds) or all(
+        map(_is_cell, cells)
+    ):
+        row = _numbers(cells) if kinds <= PLAIN_NUMBERS else _objects(cells)
         return Table(row[:, None], _names(data), sparse=True) if cells else Table([])
     lengths = {name: 1 if _is_cell(column) else len(column) for name, column in data.items()}
     longest = max(lengths.values())

@@ -60,7 +60,9 @@ class Ranges:
         """The quick way for a few rows. None if they need a closer look, for a code or an infinity."""
         if values.size > _LONGEST_BLOCK // 8:
             return None
-        if not np.count_nonzero((values < self.lows) | (values > self.highs)):
+        # Arrays of one shape are compared sooner.
+        cells = values[0] if len(values) == 1 else values
+        if not np.count_nonzero((cells < self.lows) | (cells > self.highs)):
             return self
         lows, highs = np.fmin(self.lows, np.fmin.reduce(values)), np.fmax(self.highs, np.fmax.reduce(values))
         reached = _codes_between(lows, highs) > _codes_between(self.lows, self.highs)

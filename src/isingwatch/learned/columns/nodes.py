@@ -5,6 +5,7 @@ Each is a column of the table, or whether it holds one of its categories.
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -29,8 +30,12 @@ class Nodes:
     def __len__(self) -> int:
         return len(self.columns)
 
+    @cached_property
+    def _are_plain(self) -> bool:
+        return not self.codes.any()
+
     def spins(self, spins: Spins) -> Spins:
-        if not self.codes.any():
+        if self._are_plain:
             return spins if len(self) == spins.shape[1] else np.take(spins, self.columns, axis=1)
         own = np.take(spins, self.columns, axis=1)
         return np.where(self.codes == 0, own, np.sign(own) * np.where(own == self.codes, 1, -1)).astype(
@@ -38,7 +43,7 @@ class Nodes:
         )
 
     def values(self, raw: Floats) -> Floats:
-        if not self.codes.any():
+        if self._are_plain:
             return raw if len(self) == raw.shape[1] else np.take(raw, self.columns, axis=1)
         own = np.take(raw, self.columns, axis=1)
         return np.where((self.codes == 0) | np.isnan(own), own, own == self.codes - 1)

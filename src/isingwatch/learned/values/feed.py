@@ -41,18 +41,20 @@ class Feed:
 
     def forget_from(self, row: int) -> None:
         self._done = max(min(self._done, row), self._start)
+        self._scores.stop = min(self._scores.stop, self._done)
 
     def catch_up(self, stop: int) -> None:
-        links = self.model.links
-        lead = max(links.reach, RUN)
+        links, scores, block = self.model.links, self._scores, self.model.link_law.block
         while (done := self._done) < stop:
-            self._done = min(stop, done + self._history.rows_in_cache)
-            views = self.recent.next_rows(done - lead, self._done)
+            until = self._done = min(stop, done + self._history.rows_in_cache)
+            # Links are searched in whole blocks, so their scores wait for one.
+            scored, first = scores.stop, min(done - RUN, scores.stop - links.reach)
+            views = self.recent.next_rows(first, until)
             if self._measures:
-                own = views[lead - RUN :]
+                own = views[done - RUN - first :]
                 self.nodes.put([measure(own) for measure in self._measures], done)
-            self._scores.stop = done
-            links.write_scores(views[lead - links.reach :], self._scores.extend(self._done - done))
+            if until - until % block > scored:
+                links.write_scores(views[scored - links.reach - first :], scores.extend(until - scored))
 
     def scores_for(self, since: int, until: int) -> tuple[int, Values]:
         """The whole blocks that windows which end with these rows can reach, after the first one's row."""

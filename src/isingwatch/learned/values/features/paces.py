@@ -1,5 +1,7 @@
 """A price's steps grow with it. Its pace, their recent size, is taken out of them."""
 
+from copy import copy
+
 import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers
@@ -22,6 +24,11 @@ class Paces:
         self._roots = np.full((PACE_ROWS, len(columns)), -1.0)
         """The rows wrap round. A missing cell has -1."""
         self._sums = np.zeros((2, len(columns)))
+
+    def copy(self) -> "Paces":
+        twin = copy(self)
+        twin._roots, twin._sums = self._roots.copy(), self._sums.copy()
+        return twin
 
     def take_out(self, innovations: Floats) -> None:
         """In place, of the rows that follow those that it has seen."""

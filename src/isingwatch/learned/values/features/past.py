@@ -1,5 +1,6 @@
 """Predicting each column from its own past. What is left is its innovation."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers, Values
 from isingwatch.core.compiling import lean_kernel
+from isingwatch.learned.values.features.scaling import scaled
 
 REACH = 64
 """The furthest back that a prediction looks."""
@@ -42,6 +44,15 @@ class Memory:
         self.suspects = np.zeros(len(columns), np.int64)
         """How many of the last readings may be wild cells."""
         self.scratch = np.empty((2, len(columns)))
+
+    def copy(self) -> "Memory":
+        twin = copy(self)
+        twin.cells, twin.has_doubt, twin.suspects = (
+            self.cells.copy(),
+            self.has_doubt.copy(),
+            self.suspects.copy(),
+        )
+        return twin
 
 
 @dataclass(frozen=True)
@@ -83,10 +94,15 @@ class OwnPast:
     def remembers(self) -> Flags:
         return np.asarray(self.weights.any(axis=0))
 
-    def innovations(self, values: Values, memory: Memory | None = None) -> Floats:
+    def innovations(
+        self, values: Values, memory: Memory | None = None, scales: Floats | None = None
+    ) -> Floats:
         """Of the rows that follow those in `memory`, which takes them in. Without it they have no past."""
-        values = np.ascontiguousarray(values, float)
-        innovations = values - self.intercepts
+        values, scales = (
+            np.ascontiguousarray(values, float),
+            np.ones(values.shape[1]) if scales is None else scales,
+        )
+        innovations = scaled(values, np.ascontiguousarray(self.intercepts, float), scales)
         if len(self.packed[0]):
             kept = memory or Memory(self)
             _innovate(
@@ -97,6 +113,7 @@ class OwnPast:
                 kept.scratch,
                 kept.rows,
                 values,
+                scales,
                 innovations,
             )
             kept.rows += len(values)
@@ -129,6 +146,7 @@ def _innovate(
     scratch: Floats,
     first_row: int,
     values: Floats,
+    scales: Floats,
     innovations: Floats,
 ) -> None:
     for row in range(len(values)):
@@ -164,4 +182,4 @@ def _innovate(
             if value != value:
                 cells[_PAST, now, place], has_doubt[now] = expected, True
                 cells[_DOUBT, now, place] = min(1 + doubt, figures[_MOST_DOUBT_OF, place])
-            innovations[row, column] = value - expected if doubt < _MOST_DOUBT else np.nan
+            innovations[row, column] = (value - expected) * scales[column] if doubt < _MOST_DOUBT else np.nan

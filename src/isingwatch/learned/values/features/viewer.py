@@ -1,28 +1,14 @@
 """The views of a stream's rows, under a predictor that has been fitted."""
 
-from copy import deepcopy
+from copy import copy
 
 import numpy as np
 
 from isingwatch.core.arrays import Floats
-from isingwatch.core.compiling import lean_kernel
 from isingwatch.learned.values.features.paces import Paces
 from isingwatch.learned.values.features.past import REACH, Memory
+from isingwatch.learned.values.features.scaling import scaled, write_scaled
 from isingwatch.learned.values.features.views import Predictor, View
-
-
-class _Lead:
-    """Puts before some rows the `count` that came last, which at first are missing."""
-
-    def __init__(self, count: int, columns: int) -> None:
-        self._rows = np.full((count, columns), np.nan)
-
-    def before(self, rows: Floats) -> Floats:
-        if not len(self._rows):
-            return rows
-        joined = np.concatenate([self._rows, rows])
-        self._rows[:] = joined[len(rows) :]
-        return joined
 
 
 class Viewer:
@@ -30,45 +16,56 @@ class Viewer:
 
     def __init__(self, predictor: Predictor, phase: int = 0) -> None:
         self._predictor, self._phase, columns = predictor, phase, len(predictor.centres)
-        self._raw = _Lead(REACH, columns) if predictor.roles.stepped.any() else None
-        self._standard = _Lead(predictor.given.reach if predictor.given else 0, columns)
-        self._values = _Lead(predictor.balance.reach, columns)
-        self._innovations = _Lead(predictor.residual.reach, columns)
         self._memory, self._paces = Memory(predictor.past), Paces(predictor.paced)
-        self._scales = 1 / predictor.spreads
+        reaches = {
+            "raw": REACH if predictor.roles.stepped.any() else 0,
+            "standard": predictor.given.reach if predictor.given else 0,
+            "values": predictor.balance.reach,
+            "innovations": predictor.residual.reach,
+        }
+        self._last = {name: np.full((reach, columns), np.nan) for name, reach in reaches.items() if reach}
+        """The last rows of each step that looks back."""
+        self._centres, self._offsets = (
+            np.array(predictor.centres, float),
+            predictor.offsets.astype(float).ravel(),
+        )
+        self._scales, self._innovation_scales, self._view_scales = (
+            1 / units.astype(float).ravel()
+            for units in (predictor.units, predictor.innovation_units, predictor.spreads)
+        )
 
     def copy(self) -> "Viewer":
         """It can go on from the same row."""
-        return deepcopy(self, {id(shared): shared for shared in (self._predictor, self._scales)})
+        twin = copy(self)
+        twin._memory, twin._paces, twin._last = self._memory.copy(), self._paces.copy(), self._last.copy()
+        return twin
 
     def views(self, raw: Floats, out: Floats | None = None) -> Floats:
         """Row x view x column."""
-        predictor, phase = self._predictor, self._phase
-        self._phase += len(raw)
-        if self._raw is not None:
-            raw = predictor.quantities(self._raw.before(raw))
-        values = np.subtract(raw, predictor.centres, order="C")
-        values /= predictor.units
+        predictor, (rows, columns) = self._predictor, raw.shape
+        if "raw" in self._last:
+            raw = predictor.quantities(self._after_the_last("raw", raw))
+        values = scaled(raw, self._centres, self._scales)
         if predictor.cycle is not None:
-            phases = np.arange(phase % len(predictor.cycle), phase % len(predictor.cycle) + len(raw))
-            values -= predictor.cycle.take(phases, axis=0, mode="wrap")
+            first = self._phase % len(predictor.cycle)
+            values -= predictor.cycle.take(np.arange(first, first + rows), axis=0, mode="wrap")
+            self._phase += rows
         if predictor.given is not None:
-            values = predictor.given.residuals(self._standard.before(values))
+            values = predictor.given.residuals(self._after_the_last("standard", values))
             values[:, predictor.roles.given] = np.nan
-        innovations = predictor.past.innovations(values, self._memory)
-        innovations /= predictor.innovation_units
+        innovations = predictor.past.innovations(values, self._memory, self._innovation_scales)
         self._paces.take_out(innovations)
-        balances = predictor.balance.residuals(self._values.before(values))
-        residuals = predictor.residual.residuals(self._innovations.before(innovations))
-        views = np.empty((len(raw), len(View), raw.shape[1])) if out is None else out
-        _lay_out((values, balances, innovations, residuals), predictor.offsets, self._scales, views)
+        balances = predictor.balance.residuals(self._after_the_last("values", values))
+        residuals = predictor.residual.residuals(self._after_the_last("innovations", innovations))
+        views = np.empty((rows, len(View), columns)) if out is None else out
+        flat = views.reshape(rows, len(self._offsets))
+        for view, table in enumerate((values, balances, innovations, residuals)):
+            write_scaled(table, self._offsets, self._view_scales, view * columns, flat)
         return views
 
-
-@lean_kernel
-def _lay_out(tables: tuple[Floats, ...], offsets: Floats, scales: Floats, views: Floats) -> None:
-    for view in range(len(tables)):
-        table = tables[view]
-        for row in range(len(views)):
-            for column in range(table.shape[1]):
-                views[row, view, column] = (table[row, column] - offsets[view, column]) * scales[view, column]
+    def _after_the_last(self, name: str, rows: Floats) -> Floats:
+        if name not in self._last:
+            return rows
+        joined = np.concatenate([self._last[name], rows])
+        self._last[name] = joined[len(rows) :].copy()
+        return joined

@@ -46,6 +46,8 @@ class _Part:
     measured: Integers = field(default_factory=lambda: np.zeros((0, 2), np.int64))
     inflations: Floats = field(default_factory=lambda: np.zeros((0, 0)))
     least: Floats = field(default_factory=lambda: np.zeros((0, 2)))
+    limits: tuple[dict[tuple[int, ...], float], kernels.Limits] | None = None
+    """With the effects that they allow."""
     bounds: Values | None = None
     screened: tuple[int, int] = (-1, -1)
     """The series of searches that the bounds belong to, and the row up to which they go."""
@@ -105,9 +107,9 @@ class LinkScan:
     ) -> Excess | None:
         """Among the windows that end from `since` on."""
         found = self._search(scores, first_row, since, bar, allowed, wants_all=False)
-        blocks = np.flatnonzero(found[:, 0])
-        if not len(blocks):
+        if found is None:
             return None
+        blocks = np.flatnonzero(found[:, 0])
         ratio, target, source, length, effect, error = found[blocks[0]].tolist()
         row = first_row + (int(blocks[0]) + 1) * self.law.block - 1
         return Excess(row, ratio, int(target), int(source), int(length), effect, error)
@@ -117,6 +119,7 @@ class LinkScan:
     ) -> Floats:
         """For each block from `since` on: the highest window that ends with it, or 0 if none passes `bar`."""
         found = self._search(scores, first_row, since, bar, allowed, wants_all=True)
+        found = np.zeros((len(scores) // self.law.block, 1)) if found is None else found
         return found[max(since - first_row, 0) // self.law.block :, 0]
 
     def _search(
@@ -128,16 +131,18 @@ class LinkScan:
         allowed: dict[tuple[int, ...], float],
         *,
         wants_all: bool,
-    ) -> Floats:
+    ) -> Floats | None:
+        """None if no window passes."""
         links = self.law.links
         assert scores.shape[1] >= len(links.targets) + len(links.columns) + WIDTH
         self._show(scores, first_row)
         series = self._series if self._keeps_bounds and bar == 1 else None
         question = _Question(max(since - first_row, 0), bar, allowed, series, wants_all)
-        found, *others = self._mirror.map(_search_part, question, self._parts)
-        for other in others:
-            found = np.where(other[:, :1] > found[:, :1], other, found)
-        return found
+        best = None
+        for found in self._mirror.map(_search_part, question, self._parts):
+            if found is not None:
+                best = found if best is None else np.where(found[:, :1] > best[:, :1], found, best)
+        return best
 
     def _show(self, scores: Values, first_row: int) -> None:
         if not self._workers.remote:
@@ -149,7 +154,7 @@ class LinkScan:
         self._sent = range(first_row, first_row + len(scores))
 
 
-def _search_part(shared: _Shared, question: _Question, part: _Part) -> Floats:
+def _search_part(shared: _Shared, question: _Question, part: _Part) -> Floats | None:
     law = shared.law
     rows = kernels.Rows(shared.scores, shared.first_row, law.block, len(law.links.targets))
     if part.pairs is None:
@@ -157,11 +162,10 @@ def _search_part(shared: _Shared, question: _Question, part: _Part) -> Floats:
     assert part.pairs is not None
     limits, blocks = _limits(law, question, part), len(rows.scores) // rows.block
     start, flags = _screened(rows, question, part, part.pairs, limits)
+    if flags is None:
+        return None
     while True:
-        found = np.zeros((blocks, 6))
-        if flags is None:
-            return found
-        listed = np.empty((_MEASURED_AT_ONCE, 2), np.int64)
+        found, listed = np.zeros((blocks, 6)), np.empty((_MEASURED_AT_ONCE, 2), np.int64)
         search = kernels.Search(
             question.wants_all, found, listed, aligned(np.int32, blocks + 1, kernels.SUMS, WIDTH)
         )
@@ -170,7 +174,7 @@ def _search_part(shared: _Shared, question: _Question, part: _Part) -> Floats:
             : kernels.examine(rows, part.pairs, limits, flags, first, since, question.bar, search)
         ]
         if not len(listed):
-            return found
+            return found if found.any() else None
         if len(part.least) + len(listed) > np.iinfo(part.pairs.entries.dtype).max:
             part.pairs = part.pairs._replace(entries=part.pairs.entries.astype(np.int32))
         panels, lanes = np.divmod(listed[:, 1], WIDTH)
@@ -179,7 +183,7 @@ def _search_part(shared: _Shared, question: _Question, part: _Part) -> Floats:
         )
         part.measured = np.vstack([part.measured, listed])
         part.inflations = np.vstack([part.inflations, law.inflations(listed)])
-        part.least = np.vstack([part.least, law.least(listed)])
+        part.least, part.limits = np.vstack([part.least, law.least(listed)]), None
         limits = _limits(law, question, part)
 
 
@@ -197,20 +201,21 @@ def _screened(
             aligned(np.int16, panels, targets, BOUNDS, WIDTH) if part.bounds is None else part.bounds
         )
         part.screened = question.series, rows.first_row + len(rows.scores)
-    count, scale = len(rows.scores) - start, question.bar * limits.scores[0].min()
+    count, scale = len(rows.scores) - start, question.bar * min(limits.scores[0].tolist())
     flags = np.empty((panels, targets, -(-count // (rows.block * kernels.BLOCKS_PER_WORD)), 2), np.int64)
     scratch = Scratch.of(targets, rows.block, count)
     return start, flags if screen(rows, pairs, limits.lowest, scale, start, bounds, scratch, flags) else None
 
 
 def _limits(law: LinkLaw, question: _Question, part: _Part) -> kernels.Limits:
-    least = part.least
-    if question.allowed:
-        least = np.maximum(least, _allowed(question.allowed, law.links, part.measured)[:, None])
-    lowest = part.inflations.min(axis=1) / law.floor.min()
-    return kernels.Limits(
-        law.windows.lengths, law.windows.strides, law.scores, law.links.kinds, part.inflations, lowest, least
-    )
+    if part.limits is None or part.limits[0] != question.allowed:
+        least = np.maximum(part.least, _allowed(question.allowed, law.links, part.measured)[:, None])
+        windows, lowest = law.windows, part.inflations.min(axis=1) / law.floor.min()
+        limits = kernels.Limits(
+            windows.lengths, windows.strides, law.scores, law.links.kinds, part.inflations, lowest, least
+        )
+        part.limits = dict(question.allowed), limits
+    return part.limits[1]
 
 
 def _prepare(law: LinkLaw, part: _Part) -> None:
@@ -238,7 +243,7 @@ def _allowed(allowed: dict[tuple[int, ...], float], links: Links, pairs: Integer
     effects = np.full(len(pairs) + 2, allowed.get((), 0.0))
     ends = np.column_stack([links.targets[pairs[:, 0]], links.columns[pairs[:, 1]]])
     ends = links.table_columns[ends]
-    for place, (low, high) in enumerate(np.sort(ends).tolist(), 2):
+    for place, (low, high) in enumerate(np.sort(ends).tolist() if allowed else (), 2):
         effects[place] = max(
             effects[place], *(allowed.get(key, 0.0) for key in ((low,), (high,), (low, high)))
         )
