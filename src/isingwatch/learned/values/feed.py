@@ -4,7 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from isingwatch.core.arrays import Flags, Values
+from isingwatch.core.arrays import Flags, Floats, Values
+from isingwatch.core.turns import in_turns
 from isingwatch.core.vectors import WIDTH
 from isingwatch.learned.history import History
 from isingwatch.learned.row_buffer import RowBuffer
@@ -13,13 +14,15 @@ from isingwatch.learned.values.features.windows import LONGEST_WINDOW, NODE_WIND
 from isingwatch.learned.values.scan.nodes import NodeScan
 from isingwatch.learned.values.side import ValueSide
 
+_FEWEST_STEPS_FOR_THREADS = 4
+
 
 class Feed:
     """No window starts before `floor`. The `known` columns are those that are known to have changed."""
 
     def __init__(self, side: ValueSide, history: History, floor: int, known: Flags) -> None:
         self.model, self.recent, self._history = side.model, side.recent, history
-        self._floor = floor
+        self._floor, self._workers = floor, side.workers
         self._done = self._start = max(floor, history.stop - LONGEST_WINDOW)
         model, families = self.model, self.model.families
         limits = np.concatenate(
@@ -44,17 +47,30 @@ class Feed:
         self._scores.stop = min(self._scores.stop, self._done)
 
     def catch_up(self, stop: int) -> None:
-        links, scores, block = self.model.links, self._scores, self.model.link_law.block
+        step = self._history.rows_in_cache
+        if self._workers.threads > 1 and stop - self._done >= _FEWEST_STEPS_FOR_THREADS * step:
+            in_turns(
+                self._workers,
+                range(self._done, stop, step),
+                lambda start: self._next_views(min(start + step, stop)).copy(),
+                self._features,
+                self.nodes.put,
+            )
         while (done := self._done) < stop:
-            until = self._done = min(stop, done + self._history.rows_in_cache)
-            # Links are searched in whole blocks, so their scores wait for one.
-            scored, first = scores.stop, min(done - RUN, scores.stop - links.reach)
-            views = self.recent.next_rows(first, until)
-            if self._measures:
-                own = views[done - RUN - first :]
-                self.nodes.put([measure(own) for measure in self._measures], done)
-            if until - until % block > scored:
-                links.write_scores(views[scored - links.reach - first :], scores.extend(until - scored))
+            self.nodes.put(self._features(self._next_views(min(stop, done + step))), done)
+
+    def _features(self, views: Floats) -> list[Floats]:
+        return [measure(views) for measure in self._measures]
+
+    def _next_views(self, until: int) -> Floats:
+        """After `RUN` earlier rows."""
+        links, done, scored = self.model.links, self._done, self._scores.stop
+        first = min(done - RUN, scored - links.reach)
+        views, self._done = self.recent.next_rows(first, until), until
+        # Links are searched in whole blocks, so their scores wait for one.
+        if until - until % self.model.link_law.block > scored:
+            links.write_scores(views[scored - links.reach - first :], self._scores.extend(until - scored))
+        return views[done - RUN - first :]
 
     def scores_for(self, since: int, until: int) -> tuple[int, Values]:
         """The whole blocks that windows which end with these rows can reach, after the first one's row."""

@@ -12,10 +12,11 @@ from isingwatch.learned.values.scan.link_search import LinkScan
 class ValueSide:
     def __init__(self, baseline: ValueBaseline, context: Context, history: History) -> None:
         self.baseline, self._context, self._history = baseline, context, history
+        self.workers = context.workers
 
     @cached_property
     def model(self) -> ValueModel:
-        return ValueModel(self.baseline, self._context.settings, self._context.workers)
+        return ValueModel(self.baseline, self._context.settings, self.workers)
 
     @cached_property
     def recent(self) -> RecentViews:
@@ -23,7 +24,7 @@ class ValueSide:
 
     @cached_property
     def links(self) -> LinkScan:
-        return LinkScan(self.model.link_law, self._context.workers)
+        return LinkScan(self.model.link_law, self.workers)
 
     def retire(self) -> None:
         """It is now kept only to see a change undone, which needs nothing for each pair."""

@@ -67,6 +67,8 @@ class NodeScan:
 
     def put(self, families: Sequence[Floats], first_row: int) -> None:
         """Each is row x feature. These rows replace any from `first_row` on."""
+        if not families:
+            return
         if first_row < self._stop:
             self._unsure[:] = first_row + LONGEST_WINDOW
         if len(families[0]) != len(self._features):

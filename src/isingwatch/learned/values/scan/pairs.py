@@ -188,7 +188,7 @@ class _Window(NamedTuple):
     stop: int
 
 
-@part
+@inlined
 def _measure(
     rows: Rows, pairs: Pairs, limits: Limits, totals: Values, window: _Window, bar: float
 ) -> tuple[float, float, float]:
