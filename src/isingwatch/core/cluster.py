@@ -12,6 +12,7 @@ from isingwatch.core.errors import InputError
 _LOG = logging.getLogger("isingwatch")
 _SECONDS_TO_CONNECT = 10
 _SECONDS_BETWEEN_CHECKS = 1
+_USUAL_THREADS = 8
 
 
 class Cluster:
@@ -26,6 +27,12 @@ class Cluster:
         """`scheduler` is an address or a client."""
         self._client = _connect(scheduler) if isinstance(scheduler, str) else scheduler
         self._say, self._stopping = say, stopping
+
+    @property
+    def threads(self) -> int:
+        """Of all its workers. With none yet, a guess."""
+        with self._connected():
+            return sum(self._client.nthreads().values()) or _USUAL_THREADS
 
     def hold(self, content: Any) -> Any:
         """A task, unlike scattered data, is run again if the worker that held its result dies."""

@@ -35,6 +35,11 @@ class Workers:
         return self._cluster is not None
 
     @property
+    def all_threads(self) -> int:
+        """How many pieces can run at once."""
+        return self.threads if self._cluster is None else self._cluster.threads
+
+    @property
     def local(self) -> "Workers":
         """The same threads and no cluster, for work that costs less than sending its data."""
         return Workers(self.threads)

@@ -49,6 +49,10 @@ class Links:
         own, other = self.targets[targets], self.columns[sources]
         return np.asarray((other != own) & ~(self._is_mirrored[sources] & (other < own)))
 
+    def partners(self) -> Integers:
+        """For each target, about how many sources it is watched with."""
+        return len(self.columns) - np.searchsorted(np.sort(self.columns[self._is_mirrored]), self.targets)
+
     def counts(self) -> Floats:
         """How many features there are of each kind."""
         earlier = np.searchsorted(self.targets, self.columns)

@@ -87,11 +87,14 @@ class LinkScan:
 
     def __init__(self, law: LinkLaw, workers: Workers) -> None:
         self.law, self._workers = law, workers
-        targets = len(law.links.targets)
-        products = targets * len(law.links.columns)
-        wanted = 8 if workers.remote else 1 if workers.threads == 1 else 4 * workers.threads
-        parts = max(products // _PRODUCTS_PER_PART + 1, min(wanted, products // _FEWEST_PER_PART))
-        edges = np.unique(np.linspace(0, targets, parts + 1).astype(int)).tolist()
+        products = len(law.links.targets) * len(law.links.columns)
+        # Each part has a fixed cost, so there are no more than will keep every thread busy.
+        threads = max(min(workers.all_threads, products // _FEWEST_PER_PART), 1)
+        parts, work = (
+            threads * (products // _PRODUCTS_PER_PART // threads + 1),
+            np.cumsum(law.links.partners() + 1),
+        )
+        edges = np.unique(np.searchsorted(work, np.linspace(0, work[-1], parts + 1), "right")).tolist()
         self._parts = workers.keep([_Part(first, stop) for first, stop in pairwise(edges)])
         self._shared = _Shared(law, law.baseline[:0])
         self._mirror = Mirror(workers, self._shared)
