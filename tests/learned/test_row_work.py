@@ -1,5 +1,6 @@
 """The work on each row of numbers against slow, obvious twins."""
 
+import time
 from itertools import pairwise
 
 import numba
@@ -9,8 +10,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.signal import lfilter
 from value_models import model_of, views_of
 
+import isingwatch as iw
 from isingwatch.core import vectors
 from isingwatch.core.settings import Settings
+from isingwatch.core.turns import in_turns
 from isingwatch.core.vectors import WIDTH, load, paired_bytes, shorts, store
 from isingwatch.core.workers import Workers
 from isingwatch.learned.history import History
@@ -227,3 +230,33 @@ def test_paired_bytes_are_multiplied_on_any_processor(has_avx2, monkeypatch):
     left, right = rng.integers(76, 181, 2 * WIDTH, np.uint8), rng.integers(-52, 53, 2 * WIDTH, np.int8)
     multiply(left.view(np.int16), right.view(np.int16), found)
     assert found.tolist() == (left.astype(int) * right).reshape(-1, 2).sum(axis=1).tolist()
+
+
+def test_threads_that_share_the_rows_give_the_alarms_of_one():
+    raw = lfilter([1], [1, -0.6], np.random.default_rng(0).standard_normal((1500, 220)), axis=0)
+    raw[1000:, 200] += 3
+    alarms = iw.watch(raw, train=600)
+    assert [alarm.changes[0].nodes for alarm in alarms] == [(200,)]
+    assert iw.watch(raw, train=600, threads=3) == alarms
+
+
+def test_turns_are_taken_in_order_and_a_failure_blocks_none():
+    taken, put = [], []
+
+    def work(piece):
+        time.sleep(0.002 * (piece % 3))
+        return 1 / (piece - 20)
+
+    def run(count):
+        in_turns(
+            Workers(3),
+            range(count),
+            lambda piece: taken.append(piece) or piece,
+            work,
+            lambda _, piece: put.append(piece),
+        )
+
+    run(12)
+    assert taken == put == list(range(12))
+    with pytest.raises(ZeroDivisionError):
+        run(40)
