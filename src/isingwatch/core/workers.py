@@ -15,7 +15,6 @@ Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
 _CELLS_IN_A_BLOCK, _COLUMNS_IN_STEP = 2**18, 16
-_PIECES_FOR_A_CLUSTER, _BLOCKS_WORTH_SENDING = 16, 4
 
 
 class Workers:
@@ -66,46 +65,28 @@ class Workers:
             return list(pool.map(lambda piece: function(shared, piece, *kept), pieces))
 
     def across(self, function: Callable[..., Sequence[Values]], *tables: Values) -> list[Values]:
-        """`function(*tables)`, on blocks of columns that fit in the cache.
+        """`function(*tables)`, on blocks of columns that fit in the cache, and by the `local` threads.
 
         The columns are the last axis of the tables and of the results. The blocks never depend on the
-        workers.
-        Joined results have each column contiguous.
+        threads. Joined results have each column contiguous.
         """
         columns, rows = tables[0].shape[-1], max(table.size // max(table.shape[-1], 1) for table in tables)
         width = _COLUMNS_IN_STEP * max(_CELLS_IN_A_BLOCK // _COLUMNS_IN_STEP // max(rows, 1), 1)
         if columns <= width:
             return list(function(*tables))
-        is_sent = self.remote and columns > _BLOCKS_WORTH_SENDING * width
-        if is_sent:
-            width *= max(columns // width // _PIECES_FOR_A_CLUSTER, _BLOCKS_WORTH_SENDING)
-        starts, joined = range(0, columns, width), _Joined(columns)
-        pieces = [[table[..., start : start + width] for table in tables] for start in starts]
-        if is_sent:
-            for start, parts in zip(starts, self.map(_across_here, function, pieces), strict=True):
-                joined.put(start, parts)
-        else:
-            # Each result is put away while it is still in the cache.
-            self.local.map(lambda _, at: joined.put(at, function(*pieces[at // width])), None, starts)
-        return joined.tables
+        joined: list[Values] = []
+        making = Lock()
 
+        def work(_: None, start: int) -> None:
+            parts = function(*(table[..., start : start + width] for table in tables))
+            with making:
+                if not joined:
+                    joined.extend(np.empty((*part.shape[:-1], columns), part.dtype, "F") for part in parts)
+            for whole, part in zip(joined, parts, strict=True):
+                whole[..., start : start + width] = part
 
-def _across_here(function: Callable[..., Sequence[Values]], tables: Sequence[Values]) -> list[Values]:
-    return HERE.across(function, *tables)
-
-
-class _Joined:
-    def __init__(self, columns: int) -> None:
-        self._columns, self._lock = columns, Lock()
-        self.tables: list[Values] = []
-
-    def put(self, start: int, parts: Sequence[Values]) -> None:
-        with self._lock:
-            self.tables = self.tables or [
-                np.empty((*part.shape[:-1], self._columns), part.dtype, "F") for part in parts
-            ]
-        for table, part in zip(self.tables, parts, strict=True):
-            table[..., start : start + part.shape[-1]] = part
+        self.local.map(work, None, range(0, columns, width))
+        return joined
 
 
 HERE = Workers()

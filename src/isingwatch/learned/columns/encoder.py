@@ -118,7 +118,9 @@ class Encoder:
         pieces = [self._block(block, raw, columns, older) for block in blocks]
         lesson = Lesson(self._settings, first_row, skip, ~np.isnan(np.fmax.reduce(raw[skip:], axis=1)))
         spins = np.empty(raw.shape, np.int8)
-        for block, (state, own, translated) in zip(blocks, workers.map(relearn, lesson, pieces), strict=True):
+        for block, (state, own, translated) in zip(
+            blocks, workers.local.map(relearn, lesson, pieces), strict=True
+        ):
             self._numbers[:, block], self._counts[:, block] = state["numbers"], state["counts"]
             self._cycle[:, block], spins[:, block], older[:, block] = state["cycle"], own, translated
         return spins

@@ -31,7 +31,7 @@ def fit_factors(values: Values, workers: Workers = HERE) -> Factors:
     if not len(loadings):
         return Factors.none(columns)
     scores = factored(values, Factors(loadings, np.full(columns, np.inf)), workers)[0]
-    [wild] = workers.local.across(
+    [wild] = workers.across(
         lambda block, own: [robust.wild_limits(block - (own.T @ scores.T).T)],
         values,
         loadings.astype(np.float32),

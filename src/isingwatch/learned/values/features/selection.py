@@ -68,7 +68,7 @@ def fit_regression(
     terms = terms[:, : (terms["source"] >= 0).sum(axis=1).max()].copy()
     designs = design, design if values is clean else Design(values, factors, choice.lags, workers)
     fit = partial(_fit_block, *designs, terms, 1 if choice.related is None else _POOLED_IF_SLOW)
-    residuals, slopes, doubts, ranges = workers.local.across(fit, values, np.arange(len(terms)))
+    residuals, slopes, doubts, ranges = workers.across(fit, values, np.arange(len(terms)))
     terms["doubt"], (terms["low"], terms["high"]) = doubts.T, ranges.swapaxes(1, 2)
     return Regression(factors, terms, slopes.T.copy()), residuals
 

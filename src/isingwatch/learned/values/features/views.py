@@ -67,7 +67,7 @@ class Predictor:
         periods: tuple[int, ...],
         workers: Workers = HERE,
     ) -> None:
-        self.roles, self.lags, local = roles, lags, workers.local
+        self.roles, self.lags = roles, lags
         standardise = partial(_standardise, rows, periods)
         values, spikes, self._gaps, self.centres, self.units, cycle, self.spans, lowest = workers.across(
             standardise, raw, roles.stepped, roles.given
@@ -82,13 +82,13 @@ class Predictor:
             clean, none = robust.without(values, spikes), Factors.none(raw.shape[1])
             self.given, values = fit_regression(clean, values, none, choice, workers)
             values[:, roles.given] = np.nan
-            [spikes] = local.across(lambda block: [robust.spikes(block)], values)
+            [spikes] = workers.across(lambda block: [robust.spikes(block)], values)
 
         self.past, innovations = fit_past(values, spikes, self.lacks_cycle, workers)
         # A price's steps grow with it. Its pace, their recent size, is taken out.
         is_paced = self.past.roams & self.past.steps_alone & (lowest > 0)
         self.paced = np.flatnonzero(is_paced)
-        self.innovation_units, wild = local.across(_scale_innovations, innovations, is_paced)
+        self.innovation_units, wild = workers.across(_scale_innovations, innovations, is_paced)
 
         self.residual, residuals = self._neighbours(innovations, wild, roles.watched, None, workers)
         walks = self.past.wanders & self.past.steps_alone
@@ -98,7 +98,7 @@ class Predictor:
         self.balance, balances = self._neighbours(
             values, spikes, roles.watched & is_lasting, related, workers
         )
-        self._lay_out([values, balances, innovations, residuals], local)
+        self._lay_out([values, balances, innovations, residuals], workers)
         self.bends: list[int] = np.flatnonzero(
             np.count_nonzero(self.balance.terms["shape"] != Shape.LINE, axis=1) > 1
         ).tolist()
@@ -106,7 +106,7 @@ class Predictor:
         if self.bends:
             inner = robust.quantiles(robust.sample(self.baseline[:, View.VALUE]), [_OUTER, 1 - _OUTER])
             self._inner = robust.loosened(inner)
-        balanced = self._balanced(balances, local)
+        balanced = self._balanced(balances, workers)
         self.is_new = np.stack([~walks, balanced, self.past.remembers, self.residual.predicts])
         """View x column: whether a view is worth watching beside those before it."""
 
@@ -132,7 +132,7 @@ class Predictor:
             views.clip(-robust.LARGEST, robust.LARGEST, out=views)
             self._present[rows] = np.packbits(views == views, axis=2)
 
-        workers.map(fill, None, self._stretches(0, _ROWS_TO_TURN))
+        workers.local.map(fill, None, self._stretches(0, _ROWS_TO_TURN))
 
     def counts(self, members: Flags | bool = True) -> Integers:
         """Row x view: how many cells of the baseline are there, among these view x column."""
