@@ -260,3 +260,18 @@ def test_turns_are_taken_in_order_and_a_failure_blocks_none():
     assert taken == put == list(range(12))
     with pytest.raises(ZeroDivisionError):
         run(40)
+
+
+def test_a_relation_that_bends_is_not_tested_in_the_outer_parts_of_its_range():
+    rng = np.random.default_rng(0)
+    load = lfilter([0.3], [1, -0.95], rng.standard_normal(1500))
+    raw = np.column_stack([load, np.exp(load)]) + rng.normal(0, 0.01, (1500, 2))
+    model = model_of(raw)
+    views, levels = views_of(model, raw), model.families[0]
+    values = views[RUN:, View.VALUE]
+    low, high = np.quantile(values, [0.05, 0.95], axis=0)
+    is_outer = ((values < low) | (values > high)).any(axis=1, keepdims=True)
+    bent = np.isin(levels.columns, model.predictor.bends) & (levels.views != View.VALUE)
+    expected = np.isnan(levels.of(views)) | (is_outer & bent)
+    assert bent.any()
+    assert (np.isnan(levels.where_sure(model.predictor, views)) != expected).mean() < 0.003

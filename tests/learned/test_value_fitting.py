@@ -179,7 +179,9 @@ def test_a_column_that_is_often_off_is_within_its_range_when_off(seed):
     views, predictor = views_of(model, raw), model.predictor
     assert predictor.bends
     at_an_edge = (flow == flow.min()) | (flow == flow.max())
-    assert not predictor.off_the_curve(views)[at_an_edge, 1].any()
+    balances = views[:, View.BALANCE, 1:].copy()
+    predictor.blank_off_the_curve(views, np.array([View.BALANCE]), np.array([1]), balances)
+    assert not np.isnan(balances[100:][at_an_edge[100:]]).any()
     assert not np.isnan(views[100:, View.BALANCE, 1]).any()
 
 

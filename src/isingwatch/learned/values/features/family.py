@@ -57,8 +57,9 @@ class Family(ABC):
         """As `of`, but missing where a relation that bends may have left the part of it that was learned."""
         if self.aspect not in ("level", "size") or not predictor.bends:
             return self.of(views)
-        unsure = predictor.off_the_curve(views[RUN:])[:, self.columns] & (self.views != View.VALUE)
-        return np.where(unsure, np.nan, self.of(views))
+        features = np.array(self.of(views), float, order="C")
+        predictor.blank_off_the_curve(views[RUN:], self.views, self.columns, features)
+        return features
 
     def _widened(self, limits: Floats, min_change: float, drift: Floats) -> Floats:
         """So that neither a change too small to matter nor a wild cell or two passes them."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from isingwatch.core.arrays import Floats
 from isingwatch.learned.values.features.paces import Paces
-from isingwatch.learned.values.features.past import REACH, Memory
+from isingwatch.learned.values.features.past import Memory
 from isingwatch.learned.values.features.scaling import scaled, write_scaled
 from isingwatch.learned.values.features.views import Predictor, View
 
@@ -18,7 +18,7 @@ class Viewer:
         self._predictor, self._phase, columns = predictor, phase, len(predictor.centres)
         self._memory, self._paces = Memory(predictor.past), Paces(predictor.paced)
         reaches = {
-            "raw": REACH if predictor.roles.stepped.any() else 0,
+            "raw": predictor.longest_step,
             "standard": predictor.given.reach if predictor.given else 0,
             "values": predictor.balance.reach,
             "innovations": predictor.residual.reach,
@@ -44,7 +44,7 @@ class Viewer:
         """Row x view x column."""
         predictor, (rows, columns) = self._predictor, raw.shape
         if "raw" in self._last:
-            raw = predictor.quantities(self._after_the_last("raw", raw))
+            raw = predictor.quantities(self._after_the_last("raw", raw), len(self._last["raw"]))
         values = scaled(raw, self._centres, self._scales)
         if predictor.cycle is not None:
             first = self._phase % len(predictor.cycle)

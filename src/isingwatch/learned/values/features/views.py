@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers, Values
+from isingwatch.core.compiling import lean_kernel
 from isingwatch.core.workers import HERE, Workers
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.cycle import fit_cycle
@@ -105,7 +106,10 @@ class Predictor:
         self._inner = np.zeros((2, raw.shape[1]))
         if self.bends:
             inner = robust.quantiles(robust.sample(self.baseline[:, View.VALUE]), [_OUTER, 1 - _OUTER])
-            self._inner = robust.loosened(inner)
+            self._inner = np.array(robust.loosened(inner), float, order="C")
+        first, self._partners = self.balance.terms["source"][self.bends, 0], np.full(raw.shape[1], -1)
+        """For each column that bends, the one that it bends with."""
+        self._partners[self.bends] = np.where(first < raw.shape[1], first, self.bends)
         balanced = self._balanced(balances, workers)
         self.is_new = np.stack([~walks, balanced, self.past.remembers, self.residual.predicts])
         """View x column: whether a view is worth watching beside those before it."""
@@ -160,19 +164,23 @@ class Predictor:
             slice(start, start + step + lead) for start in range(0, max(len(self.baseline) - lead, 1), step)
         ]
 
-    def quantities(self, raw: Floats) -> Floats:
-        """Of the rows after the first `REACH`."""
-        return _quantities(raw, self._gaps, REACH)
+    @property
+    def longest_step(self) -> int:
+        """In rows, among the columns that are read by their steps."""
+        return int(self._gaps.max())
 
-    def off_the_curve(self, views: Floats) -> Flags:
-        """Row x column. A relation that bends may saturate where the baseline seldom went, unseen."""
-        found = np.zeros(views[:, View.VALUE].shape, np.bool_)
-        outer = (views[:, View.VALUE] < self._inner[0]) | (views[:, View.VALUE] > self._inner[1])
-        first = self.balance.terms["source"][self.bends, 0]
-        found[:, self.bends] = (
-            outer[:, self.bends] | outer[:, np.where(first < len(self.centres), first, self.bends)]
-        )
-        return found
+    def quantities(self, raw: Floats, lead: int = REACH) -> Floats:
+        """Of the rows after the first `lead`."""
+        return _quantities(raw, self._gaps, lead)
+
+    def blank_off_the_curve(
+        self, views: Floats, which: Integers, columns: Integers, features: Floats
+    ) -> None:
+        """A relation that bends may saturate where the baseline seldom went, unseen.
+
+        `features` is row x feature, each about one of these views and columns.
+        """
+        _blank(*map(np.ascontiguousarray, (views, which, columns)), self._partners, self._inner, features)
 
     def _balanced(self, balances: Values, workers: Workers) -> Flags:
         """The columns that keep to the others.
@@ -202,13 +210,32 @@ class Predictor:
         )
 
 
+@lean_kernel
+def _blank(
+    views: Floats, which: Integers, columns: Integers, partners: Integers, inner: Floats, features: Floats
+) -> None:
+    for feature in range(len(columns)):
+        column = columns[feature]
+        for row in range(
+            len(features) if partners[column] >= 0 and which[feature] != View.VALUE.value else 0
+        ):
+            for own in column, partners[column]:
+                if (
+                    views[row, View.VALUE.value, own] < inner[0, own]
+                    or views[row, View.VALUE.value, own] > inner[1, own]
+                ):
+                    features[row, feature] = np.nan
+
+
 def _quantities(raw: Floats, gaps: Integers, lead: int) -> Floats:
     """Of the rows after the first `lead`. A column with a gap is read by its steps over so many rows."""
     quantities = raw[lead:].copy("K")
-    for gap in np.unique(gaps[gaps > 0]).tolist():
-        first = min(max(lead, gap), len(raw))
-        quantities[: first - lead, gaps == gap] = np.nan
-        quantities[first - lead :, gaps == gap] -= raw[first - gap : max(len(raw) - gap, 0), gaps == gap]
+    for gap in set(gaps.tolist()) - {0}:
+        first, own = min(max(lead, gap), len(raw)), gaps == gap
+        if first > lead:
+            quantities[: first - lead, own] = np.nan
+        later = quantities[first - lead :]
+        np.subtract(later, raw[first - gap : max(len(raw) - gap, 0)], out=later, where=own)
     return quantities
 
 
