@@ -180,7 +180,8 @@ class Predictor:
 
         `features` is row x feature, each about one of these views and columns.
         """
-        _blank(*map(np.ascontiguousarray, (views, which, columns)), self._partners, self._inner, features)
+        which, columns = np.ascontiguousarray(which), np.ascontiguousarray(columns)
+        _blank(np.ascontiguousarray(views), which, columns, self._partners, self._inner, features)
 
     def _balanced(self, balances: Values, workers: Workers) -> Flags:
         """The columns that keep to the others.
