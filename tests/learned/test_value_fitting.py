@@ -14,6 +14,7 @@ from isingwatch.core.workers import HERE, Workers
 from isingwatch.learned.values.features import least_squares, robust
 from isingwatch.learned.values.features.cycle import fit_cycle
 from isingwatch.learned.values.features.design import Design
+from isingwatch.learned.values.features.drift import Moments
 from isingwatch.learned.values.features.factor_fit import factored, fit_factors
 from isingwatch.learned.values.features.factors import Factors
 from isingwatch.learned.values.features.past_fit import fit_past
@@ -201,3 +202,13 @@ def test_sizes_that_come_in_spells_are_uneven_and_heavy_tails_are_not():
         assert robust.unevenness(robust.spells(plain)).max() < 1.1
     swelling = noise * np.exp(0.4 * rng.standard_normal((20, 20))).repeat(100, axis=0)
     assert robust.unevenness(robust.spells(swelling)).min() > 1.5
+
+
+def test_a_small_drift_in_one_level_or_size_is_seen():
+    rng = np.random.default_rng(0)
+    usual, later = (gapped(rng, rng.standard_normal((rows, 4, 50)), 0.1) for rows in (4000, 1024))
+    usual = Moments(usual, HERE)
+    assert not Moments(later, HERE).differ_from(usual)
+    one = np.arange(200).reshape(4, 50) == 77
+    for drifted in later + 0.35 * one, later * (1 + 0.25 * one):
+        assert Moments(drifted, HERE).differ_from(usual)

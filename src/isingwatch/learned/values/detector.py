@@ -26,7 +26,7 @@ from isingwatch.stats.correlation import network_change
 
 _FAINTEST_NODE, _FAINTEST_LINK = 0.05, 0.75
 """Of its limit: a feature that is further from it is left out of the statistic, to save time."""
-_SPARE_ERRORS, _CALM = 1.5, 0.75
+_CALM = 0.75
 _ROWS_OF_CALM, _ROWS_OF_NOISE = 256, 32
 _NOISY = 1.25
 
@@ -110,17 +110,8 @@ class ValueDetector:
         stop = self._history.stop
         if self._allowance or self._known.any() or stop - self._floor < LONGEST_WINDOW:
             return False
-        sides = self.recent.rows(stop - LONGEST_WINDOW, stop), self.model.predictor.baseline
-        bar = np.sqrt(2 * np.log(2 * sides[0][0].size)) + _SPARE_ERRORS
-        for view in View:
-            now, then = (robust.sample(side[:, view]).clip(-CLIP, CLIP) for side in sides)
-            weight = sum(1 / np.maximum(np.count_nonzero(side == side, axis=0), 1) for side in (now, then))
-            for new, old in (now, then), (now * now, then * then):
-                usual = robust.means(old)
-                if np.any(
-                    (robust.means(new) - usual) ** 2 > bar**2 * weight * robust.means((old - usual) ** 2)
-                ):
-                    return False
+        if self.model.has_drifted(self.recent.rows(stop - LONGEST_WINDOW, stop), self._context.workers):
+            return False
         return bool(self.statistics(stop - 1, stop)[0] < _CALM * self.threshold)
 
     def forget_from(self, row: int) -> None:

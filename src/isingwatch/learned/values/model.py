@@ -13,6 +13,7 @@ from isingwatch.learned.columns.nodes import Nodes
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.affinities import Affinities
 from isingwatch.learned.values.features.column_families import Jumps, Levels, Peaks, RelativeSizes, Sizes
+from isingwatch.learned.values.features.drift import Moments
 from isingwatch.learned.values.features.family import RUN, Family
 from isingwatch.learned.values.features.links import SHARES, Links
 from isingwatch.learned.values.features.network_families import Restlessness, Surges, Tightness
@@ -94,6 +95,7 @@ class ValueModel:
         # The longest first, so that the threads end together.
         tasks = [partial(calibrate, family) for family in sorted(self.families, key=len, reverse=True)]
         workers.local.map(lambda _, task: task(), None, [*tasks, learn_links])
+        self._usual: Moments | None = None
         self._without: dict[Family, tuple[bytes, Floats, Floats]] = {}
         self.threshold = float(np.median(self.link_law.scores[0]) ** 2 / 2)
         """In nats: that of a link, on whose scale all statistics are shown."""
@@ -128,6 +130,10 @@ class ValueModel:
             self._without[family] = known.tobytes(), means, spreads
         _, means, spreads = self._without[family]
         return np.asarray((family.of(np.where(hidden, np.nan, views)) - means) / spreads)
+
+    def has_drifted(self, views: Floats, workers: Workers) -> bool:
+        self._usual = self._usual or Moments(self.predictor.baseline, workers)
+        return Moments(views, workers).differ_from(self._usual)
 
     @cached_property
     def affinities(self) -> Affinities:

@@ -5,13 +5,13 @@ A normal window of each length may reach its one of `scores`.
 Theory gives a limit, and the baseline's own worst windows raise any that they show to be too low.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers, Values
 from isingwatch.learned.values.features import robust
-from isingwatch.learned.values.laws.memory import Fit
 from isingwatch.learned.values.laws.rehearsal import Rehearsal
 
 _SLACK = 0.3
@@ -45,13 +45,20 @@ class Kin:
 
     @classmethod
     def of(cls, rehearsal: Rehearsal, lengths: Integers) -> "Kin":
-        fit = rehearsal.fit
-        log_prior = fit.log_prior()
-        excess = _excess(
-            rehearsal, lengths, _deviations(rehearsal, fit, log_prior, lengths, np.ones(len(lengths)))[0]
+        log_prior = rehearsal.fit.log_prior()
+        usual = rehearsal.fit.usual(log_prior, lengths)
+        excess = _excess(rehearsal, lengths, usual * _lift(rehearsal, usual, lengths, np.ones(len(lengths))))
+        bursts, error = _quantile(np.column_stack([rehearsal.bursts, rehearsal.burst_errors]), 0.5)
+        return cls(
+            log_prior, _quantile(excess, _WILDER_KIN), float(bursts - 1.5 * error / np.sqrt(len(excess)))
         )
-        bursts = np.median(rehearsal.bursts) - 1.5 * np.median(rehearsal.burst_errors) / np.sqrt(len(excess))
-        return cls(log_prior, np.quantile(excess, _WILDER_KIN, axis=0), float(bursts))
+
+
+def _quantile(values: Floats, share: float) -> Floats:
+    """As `np.quantile` on the first axis, whose overhead is a twentieth of a small fit."""
+    ordered, place = np.sort(values, axis=0), share * (len(values) - 1)
+    low, high = ordered[math.floor(place)], ordered[math.ceil(place)]
+    return np.asarray(low + place % 1 * (high - low))
 
 
 @dataclass(frozen=True)
@@ -80,8 +87,7 @@ class Reach:
 
 def normal(rehearsal: Rehearsal, lengths: Integers, scores: Floats, reach: Reach) -> Floats:
     """Feature x length, for memory alone."""
-    fit = rehearsal.fit
-    usual, widest = _deviations(rehearsal, fit, fit.log_prior(), lengths, scores)
+    usual, widest = _deviations(rehearsal, rehearsal.fit.log_prior(), lengths, scores)
     return np.asarray(widest * scores * reach.caution(usual / rehearsal.independent_errors(lengths)))
 
 
@@ -92,7 +98,7 @@ def symmetric(
 
     `least_memory` is a factor by which each one's windows are known by other means to be wider than noise's.
     """
-    usual, widest = _deviations(rehearsal, rehearsal.fit, kin.log_prior, lengths, scores)
+    usual, widest = _deviations(rehearsal, kin.log_prior, lengths, scores)
     plain = rehearsal.independent_errors(lengths)
     usual = np.maximum(usual, plain * least_memory[:, None])
     excess = np.maximum(_excess(rehearsal, lengths, usual), kin.excess).max(axis=1)
@@ -103,7 +109,7 @@ def symmetric(
 def skewed(rehearsal: Rehearsal, lengths: Integers, scores: Floats, reach: Reach) -> Floats:
     """Feature x (fall, rise) x length, for features that are each other's kin."""
     kin = Kin.of(rehearsal, lengths)
-    usual, widest = _deviations(rehearsal, rehearsal.fit, kin.log_prior, lengths, scores)
+    usual, widest = _deviations(rehearsal, kin.log_prior, lengths, scores)
     own, far_out = _excess(rehearsal, lengths, usual), _quantiles(rehearsal, usual, scores)
     tame = np.minimum(far_out, scores)
     tails = np.maximum(
@@ -156,19 +162,25 @@ def _tails(tails: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def _deviations(
-    rehearsal: Rehearsal, fit: Fit, log_prior: Floats, lengths: Integers, scores: Floats
+    rehearsal: Rehearsal, log_prior: Floats, lengths: Integers, scores: Floats
 ) -> tuple[Floats, Floats]:
-    usual, widest = fit.deviations(log_prior, lengths, scores)
+    """Feature x length: of a window's mean by the likeliest law, and the one to allow for."""
+    usual = rehearsal.fit.usual(log_prior, lengths)
+    lift = _lift(rehearsal, usual, lengths, scores)
+    return usual * lift, rehearsal.fit.widest(log_prior, lengths, scores) * lift
+
+
+def _lift(rehearsal: Rehearsal, usual: Floats, lengths: Integers, scores: Floats) -> Floats:
+    plain = rehearsal.independent_errors(lengths)
     counts, kurtosis = np.maximum(rehearsal.counts[:, None], 1), rehearsal.kurtosis[:, None]
     # Where no law fits, the windows speak for themselves, less their sampling error.
     seen = rehearsal.spreads / (1 + np.sqrt(np.maximum(lengths, kurtosis / 4 + 1) / counts))
-    lift = np.maximum(np.maximum(seen, rehearsal.independent_errors(lengths)) / usual, 1)
+    lift = np.maximum(np.maximum(seen, plain) / usual, 1)
     # The variance itself is an estimate, as in Student's t. It is a poor one if large values are few and
     # lasting.
-    lasting = np.clip(usual**2 / rehearsal.independent_errors(lengths) ** 2, 1, 8)
+    lasting = np.clip((usual / plain) ** 2, 1, 8)
     freedom = np.maximum(2 * counts / (2 + np.clip(kurtosis, 0, 6) * lasting), scores**2)
-    lift *= np.sqrt(np.expm1(scores**2 / freedom) * freedom) / scores
-    return usual * lift, widest * lift
+    return np.asarray(lift * np.sqrt(np.expm1(scores**2 / freedom) * freedom) / scores)
 
 
 def _quantiles(rehearsal: Rehearsal, deviations: Floats, scores: Floats) -> Floats:

@@ -111,29 +111,29 @@ class Fit:
         shared = vague * np.exp(total - total.max(), dtype=float) if features > 2 else np.eye(1, laws)[0]
         return np.asarray(np.log(vague + max(features, 10) * shared / shared.sum()))
 
-    def deviations(self, log_prior: Floats, lengths: Integers, scores: Floats) -> tuple[Floats, Floats]:
-        """Feature x length: the standard deviation of a window's mean by the likeliest law, and the one to
-        allow for."""
-        laws, posterior = _laws(), self._likelihoods + log_prior.astype(np.float32)
+    def usual(self, log_prior: Floats, lengths: Integers) -> Floats:
+        """Feature x length: the standard deviation of a window's mean, by the likeliest law."""
+        best = (self._likelihoods + log_prior.astype(np.float32)).argmax(axis=1)
+        cases = np.arange(len(best)), best, np.zeros(len(best), np.float32)
+        return self._widest(cases, lengths, np.ones(len(lengths)))
+
+    def widest(self, log_prior: Floats, lengths: Integers, scores: Floats) -> Floats:
+        """As `usual`, but the one to allow for."""
+        posterior = self._likelihoods + log_prior.astype(np.float32)
         best = posterior.argmax(axis=1)
         highest = posterior[np.arange(len(best)), best]
         ruled_out = min(max(scores[-1] ** 2 / 4 - 1, _RULED_OUT[0]), _RULED_OUT[1])
-        is_long = (laws.memories[best] >= _LONG_MEMORY) & (posterior[:, 0] - highest < -ruled_out)
+        is_long = (_laws().memories[best] >= _LONG_MEMORY) & (posterior[:, 0] - highest < -ruled_out)
         lowest = (highest - ruled_out * (1 + is_long)).astype(np.float32)
         features, likely = np.divmod(np.flatnonzero(posterior >= lowest[:, None]), len(log_prior))
         doubts = 2 * np.minimum(posterior[features, likely] - highest[features] + _AS_LIKELY, 0)
+        return self._widest((features, likely, doubts), lengths, scores)
 
-        def widest(features: Integers, likely: Integers, doubts: Values) -> Floats:
-            found, by_length = (
-                np.zeros((len(best), len(lengths))),
-                np.ascontiguousarray(laws.variances[:, lengths]),
-            )
-            cases, windows = (features, likely, doubts), (by_length, 1 / lengths, 1 / scores**2)
-            _widen(cases, self._noise, self._counts, laws, windows, found)
-            return np.sqrt(found)
-
-        usual = widest(np.arange(len(best)), best, np.zeros(len(best), np.float32))
-        return usual, widest(features, likely, doubts)
+    def _widest(self, cases: tuple[Integers, Integers, Values], lengths: Integers, scores: Floats) -> Floats:
+        laws, found = _laws(), np.zeros((len(self._counts), len(lengths)))
+        windows = laws.variances.take(lengths, axis=1), 1 / lengths, 1 / scores**2
+        _widen(cases, self._noise, self._counts, laws, windows, found)
+        return np.sqrt(found)
 
 
 @lean_kernel

@@ -69,8 +69,8 @@ class Rehearsal:
             *_bursts(roughness, counts // _BLOCK),
             *_rises(edges[:, :count], counts // _PARTS),
             contrasts[:, 2] ** 2 / 4,
-            plain[:, :2],
-            plain[:, 2],
+            plain[:, :2].copy(),
+            plain[:, 2].copy(),
         )
 
     @cached_property
