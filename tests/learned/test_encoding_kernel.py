@@ -6,7 +6,10 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from isingwatch.core.settings import Settings
+from isingwatch.core.workers import Workers
 from isingwatch.learned.columns import kernel as table
+from isingwatch.learned.columns.encoder import Encoder
 from isingwatch.learned.columns.splits import Method
 
 
@@ -79,3 +82,16 @@ def test_spins_and_calls_for_attention_are_the_twins(seed, columns, period, plai
     assert np.array_equal(spins, slow[..., 0])
     assert stops == np.flatnonzero(slow[..., 1].any(axis=1)).tolist()
     assert np.array_equal(counts, slow_counts)
+
+
+def test_threads_encode_as_one_does():
+    values = np.random.default_rng(0).standard_normal((9000, 200)).round(1)
+    values[5000:, 150] = np.nan
+    found = []
+    for threads in 1, 3:
+        encoder = Encoder(range(200), Settings(), workers=Workers(threads))
+        encoder.refit(values[:500], 0, 0, np.ones(200, bool), np.empty((0, 200), np.int8))
+        quiet, cut_short = encoder.encode(values[500:4500], 500), encoder.encode(values[4500:], 4500)
+        assert (len(quiet[0]), quiet[1], len(cut_short[0]), cut_short[1]) == (4000, False, 550, True)
+        found.append([quiet[0], cut_short[0], *encoder.state().values()])
+    np.testing.assert_equal(*found)

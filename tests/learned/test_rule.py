@@ -157,7 +157,9 @@ def test_a_coins_tosses_are_the_twins(spins):
     rule, _ = build(spins, 100, "any", 6.0, 0, 9.0)
     rule.append(spins[100:])
     heads, tossed = twin.tosses_of(rule._job.coins, spins)
+    runs = rule.coins.runs
     for coin in range(0, heads.shape[1], 3):
+        assert np.array_equal(runs.between(coin // 2, coin), runs.look_up(np.arange(coin // 2, coin)))
         assert np.array_equal(rule.tosses(coin, 7, 300), [heads[7:300, coin], tossed[7:300, coin]])
 
 

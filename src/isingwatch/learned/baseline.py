@@ -58,9 +58,9 @@ class Baseline:
         self._signs_only = spins is not None or pairs is not None
         self.training_rows = max(settings.training_rows, 2 * (settings.period_rows or 0))
         self.encoder = (
-            Encoder(names, settings, context.categories)
+            Encoder(names, settings, context.categories, context.workers)
             if encoding is None
-            else fitted_encoder(names, settings, encoding)
+            else fitted_encoder(names, settings, encoding, context.workers)
         )
         self.history = History(len(names), settings, first_row, is_remote=context.workers.remote)
         self.reference: Stretch | None = None
@@ -220,7 +220,6 @@ class Baseline:
                 skip,
                 columns,
                 history.spins.rows(origin, first),
-                self._context.workers,
             )
             np.copyto(history.spins.rows(first + skip, now), spins[skip:], where=columns)
 

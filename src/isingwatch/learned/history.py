@@ -72,7 +72,7 @@ class History:
 
     @property
     def stop(self) -> int:
-        return self.raw.stop
+        return self.spins.stop
 
     @property
     def raw_start(self) -> int:
@@ -80,12 +80,18 @@ class History:
         return max(self.raw.start, self.stop - self.raw_rows)
 
     def append(self, values: Values, spins: Spins) -> None:
-        self.raw.forget_before(self.raw.stop - self.raw_rows)
+        """`values` may be left empty, and be given to `settle` before anything reads them."""
         self.raw.append(values)
         self.spins.append(spins)
 
+    def settle(self, values: Values) -> None:
+        """No more of these rows, the last appended, will be taken back. So the older raw rows can go."""
+        self.raw.forget_before(self.stop - self.raw_rows)
+        if self.raw.stop < self.stop:
+            self.raw.append(values[: self.stop - self.raw.stop])
+
     def truncate(self, stop: int) -> None:
-        self.raw.stop = self.spins.stop = stop
+        self.raw.stop, self.spins.stop = min(self.raw.stop, stop), stop
         for follower in self.followers:
             follower.forget_from(stop)
 
@@ -122,7 +128,7 @@ class History:
         return first
 
     def _clear(self, first_raw_row: int, first_spin_row: int) -> None:
-        self.raw = RowBuffer(self._columns, float, self.raw_rows + self.most_at_once, first_raw_row)
+        self.raw = RowBuffer(self._columns, float, self.raw_rows + self.rows_at_once, first_raw_row)
         self.spins = RowBuffer(
             self._columns,
             np.int8,

@@ -81,13 +81,14 @@ class LearnedWatcher:
     def advance(self, values: Values, *, is_gap: bool = False) -> tuple[int, Alarm | None]:
         """`is_gap` says that these blank rows stand for time that passed, so no column has gone silent."""
         history, baseline, row = self._history, self._baseline, self._history.stop
-        most = history.rows_at_once if baseline.side or self._casebook.incidents else history.most_at_once
+        reads_raw = bool(baseline.side or self._casebook.incidents)
+        most = history.rows_at_once if reads_raw else history.most_at_once
         stop = min(baseline.schedule.next_fit, row + min(self._stride, most), self._casebook.next_check(row))
         values = values[: int(stop if self._waiting is None else min(stop, self._waiting[1] + 1)) - row]
         encode = self._encoder.pass_over if is_gap else self._encoder.encode
         bookmark = self._encoder.bookmark() if len(values) > 1 else None
         spins, attention = encode(values, row + history.phase)
-        history.append(values[: len(spins)], spins)
+        history.append(values[: len(spins) * reads_raw], spins)
         alarm = crossing = ending = None
         if baseline.epoch is not None and self._waiting is None:
             crossing = baseline.epoch.first_crossing(row, history.stop)
@@ -102,6 +103,7 @@ class LearnedWatcher:
         if self.trace is not None:
             last, epoch = history.stop - 1, baseline.epoch
             self.trace = epoch.statistics(row, last) if epoch and last > row else np.full(last - row, np.nan)
+        history.settle(values)
         if attention:
             self._attend_to_columns()
         if ending or crossing or self._waiting:

@@ -23,6 +23,7 @@ from isingwatch.learned.columns.splits import (
 )
 
 _CELLS_IN_A_BLOCK, _FEWEST_IN_A_BLOCK = 2**18, 32
+_CELLS_FOR_A_THREAD = 2**18
 _COLUMNS_TO_SEE_CODES = 256
 
 
@@ -30,10 +31,14 @@ class Encoder:
     """Each column's split, and what it needs to know of the rows before the next."""
 
     def __init__(
-        self, names: Sequence[Node], settings: Settings, categories: Callable[[], Collection[int]] = tuple
+        self,
+        names: Sequence[Node],
+        settings: Settings,
+        categories: Callable[[], Collection[int]] = tuple,
+        workers: Workers = HERE,
     ) -> None:
         self._names, self._categories = names, categories
-        self._settings = settings
+        self._settings, self._workers = settings, workers.local
         self._numbers = np.zeros((4, len(names)))
         self._numbers[table.PREVIOUS] = np.nan
         self._counts = np.zeros((7, len(names)), np.int64)
@@ -93,7 +98,36 @@ class Encoder:
 
     def encode(self, values: Values, first_row: int) -> tuple[Spins, bool]:
         """The spins, cut short after a row on which a column's health changed, and whether one did."""
+        threads = min(self._workers.threads, values.size // _CELLS_FOR_A_THREAD, values.shape[1])
+        if threads > 1 and (spins := self._encode_in_parts(values, first_row, threads)) is not None:
+            return spins, False
         return table.encode(values, first_row, self._numbers, self._counts, self._cycle)
+
+    def _encode_in_parts(self, values: Values, first_row: int, count: int) -> Spins | None:
+        """None, with nothing changed, if a column needs attention: all must then stop on that row."""
+        spins = np.empty(values.shape, np.int8)
+
+        def encode_part(row: int, block: slice) -> EncoderState | None:
+            state = table.copied(self._state_of(block))
+            own, attention = table.encode(values[:, block], row, **state)
+            spins[: len(own), block] = own
+            return None if attention else state
+
+        width = -(-values.shape[1] // count)
+        blocks = [slice(start, start + width) for start in range(0, values.shape[1], width)]
+        states = [state for state in self._workers.map(encode_part, first_row, blocks) if state]
+        if len(states) < len(blocks):
+            return None
+        self._numbers = np.hstack([state["numbers"] for state in states])
+        self._counts = np.hstack([state["counts"] for state in states])
+        return spins
+
+    def _state_of(self, block: slice) -> EncoderState:
+        return {
+            "numbers": self._numbers[:, block],
+            "counts": self._counts[:, block],
+            "cycle": self._cycle[:, block],
+        }
 
     def pass_over(self, values: Values, first_row: int) -> tuple[Spins, bool]:
         """In place of `encode`, for rows that stand for a gap in time."""
@@ -106,9 +140,7 @@ class Encoder:
     def rewind(self, bookmark: tuple[Floats, Integers]) -> None:
         self._numbers, self._counts = bookmark
 
-    def refit(
-        self, raw: Floats, first_row: int, skip: int, columns: Flags, older: Spins, workers: Workers = HERE
-    ) -> Spins:
+    def refit(self, raw: Floats, first_row: int, skip: int, columns: Flags, older: Spins) -> Spins:
         """Learn the splits of `columns` from `raw[skip:]`, and return all of `raw` encoded anew.
 
         `raw` must end with the latest row. `older`, the spins of earlier rows, is brought into line.
@@ -119,7 +151,7 @@ class Encoder:
         lesson = Lesson(self._settings, first_row, skip, ~np.isnan(np.fmax.reduce(raw[skip:], axis=1)))
         spins = np.empty(raw.shape, np.int8)
         for block, (state, own, translated) in zip(
-            blocks, workers.local.map(relearn, lesson, pieces), strict=True
+            blocks, self._workers.map(relearn, lesson, pieces), strict=True
         ):
             self._numbers[:, block], self._counts[:, block] = state["numbers"], state["counts"]
             self._cycle[:, block], spins[:, block], older[:, block] = state["cycle"], own, translated
@@ -128,9 +160,7 @@ class Encoder:
     def _block(self, block: slice, raw: Floats, wanted: Flags, older: Spins) -> Block:
         own = range(len(wanted))[block]
         return Block(
-            EncoderState(
-                numbers=self._numbers[:, block], counts=self._counts[:, block], cycle=self._cycle[:, block]
-            ),
+            self._state_of(block),
             raw[:, block],
             wanted[block],
             older[:, block],
@@ -204,8 +234,10 @@ def fit_encoding(values: Values, names: Sequence[Node], settings: Settings) -> t
     }
 
 
-def fitted_encoder(names: Sequence[Node], settings: Settings, fitted: Json) -> Encoder:
-    encoder = Encoder(names, settings)
+def fitted_encoder(
+    names: Sequence[Node], settings: Settings, fitted: Json, workers: Workers = HERE
+) -> Encoder:
+    encoder = Encoder(names, settings, workers=workers)
     if len(fitted["cycle"]) != (settings.period_rows or 1):
         raise InputError("period must be the one that the model was fitted with")
     numbers = np.array([*fitted["numbers"], [np.nan] * len(names)])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from isingwatch.learned.signs.features.runs import CoinList, CoinRuns, Runs, Tos
 from isingwatch.learned.signs.features.signals import Signals
 
 EITHER_WAY, UPWARD, DOWNWARD = 3, 1, 2
+_NO_NODE = -2
+"""The group of a signal that is about no node. Its coins are about the other signal alone."""
 
 # Shares of the false alarms. A family with few coins needs little of them for a low threshold.
 _SHARE_OF_PAIRS, _SMALL_SHARE = 0.85, 0.05
@@ -65,11 +68,12 @@ class LearnedCoins:
         """In the order of the coins. Each passes what it leaves of its share to those before it."""
         self.runs = CoinRuns.of(family.runs for family in self.families)
 
-    def by_family(self, coins: CoinList) -> Iterator[tuple[Family, Flags]]:
+    def by_family(self, coins: CoinList) -> Iterator[tuple[Family, slice]]:
         """Each family that has some of these coins, and which."""
-        for index, family in enumerate(self.families):
-            if (members := coins.family == index).any():
-                yield family, members
+        edges = coins.family.searchsorted(np.arange(len(self.families) + 1)).tolist()
+        for family, (first, stop) in zip(self.families, pairwise(edges), strict=True):
+            if first < stop:
+                yield family, slice(first, stop)
 
     def expected_ratios(self, coins: CoinList) -> Floats:
         ratios = np.ones(len(coins.left))
@@ -93,15 +97,13 @@ class LearnedCoins:
                 # An edge that the user named is known to be there, however weak it looks.
                 doubt, ways, otherwise = _PROBABLY_LINKED * (self.sought.pairs is None), [DOWNWARD, UPWARD], 0
             sides[members] = np.select([strength > doubt, strength < -doubt], ways, otherwise)
-        left, right = self.signals.nodes[coins.left], self.signals.nodes[coins.right]
-        alone = (left < 0) & (right >= 0)
-        sides[
-            np.where(
-                alone,
-                self.sought.slow[right],
-                (left >= 0) & (self.sought.groups[left] == self.sought.groups[right]),
-            )
-        ] = 0
+        nodes = self.signals.nodes
+        groups, slow = (
+            np.where(nodes < 0, _NO_NODE, self.sought.groups[nodes]),
+            (nodes >= 0) & self.sought.slow[nodes],
+        )
+        left = groups[coins.left]
+        sides[np.where(left == _NO_NODE, slow[coins.right], left == groups[coins.right])] = 0
         return sides
 
 

@@ -6,6 +6,7 @@ nodes are independent, their product's autocorrelation is the product of theirs.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -47,19 +48,28 @@ class Memory:
 
     @classmethod
     def estimate(
-        cls, values: Values, present: Flags, phases: Integers | None = None, workers: Workers = HERE
+        cls,
+        values: Values,
+        present: Flags | None = None,
+        phases: Integers | None = None,
+        workers: Workers = HERE,
     ) -> "Memory":
-        """Differences between `phases` (a group for each row) are a cycle, and do not count as memory."""
+        """Without `present`, zeros are missing.
+
+        Differences between `phases` (a group for each row) are a cycle, and do not count as memory.
+        """
         columns = values.shape[1]
         profiles, own = np.zeros((columns, len(EDGES) - 1)), np.ones(columns)
-        rows = np.maximum(tally(present[-_ROWS_TO_MEASURE:].view(np.int8))[1], 1).astype(float)
+        rows = np.maximum(
+            tally((values if present is None else present.view(np.int8))[-_ROWS_TO_MEASURE:])[1], 1
+        ).astype(float)
 
         def series(count: int, which: Integers) -> Series:
             # A slice is quicker to copy.
             chosen = slice(which[0], which[-1] + 1) if np.ptp(which) < len(which) else which
-            return Series(
-                values[-count:, chosen], present[-count:, chosen], None if phases is None else phases[-count:]
-            )
+            own = np.ascontiguousarray(values[-count:, chosen])
+            flags = own != 0 if present is None else present[-count:, chosen]
+            return Series(own, flags, None if phases is None else phases[-count:])
 
         def screen(count: int, which: Integers) -> Floats:
             return series(count, which).short_lag_scores()
@@ -81,7 +91,7 @@ class Memory:
     def of_spins(cls, spins: Spins, phases: Integers | None = None, workers: Workers = HERE) -> "Memory":
         """As `estimate`, but wary of columns that have seldom left their usual state."""
         spins = spins[-_ROWS_TO_MEASURE:]
-        memory = cls.estimate(spins, spins != 0, phases, workers)
+        memory = cls.estimate(spins, None, phases, workers)
         lags, rebounds = workers.local.across(
             strongest_rebounds, spins[-ROWS_FOR_REBOUNDS:], memory.squared_ratios
         )
@@ -117,10 +127,9 @@ class Memory:
     def pair_ratios(self, left: Integers, right: Integers, means: Floats | None) -> Floats:
         """For the products of these columns. Given the columns' `means`, their own memory leaks in too."""
         ratios = np.ones(len(left))
-        if not self.profiles.any():
+        if not self._is_sticky.any():
             return ratios
-        sticky = np.count_nonzero(self.profiles, axis=1) > 0
-        some = np.flatnonzero(sticky[left] | sticky[right])
+        some = np.flatnonzero(self._is_sticky[left] | self._is_sticky[right])
         left, right, overlaps = left[some], right[some], np.empty(len(some))
         _overlaps(self.profiles, left, right, overlaps)
         found = 1 + 2 * np.maximum(overlaps, 0)
@@ -135,6 +144,10 @@ class Memory:
             ) / (1 - fixed_left * fixed_right)
         ratios[some] = _upper_bound(found, np.minimum(self.rows[left], self.rows[right]))
         return ratios
+
+    @cached_property
+    def _is_sticky(self) -> Flags:
+        return np.asarray(self.profiles.any(axis=1))
 
     @property
     def squared_ratios(self) -> Floats:

@@ -32,7 +32,7 @@ class CoinList(NamedTuple):
     right: Integers
     toss: Integers
     family: Integers
-    """A position in the list of families."""
+    """A position in the list of families. It never falls from one coin to the next."""
 
 
 # Columns of `CoinRuns.table`.
@@ -69,6 +69,15 @@ class CoinRuns:
         runs = np.searchsorted(table[:, FIRST_COIN], coins, "right") - 1
         right = table[runs, RIGHT] + coins - table[runs, FIRST_COIN]
         return CoinList(table[runs, LEFT], right, table[runs, TOSS], table[runs, FAMILY])
+
+    def between(self, first: int, stop: int) -> CoinList:
+        """As `look_up`, but quicker."""
+        starts = self.table[:, FIRST_COIN]
+        table = self.table[max(starts.searchsorted(first, "right") - 1, 0) : starts.searchsorted(stop) + 1]
+        lengths, runs = np.diff(table[:, FIRST_COIN].clip(first, stop)), table[:-1]
+        left, toss, family = (runs[:, column].repeat(lengths) for column in (LEFT, TOSS, FAMILY))
+        right = (runs[:, RIGHT] - runs[:, FIRST_COIN]).repeat(lengths) + np.arange(first, stop)
+        return CoinList(left, right, toss, family)
 
     def sample(self, most: int) -> tuple["CoinRuns", Floats]:
         """Up to `most` coins of each family and toss, evenly spread, and how many coins each stands for."""

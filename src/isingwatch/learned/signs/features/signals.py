@@ -14,7 +14,7 @@ from isingwatch.learned.signs.features.memory import Memory
 from isingwatch.stats.pair_tables import is_rare
 
 _ROWS_FOR_MEANS = 8192
-_CELLS_AT_ONCE = 2**18
+_CELLS_AT_ONCE = 2**19
 
 
 def moves(spins: Spins, first_row: int, previous: Spins | None = None) -> Spins:
@@ -82,7 +82,7 @@ class Signals:
                     stretches(recent),
                 )
             )
-            own = Memory.estimate(coins, coins != 0, None, workers).single_ratios(np.arange(coins.shape[1]))
+            own = Memory.estimate(coins, workers=workers).single_ratios(np.arange(coins.shape[1]))
             # A faint memory can hide in the noise of their own estimate, so that of their nodes is a floor.
             alike = memory.pair_ratios(np.arange(nodes), np.arange(nodes), self.means)
             overall = float(np.average(alike, weights=factors.leverages.sum(axis=0)))

@@ -70,11 +70,7 @@ class Profile:
 
 
 def profile(signals: PackedSignals, runs: CoinRuns, first: int, stop: int) -> Profile:
-    coins, steps, last = (
-        runs.look_up(np.arange(first, stop)),
-        signals.profiled_steps,
-        signals.baseline_stop // STEP,
-    )
+    coins, steps, last = runs.between(first, stop), signals.profiled_steps, signals.baseline_stop // STEP
     tiles, places = tiles_of(coins)
     by_lane = np.empty((FIGURES, len(tiles) * WIDTH), np.float32)
     measure_tiles(signals.bits, tiles, last - steps, last, aligned(np.float32, last + 1, 2, WIDTH), by_lane)
@@ -89,7 +85,7 @@ def profile(signals: PackedSignals, runs: CoinRuns, first: int, stop: int) -> Pr
         spread_ratios[1] = 1
 
     # A product can have memory that its nodes lack. Believe a coin's own spread where it clearly says so.
-    odd = np.flatnonzero(spread_ratios.max(axis=0) > _WORTH_TESTING)
+    odd = np.flatnonzero(np.maximum(*spread_ratios) > _WORTH_TESTING)
     blocks = np.minimum([[4 * steps], [steps]], tosses[odd] / [[BLOCK / 4], [STEP / 4]]) + 1e-9
     errors = np.sqrt(3 / blocks + 1 / variances[odd])
     clear = np.cbrt(spread_ratios[:, odd]) > 1 + _CLEAR_SPREAD * errors

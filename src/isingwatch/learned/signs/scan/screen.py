@@ -28,11 +28,12 @@ _STEPS_PER_LOOK = 128
 def reach_for(rows: int, nats: float) -> int:
     """The longest window worth screening among so many new rows, at this limit. It affects only the speed.
 
-    The further the chords reach, the more rows they must go back over, and the more nats they give away.
+    The further the chords reach, the fewer windows are left, but the more rows they must go back over, and
+    the more nats they give away.
     """
     if rows < _FEWEST_ROWS or nats < _FEWEST_NATS:
         return 0
-    doublings = min((nats - _FEWEST_NATS) / _NATS_PER_DOUBLING, math.log2(rows / _SHORTEST_REACH / 4))
+    doublings = min((nats - _FEWEST_NATS) / _NATS_PER_DOUBLING, math.log2(rows / WORD) / 2 + 0.5)
     return _SHORTEST_REACH << max(int(doublings), 0)
 
 
