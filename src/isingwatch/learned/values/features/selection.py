@@ -127,6 +127,8 @@ class _Chooser:
             slopes = _slopes(self._tested.grams(targets, terms[:, : len(forced)])[..., 0])
         present, knots = robust.counts(self._tested.sources(targets).T), None
         for size in range(len(forced), MOST_TERMS if self._offers.size else 0):
+            if present[active].max() < _VALUES_PER_TERM * (size + 1):
+                break
             own, held = targets[active], terms[active, :size]
             rivals = self._nominees(own, held, slopes)
             if size:
