@@ -207,8 +207,8 @@ def test_sizes_that_come_in_spells_are_uneven_and_heavy_tails_are_not():
 def test_a_small_drift_in_one_level_or_size_is_seen():
     rng = np.random.default_rng(0)
     usual, later = (gapped(rng, rng.standard_normal((rows, 4, 50)), 0.1) for rows in (4000, 1024))
-    usual = Moments(usual, HERE)
-    assert not Moments(later, HERE).differ_from(usual)
+    usual = Moments(np.split(usual, 4))
+    assert not Moments([later]).differ_from(usual)
     one = np.arange(200).reshape(4, 50) == 77
     for drifted in later + 0.35 * one, later * (1 + 0.25 * one):
-        assert Moments(drifted, HERE).differ_from(usual)
+        assert Moments([drifted]).differ_from(usual)

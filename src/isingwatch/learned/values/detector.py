@@ -15,6 +15,7 @@ from isingwatch.learned.values.explain.scene import Scene
 from isingwatch.learned.values.explain.stories import Story, Teller, factors_of, feature_of, link_story
 from isingwatch.learned.values.explain.telling import Explainer
 from isingwatch.learned.values.features import robust
+from isingwatch.learned.values.features.drift import Moments
 from isingwatch.learned.values.features.family import CLIP, RUN
 from isingwatch.learned.values.features.network_families import Surges
 from isingwatch.learned.values.features.past import REACH
@@ -110,7 +111,7 @@ class ValueDetector:
         stop = self._history.stop
         if self._allowance or self._known.any() or stop - self._floor < LONGEST_WINDOW:
             return False
-        if self.model.has_drifted(self.recent.rows(stop - LONGEST_WINDOW, stop), self._context.workers):
+        if Moments(self.recent.passing(stop - LONGEST_WINDOW, stop)).differ_from(self.model.moments):
             return False
         return bool(self.statistics(stop - 1, stop)[0] < _CALM * self.threshold)
 

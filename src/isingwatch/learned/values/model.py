@@ -95,7 +95,6 @@ class ValueModel:
         # The longest first, so that the threads end together.
         tasks = [partial(calibrate, family) for family in sorted(self.families, key=len, reverse=True)]
         workers.local.map(lambda _, task: task(), None, [*tasks, learn_links])
-        self._usual: Moments | None = None
         self._without: dict[Family, tuple[bytes, Floats, Floats]] = {}
         self.threshold = float(np.median(self.link_law.scores[0]) ** 2 / 2)
         """In nats: that of a link, on whose scale all statistics are shown."""
@@ -131,9 +130,9 @@ class ValueModel:
         _, means, spreads = self._without[family]
         return np.asarray((family.of(np.where(hidden, np.nan, views)) - means) / spreads)
 
-    def has_drifted(self, views: Floats, workers: Workers) -> bool:
-        self._usual = self._usual or Moments(self.predictor.baseline, workers)
-        return Moments(views, workers).differ_from(self._usual)
+    @cached_property
+    def moments(self) -> Moments:
+        return Moments(self.predictor.baseline[rows] for rows in self.predictor.stretches())
 
     @cached_property
     def affinities(self) -> Affinities:

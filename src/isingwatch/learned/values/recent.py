@@ -1,5 +1,7 @@
 """The views of the history's latest rows, worked out when they are asked for."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from isingwatch.core.arrays import Floats
@@ -38,6 +40,17 @@ class RecentViews:
         if stop > self._held_until and start <= self._views.stop:
             self._views.forget_before(start)
         return self._rows(start, stop)
+
+    def passing(self, start: int, stop: int) -> Iterator[Floats]:
+        """As `rows`, a few at a time. None is held, which would take much memory in a wide table."""
+        viewer, step = (
+            Viewer(self._predictor, start - LEAD + self._history.phase),
+            self._history.rows_in_cache,
+        )
+        for done in range(start - LEAD, stop, step):
+            views = viewer.views(self._raw(done, min(done + step, stop)))
+            if done + len(views) > start:
+                yield views[max(start - done, 0) :]
 
     def quantities(self, start: int, stop: int) -> Floats:
         """In the columns' own units."""

@@ -1,24 +1,21 @@
 """Whether later rows are just like a baseline's, in the level and the size of every view."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from isingwatch.core.arrays import Floats, Values
-from isingwatch.core.workers import Workers
 from isingwatch.learned.values.features.family import CLIP
 from isingwatch.stats.series import filled
 
 _SPARE_ERRORS, _ROUNDING = 1.5, 1e-3
-_CELLS_AT_ONCE = 2**17
 
 
 class Moments:
-    """Of row x view x column, clipped as in a window."""
+    """Of stretches of row x view x column, clipped as in a window."""
 
-    def __init__(self, views: Values, workers: Workers) -> None:
-        stretches = np.array_split(views, min(views.size // _CELLS_AT_ONCE, len(views) // 64) + 1)
-        counts, *sums = sum(
-            workers.local.map(lambda _, rows: _sums(rows), None, stretches), np.zeros((4, 1, 1))
-        )
+    def __init__(self, stretches: Iterable[Values]) -> None:
+        counts, *sums = sum(map(_sums, stretches), np.zeros((4, 1, 1)))
         self._weights = 1 / np.maximum(counts, 1)
         self._means = np.array(sums) * self._weights
         """Of the cells, their squares and their fourth powers."""

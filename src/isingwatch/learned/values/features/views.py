@@ -136,7 +136,7 @@ class Predictor:
             views.clip(-robust.LARGEST, robust.LARGEST, out=views)
             self._present[rows] = np.packbits(views == views, axis=2)
 
-        workers.local.map(fill, None, self._stretches(0, _ROWS_TO_TURN))
+        workers.local.map(fill, None, self.stretches(fewest=_ROWS_TO_TURN))
 
     def counts(self, members: Flags | bool = True) -> Integers:
         """Row x view: how many cells of the baseline are there, among these view x column."""
@@ -149,7 +149,7 @@ class Predictor:
         It is given a few rows at a time in double precision, and its figures are kept in single.
         """
         found = None
-        for rows in self._stretches(lead, 32):
+        for rows in self.stretches(lead):
             some = function(self.baseline[rows].astype(float))
             if found is None:
                 kind = np.float32 if some.dtype == float else some.dtype
@@ -158,7 +158,8 @@ class Predictor:
         assert found is not None
         return found
 
-    def _stretches(self, lead: int, fewest: int) -> list[slice]:
+    def stretches(self, lead: int = 0, fewest: int = 32) -> list[slice]:
+        """Of the baseline's rows, that fit in the cache. Each overlaps the last by `lead`."""
         step = max(_CELLS_AT_ONCE // self.baseline[0].size, fewest)
         return [
             slice(start, start + step + lead) for start in range(0, max(len(self.baseline) - lead, 1), step)
