@@ -92,10 +92,11 @@ def _column(cells: Any) -> Column:
         return _unmasked(cells)
     if not isinstance(cells, Sequence):
         return np.asarray(cells)
-    return _numbers(cells) if PLAIN_NUMBERS.issuperset(map(type, cells)) else _objects(cells)
+    return as_numbers(cells) if PLAIN_NUMBERS.issuperset(map(type, cells)) else _objects(cells)
 
 
-def _numbers(cells: Sequence[Any]) -> Column:
+def as_numbers(cells: Sequence[Any]) -> Column:
+    """Of plain cells. They stay as they are if one is too large."""
     try:
         return np.array(cells, np.float64)
     except OverflowError:
@@ -132,7 +133,7 @@ def _from_mapping(data: Mapping[Any, Any]) -> Table:
     if all(kind in PLAIN_NUMBERS or issubclass(kind, str | date) for kind in kinds) or all(
         map(_is_cell, cells)
     ):
-        row = _numbers(cells) if kinds <= PLAIN_NUMBERS else _objects(cells)
+        row = as_numbers(cells) if kinds <= PLAIN_NUMBERS else _objects(cells)
         return Table(row[:, None], _names(data), sparse=True) if cells else Table([])
     lengths = {name: 1 if _is_cell(column) else len(column) for name, column in data.items()}
     longest = max(lengths.values())

@@ -13,9 +13,9 @@ from isingwatch.core.arrays import Flags, Floats, Json, Values
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import Settings
 from isingwatch.core.words import list_names
-from isingwatch.reading.cells import is_missing, listed, quoted
+from isingwatch.reading.cells import PLAIN_NUMBERS, is_missing, listed, quoted
 from isingwatch.reading.clock import Clock, date_orders
-from isingwatch.reading.frames import as_table
+from isingwatch.reading.frames import as_numbers, as_table
 from isingwatch.reading.missing import Missing
 from isingwatch.reading.roles import (
     INDEX,
@@ -43,7 +43,7 @@ class Batch(NamedTuple):
     units: Column | None = None
     """The cells of the column that `by` names."""
     table: Table | None = None
-    """As it came, unless it was a plain array."""
+    """As it came, unless it held only plain numbers."""
     notes: Sequence[Note] = ()
     """Of how its cells were read. Their rows count all that the intake was given."""
 
@@ -146,15 +146,28 @@ class Intake:
         successor = object.__new__(Intake)
         successor.__dict__ = self.__dict__.copy()
         successor._values = self._values.successor()
-        if type(table) is np.ndarray and 0 < table.ndim <= 2 and table.shape[-1] == self._plain_width:
-            values = table if table.ndim == 2 else table[None]
-            if table.dtype.kind in NUMERIC and successor._values.passes(values):
-                successor.rows += len(values)
-                return Batch(values, successor)
+        values = self._plain_values(table)
+        if values is not None and values.dtype.kind in NUMERIC and successor._values.passes(values):
+            successor.rows += len(values)
+            return Batch(values, successor)
         table = as_table(table, self.rows)
         if not len(table):
             return Batch(np.empty((0, len(self.names or ()))), self, table=table)
         return successor._take(table)
+
+    def _plain_values(self, table: Any) -> Values | None:
+        """Rows x signals, if it is an array or a record with just the signals, in their order."""
+        if type(table) is np.ndarray and 0 < table.ndim <= 2 and table.shape[-1] == self._plain_width:
+            return table if table.ndim == 2 else table[None]
+        if (
+            type(table) is dict
+            and len(table) == self._plain_width
+            and self._roles
+            and tuple(table) == self._roles.columns
+        ):
+            cells = list(table.values())
+            return as_numbers(cells)[None] if PLAIN_NUMBERS.issuperset(map(type, cells)) else None
+        return None
 
     def closing_notes(self) -> list[str]:
         """What there is to say once the input has ended. Refuses a column that has proved mostly text."""
