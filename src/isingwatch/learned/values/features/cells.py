@@ -43,7 +43,7 @@ def relative_sizes(views: Floats, columns: Integers) -> Floats:
 
 
 @inlined
-def _clipped(value: float, bound: float) -> float:
+def clipped(value: float, bound: float) -> float:
     """NaN stays NaN."""
     value = bound if value > bound else value
     return -bound if value < -bound else value
@@ -54,7 +54,7 @@ def _peak(first: float, second: float, third: float) -> float:
     lowest, highest = (first, second) if first < second else (second, first)
     lowest, highest = lowest if lowest < third else third, highest if highest > third else third
     peak = lowest if lowest > 0 else highest if highest < 0 else 0.0
-    return _clipped(peak, FARTHEST) if (first == first) & (second == second) & (third == third) else np.nan
+    return clipped(peak, FARTHEST) if (first == first) & (second == second) & (third == third) else np.nan
 
 
 @lean_kernel
@@ -73,10 +73,10 @@ def _write_cellwise(kind: int, views: Floats, which: Integers, columns: Integers
             own, now = features[row, start:], views[row + RUN, view, first:]
             if kind == LEVEL:
                 for place in range(count):
-                    own[place] = _clipped(now[place], CLIP)
+                    own[place] = clipped(now[place], CLIP)
             elif kind == SIZE:
                 for place in range(count):
-                    own[place] = _clipped(now[place] * now[place], CLIP * CLIP)
+                    own[place] = clipped(now[place] * now[place], CLIP * CLIP)
             else:
                 last, before = views[row + RUN - 1, view, first:], views[row + RUN - 2, view, first:]
                 for place in range(count):
@@ -99,7 +99,7 @@ def _write_jumps(views: Floats, columns: Integers, steps: Floats, features: Floa
                 (views[row + 3, _VALUE, column] - start) * step,
             )
             # The first must be as far from its prediction, or one wild cell before them would be a jump.
-            features[row, place] = _clipped(peak, surprise) if surprise == surprise else np.nan
+            features[row, place] = clipped(peak, surprise) if surprise == surprise else np.nan
 
 
 @lean_kernel
@@ -107,11 +107,11 @@ def _write_relative_sizes(views: Floats, columns: Integers, features: Floats) ->
     for row in range(len(features)):
         total, count = MEAN_ROOT, 0
         for place in range(len(columns)):
-            root = features[row, place] = _clipped(
+            root = features[row, place] = clipped(
                 np.sqrt(abs(views[row + RUN, _RESIDUAL, columns[place]])), CLIP
             )
             total, count = (total + root, count + 1) if root == root else (total, count)
         for place in range(len(columns)):
             scale = MEAN_ROOT * count / (total - features[row, place])
-            size = _clipped(views[row + RUN, _RESIDUAL, columns[place]] * scale * scale, CLIP)
+            size = clipped(views[row + RUN, _RESIDUAL, columns[place]] * scale * scale, CLIP)
             features[row, place] = size * size

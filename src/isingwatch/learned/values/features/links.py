@@ -4,6 +4,7 @@ import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers, Values
 from isingwatch.core.compiling import inlined, lean_kernel
+from isingwatch.learned.values.features.cells import clipped
 from isingwatch.learned.values.features.family import CLIP
 from isingwatch.learned.values.features.views import Predictor, View
 
@@ -12,7 +13,7 @@ UNIT = 16
 MISSING = -128
 SHARES = np.array([0.28, 0.2, 0.05])
 """Of the false alarms: for links in the same row, with a lag, and to the size of a column."""
-_MOST_CURVED = 128
+_MOST_CURVED, _ROWS_AT_ONCE = 128, 16
 _MEAN_SIZE, _SPREAD_OF_SIZE = 0.8, 0.6
 
 
@@ -75,21 +76,21 @@ class Links:
 @lean_kernel
 def _write_scores(views: Floats, runs: Integers, scores: Values) -> None:
     reach = len(views) - len(scores)
-    for row in range(len(scores)):
+    for start in range(0, len(scores), _ROWS_AT_ONCE):
         for run in range(len(runs)):
-            values, own = (
-                views[row + reach - runs[run, 2], runs[run, 0], runs[run, 1] :],
-                scores[row, runs[run, 4] :],
-            )
-            if runs[run, 3]:
-                for place in range(runs[run, 5]):
-                    own[place] = _score((abs(values[place]) - _MEAN_SIZE) / _SPREAD_OF_SIZE)
-            else:
-                for place in range(runs[run, 5]):
-                    own[place] = _score(values[place])
-        scores[row, runs[-1, 4] + runs[-1, 5] :] = 0
+            view, first, lag = runs[run, 0], runs[run, 1], runs[run, 2]
+            is_curved, place, count = runs[run, 3], runs[run, 4], runs[run, 5]
+            for row in range(start, min(start + _ROWS_AT_ONCE, len(scores))):
+                for column in range(count):
+                    value = views[np.uint64(row + reach - lag), np.uint64(view), np.uint64(first + column)]
+                    value = (abs(value) - _MEAN_SIZE) * (1 / _SPREAD_OF_SIZE) if is_curved else value
+                    scores[np.uint64(row), np.uint64(place + column)] = _score(value)
+    for row in range(len(scores)):
+        for column in range(runs[-1, 4] + runs[-1, 5], scores.shape[1]):
+            scores[row, np.uint64(column)] = 0
 
 
 @inlined
 def _score(value: float) -> np.int32:
-    return np.int32(np.rint(min(max(value, -CLIP), CLIP) * UNIT) if value == value else MISSING)
+    value = np.rint(clipped(value, CLIP) * UNIT)
+    return np.int32(value if value == value else MISSING)

@@ -22,7 +22,7 @@ BYTES_PER_PRODUCT = 4
 _MEASURED_AT_ONCE, _SOURCES_AT_ONCE = 256, 512
 _FEWEST_SHARED_ROWS = 20
 _PRODUCTS_PER_PART, _FEWEST_PER_PART = 2**22, 2**14
-_MOST_PRODUCTS_WITH_BOUNDS = 2**23
+_MOST_PRODUCTS_WITH_BOUNDS = 2**24
 """With more, each search works the screen's bounds out again from the rows before it."""
 
 

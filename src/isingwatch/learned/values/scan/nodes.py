@@ -18,6 +18,7 @@ from isingwatch.core.vectors import (
     in_panels,
     larger,
     load,
+    prefetch,
     singles,
     smaller,
     store,
@@ -176,6 +177,8 @@ def _accumulate(
             present = 0 - smaller(value - _ABSENT, 1)
             value, now = value & present, now + 1 if now + 1 < totals.shape[1] else 0
             total, count = total + value, count - present
+            prefetch(totals, (panel + 1, now, 0))
+            prefetch(counts, (panel + 1, now, 0))
             store(totals, (panel, now, 0), total)
             store(counts, (panel, now, 0), count)
             steep_fall = larger(steep_fall - (value + (load(lines, (panel, 0, _STEEP_FALL, 0)) & present)), 0)

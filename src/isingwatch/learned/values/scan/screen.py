@@ -48,6 +48,16 @@ _SHARE_FIXED = 0.45
 chord's limit and the rest in proportion to their rows still lie under the root."""
 
 
+class _Chords(NamedTuple):
+    """For a first test of height 1: their slopes, and their limits in eights."""
+
+    steep: float
+    gentle: float
+    steep_limit: float
+    gentle_limit: float
+    per_row: float
+
+
 class Scratch(NamedTuple):
     sources: Values
     """Eight rows x figure x lane. Both this and `targets` are flat, so that their strides are constants."""
@@ -76,17 +86,35 @@ def _pack(scores: Values, first: int, start: int, stop: int, block: int, packed:
         least, low, high = smaller(least, smaller(low, high)), low * has_low, high * has_high
         total = (total if row & 7 else least & 0) + low + high
         presence = (presence << 2 if row & (block - 1) else least & 0) | has_low | has_high << 1
-        store(packed, (((row >> 3) * _FIGURES + (row >> 1 & 3)) * WIDTH,), low & 0xFF | high << 8)
-        store(packed, (((row >> 3) * _FIGURES + (_PRESENCE)) * WIDTH,), presence)
-        store(packed, (((row >> 3) * _FIGURES + (_START)) * WIDTH,), 8 * _LIFT - total * 128)
+        at = (row >> 3) * _FIGURES * WIDTH
+        store(packed, (at + (row >> 1 & 3) * WIDTH,), low & 0xFF | high << 8)
+        store(packed, (at + _PRESENCE * WIDTH,), presence)
+        store(packed, (at + _START * WIDTH,), 8 * _LIFT - total * 128)
     return int(above(MISSING + 1, least))
 
 
 @inlined
-def _add_eight(targets: Values, own: int, place: int, sources: Values, eight: int) -> Vector:
+def _pack_targets(rows: Rows, first_target: int, start: int, scratch: Scratch) -> None:
+    word_rows = BLOCKS_PER_WORD * rows.block
+    for first in range(start, len(rows.scores), word_rows):
+        stop, done = min(first + word_rows, len(rows.scores)), first - start
+        for own in range(len(scratch.targets)):
+            if own % WIDTH == 0:
+                gaps = _pack(rows.scores, first_target + own, first, stop, rows.block, scratch.sources)
+                scratch.target_gaps[done // word_rows, own // WIDTH] = gaps
+            for eight in range((stop - first) >> 3):
+                for figure in range(_START):
+                    packed = scratch.sources[(eight * _FIGURES + figure) * WIDTH + own % WIDTH]
+                    lift = 0x8080 if figure < _PRESENCE else 0
+                    scratch.targets[own, (done // 8 + eight) * _START + figure] = packed ^ lift
+
+
+@inlined
+def _add_eight(target: Values, sources: Values, eight: int) -> Vector:
+    """The lifted sum of eight rows' products, in eights."""
     total = shorts(load(sources, ((eight * _FIGURES + _START) * WIDTH,)))
     for pair in range(4):
-        both = targets[np.uint64(own), np.uint64((place + eight) * _START + pair)]
+        both = target[np.uint64(eight * _START + pair)]
         total = total + paired_bytes(both, shorts(load(sources, ((eight * _FIGURES + pair) * WIDTH,))))
     return total >> 3
 
@@ -112,6 +140,68 @@ def _eights(signed: Vector) -> Vector:
     return ((signed + 2**15) >> 3) - 2**12
 
 
+@inlined
+def _follow(
+    target: Values,
+    sources: Values,
+    mean: Vector,
+    height: Vector,
+    chords: _Chords,
+    block: int,
+    blocks: int,
+    has_gaps: bool,
+    bounds: Values,
+) -> tuple[int, int]:
+    """One target and sixteen sources, whose first tests are so high. Return the two words of flags."""
+    steep, gentle = height * chords.steep, height * chords.gentle
+    # A half less rounds each line down, and so keeps it under the root.
+    steep_slope, gentle_slope = shorts(steep - 0.5), shorts(gentle - 0.5)
+    slopes = (
+        smaller(steep_slope + mean, _STEEPEST),
+        smaller(steep_slope - mean, _STEEPEST),
+        smaller(gentle_slope + mean, _STEEPEST),
+        smaller(gentle_slope - mean, _STEEPEST),
+    )
+    whole = height * chords.steep_limit
+    steep_limit, gentle_limit = shorts(whole - 0.5), shorts(height * chords.gentle_limit - 0.5)
+    fixed, per_row = shorts(whole * _SHARE_FIXED - 0.5), shorts(height * chords.per_row - 0.5)
+
+    steep_rise, steep_fall = shorts(load(bounds, (_STEEP_RISE, 0))), shorts(load(bounds, (_STEEP_FALL, 0)))
+    gentle_rise, gentle_fall = (
+        shorts(load(bounds, (_GENTLE_RISE, 0))),
+        shorts(load(bounds, (_GENTLE_FALL, 0))),
+    )
+    shared, unsure = shorts(load(bounds, (_SHARED, 0))), bounds[_UNSURE, 0]
+    has_gaps, steps = has_gaps or above(block, shared) != 0, _steps(slopes, shared, block)
+    shorter, longer = 0, (1 << unsure) - 1 if unsure < BLOCKS_PER_WORD else -1
+    for index in range(blocks):
+        last = (index + 1) * (block >> 3) - 1
+        total = _add_eight(target, sources, last)
+        if block > 8:
+            total = total + _add_eight(target, sources, last - 1)
+        if has_gaps:
+            present = shorts(load(sources, ((last * _FIGURES + _PRESENCE) * WIDTH,)))
+            before, shared = shared, ones(present & target[np.uint64(last * _START + _PRESENCE)])
+            steps, steep_limit = _steps(slopes, shared, block), fixed + per_row * (before + shared)
+        steep_rise, steep_fall = less(steep_rise + total, steps[0]), less(steep_fall + steps[1], total)
+        gentle_rise, gentle_fall = less(gentle_rise + total, steps[2]), less(gentle_fall + steps[3], total)
+        steeper, gentler = larger(steep_rise, steep_fall), larger(gentle_rise, gentle_fall)
+        if above(larger(steeper - steep_limit, gentler - gentle_limit), 0):
+            shorter |= 1 << index
+            longer |= (above(gentler, gentle_limit) != 0) << index
+            if above(gentler, _HIGHEST):
+                # They start again, and say nothing of the windows that began before.
+                steep_rise = steep_fall = gentle_rise = gentle_fall = total & 0
+                unsure, longer = index + LONGEST_WINDOW // block, longer | -1 << index
+    store(bounds, (_STEEP_RISE, 0), steep_rise)
+    store(bounds, (_STEEP_FALL, 0), steep_fall)
+    store(bounds, (_GENTLE_RISE, 0), gentle_rise)
+    store(bounds, (_GENTLE_FALL, 0), gentle_fall)
+    store(bounds, (_SHARED, 0), shared)
+    bounds[_UNSURE, 0] = max(unsure - blocks, 0)
+    return shorter | longer, longer
+
+
 @lean_kernel
 def screen(
     rows: Rows,
@@ -129,100 +219,36 @@ def screen(
     target x `BOUNDS` x lane, and goes on from `start` unless that is 0; or it has one panel, which is used
     for each in turn.
     """
-    scores, block, sources, targets = rows.scores, rows.block, scratch.sources, scratch.targets
-    stop, word_rows, eights, is_flagged = len(scores), BLOCKS_PER_WORD * block, block >> 3, False
-    for word in range(flags.shape[2]):
-        first = start + word * word_rows
-        end = min(first + word_rows, stop)
-        for own in range(len(targets)):
-            if own % WIDTH == 0:
-                scratch.target_gaps[word, own // WIDTH] = _pack(
-                    scores, pairs.first + own, first, end, block, sources
-                )
-            for eight in range((end - first) >> 3):
-                for figure in range(_PRESENCE + 1):
-                    packed = sources[(eight * _FIGURES + figure) * WIDTH + own % WIDTH] ^ (
-                        0x8080 if figure < _PRESENCE else 0
-                    )
-                    targets[own, (word * word_rows // 8 + eight) * _START + figure] = packed
-
+    block, word_rows, is_flagged = rows.block, BLOCKS_PER_WORD * rows.block, False
     short, long = np.sqrt(2 * block), np.sqrt(LONGEST_WINDOW)
     middle = np.sqrt(short * long)
     steep, gentle = 1 / (short + middle), 1 / (middle + long)
+    limit = steep * short * middle / 8
+    chords = _Chords(
+        steep, gentle, limit, gentle * middle * long / 8, limit * (1 - _SHARE_FIXED) / (2 * block)
+    )
+    _pack_targets(rows, pairs.first, start, scratch)
     for panel in range(len(flags)):
-        kept = min(panel, len(bounds) - 1)
         for word in range(flags.shape[2]):
-            first, place = start + word * word_rows, word * word_rows // 8
-            end = min(first + word_rows, stop)
-            blocks = (end - first) // block
-            gaps = _pack(scores, rows.target_count + panel * WIDTH, first, end, block, sources)
-            for own in range(len(targets)):
-                flags[panel, own, word, SHORT] = flags[panel, own, word, LONG] = 0
-                if not above(load(pairs.entries, (panel, own, 0)), UNWATCHED):
-                    continue
-                for figure in range(BOUNDS * (first == 0)):
-                    store(bounds, (kept, own, figure, 0), block * (figure == _SHARED))
-                usual, height = expect(pairs, lowest, rows.target_count, panel, own)
-                # A half less rounds each line down, and so keeps it under the root.
-                height = smaller(height * scale, _TALLEST)
-                steep_slope, gentle_slope = shorts(height * steep - 0.5), shorts(height * gentle - 0.5)
-                steep_limit = height * (steep * short * middle / 8)
-                gentle_limit = shorts(height * (gentle * middle * long / 8) - 0.5)
-                fixed, per_row = (
-                    shorts(steep_limit * _SHARE_FIXED - 0.5),
-                    shorts(steep_limit * ((1 - _SHARE_FIXED) / 2 / block) - 0.5),
-                )
-                limit, mean = shorts(steep_limit - 0.5), shorts(usual)
-                slopes = (
-                    smaller(steep_slope + mean, _STEEPEST),
-                    smaller(steep_slope - mean, _STEEPEST),
-                    smaller(gentle_slope + mean, _STEEPEST),
-                    smaller(gentle_slope - mean, _STEEPEST),
-                )
-                steep_rise = shorts(load(bounds, (kept, own, _STEEP_RISE, 0)))
-                steep_fall = shorts(load(bounds, (kept, own, _STEEP_FALL, 0)))
-                gentle_rise = shorts(load(bounds, (kept, own, _GENTLE_RISE, 0)))
-                gentle_fall = shorts(load(bounds, (kept, own, _GENTLE_FALL, 0)))
-                shared, unsure = shorts(load(bounds, (kept, own, _SHARED, 0))), bounds[kept, own, _UNSURE, 0]
-                has_gaps = (
-                    gaps or scratch.target_gaps[word, own // WIDTH] >> own % WIDTH & 1 or above(block, shared)
-                )
-                steps = _steps(slopes, shared, block)
-                shorter, longer = 0, (1 << unsure) - 1 if unsure < BLOCKS_PER_WORD else -1
-                for index in range(blocks):
-                    last = (index + 1) * eights - 1
-                    total = _add_eight(targets, own, place, sources, last)
-                    if eights > 1:
-                        total = total + _add_eight(targets, own, place, sources, last - 1)
-                    if has_gaps:
-                        presence = targets[np.uint64(own), np.uint64((place + last) * _START + _PRESENCE)]
-                        before, shared = (
-                            shared,
-                            ones(shorts(load(sources, ((last * _FIGURES + _PRESENCE) * WIDTH,))) & presence),
-                        )
-                        steps, limit = _steps(slopes, shared, block), fixed + per_row * (before + shared)
-                    steep_rise, steep_fall = (
-                        less(steep_rise + total, steps[0]),
-                        less(steep_fall + steps[1], total),
+            first = start + word * word_rows
+            stop = min(first + word_rows, len(rows.scores))
+            blocks = (stop - first) // block
+            gaps = _pack(rows.scores, rows.target_count + panel * WIDTH, first, stop, block, scratch.sources)
+            for own in range(len(scratch.targets)):
+                shorter = longer = 0
+                if above(load(pairs.entries, (panel, own, 0)), UNWATCHED):
+                    kept = bounds[min(panel, len(bounds) - 1), own]
+                    for figure in range(BOUNDS * (first == 0)):
+                        store(kept, (figure, 0), block * (figure == _SHARED))
+                    usual, test = expect(pairs, lowest, rows.target_count, panel, own)
+                    target, height = (
+                        scratch.targets[own, word * word_rows // 8 * _START :],
+                        smaller(test * scale, _TALLEST),
                     )
-                    gentle_rise, gentle_fall = (
-                        less(gentle_rise + total, steps[2]),
-                        less(gentle_fall + steps[3], total),
+                    has_gaps = (gaps | scratch.target_gaps[word, own // WIDTH] >> own % WIDTH & 1) != 0
+                    shorter, longer = _follow(
+                        target, scratch.sources, shorts(usual), height, chords, block, blocks, has_gaps, kept
                     )
-                    steeper, gentler = larger(steep_rise, steep_fall), larger(gentle_rise, gentle_fall)
-                    if above(larger(steeper - limit, gentler - gentle_limit), 0):
-                        shorter |= 1 << index
-                        longer |= (above(gentler, gentle_limit) != 0) << index
-                        if above(gentler, _HIGHEST):
-                            # They start again, and say nothing of the windows that began before.
-                            steep_rise = steep_fall = gentle_rise = gentle_fall = total & 0
-                            unsure, longer = index + LONGEST_WINDOW // block, longer | -1 << index
-                store(bounds, (kept, own, _STEEP_RISE, 0), steep_rise)
-                store(bounds, (kept, own, _STEEP_FALL, 0), steep_fall)
-                store(bounds, (kept, own, _GENTLE_RISE, 0), gentle_rise)
-                store(bounds, (kept, own, _GENTLE_FALL, 0), gentle_fall)
-                store(bounds, (kept, own, _SHARED, 0), shared)
-                bounds[kept, own, _UNSURE, 0] = max(unsure - blocks, 0)
-                flags[panel, own, word, SHORT], flags[panel, own, word, LONG] = shorter | longer, longer
-                is_flagged |= (shorter | longer) != 0
+                flags[panel, own, word, SHORT], flags[panel, own, word, LONG] = shorter, longer
+                is_flagged |= shorter != 0
     return is_flagged
