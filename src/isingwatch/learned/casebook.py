@@ -8,9 +8,10 @@ from isingwatch.core.alarm import Alarm
 from isingwatch.core.arrays import Json
 from isingwatch.core.watcher import Context
 from isingwatch.learned.baseline import FEWEST_ROWS, Baseline
+from isingwatch.learned.claims import Claims
 from isingwatch.learned.epoch import Epoch
 from isingwatch.learned.findings import Crossing, Finding, Tracer
-from isingwatch.learned.incidents import FARTHEST, Incident, allowance_of
+from isingwatch.learned.incidents import Incident, allowance_of
 from isingwatch.learned.returning import LOOK, SPAN, Return, Scale, looks_normal
 from isingwatch.learned.signs.tracer import SignTracer
 from isingwatch.learned.values.detector import ValueTracer
@@ -59,17 +60,25 @@ class Casebook:
         if self._baseline.epoch is not None:
             self._epoch.allow(allowance_of(self.incidents), self.known_columns)
 
-    def next_check(self, row: int) -> float:
-        return (
-            row + _ROWS_BETWEEN_CHECKS - row % _ROWS_BETWEEN_CHECKS
-            if len(self.open) < len(self.incidents)
-            else math.inf
-        )
+    def go_on_from(self, row: int) -> float:
+        """Drop the allowances that lapse at this row, and say at which it must next be asked."""
+        if not self.incidents:
+            return math.inf
+        lapses = {entry[3] for incident in self.open for entry in incident.allowed} - {0}
+        if min(lapses, default=math.inf) <= row:
+            for incident in self.open:
+                incident.allowed = [entry for entry in incident.allowed if not 0 < entry[3] <= row]
+            self.apply()
+        if len(self.open) < len(self.incidents):
+            lapses.add(row + _ROWS_BETWEEN_CHECKS - row % _ROWS_BETWEEN_CHECKS)
+        return min((lapse for lapse in lapses if lapse > row), default=math.inf)
 
     def first_return(self, since: int, until: int) -> tuple[Incident, Return] | None:
         """The latest incident first, of those that end on one row."""
         first = None
         for incident in reversed(self.incidents) if until // LOOK > since // LOOK else ():
+            if self._is_hidden(incident):
+                continue
             if not incident.adopted:
                 found = incident.first_return(since, until, self._threshold)
             elif until % _ROWS_BETWEEN_CHECKS == 0:
@@ -79,6 +88,9 @@ class Casebook:
             if found and (first is None or found.row < first[1].row):
                 first = incident, found
         return first
+
+    def _is_hidden(self, incident: Incident) -> bool:
+        return any(other.alarm_row == incident.hidden_by for other in self.incidents)
 
     def undone_by(self, crossing: Crossing, finding: Finding) -> tuple[Incident, Return] | int | None:
         """The adopted change whose end this is, if any.
@@ -90,10 +102,11 @@ class Casebook:
             if not (
                 incident.adopted
                 and incident.tracer
-                and incident.could_end_with(crossing, finding, self._epoch)
+                and not self._is_hidden(incident)
+                and Claims(incident, self._epoch).could_end_with(crossing, finding)
             ):
                 continue
-            if found := self._has_just_ended(incident, stop):
+            if found := incident.has_just_ended(stop, self._threshold):
                 return incident, found._replace(statistic=max(found.statistic, self._threshold))
             if incident.overlaps(finding):
                 series = incident.tracer.series(max(incident.starts[1], stop - SPAN), stop)
@@ -109,46 +122,24 @@ class Casebook:
                 unsure |= verdict is None
         return alarm.change_row + _ROWS_TO_BE_SURE if unsure else None
 
-    def _has_just_ended(self, incident: Incident, stop: int) -> Return | None:
-        # Something did change, so less evidence will do.
-        return incident.first_return(stop - 1, stop, self._threshold / 3, at_once=True)
-
     @property
     def known_columns(self) -> list[int]:
         return [column for incident in self.open for column in incident.members]
 
     def absorbs(self, crossing: Crossing) -> bool:
-        absorbed = any(incident.absorbs(crossing, self._epoch) for incident in reversed(self.open))
+        absorbed = any(Claims(incident, self._epoch).absorbs(crossing) for incident in reversed(self.open))
         if absorbed:
             self.apply()
         return absorbed
 
     def is_old_news(self, crossing: Crossing, finding: Finding) -> bool:
-        """Whether the best explanation of a crossing is a change that is known, or its ending."""
-        alarm, length = finding.alarm, crossing.row + 1 - crossing.start_row
+        """Whether the best explanation of a crossing is a change that is known, or little is left of it once
+        those are set aside."""
         is_apart = bool(finding.leading) and set(finding.leading).isdisjoint(crossing.columns)
-        is_weak = finding.evidence < (1 if is_apart else _LEAST_LEFT) * alarm.threshold
-        # A fault that has spread widely, or far enough for two alarms, may show anywhere that it can reach.
-        columns = finding.leading or crossing.columns
-        spreading = [
-            each
-            for each in self.open
-            if each.spreads and min(each.reach(self._epoch, columns, FARTHEST), default=1) > 0
-        ]
-        is_fresh = alarm.change_interval[1] >= crossing.start_row - 2 * length - 8
+        is_weak = finding.evidence < (1 if is_apart else _LEAST_LEFT) * finding.alarm.threshold
         for incident in reversed(self.open):
-            is_told = sum(1 + each.is_wide for each in spreading) > 1 or incident.retells(
-                crossing, finding, self._epoch
-            )
-            if is_told and is_fresh and alarm.change_interval[0] > incident.alarm_row:
-                is_sudden = self._epoch.detector_of(crossing).is_sudden(crossing, incident.alarm_row)
-                is_told = not is_sudden or self._has_just_ended(incident, alarm.row + 1) is not None
-            if is_told or is_weak:
-                incident.allow(
-                    crossing,
-                    crossing.columns,
-                    1.5 * crossing.effect * (is_told and bool(crossing.columns) and not incident.is_wide),
-                )
+            if is_weak or Claims(incident, self._epoch).retells(crossing, finding):
+                incident.allow(crossing)
                 self.apply()
                 return True
         return False
@@ -178,15 +169,26 @@ class Casebook:
             side=side,
             tracer=tracer,
         )
-        incident.allow(crossing, crossing.columns, 2 * crossing.effect)
-        if incident.aspect == "network":
-            incident.allowed.append(["network", [], 2 * crossing.effect * (not crossing.columns)])
+        incident.allow(crossing, 2 * crossing.effect)
+        if incident.is_wide:
+            incident.widen("network", (), 0.0)
         self._add(incident)
 
     def end(self, incident: Incident, found: Return) -> Alarm | None:
         """None if it has not wholly ended after all, or had never surely begun."""
         baseline, (low, start, high), stop = self._baseline, found.starts, found.row + 1
         others = [other for other in self.incidents if other is not incident]
+        for other in others:
+            # A change that began just then may only have upset the feature that follows this one.
+            is_coincident = other.starts[0] - LOOK <= high and low <= other.starts[2] + LOOK
+            is_near = (
+                incident.is_wide
+                or other.is_wide
+                or Claims(other, self._epoch).touches(tuple(incident.members))
+            )
+            if other.alarm_row > incident.alarm_row and is_coincident and is_near:
+                incident.hidden_by = other.alarm_row
+                return None
         if not incident.adopted and self._epoch.values is not None:
             unusual = self._epoch.values.last_unusual_row(high, stop, allowance_of(others), incident.members)
             if unusual is not None:
@@ -323,10 +325,7 @@ class Casebook:
         if len(self.open) > _MOST_OPEN:
             # The oldest can no longer be seen to end. What it accounts for passes to the next.
             oldest, following = self.open[:2]
-            following.allowed += [
-                [aspect, list(columns), effect]
-                for (aspect, columns), effect in allowance_of([oldest]).items()
-            ]
+            following.allowed += oldest.allowed
             self.incidents = [each for each in self.incidents if each is not oldest]
         self._plan()
 

@@ -47,6 +47,13 @@ class Crossing:
     is_noise: bool = False
     """Whether it is a level that the column's present noise accounts for."""
 
+    name: str = ""
+    """Tells the whole network's features apart."""
+
+    @property
+    def kind(self) -> str:
+        return self.name or self.aspect
+
     @property
     def sure_effect(self) -> float:
         return self.effect - SURE * self.error
@@ -57,7 +64,7 @@ class Crossing:
         return self.start_row - 8 if is_masked else -math.inf
 
 
-Allowance: TypeAlias = Mapping[tuple[Aspect, tuple[int, ...]], float]
+Allowance: TypeAlias = Mapping[tuple[str, tuple[int, ...]], float]
 """The effects that open incidents account for, by aspect and columns. No columns stands for any, and one
 column of a link for all of its links."""
 
@@ -90,10 +97,10 @@ class Finding:
 
     @property
     def swing(self) -> float:
-        """How far the correlation that it tells of moved, on Fisher's scale."""
+        """How much stronger the correlation that it tells of became, on Fisher's scale."""
         told = self.alarm.network or self.alarm.changes[0]
         before, after = (math.atanh(min(max(figure, -0.99), 0.99)) for figure in (told.before, told.after))
-        return abs(after - before)
+        return math.copysign(after - before, abs(after) - abs(before))
 
 
 class Detector(Protocol):
@@ -116,11 +123,15 @@ class Detector(Protocol):
     def explain(self, crossing: Crossing, *, may_wait: bool) -> Finding | int:
         """Or, if it may wait and a few more rows would tell much more, the row to wait for."""
 
-    def effect_among_others(self, crossing: Crossing) -> float:
-        """How far features like the one that crossed, but of other columns, surely moved in its window."""
+    def among_others(self, crossing: Crossing) -> tuple[float, float]:
+        """How far features like the one that crossed, but of other columns, surely moved in its window; and
+        the error of its effect, if it is as noisy as they now are."""
 
-    def is_sudden(self, crossing: Crossing, since: int) -> bool:
-        """Whether its window stands far out even from the rows between `since` and it."""
+    def step(self, crossing: Crossing, since: int, *, may_swing: bool) -> float:
+        """The standard errors by which its window stands out from the rows between `since` and it.
+
+        If the change `may_swing`, those must be enough to show its swings.
+        """
 
     def affinities(self, column: int) -> Floats:
         """For each column of the table, how much of a change in this one may show in it."""

@@ -5,26 +5,40 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from isingwatch.core.arrays import Floats
 
-_FEWEST_ROWS = 16
-_STANDARD_ERRORS = 4.5
+_FEWEST_ROWS = 4
+_ROWS_OF_SWINGS = 16
 _TIMES_ITS_SWINGS = 2.5
-_ERRORS_ALONE = 2.5
+_DOUBT_OF_EARLY_ROWS = 0.75
+"""Their own error counts in part: the window is known to differ from the baseline, and they are only asked
+whether they did too."""
 
 
-def has_stepped(series: Floats, length: int, inflation: float) -> bool:
-    """For a link: the last `length` rows against those before. Memory multiplies variances by `inflation`."""
+def step_of(series: Floats, length: int, error: float, echo: float = 0.0, *, may_swing: bool) -> float:
+    """The last `length` rows against those before, in standard errors, less an `echo` that is expected.
+
+    Before the change, the series had variance 1, and the mean of such a window had this `error`.
+    """
     early, late = (part[part == part] for part in (series[:-length], series[-length:]))
-    if min(len(early), len(late)) < _FEWEST_ROWS:
-        return False
-    variance = inflation * np.var(np.append(early, late)) * (1 / len(early) + 1 / len(late))
-    return bool((late.mean() - early.mean()) ** 2 > _STANDARD_ERRORS**2 * variance)
+    if len(early) < max(_FEWEST_ROWS, 3 * length * may_swing) or not len(late):
+        return 0.0
+    # The late rows' own noise counts only in so far as the early ones are too few to show theirs.
+    weight = min(len(late) - 1, _ROWS_OF_SWINGS**2 / len(early))
+    noise = (np.var(early) * len(early) + np.var(late, ddof=len(late) > 1) * weight) / (
+        len(early) - 1 + weight
+    )
+    error *= np.sqrt(max(noise, 1))
+    if len(early) >= 3 * length:
+        # A fault may wander more than its rows' noise would suggest.
+        error = max(error, sliding_window_view(early, length).mean(axis=1).std())
+    doubt = max(_DOUBT_OF_EARLY_ROWS * np.sqrt(1 + len(late) / len(early)), 1)
+    return float((abs(late.mean() - early.mean()) - echo) / error / doubt)
 
 
 def has_leapt(series: Floats, length: int) -> bool:
     """For a column, in spreads, which a fault may swing about: its last rows against its own earlier
     swings."""
     series = series[series == series]
-    if len(series) < length + max(_FEWEST_ROWS, 3 * length):
+    if len(series) < length + max(_ROWS_OF_SWINGS, 3 * length):
         return False
     levels = np.median(sliding_window_view(series, length), axis=1)
     calm = levels[: -length - 3]
@@ -32,14 +46,3 @@ def has_leapt(series: Floats, length: int) -> bool:
     return bool(
         abs(levels[-1] - middle) > _TIMES_ITS_SWINGS * max(np.quantile(np.abs(calm - middle), 0.98), 0.5)
     )
-
-
-def has_moved_alone(series: Floats, sources: Floats, length: int) -> bool:
-    """For a column with no memory, in spreads. An echo would have come with a like step in a source."""
-    table = np.column_stack([series, sources])
-    early, late = (part[~np.isnan(part).any(axis=1)] for part in (table[:-length], table[-length:]))
-    if len(early) < _FEWEST_ROWS // 2 or not len(late):
-        return False
-    steps = np.abs(late.mean(axis=0) - early.mean(axis=0))
-    error = max(early[:, 0].std(), 1) * np.sqrt(1 / len(early) + 1 / len(late))
-    return bool(steps[0] - steps[1:].max(initial=0) > _ERRORS_ALONE * error)

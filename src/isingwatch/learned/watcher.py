@@ -83,7 +83,7 @@ class LearnedWatcher:
         history, baseline, row = self._history, self._baseline, self._history.stop
         reads_raw = bool(baseline.side or self._casebook.incidents)
         most = history.rows_at_once if reads_raw else history.most_at_once
-        stop = min(baseline.schedule.next_fit, row + min(self._stride, most), self._casebook.next_check(row))
+        stop = min(baseline.schedule.next_fit, row + min(self._stride, most), self._casebook.go_on_from(row))
         values = values[: int(stop if self._waiting is None else min(stop, self._waiting[1] + 1)) - row]
         encode = self._encoder.pass_over if is_gap else self._encoder.encode
         bookmark = self._encoder.bookmark() if len(values) > 1 else None

@@ -17,7 +17,7 @@ from isingwatch.learned.signs.rows import SignRows
 from isingwatch.learned.signs.scan.rule import LearnedRule, damping_for
 from isingwatch.learned.signs.scan.thresholds import family_thresholds
 from isingwatch.learned.signs.tracer import Signature
-from isingwatch.learned.sudden import has_stepped
+from isingwatch.learned.sudden import step_of
 from isingwatch.stats.correlation import correlations
 from isingwatch.stats.pair_tables import PairTables
 
@@ -137,7 +137,7 @@ class SignDetector:
             list(signature),
         )
 
-    def effect_among_others(self, crossing: Crossing) -> float:
+    def among_others(self, crossing: Crossing) -> tuple[float, float]:
         others = np.flatnonzero(~np.isin(self._spins.nodes.columns, crossing.columns))
         others, start = others[:: len(others) // _NODES_TO_COMPARE + 1], crossing.start_row
         stretches = (
@@ -157,15 +157,21 @@ class SignDetector:
         )
         sure = np.abs(new - old) / np.sqrt(np.maximum(1 - old**2, 0.1))
         sure -= (np.sqrt(2 * np.log(max(len(others), 2))) - 0.7) * errors
-        return float(max(np.sort(np.append(sure.max(axis=1, initial=0), [0, 0, 0]))[-3], 0))
+        return float(max(np.sort(np.append(sure.max(axis=1, initial=0), [0, 0, 0]))[-3], 0)), crossing.error
 
-    def is_sudden(self, crossing: Crossing, since: int) -> bool:
+    def step(self, crossing: Crossing, since: int, *, may_swing: bool) -> float:
         start = min(
             max(since, self._schedule.origin, crossing.start_row - _ROWS_TO_COMPARE), crossing.start_row
         )
         heads, tossed = self.rule.tosses(crossing.feature[0], start, crossing.row + 1)
-        ratio = self.rule.coins.signals.typical_ratio
-        return has_stepped(np.where(tossed, heads, np.nan), crossing.row + 1 - crossing.start_row, ratio)
+        series, length = np.where(tossed, heads, np.nan), crossing.row + 1 - crossing.start_row
+        tosses, spread = max(int(tossed[-length:].sum()), 1), np.nanstd(series) + 1e-9
+        return step_of(
+            series / spread,
+            length,
+            np.sqrt(self.rule.coins.signals.typical_ratio / tosses),
+            may_swing=may_swing,
+        )
 
     def affinities(self, column: int) -> Floats:
         nodes, stop = self._spins.nodes, self._schedule.fitted_at

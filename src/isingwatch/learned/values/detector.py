@@ -10,25 +10,24 @@ from isingwatch.core.arrays import Flags, Floats
 from isingwatch.core.watcher import Context
 from isingwatch.learned.findings import SURE, Allowance, Crossing, Finding, allowed_effects
 from isingwatch.learned.history import History
-from isingwatch.learned.sudden import has_leapt, has_moved_alone, has_stepped
-from isingwatch.learned.values.explain.scene import Scene
-from isingwatch.learned.values.explain.stories import Story, Teller, factors_of, feature_of, link_story
+from isingwatch.learned.values.echoes import Echoes
+from isingwatch.learned.values.explain.stories import Story, Teller, feature_of, link_story
 from isingwatch.learned.values.explain.telling import Explainer
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.drift import Moments
 from isingwatch.learned.values.features.family import CLIP, RUN
 from isingwatch.learned.values.features.network_families import Surges
-from isingwatch.learned.values.features.past import REACH
 from isingwatch.learned.values.features.views import View
 from isingwatch.learned.values.features.windows import LONGEST_WINDOW
 from isingwatch.learned.values.feed import Feed
 from isingwatch.learned.values.side import ValueSide
+from isingwatch.learned.values.standing import Standing
 from isingwatch.stats.correlation import network_change
 
 _FAINTEST_NODE, _FAINTEST_LINK = 0.05, 0.75
 """Of its limit: a feature that is further from it is left out of the statistic, to save time."""
 _CALM = 0.75
-_ROWS_OF_CALM, _ROWS_OF_NOISE = 256, 32
+_ROWS_OF_NOISE = 32
 _NOISY = 1.25
 
 
@@ -49,8 +48,8 @@ class ValueDetector:
         self.allow({}, [])
 
     def _begin(self, known: Flags) -> None:
-        self._known = known
-        self._feed = Feed(self._side, self._history, self._floor, known)
+        self._known, self._echoes = known, Echoes(self.model, known)
+        self._feed = Feed(self._side, self._history, self._floor, self._echoes)
         self._links.start_afresh()
 
     def allow(self, allowance: Allowance, known: list[int]) -> None:
@@ -120,7 +119,7 @@ class ValueDetector:
 
     def explain(self, crossing: Crossing, *, may_wait: bool) -> Finding | int:
         earliest = int(max(self._floor, crossing.earliest_start(self._allowance)))
-        explainer = Explainer(self.model, self.recent, crossing, self._known, earliest, self._history.stop)
+        explainer = Explainer(self._echoes, self.recent, crossing, earliest, self._history.stop)
         found = explainer.explain(self._clue(crossing), self._allowance, may_wait=may_wait)
         return (
             found
@@ -128,40 +127,12 @@ class ValueDetector:
             else replace(found, alarm=self.model.nodes.named(found.alarm, self._context))
         )
 
-    def effect_among_others(self, crossing: Crossing) -> float:
-        length, clue = crossing.row + 1 - crossing.start_row, self._clue(crossing)
-        scene = Scene(self.model, self.recent.rows(crossing.start_row - REACH, crossing.row + 1), length, {})
-        others = ~np.isin(np.arange(len(self.model.columns)), clue.columns)
-        if crossing.aspect == "link":
-            links = self.model.links
-            targets = np.flatnonzero(others[links.targets])
-            changes, rows = scene.links(targets[:: len(targets) // 64 + 1])
-            sure = (np.abs(changes) - 3 / np.sqrt(np.maximum(rows, 1))) * others[links.columns]
-            effects = sure.max(axis=1, initial=0)
-        elif crossing.aspect == "size":
-            effects = (np.abs(scene.variances + scene.means**2 - 1) / 2**0.5 - 2 / length**0.5)[
-                View.INNOVATION :, others
-            ].max(axis=0)
-        else:
-            effects = (np.abs(scene.means) - 2 * scene.level_errors).max(axis=0)[others]
-        return float(max(np.sort(np.append(effects, [0, 0, 0]))[-3], 0))
+    def among_others(self, crossing: Crossing) -> tuple[float, float]:
+        return Standing(self._echoes, self.recent, crossing, self._clue(crossing)).among_others()
 
-    def is_sudden(self, crossing: Crossing, since: int) -> bool:
-        length, clue = max(crossing.row + 1 - crossing.start_row, RUN), self._clue(crossing)
-        if crossing.aspect in ("link", "network"):
-            start = min(max(since, crossing.row + 1 - LONGEST_WINDOW), crossing.start_row)
-            series = feature_of(clue, self.model, self.recent.rows(start, crossing.row + 1))
-            return has_stepped(series, length, max(crossing.error**2 * length, 1))
-        start = min(max(since, crossing.start_row - _ROWS_OF_CALM), crossing.start_row)
-        views = self.recent.rows(start, crossing.row + 1)
-        own = factors_of(clue, self.model, views)[0]
-        if has_leapt(np.abs(own) if crossing.aspect == "size" else own, length):
-            return True
-        if clue.aspect != "level" or not crossing.columns or crossing.remembers or self._known[clue.column]:
-            return False
-        passed = self.model.affinities.of(clue.column)[self._known]
-        return has_moved_alone(
-            views[:, View.VALUE, clue.column], views[:, View.VALUE, self._known] * passed, length
+    def step(self, crossing: Crossing, since: int, *, may_swing: bool) -> float:
+        return Standing(self._echoes, self.recent, crossing, self._clue(crossing)).step(
+            since, may_swing=may_swing
         )
 
     def affinities(self, column: int) -> Floats:
@@ -177,6 +148,10 @@ class ValueDetector:
         for family in self.model.families:
             columns = np.where(family.columns < 0, -1, self.model.columns[family.columns])
             least = allowed_effects(allowance, family.aspect, columns)
+            if family.aspect == "network":
+                least = np.array(
+                    [allowance.get((family.name(feature), ()), 0.0) for feature in range(len(family))]
+                )
             parts.append(
                 np.maximum(
                     family.limits,
@@ -204,6 +179,7 @@ class ValueDetector:
             effect=abs(found.mean) / family.spread,
             error=float(limit / family.scores[found.place] / family.spread),
             feature=(index, feature),
+            name=family.name(feature) if family.aspect == "network" else "",
             remembers=bool(column >= 0 and self.model.predictor.past.remembers[column]),
             is_driven=column >= 0 and self.model.affinities.is_driven(column),
             is_noise=column >= 0

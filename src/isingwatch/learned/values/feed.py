@@ -1,14 +1,13 @@
 """Turning the rows of a stream into what the scans search: sums of features, and scores of links."""
 
-from functools import partial
-
 import numpy as np
 
-from isingwatch.core.arrays import Flags, Floats, Values
+from isingwatch.core.arrays import Floats, Values
 from isingwatch.core.turns import in_turns
 from isingwatch.core.vectors import WIDTH
 from isingwatch.learned.history import History
 from isingwatch.learned.row_buffer import RowBuffer
+from isingwatch.learned.values.echoes import Echoes
 from isingwatch.learned.values.features.family import RUN
 from isingwatch.learned.values.features.windows import LONGEST_WINDOW, NODE_WINDOWS
 from isingwatch.learned.values.scan.nodes import NodeScan
@@ -18,24 +17,17 @@ _FEWEST_STEPS_FOR_THREADS = 4
 
 
 class Feed:
-    """No window starts before `floor`. The `known` columns are those that are known to have changed."""
+    """No window starts before `floor`."""
 
-    def __init__(self, side: ValueSide, history: History, floor: int, known: Flags) -> None:
+    def __init__(self, side: ValueSide, history: History, floor: int, echoes: Echoes) -> None:
         self.model, self.recent, self._history = side.model, side.recent, history
         self._floor, self._workers = floor, side.workers
         self._done = self._start = max(floor, history.stop - LONGEST_WINDOW)
-        model, families = self.model, self.model.families
+        families, self._measures = self.model.families, echoes.measures
         limits = np.concatenate(
             [np.empty((0, 2, len(NODE_WINDOWS.lengths))), *(family.limits for family in families)]
         )
         means = np.concatenate([[], *(family.means for family in families)])
-        self._measures = [partial(family.where_sure, model.predictor) for family in families]
-        if known.any():
-            # These come with their means taken out.
-            self._measures, means = (
-                [partial(model.features, family, known=known) for family in families],
-                0 * means,
-            )
         self.nodes = NodeScan(
             np.minimum(limits.T, 1e30).astype(np.float32), means, self._start, history.rows_at_once
         )

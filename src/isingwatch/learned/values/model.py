@@ -10,14 +10,19 @@ from isingwatch.core.arrays import Flags, Floats, Integers
 from isingwatch.core.settings import Settings
 from isingwatch.core.workers import HERE, Workers
 from isingwatch.learned.columns.nodes import Nodes
-from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.affinities import Affinities
 from isingwatch.learned.values.features.column_families import Jumps, Levels, Peaks, RelativeSizes, Sizes
 from isingwatch.learned.values.features.drift import Moments
-from isingwatch.learned.values.features.family import RUN, Family
+from isingwatch.learned.values.features.family import Family
 from isingwatch.learned.values.features.links import SHARES, Links
-from isingwatch.learned.values.features.network_families import Restlessness, Surges, Tightness
-from isingwatch.learned.values.features.views import Predictor, Roles, View
+from isingwatch.learned.values.features.network_families import (
+    Remoteness,
+    Restlessness,
+    Surges,
+    Tightness,
+    Unison,
+)
+from isingwatch.learned.values.features.views import Predictor, Roles
 from isingwatch.learned.values.features.windows import Budget
 from isingwatch.learned.values.scan.link_scan import LinkLaw
 
@@ -26,7 +31,6 @@ _DEFAULT_LAGS = 3
 _SETTLED, _DRIFT = 400, 2.0
 """Until every column has been seen to come back to its mean, the baseline has not met all conditions, and any
 feature may drift with them: by this many spreads after so few rows, and less after more."""
-_SHARE_OF_A_FACTOR = 0.03
 _VOUCHES_FOR = 5
 """Times its own length."""
 _OVERLAP = 1.3
@@ -66,9 +70,9 @@ class ValueModel:
         predictor = self.predictor = Predictor(
             raw, phases, roles, lags_for(settings, raw.shape[1]), settings.cycles, workers
         )
-        kinds: list[Callable[[Predictor], Family]] = [Sizes, RelativeSizes, Tightness, Restlessness]
+        kinds: list[Callable[[Predictor], Family]] = [Sizes, RelativeSizes, Tightness, Unison, Restlessness]
         if settings.shifts:
-            kinds = [Levels, Peaks, Jumps, *kinds, Surges]
+            kinds = [Levels, Peaks, Jumps, *kinds, Remoteness, Surges]
         made = workers.local.map(lambda _, kind: kind(predictor), None, kinds * (settings.look_for == "any"))
         self.families: list[Family] = [family for family in made if len(family)]
         self.links = Links(predictor, self.columns, settings.look_for)
@@ -95,40 +99,8 @@ class ValueModel:
         # The longest first, so that the threads end together.
         tasks = [partial(calibrate, family) for family in sorted(self.families, key=len, reverse=True)]
         workers.local.map(lambda _, task: task(), None, [*tasks, learn_links])
-        self._without: dict[Family, tuple[bytes, Floats, Floats]] = {}
         self.threshold = float(np.median(self.link_law.scores[0]) ** 2 / 2)
         """In nats: that of a link, on whose scale all statistics are shown."""
-
-    def features(self, family: Family, views: Floats, known: Flags) -> Floats:
-        """Less their usual values.
-
-        The whole network's leave out the `known` columns, whose changes are told. What these predict of the
-        others would only echo them, and is left out too.
-        """
-        if not known.any():
-            return family.where_sure(self.predictor, views) - family.means
-        hidden = np.zeros((len(View), len(known)), np.bool_)
-        for view, regression in (
-            (View.BALANCE, self.predictor.balance),
-            (View.RESIDUAL, self.predictor.residual),
-        ):
-            hidden[view] = np.isin(regression.terms["source"], np.flatnonzero(known)).any(axis=1) & ~known
-        if family.aspect != "network":
-            features = family.where_sure(self.predictor, views) - family.means
-            return np.where(hidden[family.views, family.columns], np.nan, features)
-        # A small echo in every column, through a common factor, adds up to a large one in the network.
-        residual = self.predictor.residual
-        if (residual.factors.loadings[:, known] ** 2).sum(axis=1).max(initial=0) > _SHARE_OF_A_FACTOR:
-            hidden[View.RESIDUAL] |= (residual.terms["source"] >= len(known)).any(axis=1)
-        hidden |= known
-        if self._without.get(family, (b"",))[0] != known.tobytes():
-            # Fewer columns make a noisier feature, which is scaled back to fit its limits.
-            usual = self.predictor.through(lambda views: family.of(np.where(hidden, np.nan, views)), RUN)
-            means = robust.means(usual)
-            spreads = np.sqrt(np.maximum(robust.means((usual - means) ** 2), 1))
-            self._without[family] = known.tobytes(), means, spreads
-        _, means, spreads = self._without[family]
-        return np.asarray((family.of(np.where(hidden, np.nan, views)) - means) / spreads)
 
     @cached_property
     def moments(self) -> Moments:

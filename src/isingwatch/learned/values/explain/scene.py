@@ -4,14 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
-from isingwatch.core.arrays import Flags, Floats, Integers
+from isingwatch.core.arrays import Floats, Integers
 from isingwatch.learned.findings import Allowance, allowed_effects
+from isingwatch.learned.values.echoes import Echoes
 from isingwatch.learned.values.explain.stories import Story, predictions
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.family import CLIP, RUN, Family
 from isingwatch.learned.values.features.views import View
 from isingwatch.learned.values.features.windows import NODE_WINDOWS
-from isingwatch.learned.values.model import ValueModel
 from isingwatch.learned.values.scan.link_scan import score_correlations
 
 _HIGHEST = 0.995
@@ -39,8 +39,9 @@ def size_evidence(ratios: Floats) -> Floats:
 class Scene:
     """`views` are the `length` rows since the change, after enough earlier ones for any lag."""
 
-    def __init__(self, model: ValueModel, views: Floats, length: int, allowance: Allowance) -> None:
-        self.model, self._views, self._allowance, self.length = model, views, allowance, length
+    def __init__(self, echoes: Echoes, views: Floats, length: int, allowance: Allowance) -> None:
+        self.echoes, self.model = echoes, echoes.model
+        self._views, self._allowance, self.length = views, allowance, length
         window = views[-length:]
         flat = window.reshape(length, -1)
         self._centres = np.nan_to_num(robust.quantiles(flat, [0.5])[0]).reshape(window.shape[1:])
@@ -81,7 +82,7 @@ class Scene:
     @cached_property
     def levels(self) -> Floats:
         """View x column."""
-        evidence = (self.means / self.level_errors) ** 2 / 2
+        evidence = (self.means / self.level_errors) ** 2 / 2 * ~self.echoes.hidden
         return np.asarray(
             evidence * (np.abs(self.means) > np.maximum(self.allowed("level"), self.allowed("peak") / 2))
         )
@@ -101,7 +102,8 @@ class Scene:
                 / size_evidence(1 + np.minimum(family.limits[every, 1, places], 1e9) / usual)
             )
             evidence[cells] = np.minimum(rows, self.counts[cells] - 1).clip(0) * size_evidence(ratios)
-        return np.asarray(evidence * (np.abs(self.variances - 1) / 2**0.5 > self.allowed("size")))
+        is_news = np.abs(self.variances - 1) / 2**0.5 > self.allowed("size")
+        return np.asarray(evidence * (is_news & ~self.echoes.hidden))
 
     @cached_property
     def ties(self) -> Floats:
@@ -117,7 +119,8 @@ class Scene:
         )
         found = (left * right).sum(axis=0) / np.sqrt((left**2).sum(axis=0) * (right**2).sum(axis=0) + 1e-12)
         evidence = link_evidence(fisher(found), shared.sum(axis=0)) / self.model.link_law.floor[0] ** 2
-        return np.asarray(evidence * self.model.predictor.residual.predicts * (self.allowed("link") == 0))
+        is_news = (self.allowed("link") == 0) & ~self.echoes.hidden[View.RESIDUAL]
+        return np.asarray(evidence * (self.model.predictor.residual.predicts & is_news))
 
     @cached_property
     def blame(self) -> Floats:
@@ -148,18 +151,24 @@ class Scene:
         distinct = links.targets[targets, None] != links.columns
         return (fisher(new) - fisher(old)) * (distinct & (old_rows > 2) & (rows > 2)), rows
 
-    def network(self, known: Flags) -> list[tuple[float, Story]]:
-        """Without the `known` columns, whose changes have been told."""
-        found, allowed = [], self._allowance.get(("network", ()), 0)
+    def network(self, echoes: Echoes) -> list[tuple[float, Story]]:
+        found = []
         window = self._views[-self.length - RUN :]
         place = max(int(np.searchsorted(NODE_WINDOWS.lengths, self.length, "right")) - 1, RUN - 1)
         for index, family in enumerate(self.model.families):
             if family.aspect != "network":
                 continue
-            for feature, mean in enumerate(robust.means(self.model.features(family, window, known)).tolist()):
+            for feature, mean in enumerate(robust.means(echoes.features(index, window)).tolist()):
                 error = family.limits[feature, int(mean > 0), place] / family.scores[place]
                 story = Story("network", int(family.views[feature]), -1, family=index)
-                found.append(((mean / error) ** 2 / 2 * (abs(mean) > allowed), story))
+                found.append(
+                    (
+                        (mean / error) ** 2
+                        / 2
+                        * (abs(mean) > self._allowance.get((family.name(feature), ()), 0)),
+                        story,
+                    )
+                )
         return found
 
     def _tamed(self, views: Floats) -> Floats:

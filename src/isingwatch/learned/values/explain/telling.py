@@ -3,18 +3,18 @@
 import numpy as np
 
 from isingwatch.core.alarm import Alarm, Change, Network
-from isingwatch.core.arrays import Flags, Floats
+from isingwatch.core.arrays import Floats
 from isingwatch.learned.findings import MOST_CHANGES, MOST_SUSPECTS, RULED_OUT, Allowance, Crossing, Finding
+from isingwatch.learned.values.echoes import Echoes
 from isingwatch.learned.values.explain.scene import QUIETEST, Scene, fisher, link_evidence, size_evidence
 from isingwatch.learned.values.explain.stories import Story, Teller, factors_of, feature_of
-from isingwatch.learned.values.explain.weighing import Weighed, weigh
+from isingwatch.learned.values.explain.weighing import AKIN, Weighed, weigh
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.column_families import Jumps
 from isingwatch.learned.values.features.family import CLIP, RUN
 from isingwatch.learned.values.features.network_families import Surges
 from isingwatch.learned.values.features.past import REACH
 from isingwatch.learned.values.features.views import View
-from isingwatch.learned.values.model import ValueModel
 from isingwatch.learned.values.recent import LOOK_BACK, RecentViews
 from isingwatch.stats.correlation import correlation, correlations, network_change
 from isingwatch.stats.pair_tables import pearson
@@ -28,7 +28,6 @@ _MANY = 5, 12
 """A quarter of the columns are many, within these bounds."""
 _ALSO = 3.0
 """The log odds that list a further change."""
-_AKIN = 0.15
 _FAR = 2.0
 _LEFT_WITHOUT_A_LINK = 0.25
 _ROWS_JUST_BEFORE = 8
@@ -38,24 +37,21 @@ class Explainer:
     """For the rows up to `stop`. `clue` is the story of the feature that crossed."""
 
     def __init__(
-        self,
-        model: ValueModel,
-        recent: RecentViews,
-        crossing: Crossing,
-        known: Flags,
-        earliest: int,
-        stop: int,
+        self, echoes: Echoes, recent: RecentViews, crossing: Crossing, earliest: int, stop: int
     ) -> None:
-        self._model, self._recent, self._crossing, self._stop = model, recent, crossing, stop
-        self._known, self._is_surge = known, crossing.aspect == "peak" and not crossing.columns
+        self._model, self._recent, self._crossing, self._stop = echoes.model, recent, crossing, stop
+        self._echoes, self._is_surge = echoes, crossing.aspect == "peak" and not crossing.columns
         reach = max(3 * (stop - crossing.start_row), _LEAST_REACH)
         self._first = max(earliest, crossing.start_row - reach, stop - LOOK_BACK + REACH)
         self._views = recent.rows(self._first - REACH, stop)
 
     def explain(self, clue: Story, allowance: Allowance, *, may_wait: bool) -> Finding | int:
         model, start = self._model, self._starts(clue)[1]
-        scene = Scene(model, self._views[start - self._first :], self._stop - start, allowance)
-        stories = weigh(scene, list(clue.columns), self._known)
+        scene = Scene(self._echoes, self._views[start - self._first :], self._stop - start, allowance)
+        stories = weigh(scene, list(clue.columns))
+        if clue.columns and ("network", ()) in allowance:
+            # Every column has a story now, and only the clue is known to stand out.
+            stories = [each for each in stories if not set(each.story.columns).isdisjoint(clue.columns)]
         if self._is_jump(clue) and all(each.evidence < self._crossing.statistic for each in stories):
             stories, may_wait = self._jumps(clue), False
         if clue.aspect == "network" and stories and self._is_wider(scene, clue, stories[0].story):
@@ -136,8 +132,8 @@ class Explainer:
         """Whether the network has moved even without the link that moved most, as one always does."""
         if best.aspect != "link":
             return False
-        aside = self._known | np.isin(np.arange(len(self._known)), best.columns)
-        left = (evidence for evidence, story in scene.network(aside) if story == clue)
+        aside = self._echoes.known | np.isin(np.arange(len(self._model.columns)), best.columns)
+        left = (evidence for evidence, story in scene.network(Echoes(self._model, aside)) if story == clue)
         return max(left, default=0) > _LEFT_WITHOUT_A_LINK * self._crossing.statistic
 
     def _is_jump(self, story: Story) -> bool:
@@ -185,7 +181,7 @@ class Explainer:
         own, other = factors_of(story, model, self._views)
         if story.aspect == "network":
             family = model.families[story.family]
-            own = model.features(family, self._views, self._known)[:, list(family.views).index(story.view)]
+            own = self._echoes.features(story.family, self._views)[:, list(family.views).index(story.view)]
         own, other = (
             own[self._first - self._stop :],
             None if other is None else other[self._first - self._stop :],
@@ -263,7 +259,7 @@ class Explainer:
                 near = np.max(
                     [self._model.affinities.of(column) for story in told for column in story.columns], axis=0
                 )
-                if near[list(each.story.columns)].max() < _AKIN:
+                if near[list(each.story.columns)].max() < AKIN:
                     told.append(each.story)
         return told
 

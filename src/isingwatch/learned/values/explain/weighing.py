@@ -10,6 +10,8 @@ from isingwatch.learned.values.explain.stories import Story
 from isingwatch.learned.values.features.regression import Regression, Shape
 from isingwatch.learned.values.features.views import View
 
+AKIN = 0.15
+"""The least affinity through which one column's change shows in another."""
 _MOST_TARGETS = 32
 _LINKS_TO_WEIGH, _NODES_TO_WEIGH = 12, 16
 _COST_OF_A_PARAMETER = 1.0
@@ -35,27 +37,35 @@ class Weighed:
         return self.evidence + self.log_prior
 
 
-def weigh(scene: Scene, clues: list[int], known: Flags) -> list[Weighed]:
-    """The likeliest first.
-
-    `clues` are columns of the model. A `known` column is weighed only if it is one.
-    """
-    aside = known & ~np.isin(np.arange(len(known)), clues if len(clues) == 1 else [])
+def weigh(scene: Scene, clues: list[int]) -> list[Weighed]:
+    """The likeliest first. `clues` are columns of the model."""
+    aside = _taken(scene, clues)
     ranked = np.argsort(-(scene.blame + scene.ties), kind="stable")
     ranked = ranked[(scene.model.predictor.roles.watched & ~aside)[ranked]]
-    found = _links(scene, [*clues, *ranked[:_MOST_TARGETS].tolist()], known)
+    found = _links(scene, [*clues, *ranked[:_MOST_TARGETS].tolist()], aside)
     if scene.model.families:
         found += [_node(scene, column) for column in ranked[:_NODES_TO_WEIGH].tolist()]
         blame = (scene.blame + scene.ties) * ~aside
         # All columns' mean size moves with any one of them.
         is_alone = blame.max() > _ALONE * blame.sum()
-        for evidence, story in scene.network(known):
+        for evidence, story in scene.network(scene.echoes):
             if not (is_alone and scene.model.families[story.family].of_columns):
                 found.append(Weighed(story, evidence, _NETWORK_ODDS))
     return sorted(found, key=lambda weighed: -weighed.odds)
 
 
-def _links(scene: Scene, columns: list[int], known: Flags) -> list[Weighed]:
+def _taken(scene: Scene, clues: list[int]) -> Flags:
+    """The columns that are nearer to a known change than to the clues. Their story has been told."""
+    known = scene.echoes.known
+    near_known, near_clues = (
+        np.max([np.full(len(known), AKIN), *map(scene.model.affinities.of, own)], axis=0)
+        for own in (np.flatnonzero(known)[:_MOST_TARGETS].tolist(), clues * bool(known.any()))
+    )
+    is_clue = np.isin(np.arange(len(known)), clues if len(clues) == 1 else [])
+    return np.asarray((known | (near_known > near_clues)) & ~is_clue)
+
+
+def _links(scene: Scene, columns: list[int], aside: Flags) -> list[Weighed]:
     model, links, law = scene.model, scene.model.links, scene.model.link_law
     targets = np.flatnonzero(np.isin(links.targets, columns))
     changes, rows = scene.links(targets)
@@ -67,7 +77,7 @@ def _links(scene: Scene, columns: list[int], known: Flags) -> list[Weighed]:
         - _COST_OF_A_PARAMETER,
         0,
     )
-    louder[known] = 0
+    louder[aside | scene.echoes.known] = 0
     terms = model.predictor.residual.terms[owners]
     is_old = (
         (terms["source"][:, :, None] == links.columns)
@@ -88,6 +98,7 @@ def _links(scene: Scene, columns: list[int], known: Flags) -> list[Weighed]:
     evidence = link_evidence(changes, rows) * (
         np.abs(changes) > np.maximum.outer(whole[owners], whole[links.columns])
     )
+    evidence *= ~np.outer(aside[owners], aside[links.columns])
     order = np.argsort(-np.where(evidence > 0, evidence + extra + priors, -np.inf), axis=None, kind="stable")[
         : 3 * _LINKS_TO_WEIGH
     ]

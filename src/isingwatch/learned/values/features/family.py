@@ -49,6 +49,10 @@ class Family(ABC):
     def __len__(self) -> int:
         return len(self.views)
 
+    def name(self, feature: int) -> str:
+        """It outlasts a refit, which may leave out some families."""
+        return f"{type(self).__name__} {self.views[feature]}"
+
     @abstractmethod
     def of(self, views: Floats) -> Floats:
         """Row x feature, for the rows after the first `RUN`."""

@@ -1,5 +1,6 @@
 """The families whose features are each about all columns at once."""
 
+import copy
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial, reduce
@@ -23,17 +24,22 @@ from isingwatch.learned.values.features.family import (
 )
 from isingwatch.learned.values.features.views import FARTHEST, Predictor, View
 from isingwatch.learned.values.features.windows import NODE_WINDOWS, Budget
+from isingwatch.learned.values.laws import limits as laws
+from isingwatch.learned.values.laws.rehearsal import Rehearsal
 
 _FAR = 6.0
 _LEAST_SURGE, _LEAST_RARER = 4.0, 0.5
 _TAIL_OF_SURGES = 4.0
 """The power by which their chance is taken to fall with their size."""
-_ENOUGH_PRESENT = 0.6
+_ROWS_OF_A_CRASH = 16
+_LEAST_CRASH = 0.27
+"""The rise in restlessness when normal cells grow by three quarters."""
+_ENOUGH_PRESENT, _MOSTLY_A_MEAN = 0.6, 0.6
 _MEAN_LOG_SIZE = 0.533
 """Of `log(1 + x**2)`, for a standard normal `x`."""
 
 
-class _OfAll(Family):
+class OfAll(Family):
     """In spreads of its own.
 
     A row counts only if it has most of the usual cells, and it matters not which.
@@ -45,14 +51,24 @@ class _OfAll(Family):
 
     def __init__(self, predictor: Predictor, members: Flags) -> None:
         """`members` is view x column."""
-        self._members = members & predictor.roles.watched
-        self.views = np.flatnonzero(self._members.sum(axis=1) >= FEWEST_IN_A_NETWORK)
+        members = members & predictor.roles.watched
+        self.views = np.flatnonzero(members.sum(axis=1) >= FEWEST_IN_A_NETWORK)
         self.columns = np.full(len(self.views), -1)
-        counts = predictor.counts(self._members)
-        self._fewest = np.maximum(_ENOUGH_PRESENT * np.quantile(counts, 0.75, axis=0), 2)
+        self._learn(predictor, members, np.full(len(self.views), 1e-9))
+
+    def without(self, hidden: Flags, predictor: Predictor) -> Family:
+        """Fewer columns make a noisier feature, which is scaled back to fit the same limits."""
+        family, left = copy.copy(self), self._members & ~hidden
+        is_enough = left.sum(axis=1, keepdims=True) > 1
+        family._learn(predictor, np.where(is_enough, left, self._members), self.units)
+        return family
+
+    def _learn(self, predictor: Predictor, members: Flags, least_units: Floats) -> None:
+        self._members = members
+        self._fewest = np.maximum(_ENOUGH_PRESENT * np.quantile(predictor.counts(members), 0.75, axis=0), 2)
         usual = predictor.through(self._measure)
         self._centres = robust.means(usual)
-        self.units = np.sqrt(robust.means((usual - self._centres) ** 2)) + 1e-9
+        self.units = np.maximum(np.sqrt(robust.means((usual - self._centres) ** 2)), least_units)
         self._bounds = np.nan_to_num(robust.quantiles((usual - self._centres) / self.units, [0, 1]))
         self._bounds = np.array([np.minimum(self._bounds[0], -_FAR), np.maximum(self._bounds[1], _FAR)])
 
@@ -68,35 +84,75 @@ class _OfAll(Family):
         return np.asarray(np.maximum(np.maximum(limits, least[:, None, None]), wild))
 
 
-class Tightness(_OfAll):
+class Tightness(OfAll):
     """The mean correlation of a row's innovations, along their leading factor."""
 
     share, of_columns, per_correlation = 0.12, False, 0.5
 
     def __init__(self, predictor: Predictor) -> None:
+        self.weights: Floats = np.where(predictor.roles.watched, self._direction(predictor), 0.0)
+        members = np.outer(np.arange(len(View)) == View.INNOVATION, self.weights != 0)
+        super().__init__(predictor, members)
+
+    def _direction(self, predictor: Predictor) -> Floats | float:
         loadings = predictor.residual.factors.loadings
         # With no factor yet, the likeliest to arise moves all columns the same way.
-        self.weights: Floats = np.where(predictor.roles.watched, loadings[0] if len(loadings) else 1.0, 0.0)
-        super().__init__(predictor, np.arange(len(View))[:, None] == View.INNOVATION)
+        return loadings[0] if len(loadings) else 1.0
 
     def _measure(self, views: Floats) -> Floats:
-        return _mean_correlations(views, self.weights, self._fewest[View.INNOVATION])[:, : len(self)]
+        weights = self.weights * self._members[View.INNOVATION]
+        return _mean_correlations(views, weights, self._fewest[View.INNOVATION])[:, : len(self)]
 
 
-class Restlessness(_OfAll):
+class Unison(Tightness):
+    """The plain mean correlation, where the leading factor is no such mean."""
+
+    share = 0.04
+
+    def _direction(self, predictor: Predictor) -> float:
+        loadings = predictor.residual.factors.loadings[:1, predictor.roles.watched]
+        return float(len(loadings) and loadings.sum() ** 2 < _MOSTLY_A_MEAN * loadings.size)
+
+
+class Restlessness(OfAll):
     """The size of a row's cells. The root of their mean logarithm rises evenly with each doubling of them."""
 
     share, per_correlation, is_near_normal = 0.12, 0.7, True
+    share_of_crashes = 0.35
+    """On top of the others."""
 
     def __init__(self, predictor: Predictor) -> None:
         self._usual = predictor.log_sizes
+        super().__init__(predictor, self._choose(predictor))
+
+    def _choose(self, predictor: Predictor) -> Flags:
         members = np.zeros_like(predictor.is_new)
         members[View.INNOVATION], members[View.RESIDUAL] = True, predictor.residual.predicts
-        super().__init__(predictor, members)
+        return members
 
     def _measure(self, views: Floats) -> Floats:
         sizes = _mean_log_sizes(views, self.views, self._members, self._usual, self._fewest)
         return np.sqrt(np.maximum(sizes + _MEAN_LOG_SIZE, 0))
+
+    def calibrate(self, predictor: Predictor, budget: Budget, min_change: float, drift: Floats) -> None:
+        """Where sizes come in spells, margins keep every limit far beyond the baseline's worst, and most
+        false alarms go unspent. One window gets them, so that a crash is told while it happens."""
+        super().calibrate(predictor, budget, min_change, drift)
+        window = np.searchsorted(NODE_WINDOWS.lengths, _ROWS_OF_A_CRASH)
+        seen = Rehearsal.of(predictor.through(self.of, RUN)[:, :1], NODE_WINDOWS.lengths[[window]])
+        far = laws.past_the_worst(seen, _ROWS_OF_A_CRASH, budget.surprise(self.share_of_crashes, 1))
+        limits = np.full(self.limits.shape, max(far, _LEAST_CRASH / self.units[0]))
+        place = 0, 1, window
+        self.limits[place] = min(self.limits[place], self._widened(limits, min_change, drift)[place])
+
+
+class Remoteness(Restlessness):
+    """How far the columns with memory are from their usual values. Many small shifts add up in it."""
+
+    share, share_of_crashes, is_near_normal = 0.03, 0.2, False
+
+    def _choose(self, predictor: Predictor) -> Flags:
+        return np.outer(np.arange(len(View)) == View.VALUE, predictor.past.remembers & ~predictor.past.roams)
 
 
 class Surges(Family):

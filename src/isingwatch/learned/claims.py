@@ -1,0 +1,151 @@
+"""What an incident can account for: which crossings and findings are its own story, or its end."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from isingwatch.learned.epoch import Epoch
+from isingwatch.learned.findings import SURE, Crossing, Finding
+from isingwatch.learned.incidents import Incident
+
+_FARTHEST, _MOST_SOURCES = 4, 64
+_AKIN, _TIED = 0.1, 0.25
+"""Affinities: from the first a change may show in a column at all, and from the second at any size."""
+_LEEWAY = 1.3
+"""An echo may be this many times what the baseline's links would pass on."""
+_STANDS_OUT = 1.4
+_CLEAR = 0.9
+"""Of the standard errors that an alarm needs: what a feature needs to stand clear of an incident."""
+_DOUBTFUL = 2.0
+"""In standard errors. A window that is so far out may be luck or news, and more rows will tell."""
+_NOISE_OF_A_SWING = 0.25
+_FEWEST_IN_A_WIDE_ONE = 6
+_ROWS_OF_A_LAG = 4
+
+
+class Claims:
+    def __init__(self, incident: Incident, epoch: Epoch) -> None:
+        self._incident, self._epoch = incident, epoch
+
+    def absorbs(self, crossing: Crossing) -> bool:
+        """If so, that is allowed for from now on.
+
+        It does if its change could have moved the feature so far, and the feature took no step of its own.
+        """
+        incident, detector, columns = self._incident, self._epoch.detector_of(crossing), crossing.columns
+        is_own, score = (
+            bool(columns) and set(columns) <= set(incident.members),
+            math.sqrt(2 * crossing.threshold),
+        )
+        bound, usual, lead = self._largest_echo(crossing), 0.0, 0.0
+        if incident.is_wide and columns and not (is_own and crossing.aspect != "link"):
+            usual, error = detector.among_others(crossing)
+            lead = (crossing.effect - usual) / error
+            if lead < _CLEAR * score or crossing.effect - SURE * error < _STANDS_OUT * usual:
+                bound = math.inf
+        if crossing.sure_effect > bound:
+            return False
+        step = detector.step(crossing, incident.starts[2], may_swing=incident.spreads)
+        if step > _CLEAR * score and not incident.has_just_ended(crossing.row + 1, crossing.threshold):
+            return False
+        if usual and crossing.aspect != "peak":
+            incident.widen(crossing.aspect, (), usual)
+        is_doubtful = step > _DOUBTFUL or self._straddles(crossing)
+        room = 2 * crossing.effect if is_own or crossing.is_driven else 0.0
+        incident.allow(crossing, min(bound, room) * (not is_doubtful), is_brief=is_doubtful)
+        self._spread(crossing, is_own=is_own, is_doubtful=is_doubtful and not crossing.remembers)
+        return True
+
+    def retells(self, crossing: Crossing, finding: Finding) -> bool:
+        """Whether it is this change, seen from another side."""
+        incident, alarm = self._incident, finding.alarm
+        if alarm.change_interval[0] > incident.alarm_row:
+            return False
+        if incident.is_wide and alarm.scope == "network":
+            return True
+        if incident.is_wide and alarm.changes[0].kind not in ("shifted", "noisier", "quieter"):
+            low, high = sorted((0, _LEEWAY * incident.swing))
+            if low - _NOISE_OF_A_SWING < finding.swing < high + _NOISE_OF_A_SWING:
+                return True
+        aspect = "link" if finding.aspect == "ties" and len(finding.leading) == 2 else finding.aspect
+        columns = finding.leading[: 1 + (aspect == "link")]
+        return bool(columns) and math.isinf(
+            self._largest_echo(replace(crossing, aspect=aspect, columns=columns))
+        )
+
+    def could_end_with(self, crossing: Crossing, finding: Finding) -> bool:
+        """A new upheaval is not the end of an old change, even if it brings one feature back."""
+        incident, swing = self._incident, abs(finding.swing)
+        if finding.alarm.scope == "network" and incident.is_wide:
+            return abs(swing - abs(incident.swing)) < _NOISE_OF_A_SWING + abs(incident.swing) / 2
+        if finding.alarm.scope == "network":
+            return incident.overlaps(finding) and swing < _NOISE_OF_A_SWING / 2
+        return incident.is_wide or self.touches(crossing.columns + finding.leading)
+
+    def touches(self, columns: tuple[int, ...]) -> bool:
+        return max(self._reach(columns), default=0) > 0
+
+    def _spread(self, crossing: Crossing, *, is_own: bool, is_doubtful: bool) -> None:
+        """A level that is passed on brings its column into the incident."""
+        incident, aspect = self._incident, crossing.aspect
+        is_level = aspect in ("level", "peak") or (aspect == "size" and crossing.is_driven)
+        if incident.aspect != "level" or not is_level or is_doubtful:
+            return
+        if is_own and aspect != "size":
+            incident.effect = max(incident.effect, crossing.effect)
+        if crossing.sure_effect > 1 and not is_own:
+            incident.members += crossing.columns
+            incident.is_wide |= len(incident.members) >= _FEWEST_IN_A_WIDE_ONE
+
+    def _reach(self, columns: tuple[int, ...], steps: int = 1) -> list[float]:
+        """How much of the change may show in each of these columns, through so many links."""
+        epoch = self._epoch
+        near = np.isin(np.arange(len(epoch.slow)), self._incident.members).astype(float)
+        for _ in range(steps):
+            sources = np.argsort(-near, kind="stable")[: min(np.count_nonzero(near), _MOST_SOURCES)].tolist()
+            near = np.max([near, *(near[source] * epoch.affinities(source) for source in sources)], axis=0)
+        return [float(near[column]) for column in columns]
+
+    def _straddles(self, crossing: Crossing) -> bool:
+        """Whether it is a link whose window holds the incident's step, which looks like any correlation."""
+        incident = self._incident
+        is_early = crossing.start_row < incident.starts[2] + _ROWS_OF_A_LAG
+        return crossing.aspect == "link" and incident.aspect == "level" and crossing.of_values and is_early
+
+    def _largest_echo(self, crossing: Crossing) -> float:
+        """The largest effect that the change could give the feature that crossed."""
+        incident, columns = self._incident, crossing.columns
+        if not columns:
+            return self._largest_in_the_network(crossing)
+        may_build_up = incident.spreads or (crossing.is_driven and incident.aspect != "link")
+        if may_build_up and min(self._reach(columns, _FARTHEST)) > 0:
+            # A column with memory adds up what reaches it, so there is no telling how far it will go.
+            return math.inf
+        parts = [part * (part > _AKIN) for part in self._reach(columns)]
+        if crossing.aspect == "link":
+            # The change may have been this link all along, unless it only moved a level.
+            is_level = incident.aspect == "level" and crossing.of_values
+            is_touched = max(parts) > _TIED if self._straddles(crossing) else max(parts) == 1 and not is_level
+            passed = _LEEWAY * min(incident.effect, 3) * parts[0] * parts[1]
+            return math.inf if is_touched or min(parts) > _TIED else passed
+        is_in_proportion = (
+            crossing.of_values
+            and crossing.aspect == "level"
+            and not (crossing.remembers or crossing.is_noise)
+        )
+        if parts[0] == 1 or (parts[0] > _TIED and not is_in_proportion):
+            return math.inf
+        passed = _LEEWAY * parts[0] * (max(incident.effect, 3) if crossing.remembers else incident.effect)
+        return max(passed, passed**2) if crossing.aspect == "size" else passed
+
+    def _largest_in_the_network(self, crossing: Crossing) -> float:
+        incident, everywhere = self._incident, tuple(range(len(self._epoch.slow)))
+        if incident.is_wide:
+            return math.inf
+        if crossing.of_values:
+            # These leave the known columns out, but not those that a spreading fault has yet to be seen in.
+            reach = self._reach(everywhere, _FARTHEST if incident.spreads else 1)
+            return math.inf if np.median(reach) > (_AKIN if incident.spreads else _TIED) else 0.0
+        touched = sum(part**2 for part in self._reach(everywhere)) / math.sqrt(len(everywhere))
+        return math.log1p(incident.effect**2) * touched * (0.5 if incident.aspect == "link" else 1.5)

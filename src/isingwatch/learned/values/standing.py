@@ -1,0 +1,106 @@
+"""How a crossing stands beside the other columns, and beside the earlier rows of a change."""
+
+import numpy as np
+
+from isingwatch.core.arrays import Floats
+from isingwatch.learned.findings import SURE, Crossing
+from isingwatch.learned.sudden import has_leapt, step_of
+from isingwatch.learned.values.echoes import Echoes
+from isingwatch.learned.values.explain.scene import Scene
+from isingwatch.learned.values.explain.stories import Story, factors_of
+from isingwatch.learned.values.features import robust
+from isingwatch.learned.values.features.family import CLIP, RUN
+from isingwatch.learned.values.features.past import REACH
+from isingwatch.learned.values.features.views import View
+from isingwatch.learned.values.features.windows import LONGEST_WINDOW
+from isingwatch.learned.values.recent import RecentViews
+
+_ROWS_OF_CALM = 256
+_TARGETS_TO_COMPARE = 64
+_LUCK_OF_LINKS = 3.0
+
+
+class Standing:
+    """`clue` is the story of the feature that crossed."""
+
+    def __init__(self, echoes: Echoes, recent: RecentViews, crossing: Crossing, clue: Story) -> None:
+        self._echoes, self._model, self._recent = echoes, echoes.model, recent
+        self._crossing, self._clue = crossing, clue
+        self._stop = crossing.row + 1
+        self._length = max(self._stop - crossing.start_row, RUN)
+
+    def among_others(self) -> tuple[float, float]:
+        crossing, clue, length = self._crossing, self._clue, self._length
+        views = self._recent.rows(self._stop - length - REACH, self._stop)
+        others = ~np.isin(np.arange(len(self._model.columns)), clue.columns)
+        if crossing.aspect == "link":
+            links = self._model.links
+            targets = np.flatnonzero(others[links.targets])
+            changes, rows = Scene(self._echoes, views, length, {}).links(
+                targets[:: len(targets) // _TARGETS_TO_COMPARE + 1]
+            )
+            sure = (np.abs(changes) - _LUCK_OF_LINKS / np.sqrt(np.maximum(rows, 1))) * others[links.columns]
+            return _third_largest(sure.max(axis=1, initial=0)), crossing.error
+        family = self._model.families[clue.family]
+        peers = others[family.columns] & (family.views == clue.view)
+        features = self._echoes.features(clue.family, views[REACH - RUN :])[:, peers] / family.spread
+        features = features[:, (features == features).any(axis=0)]
+        if not features.size:
+            return 0.0, crossing.error
+        means = robust.means(features)
+        noise = np.mean(robust.means((features - means) ** 2)) * length / (length - 1)
+        error = crossing.error * np.sqrt(max(noise, 1))
+        return max(_third_largest(np.abs(means) - SURE * error), abs(np.median(means))), error
+
+    def step(self, since: int, *, may_swing: bool) -> float:
+        crossing, clue, length = self._crossing, self._clue, self._length
+        if crossing.aspect not in ("link", "network"):
+            may_swing |= (
+                crossing.aspect == "peak"
+                or crossing.is_driven
+                or (crossing.remembers and crossing.aspect == "level")
+            )
+        is_brief = may_swing and crossing.aspect != "link"
+        reach = self._stop - length - _ROWS_OF_CALM if is_brief else self._stop - LONGEST_WINDOW
+        start = min(max(since, reach), self._stop - length)
+        views = self._recent.rows(start - REACH, self._stop)
+        if crossing.aspect == "link":
+            series = _influences(*factors_of(clue, self._model, views), REACH)
+            return step_of(series, length, crossing.error, may_swing=may_swing)
+        own = factors_of(clue, self._model, views)[0][REACH:]
+        if has_leapt(np.abs(own) if crossing.aspect == "size" else own, length):
+            return np.inf
+        if may_swing or (clue.columns and self._echoes.known[clue.column]):
+            return 0.0
+        family = self._model.families[clue.family]
+        series = self._echoes.features(clue.family, views[REACH - RUN :])[:, crossing.feature[1]]
+        echo = self._echo(views[REACH:])
+        return step_of(series / family.spread, length, crossing.error, echo, may_swing=False)
+
+    def _echo(self, views: Floats) -> float:
+        """An echo would have come with a like step in a column that is known to have changed."""
+        clue, known = self._clue, self._echoes.known
+        if not (clue.columns and known.any()):
+            return 0.0
+        passed = self._model.affinities.of(clue.column)[known]
+        cells = views[:, View.VALUE, known] * passed
+        if clue.aspect == "size":
+            cells = np.minimum((views[:, View.INNOVATION, known] * passed) ** 2, CLIP**2) / 2**0.5
+        early, late = robust.means(cells[: -self._length]), robust.means(cells[-self._length :])
+        return float(np.abs(late - early).max())
+
+
+def _third_largest(effects: Floats) -> float:
+    """One further change may show in two columns."""
+    return float(max(np.sort(np.append(effects, [0, 0, 0]))[-3], 0))
+
+
+def _influences(own: Floats, other: Floats | None, lead: int) -> Floats:
+    """How far each row after the first `lead` moves their correlation, on Fisher's scale."""
+    assert other is not None
+    pair = np.column_stack([own, other])[lead:].clip(-2 * CLIP, 2 * CLIP)
+    pair[np.isnan(pair).any(axis=1)] = np.nan
+    pair -= robust.means(pair)
+    left, right = (pair / np.sqrt(robust.means(pair**2) + 1e-9)).T
+    usual = np.clip(robust.means(left * right), -0.995, 0.995)
+    return np.asarray((left * right - usual * (left**2 + right**2) / 2) / (1 - usual**2))
