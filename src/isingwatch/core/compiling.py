@@ -1,6 +1,8 @@
 """How every compiled loop is built."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar, cast
 
@@ -26,7 +28,20 @@ def lean_kernel(function: Function) -> Function:
 def _cached(function: Function, **options: Any) -> Function:
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     attach_cache(dispatcher, function)
+    dispatcher.compile = _without_collecting()(dispatcher.compile)
     return cast(Function, dispatcher)
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Compiling makes so many objects that looking for garbage among them takes a tenth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def part(function: Function) -> Function:

@@ -10,7 +10,7 @@ import numpy as np
 
 from isingwatch.core.arrays import Floats, Spins, Values
 from isingwatch.core.bits import WORD, Bits
-from isingwatch.core.compiling import inlined, lean_kernel, part, popcount
+from isingwatch.core.compiling import inlined, lean_kernel, popcount
 from isingwatch.core.vectors import WIDTH, Vector, above, aligned, load, store
 from isingwatch.learned.signs.scan.screen import screen
 from isingwatch.learned.signs.scan.settle import (
@@ -84,7 +84,7 @@ class Scratch(NamedTuple):
         return cls(counts, np.zeros(words, np.int32), chords, aligned(np.float32, 3, 2, WIDTH))
 
 
-@part
+@inlined
 def _next_window(
     bits: Bits,
     tile: Tile,
@@ -126,7 +126,7 @@ def _next_window(
     return look, start, 0
 
 
-@part
+@inlined
 def _prepare(
     bits: Bits,
     tile: Tile,
@@ -173,11 +173,13 @@ def scan_coins(
 
     Or, if `highest` has rows, raise it: level x look after `since`, the highest statistic of each.
     """
-    since, table, window, oldest = sweep.since, tiles.table, scratch.window, sweep.since
+    since, table, window = sweep.since, tiles.table, scratch.window
+    oldest, due = since, 0
     start: Any
     for level in range(LEVELS):
         look, stride = _first_look(since, level), BLOCK << level
         if sweep.levels >> level & 1 and look <= best[TIME]:
+            due |= 1 << level
             oldest = min(oldest, max(((look - 1) & -stride) - (STARTS - 1) * stride, 0))
     for index in range(len(table)):
         tile, family, until = tile_at(table, index), np.int64(table[index, FAMILY]), int(best[TIME])
@@ -186,9 +188,11 @@ def scan_coins(
         limit = load(tiles.ratios, (index, 0)) * (_MARGIN * max(bar - bonuses[family], 0.0))
         _prepare(bits, tile, sweep, scratch, tiles.counted, index, oldest, until, limit)
         for level in range(LEVELS):
+            if not due >> level:
+                break
             # A plain 0 would have the callees compiled once more, for that number.
             look, start = _first_look(since, level), np.int64(0)
-            while sweep.levels >> level & 1 and look <= best[TIME]:
+            while due >> level & 1 and look <= best[TIME]:
                 look, start, lanes = _next_window(
                     bits, tile, sweep, scratch, limit, level, look, start, int(best[TIME])
                 )

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from isingwatch.core.arrays import Integers, Spins, Values
 from isingwatch.core.bits import UPS, VALID, WORD, Bits, sum_of_bytes, unpack
-from isingwatch.core.compiling import inlined, part
+from isingwatch.core.compiling import inlined, part, popcount
 from isingwatch.core.vectors import WIDTH, Vector, is_full, load, ones_by_byte, singles, store
 from isingwatch.learned.signs.features.runs import CoinList, Toss
 
@@ -112,7 +112,8 @@ def count_rows(
     for word in range(start // WORD, (stop + WORD - 1) // WORD):
         inside = (1 << min(stop - word * WORD, WORD)) - (1 << max(start - word * WORD, 0))
         own = read_word(bits, tile, word)
-        heads, tosses = heads + ones(own[HEADS] & inside), tosses + ones(own[TOSSES] & inside)
+        heads = heads + ones(own[HEADS] & inside)
+        tosses = tosses + popcount(inside) if is_full(own[TOSSES]) else tosses + ones(own[TOSSES] & inside)
     return heads, tosses
 
 
