@@ -38,10 +38,10 @@ def aligned(dtype: Any, *shape: int) -> Values:
     return np.ndarray(shape, dtype, memory, -addressof(c_char.from_buffer(memory.data)) % _LINE)
 
 
-def in_panels(values: Values, dtype: Any, fill: float = 0) -> Values:
+def in_panels(values: Values, dtype: Any) -> Values:
     """Panel x the leading axes x lane, where a panel is sixteen places along the last axis."""
     panels = -(-values.shape[-1] // WIDTH)
-    wider = np.full((*values.shape[:-1], panels * WIDTH), fill, dtype)
+    wider = np.zeros((*values.shape[:-1], panels * WIDTH), dtype)
     wider[..., : values.shape[-1]] = values
     return np.ascontiguousarray(np.moveaxis(wider.reshape(*values.shape[:-1], panels, WIDTH), -2, 0))
 
@@ -196,14 +196,6 @@ def _emit_ones_by_byte(builder: Any, vector: Any) -> Any:
     return builder.bitcast(_call(builder, "ctpop.v64i8", cells.type, cells), _INDICES)
 
 
-def _prefetch(typing: Any, array: Any, place: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(_address(context, builder, signature.args, arguments), cgutils.voidptr_t)
-        _call(builder, "prefetch.p0", ir.VoidType(), address, *map(_WHOLE, (0, 3, 1)))
-
-    return types.void(array, place), generate
-
-
 def _is_full(typing: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind = ir.IntType(32 * WIDTH)
@@ -264,5 +256,3 @@ gather: Callable[[Any, Vector], Vector] = intrinsic(_gather)
 load: Callable[[Any, tuple[Any, ...]], Vector] = intrinsic(_load)
 """The sixteen cells from a place on, along an array's last axis. Narrower whole numbers are widened."""
 store: Callable[[Any, tuple[Any, ...], Vector], None] = intrinsic(_store)
-prefetch: Callable[[Any, tuple[Any, ...]], None] = intrinsic(_prefetch)
-"""Start to bring a vector into the cache. The place may lie outside the array."""

@@ -43,18 +43,26 @@ def relative_sizes(views: Floats, columns: Integers) -> Floats:
 
 
 @inlined
+def _lower(bound: float, value: float) -> float:
+    """Unlike `min`, this is one instruction, and NaN as the `value` stays NaN."""
+    return bound if bound < value else value
+
+
+@inlined
+def _higher(bound: float, value: float) -> float:
+    return bound if bound > value else value
+
+
+@inlined
 def clipped(value: float, bound: float) -> float:
-    """NaN stays NaN."""
-    value = bound if value > bound else value
-    return -bound if value < -bound else value
+    return _higher(-bound, _lower(bound, value))
 
 
 @inlined
 def _peak(first: float, second: float, third: float) -> float:
-    lowest, highest = (first, second) if first < second else (second, first)
-    lowest, highest = lowest if lowest < third else third, highest if highest > third else third
-    peak = lowest if lowest > 0 else highest if highest < 0 else 0.0
-    return clipped(peak, FARTHEST) if (first == first) & (second == second) & (third == third) else np.nan
+    lowest, highest = _lower(first, _lower(second, third)), _higher(first, _higher(second, third))
+    peak = clipped(_higher(lowest, _lower(0.0, highest)), FARTHEST)
+    return peak if (first == first) & (second == second) else np.nan
 
 
 @lean_kernel

@@ -58,7 +58,7 @@ def _write_sources(
             for factor in range(count):
                 scores[factor] = inner_product(loadings[factor], taken)
             # The cells that are left out are guessed from the factors, and those from the guesses.
-            for _ in range(_FILLINGS if gaps else 0):
+            for _ in range(_FILLINGS if 0 < gaps < columns else 0):
                 for gap in range(gaps):
                     guess = 0.0
                     for factor in range(count):

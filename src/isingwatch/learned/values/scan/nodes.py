@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers, Values
-from isingwatch.core.compiling import lean_kernel
+from isingwatch.core.compiling import inlined, lean_kernel
 from isingwatch.core.vectors import (
     WIDTH,
     above,
@@ -18,7 +18,6 @@ from isingwatch.core.vectors import (
     in_panels,
     larger,
     load,
-    prefetch,
     singles,
     smaller,
     store,
@@ -34,6 +33,8 @@ _SLOPE = 0.8
 """Of the least limit among a CuSum's windows: about that of the chord under a root."""
 _HIGHEST, _ABSENT = 2**24, -(2**29)
 _STEEP_FALL, _STEEP_RISE, _GENTLE_FALL, _GENTLE_RISE = range(4)
+_GROUP_BITS = 5
+"""The sums are held by groups of 32 rows, so that they are written in the order of their memory."""
 
 
 class Excess(NamedTuple):
@@ -53,9 +54,10 @@ class NodeScan:
         """The `means` are taken from the features."""
         self._least, self._means = least, in_panels(means, np.float32)
         self._start = self._stop = first_row
-        panels, self._rows = len(self._means), capacity + LONGEST_WINDOW + 1
+        panels, groups = len(self._means), ((capacity + LONGEST_WINDOW) >> _GROUP_BITS) + 1
+        self._rows = groups << _GROUP_BITS
         self._totals, self._counts = (
-            aligned(kind, panels, self._rows, WIDTH) for kind in (np.int32, np.int16)
+            aligned(kind, groups, panels, 2**_GROUP_BITS, WIDTH) for kind in (np.int32, np.int16)
         )
         """Running sums, which may wrap round: only their differences are used. The rows wrap round too."""
         self._flags = np.zeros((panels, self._rows), np.bool_)
@@ -109,9 +111,10 @@ class NodeScan:
         return self._search(limits, floor, since, until, bar, wants_all=True)[:, 0]
 
     def _prepared(self, limits: Values, bar: float) -> tuple[Values, bool]:
-        """The limits in panels, and whether only a flagged row can pass them."""
+        """The limits with a vector to spare after them, and whether only a flagged row can pass them."""
         if limits is not self._asked[0]:
-            self._asked = limits, in_panels(limits, np.float32, 1), bool((limits >= self._least).all())
+            spared = np.append(limits, np.ones(WIDTH, np.float32))[: limits.size].reshape(limits.shape)
+            self._asked = limits, spared, bool((limits >= self._least).all())
         return self._asked[1], self._asked[2] and bar >= 1
 
     def _search(
@@ -145,6 +148,11 @@ def _lines_under(limits: Values) -> Values:
     return in_panels(np.minimum(np.hstack(lines), _HIGHEST), np.int32)
 
 
+@inlined
+def _at(row: int, panel: int, lane: int) -> tuple[int, int, int, int]:
+    return row >> _GROUP_BITS, panel, row & (2**_GROUP_BITS - 1), lane
+
+
 @lean_kernel
 def _accumulate(
     features: Values,
@@ -163,8 +171,8 @@ def _accumulate(
     Return the row from which none is flagged.
     """
     for panel in range(len(means)):
-        now = first_row % totals.shape[1]
-        total, count = load(totals, (panel, now, 0)), load(counts, (panel, now, 0))
+        now = first_row % flags.shape[1]
+        total, count = load(totals, _at(now, panel, 0)), load(counts, _at(now, panel, 0))
         steep_fall, steep_rise = load(bounds, (panel, _STEEP_FALL, 0)), load(bounds, (panel, _STEEP_RISE, 0))
         gentle_fall, gentle_rise = (
             load(bounds, (panel, _GENTLE_FALL, 0)),
@@ -175,12 +183,10 @@ def _accumulate(
             # Of NaN and a number, `larger` takes the number.
             value = wholes(smaller(larger(scaled, _ABSENT), -_ABSENT))
             present = 0 - smaller(value - _ABSENT, 1)
-            value, now = value & present, now + 1 if now + 1 < totals.shape[1] else 0
+            value, now = value & present, now + 1 if now + 1 < flags.shape[1] else 0
             total, count = total + value, count - present
-            prefetch(totals, (panel + 1, now, 0))
-            prefetch(counts, (panel + 1, now, 0))
-            store(totals, (panel, now, 0), total)
-            store(counts, (panel, now, 0), count)
+            store(totals, _at(now, panel, 0), total)
+            store(counts, _at(now, panel, 0), count)
             steep_fall = larger(steep_fall - (value + (load(lines, (panel, 0, _STEEP_FALL, 0)) & present)), 0)
             steep_rise = larger(steep_rise + (value - (load(lines, (panel, 0, _STEEP_RISE, 0)) & present)), 0)
             gentle_fall = larger(
@@ -229,8 +235,8 @@ def _search(
     found: Floats,
 ) -> None:
     """`found` has, for each row from `since` on, the fields of an `Excess` after its row."""
-    rows, last = totals.shape[1], len(found) - 1
-    for panel in range(len(totals)):
+    rows, last = flags.shape[1], len(found) - 1
+    for panel in range(len(flags)):
         now = since % rows
         for row in range(last + 1):
             now, stop = now + 1 if now + 1 < rows else 0, since + row + 1
@@ -240,22 +246,31 @@ def _search(
                 if stop & (strides[place] - 1) or stop - lengths[place] < floor:
                     break
                 then = now - lengths[place] + rows * (now < lengths[place])
-                sums = singles(load(totals, (panel, now, 0)) - load(totals, (panel, then, 0)))
-                sizes = singles((load(counts, (panel, now, 0)) - load(counts, (panel, then, 0))) & 0xFFFF)
+                sums = singles(load(totals, _at(now, panel, 0)) - load(totals, _at(then, panel, 0)))
+                sizes = singles(
+                    (load(counts, _at(now, panel, 0)) - load(counts, _at(then, panel, 0))) & 0xFFFF
+                )
                 # A little lenient, for the rounding of single precision.
                 allowed = sizes * (0.999 * max(bar, found[row, 0]) * _UNIT)
-                falls, rises = load(limits, (panel, place, 0, 0)), load(limits, (panel, place, 1, 0))
+                falls, rises = (
+                    load(limits, (place, 0, panel * WIDTH)),
+                    load(limits, (place, 1, panel * WIDTH)),
+                )
                 lanes = above(larger(sums - allowed * rises, 0 - sums - allowed * falls), 0)
                 for lane in range(WIDTH if lanes else 0):
                     if not lanes >> lane & 1:
                         continue
-                    count = np.int16(counts[panel, now, lane] - counts[panel, then, lane])
-                    mean = np.int32(totals[panel, now, lane] - totals[panel, then, lane]) / _UNIT / count
+                    count = np.int16(counts[_at(now, panel, lane)] - counts[_at(then, panel, lane)])
+                    mean = (
+                        np.int32(totals[_at(now, panel, lane)] - totals[_at(then, panel, lane)])
+                        / _UNIT
+                        / count
+                    )
                     # A window with gaps has the limit of a whole one with as many values.
                     whole = place
                     while lengths[whole] > count:
                         whole -= 1
-                    ratio = abs(mean) / limits[panel, whole, int(mean > 0), lane]
+                    ratio = abs(mean) / limits[whole, int(mean > 0), panel * WIDTH + lane]
                     if ratio > max(bar, found[row, 0]):
                         found[row, 0], found[row, 1], found[row, 2] = ratio, panel * WIDTH + lane, whole
                         found[row, 3], found[row, 4] = lengths[place], mean
