@@ -25,6 +25,11 @@ def lean_kernel(function: Function) -> Function:
     return _cached(function, _nrt=False)
 
 
+def summing_kernel(function: Function) -> Function:
+    """A lean one whose sums and products are taken in vectors. Their order depends on their length alone."""
+    return _cached(function, _nrt=False, fastmath={"reassoc"})
+
+
 def _cached(function: Function, **options: Any) -> Function:
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     attach_cache(dispatcher, function)

@@ -12,7 +12,8 @@ from isingwatch.learned.values.features.paces import MEAN_ROOT
 from isingwatch.learned.values.features.views import FARTHEST, View
 
 LEVEL, SIZE, PEAK, NEAREST = range(4)
-"""A cell, clipped; its square; how far out it and the two before all are on one side; and on any side."""
+"""A cell, clipped; its square; how far out it and the two before all are on one side; and on any side,
+which is 0 if one is missing."""
 _VALUE, _INNOVATION, _RESIDUAL = int(View.VALUE), int(View.INNOVATION), int(View.RESIDUAL)
 
 
@@ -65,6 +66,11 @@ def _peak(first: float, second: float, third: float) -> float:
     return peak if (first == first) & (second == second) else np.nan
 
 
+@inlined
+def _nearest(first: float, second: float, third: float) -> float:
+    return _lower(first, _lower(second, third)) if first + second + third >= 0 else 0.0
+
+
 @lean_kernel
 def _write_cellwise(kind: int, views: Floats, which: Integers, columns: Integers, features: Floats) -> None:
     start = 0
@@ -87,11 +93,12 @@ def _write_cellwise(kind: int, views: Floats, which: Integers, columns: Integers
                     own[place] = clipped(now[place] * now[place], CLIP * CLIP)
             else:
                 last, before = views[row + RUN - 1, view, first:], views[row + RUN - 2, view, first:]
-                for place in range(count):
-                    cells = now[place], last[place], before[place]
-                    if kind == NEAREST:
-                        cells = abs(cells[0]), abs(cells[1]), abs(cells[2])
-                    own[place] = _peak(*cells)
+                if kind == PEAK:
+                    for place in range(count):
+                        own[place] = _peak(now[place], last[place], before[place])
+                else:
+                    for place in range(count):
+                        own[place] = _nearest(abs(now[place]), abs(last[place]), abs(before[place]))
         start += count
 
 

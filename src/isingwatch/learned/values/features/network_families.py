@@ -3,25 +3,22 @@
 import copy
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import partial, reduce
 from typing import ClassVar
 
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers
-from isingwatch.core.compiling import kernel
 from isingwatch.learned.values.features import robust
+from isingwatch.learned.values.features.cells import NEAREST, cellwise
 from isingwatch.learned.values.features.column_families import Jumps, Peaks
 from isingwatch.learned.values.features.family import (
     CAUTION,
-    CLIP,
     FEWEST_IN_A_NETWORK,
     RUN,
     WILD_CELLS,
     Family,
-    cells_of,
-    runs_of,
 )
+from isingwatch.learned.values.features.network_sums import standardise, write_mean_correlations, write_sizes
 from isingwatch.learned.values.features.views import FARTHEST, Predictor, View
 from isingwatch.learned.values.features.windows import NODE_WINDOWS, Budget
 from isingwatch.learned.values.laws import limits as laws
@@ -35,8 +32,6 @@ _ROWS_OF_A_CRASH = 16
 _LEAST_CRASH = 0.27
 """The rise in restlessness when normal cells grow by three quarters."""
 _ENOUGH_PRESENT, _MOSTLY_A_MEAN = 0.6, 0.6
-_MEAN_LOG_SIZE = 0.533
-"""Of `log(1 + x**2)`, for a standard normal `x`."""
 
 
 class OfAll(Family):
@@ -73,10 +68,13 @@ class OfAll(Family):
         self._bounds = np.array([np.minimum(self._bounds[0], -_FAR), np.maximum(self._bounds[1], _FAR)])
 
     @abstractmethod
-    def _measure(self, views: Floats) -> Floats: ...
+    def _measure(self, views: Floats) -> Floats:
+        """Row x feature, as a new array."""
 
     def of(self, views: Floats) -> Floats:
-        return np.asarray(np.clip((self._measure(views[RUN:]) - self._centres) / self.units, *self._bounds))
+        features = self._measure(views[RUN:])
+        standardise(features, self._centres, self.units, self._bounds)
+        return features
 
     def _widened(self, limits: Floats, min_change: float, drift: Floats) -> Floats:
         wild = WILD_CELLS * np.abs(self._bounds.T[:, :, None]) / NODE_WINDOWS.lengths
@@ -100,8 +98,9 @@ class Tightness(OfAll):
         return loadings[0] if len(loadings) else 1.0
 
     def _measure(self, views: Floats) -> Floats:
-        weights = self.weights * self._members[View.INNOVATION]
-        return _mean_correlations(views, weights, self._fewest[View.INNOVATION])[:, : len(self)]
+        features = np.empty((len(views), len(self.views)))
+        write_mean_correlations(views, self.weights, self._members, self._fewest, features)
+        return features
 
 
 class Unison(Tightness):
@@ -131,8 +130,9 @@ class Restlessness(OfAll):
         return members
 
     def _measure(self, views: Floats) -> Floats:
-        sizes = _mean_log_sizes(views, self.views, self._members, self._usual, self._fewest)
-        return np.sqrt(np.maximum(sizes + _MEAN_LOG_SIZE, 0))
+        features = np.empty((len(views), len(self.views)))
+        write_sizes(views, self.views, self._members, self._usual, self._fewest, features)
+        return features
 
     def calibrate(self, predictor: Predictor, budget: Budget, min_change: float, drift: Floats) -> None:
         """Where sizes come in spells, margins keep every limit far beyond the baseline's worst, and most
@@ -169,9 +169,9 @@ class Surges(Family):
         level = peaks.columns[peaks.views == View.VALUE]
         remembering = np.flatnonzero(predictor.past.remembers & predictor.roles.watched)
         kinds: list[tuple[Integers, Callable[[Floats], Floats]]] = [
-            (level, partial(_nearest, View.VALUE, level)),
-            (jumps.columns, jumps.of),
-            (remembering, partial(_nearest, View.INNOVATION, remembering)),
+            (level, _nearest(View.VALUE, level)),
+            (jumps.columns, lambda views: np.fmax(np.abs(jumps.of(views)), 0)),
+            (remembering, _nearest(View.INNOVATION, remembering)),
         ]
         self._kinds = [kind for kind in kinds if len(kind[0]) >= FEWEST_IN_A_NETWORK]
         self.views, self.columns = np.full(len(self._kinds), View.VALUE), np.full(len(self._kinds), -1)
@@ -179,13 +179,14 @@ class Surges(Family):
     def parts(self, views: Floats, feature: int) -> tuple[Integers, Floats]:
         """Its columns, and row x column: how far out each is. A missing cell counts as a calm one."""
         columns, measure = self._kinds[feature]
-        return columns, np.fmax(np.abs(measure(views)), 0)
+        return columns, measure(views)
 
     def of(self, views: Floats) -> Floats:
         sizes = np.empty((len(views) - RUN, len(self)))
-        for feature in range(len(self)):
-            columns, parts = self.parts(views, feature)
-            sizes[:, feature] = np.sort(parts, axis=1)[:, (len(columns) - 1) // 2]
+        for feature, (columns, measure) in enumerate(self._kinds):
+            parts, middle = measure(views), (len(columns) - 1) // 2
+            parts.partition(middle)
+            sizes[:, feature] = parts[:, middle]
         return np.minimum(sizes, FARTHEST)
 
     def calibrate(self, predictor: Predictor, budget: Budget, min_change: float, drift: Floats) -> None:
@@ -198,45 +199,6 @@ class Surges(Family):
         self.limits[:, 1, 0] = np.maximum(found * (1 + 2 * CAUTION * budget.beyond), _LEAST_SURGE)
 
 
-def _nearest(view: View, columns: Integers, views: Floats) -> Floats:
-    return np.asarray(reduce(np.minimum, runs_of(np.abs(cells_of(views[1:], view, columns)))))
-
-
-@kernel
-def _mean_correlations(views: Floats, weights: Floats, fewest: float) -> Floats:
-    features = np.full((len(views), 1), np.nan)
-    for row in range(len(views)):
-        total = diagonal = weight_sum = weight_squares = squares = count = 0.0
-        for column in range(len(weights)):
-            value, weight = views[row, View.INNOVATION.value, column], weights[column]
-            if value == value and weight:
-                value = min(max(value, -2 * CLIP), 2 * CLIP)
-                total += weight * value
-                diagonal += (weight * value) ** 2
-                weight_sum += abs(weight)
-                weight_squares += weight * weight
-                squares += value * value
-                count += 1
-        if count >= fewest and weight_sum**2 > 1.5 * weight_squares and squares > 0:
-            features[row, 0] = (total**2 - diagonal) / (weight_sum**2 - weight_squares) / (squares / count)
-    return features
-
-
-@kernel
-def _mean_log_sizes(views: Floats, which: Integers, members: Flags, usual: Floats, fewest: Floats) -> Floats:
-    features = np.full((len(views), len(which)), np.nan)
-    for row in range(len(views)):
-        for feature in range(len(which)):
-            view, total, product, count = which[feature], 0.0, 1.0, 0
-            for column in range(members.shape[1]):
-                value = views[row, view, column]
-                if value == value and members[view, column]:
-                    # One logarithm serves many cells.
-                    product *= 1 + min(value * value, FARTHEST**2)
-                    total -= usual[view, column]
-                    count += 1
-                    if product > 1e250:
-                        total, product = total + np.log(product), 1.0
-            if count >= fewest[view]:
-                features[row, feature] = (total + np.log(product)) / count
-    return features
+def _nearest(view: View, columns: Integers) -> Callable[[Floats], Floats]:
+    which = np.full(len(columns), view)
+    return lambda views: cellwise(NEAREST, views, which, columns)
