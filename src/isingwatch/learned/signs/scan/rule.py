@@ -34,6 +34,7 @@ _COINS_IN_SAMPLE = 1024
 _FEWEST_COINS_PER_PART = 4096
 _PARTS_PER_THREAD = 8
 _COINS_PER_TASK = 2**21
+"""Bounds the memory that laying out a part's tiles takes."""
 _FEWEST_TASKS = 8
 _BELOW_USUAL, _FEWEST_TO_TABULATE = 1.3, 8
 """The highest statistic is seldom this far below the logarithm of the number of coins."""
@@ -223,9 +224,9 @@ def _split(coins: int, workers: Workers) -> list[_Part]:
         shares = np.linspace(0, 1, max(_FEWEST_TASKS, coins // _COINS_PER_TASK) + 1)
     else:
         wanted = 1 if workers.threads == 1 else _PARTS_PER_THREAD * workers.threads
-        count = max(1, min(wanted, coins // _FEWEST_COINS_PER_PART))
+        count = max(1 + coins // _COINS_PER_TASK, min(wanted, coins // _FEWEST_COINS_PER_PART))
         # Where there are many parts they shrink, so that the threads finish together.
-        shares = 1 - np.linspace(1, 0, count + 1) ** (2 if count > 2 * workers.threads else 1)
+        shares = 1 - np.linspace(1, 0, count + 1) ** (2 if count > 2 * workers.threads > 2 else 1)
     edges = np.round(shares * coins).astype(int).tolist()
     return [_Part(first, stop) for first, stop in pairwise(edges) if stop > first] or [_Part(0, 0)]
 

@@ -8,9 +8,9 @@ from isingwatch.learned.signs.scan.tiles import (
     HEADS,
     TOSSES,
     Singles,
+    count_bits,
     count_blocks,
     count_steps,
-    ones,
     read_word,
     tile_at,
 )
@@ -52,10 +52,10 @@ def measure_tiles(bits: Bits, table: Values, first: int, last: int, counts: Sing
                 own[TOSSES] & (own[TOSSES] << 1 | carried_tosses),
             )
             carried_heads, carried_tosses = own[HEADS] >> (WORD - 1), own[TOSSES] >> (WORD - 1)
-            neighbours = neighbours + WORD if is_full(both) else neighbours + ones(both)
+            neighbours = neighbours + WORD if is_full(both) else neighbours + count_bits(both)
             both_heads, unlike = (
-                both_heads + ones(own[HEADS] & old_heads),
-                unlike + ones((own[HEADS] ^ old_heads) & both),
+                both_heads + count_bits(own[HEADS] & old_heads),
+                unlike + count_bits((own[HEADS] ^ old_heads) & both),
             )
         echo = (
             both_heads * rest * rest - unlike * rate * rest + (neighbours - both_heads - unlike) * rate * rate

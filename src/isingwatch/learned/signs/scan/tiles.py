@@ -66,7 +66,7 @@ def read_word(bits: Bits, tile: Tile, word: int) -> tuple[Vector, Vector]:
 
 
 @inlined
-def ones(word: Vector) -> Vector:
+def count_bits(word: Vector) -> Vector:
     return singles(sum_of_bytes(ones_by_byte(word)))
 
 
@@ -112,8 +112,10 @@ def count_rows(
     for word in range(start // WORD, (stop + WORD - 1) // WORD):
         inside = (1 << min(stop - word * WORD, WORD)) - (1 << max(start - word * WORD, 0))
         own = read_word(bits, tile, word)
-        heads = heads + ones(own[HEADS] & inside)
-        tosses = tosses + popcount(inside) if is_full(own[TOSSES]) else tosses + ones(own[TOSSES] & inside)
+        heads = heads + count_bits(own[HEADS] & inside)
+        tosses = (
+            tosses + popcount(inside) if is_full(own[TOSSES]) else tosses + count_bits(own[TOSSES] & inside)
+        )
     return heads, tosses
 
 
