@@ -116,7 +116,7 @@ def test_a_residual_is_missing_far_outside_the_range_that_was_fitted():
 def test_the_features_of_single_columns_are_the_twins():
     rng = np.random.default_rng(0)
     views = rough(rng, 200, len(View), 30)
-    which, columns = np.nonzero(rng.random(views.shape[1:]) < [[1], [0], [0.5], [0.9]])
+    which, columns = np.array(np.nonzero(rng.random(views.shape[1:]) < [[1], [0], [0.5], [0.9]]))
 
     def peak(runs):
         return np.maximum(runs.min(axis=2), np.minimum(runs.max(axis=2), 0))

@@ -144,8 +144,9 @@ class Settings:
     @property
     def spans(self) -> list[str]:
         """The names of the options that need the rows' times."""
-        names = [name for name in ("train", "arl") if isinstance(getattr(self, name), Span)]
-        names += ["period"] * (self.period is not None and len(self.cycles) < len(self.periods))
+        names = ["train"] * isinstance(self.train, Span) + ["arl"] * isinstance(self.arl, Span)
+        if self.period is not None and len(self.cycles) < len(self.periods):
+            names.append("period")
         return names + ["every"] * isinstance(self.every, Span)
 
     @property

@@ -86,12 +86,14 @@ class Epoch:
         return detector
 
     def first_crossing(self, since: int, until: int) -> Crossing | None:
-        found = []
+        first = None
         for detector in self.detectors:
             if crossing := detector.first_crossing(since, until):
-                found.append(crossing)
+                first = min(
+                    first or crossing, crossing, key=lambda each: (each.row, -each.statistic / each.threshold)
+                )
                 until = crossing.row + 1
-        return min(found, key=lambda each: (each.row, -each.statistic / each.threshold), default=None)
+        return first
 
     @property
     def threshold(self) -> float:

@@ -23,17 +23,17 @@ class RowBuffer:
 
     def extend(self, count: int) -> Values:
         """A view of `count` more rows, to be written, less any leading ones that do not fit."""
-        old_stop, self.stop = self.stop, self.stop + count
-        self.start = start = max(self.start, self.stop - self._capacity)
-        unused, kept = start - self._row_of_first_cell, max(old_stop - start, 0)
+        first, stop = self.stop, self.stop + count
+        if stop - self.start > self._capacity:
+            self.start = stop - self._capacity
+        if first < self.start:
+            first = self.start
+        unused, kept = self.start - self._row_of_first_cell, first - self.start
         # The fewer rows it holds, the less of the cache it takes.
-        if unused > kept + _FEWEST_UNUSED or self.stop - self._row_of_first_cell > len(self._cells):
-            # In pieces that do not overlap, of which NumPy would first make a copy.
-            for first in range(0, kept, unused):
-                last = min(first + unused, kept)
-                self._cells[first:last] = self._cells[first + unused : last + unused]
-            self._row_of_first_cell, unused = start, 0
-        return self._cells[unused + kept : self.stop - self._row_of_first_cell]
+        if unused > kept + _FEWEST_UNUSED or stop - self._row_of_first_cell > len(self._cells):
+            self._move_up(unused, kept)
+        self.stop = stop
+        return self._cells[first - self._row_of_first_cell : stop - self._row_of_first_cell]
 
     def append(self, rows: Values) -> None:
         room = self.extend(len(rows))
@@ -46,3 +46,10 @@ class RowBuffer:
         """A view, less any leading rows that are no longer held."""
         first = max(start, self.start)
         return self._cells[first - self._row_of_first_cell : max(stop, first) - self._row_of_first_cell]
+
+    def _move_up(self, unused: int, kept: int) -> None:
+        """In pieces that do not overlap, of which NumPy would first make a copy."""
+        for first in range(0, kept, unused):
+            last = min(first + unused, kept)
+            self._cells[first:last] = self._cells[first + unused : last + unused]
+        self._row_of_first_cell = self.start

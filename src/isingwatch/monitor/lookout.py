@@ -82,10 +82,10 @@ class Lookout:
 
     def steps(self, rows: Rows, stride: Callable[[], float]) -> Iterator[Step]:
         """Read all the rows, at most `stride()` at a time."""
-        while len(rows):
+        while left := len(rows):
             self._take_words(rows.naming.categories)
-            known = self._welcome(rows) if rows.naming.names != self.names else len(rows)
-            part = rows if known == len(rows) else rows[:known]
+            known = self._welcome(rows) if rows.naming.names != self.names else left
+            part = rows if known == left else rows[:known]
             values = part.values_of(self.names)
             if self._is_plain:
                 yield from self._plain_steps(values, stride, 0)

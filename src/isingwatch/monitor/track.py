@@ -145,10 +145,10 @@ class Track:
                     alarms.append((int(rows.arrived[0]), self._raised(alarm, rows.naming.scale)))
                     if self.record:
                         self.record.look(self, alarms[-1][1])
-        while len(rows) and not self.stopped:
+        while (left := len(rows)) and not self.stopped:
             count, before = self._until_event(rows, crowd), self.rows
-            alarms += self._read(rows if count == len(rows) else rows[:count])
-            if self.rows - before == len(rows):
+            alarms += self._read(rows if count == left else rows[:count])
+            if self.rows - before == left:
                 break
             rows = rows[self.rows - before :]
         return alarms

@@ -111,6 +111,8 @@ class Faults:
         return not fatal
 
     def settle(self) -> None:
+        if not self._found:
+            return
         self._found.sort(key=lambda fault: fault[0])
         for _, text, fatal in self._found:
             if fatal:

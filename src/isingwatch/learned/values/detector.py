@@ -64,7 +64,9 @@ class ValueDetector:
         self._feed.catch_up(until)
         node = self._node_crossing(self._limits, self._floor, since, until, 1.0)
         link = self._link_crossing(since, until if node is None else node.row + 1)
-        return min(filter(None, (node, link)), key=lambda found: (found.row, -found.statistic), default=None)
+        if node and link:
+            return min(node, link, key=lambda found: (found.row, -found.statistic))
+        return node or link
 
     def last_unusual_row(self, start: int, stop: int, allowance: Allowance, columns: list[int]) -> int | None:
         """Of some window inside these rows that passes its limit, with no more allowed than this.

@@ -38,7 +38,7 @@ class Echoes:
 
     def _measure(self, family: Family) -> Callable[[Floats], Floats]:
         predictor, known = self.model.predictor, self.known
-        measure = partial(family.where_sure, predictor)
+        measure = partial(family.where_sure, predictor) if predictor.bends else family.of
         if not known.any():
             return measure
         if not isinstance(family, OfAll):

@@ -79,9 +79,9 @@ class RecentViews:
                 if self._marks[1][0] <= done - self._capacity:
                     del self._marks[0]
                     self._begun = max(self._begun, self._marks[0][0])
-            count = min(stop - done, history.rows_in_cache)
-            self._viewer.views(self._raw(done, done + count), views.extend(count))
-            self._reached = max(self._reached, done + count)
+            until = min(stop, done + history.rows_in_cache)
+            self._viewer.views(self._raw(done, until), views.extend(until - done))
+            self._reached = max(self._reached, until)
         return views.rows(start, stop)
 
     def _go_back(self, row: int, *, may_keep: bool) -> None:

@@ -19,27 +19,21 @@ _VALUE, _INNOVATION, _RESIDUAL = int(View.VALUE), int(View.INNOVATION), int(View
 
 def cellwise(kind: int, views: Floats, which: Integers, columns: Integers) -> Floats:
     features = np.empty((len(views) - RUN, len(columns)))
-    _write_cellwise(
-        kind,
-        np.ascontiguousarray(views, float),
-        np.ascontiguousarray(which),
-        np.ascontiguousarray(columns),
-        features,
-    )
+    _write_cellwise(kind, np.ascontiguousarray(views), which, columns, features)
     return features
 
 
 def jumps(views: Floats, columns: Integers, steps: Floats) -> Floats:
     """The peak of the values less the one before them, times `steps`."""
     features = np.empty((len(views) - RUN, len(columns)))
-    _write_jumps(np.ascontiguousarray(views, float), columns, steps, features)
+    _write_jumps(np.ascontiguousarray(views), columns, steps, features)
     return features
 
 
 def relative_sizes(views: Floats, columns: Integers) -> Floats:
     """The square of each residual over the usual size of the others in its row."""
     features = np.empty((len(views) - RUN, len(columns)))
-    _write_relative_sizes(np.ascontiguousarray(views, float), columns, features)
+    _write_relative_sizes(np.ascontiguousarray(views), columns, features)
     return features
 
 
@@ -68,7 +62,7 @@ def _peak(first: float, second: float, third: float) -> float:
 
 @inlined
 def _nearest(first: float, second: float, third: float) -> float:
-    return _lower(first, _lower(second, third)) if first + second + third >= 0 else 0.0
+    return _lower(_lower(first, FARTHEST), _lower(second, third)) if first + second + third >= 0 else 0.0
 
 
 @lean_kernel

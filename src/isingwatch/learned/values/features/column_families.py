@@ -40,7 +40,7 @@ class Levels(Family):
     share = 0.12
 
     def __init__(self, predictor: Predictor) -> None:
-        self.views, self.columns = np.nonzero(predictor.is_new & predictor.roles.watched)
+        self.views, self.columns = np.array(np.nonzero(predictor.is_new & predictor.roles.watched))
         self._remembers = (self.views >= View.INNOVATION) & predictor.past.remembers[self.columns]
 
     def of(self, views: Floats) -> Floats:
@@ -70,7 +70,7 @@ class Peaks(Levels):
         # Now and then a price seems to return to its mean, and later goes any distance from it.
         is_new = predictor.is_new & predictor.roles.watched
         is_new[View.VALUE] &= ~(predictor.past.roams & predictor.past.steps_alone)
-        self.views, self.columns = np.nonzero(is_new)
+        self.views, self.columns = np.array(np.nonzero(is_new))
 
     def of(self, views: Floats) -> Floats:
         return cellwise(PEAK, views, self.views, self.columns)
@@ -141,7 +141,7 @@ class Sizes(Family):
         # The size of a slow view is mostly its level, and says little.
         is_new = np.zeros_like(predictor.is_new)
         is_new[View.INNOVATION], is_new[View.RESIDUAL] = True, predictor.residual.predicts
-        self.views, self.columns = np.nonzero(is_new & predictor.roles.watched)
+        self.views, self.columns = np.array(np.nonzero(is_new & predictor.roles.watched))
 
     def of(self, views: Floats) -> Floats:
         return cellwise(SIZE, views, self.views, self.columns)

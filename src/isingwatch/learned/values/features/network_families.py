@@ -19,7 +19,7 @@ from isingwatch.learned.values.features.family import (
     Family,
 )
 from isingwatch.learned.values.features.network_sums import standardise, write_mean_correlations, write_sizes
-from isingwatch.learned.values.features.views import FARTHEST, Predictor, View
+from isingwatch.learned.values.features.views import Predictor, View
 from isingwatch.learned.values.features.windows import NODE_WINDOWS, Budget
 from isingwatch.learned.values.laws import limits as laws
 from isingwatch.learned.values.laws.rehearsal import Rehearsal
@@ -187,7 +187,7 @@ class Surges(Family):
             parts, middle = measure(views), (len(columns) - 1) // 2
             parts.partition(middle)
             sizes[:, feature] = parts[:, middle]
-        return np.minimum(sizes, FARTHEST)
+        return sizes
 
     def calibrate(self, predictor: Predictor, budget: Budget, min_change: float, drift: Floats) -> None:
         self.scores = budget.scores(NODE_WINDOWS, self.share, len(self))

@@ -98,10 +98,8 @@ class OwnPast:
         self, values: Values, memory: Memory | None = None, scales: Floats | None = None
     ) -> Floats:
         """Of the rows that follow those in `memory`, which takes them in. Without it they have no past."""
-        values, scales = (
-            np.ascontiguousarray(values, float),
-            np.ones(values.shape[1]) if scales is None else scales,
-        )
+        values = np.ascontiguousarray(values, float)
+        scales = np.ones(values.shape[1]) if scales is None else scales
         innovations = scaled(values, np.ascontiguousarray(self.intercepts, float), scales)
         if len(self.packed[0]):
             kept = memory or Memory(self)

@@ -181,7 +181,6 @@ class Predictor:
 
         `features` is row x feature, each about one of these views and columns.
         """
-        which, columns = np.ascontiguousarray(which), np.ascontiguousarray(columns)
         _blank(np.ascontiguousarray(views), which, columns, self._partners, self._inner, features)
 
     def _balanced(self, balances: Values, workers: Workers) -> Flags:

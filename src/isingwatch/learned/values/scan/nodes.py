@@ -65,7 +65,8 @@ class NodeScan:
         self._unsure = np.full(panels, first_row)
         """For each panel, the row before which its CuSums prove nothing."""
         self._quiet_from = first_row
-        self._features = np.zeros((0, panels * WIDTH), np.float32)
+        self._features = self._room = np.zeros((0, panels * WIDTH), np.float32)
+        """The rows that are being put, with whole panels, and the part that the families fill."""
         self._asked: tuple[Values | None, Values, bool] = None, least, False
 
     def put(self, families: Sequence[Floats], first_row: int) -> None:
@@ -74,13 +75,14 @@ class NodeScan:
             return
         if first_row < self._stop:
             self._unsure[:] = first_row + LONGEST_WINDOW
-        if len(families[0]) != len(self._features):
-            self._features = np.zeros((len(families[0]), self._features.shape[1]), np.float32)
-        features, self._stop = self._features, first_row + len(self._features)
-        np.concatenate(families, axis=1, out=features[:, : self._least.shape[2]])
+        if (count := len(families[0])) != len(self._features):
+            self._features = np.zeros((count, self._features.shape[1]), np.float32)
+            self._room = self._features[:, : self._least.shape[2]]
+        np.concatenate(families, 1, self._room)
+        self._stop = first_row + count
         self._start = max(self._start, self._stop + 1 - self._rows)
         self._quiet_from = _accumulate(
-            features,
+            self._features,
             self._means,
             first_row,
             self._totals,
