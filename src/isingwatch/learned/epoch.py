@@ -110,7 +110,8 @@ class Epoch:
 
     def affinities(self, column: int) -> Floats:
         if column not in self._affinities:
-            found = np.max([detector.affinities(column) for detector in self.detectors], axis=0)
+            own = (detector.affinities(column) for detector in self.detectors)
+            found = reduce(np.maximum, own, np.zeros(len(self._context.names)))
             found[column] = 1
             self._affinities[column] = found
         return self._affinities[column]
