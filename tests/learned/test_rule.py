@@ -44,7 +44,9 @@ def build(spins, first_start, look_for, damping, period, threshold):
     rule = learned.LearnedRule(coins, baseline, (0, first_start, len(spins)), period, damping, Workers())
     by_family = threshold - np.arange(len(coins.families)) / 4
     rule.set_thresholds(by_family)
-    profile = learned_profile.profile(rule._job, coins.runs, 0, len(coins.runs))
+    profile = learned_profile.profile(
+        rule._job, learned_profile.measure(rule._job, coins.runs.between(0, len(coins.runs)))
+    )
     bonuses = (threshold - by_family)[profile.coins.family]
     slow = twin.looks(
         *twin.tosses_of(coins, spins), first_start, profile.ratios, profile.sides, bonuses, damping, period

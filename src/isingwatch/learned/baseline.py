@@ -62,7 +62,7 @@ class Baseline:
             if encoding is None
             else fitted_encoder(names, settings, encoding, context.workers)
         )
-        self.history = History(len(names), settings, first_row, is_remote=context.workers.remote)
+        self.history = History(len(names), settings, first_row, context.workers)
         self.reference: Stretch | None = None
         self.side: ValueSide | None = None
         self.epoch: Epoch | None = None

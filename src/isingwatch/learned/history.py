@@ -8,6 +8,7 @@ import numpy as np
 from isingwatch.core.arrays import Floats, Integers, Spins, Values
 from isingwatch.core.bits import PackedSpins, spins_from_state, spins_to_state
 from isingwatch.core.settings import Settings
+from isingwatch.core.workers import HERE, Workers
 from isingwatch.learned.row_buffer import RowBuffer
 from isingwatch.learned.signs.scan.windows import LONGEST_BASELINE
 
@@ -45,8 +46,8 @@ class Follower(Protocol):
 
 
 class History:
-    def __init__(self, columns: int, settings: Settings, first_row: int, *, is_remote: bool = False) -> None:
-        self._columns = columns
+    def __init__(self, columns: int, settings: Settings, first_row: int, workers: Workers = HERE) -> None:
+        self._columns, self._workers = columns, workers
         self._beat = int(np.lcm(settings.period_rows or 1, 2))
         """Rows may be renumbered by multiples of this. Without shifts, they are taken in twos."""
         self.longest_baseline = max(LONGEST_BASELINE, _CYCLES_LEARNED * (settings.period_rows or 0))
@@ -57,7 +58,7 @@ class History:
         )
         self.rows_to_fit = min(max(_RAW_CELLS // columns, wanted, _FEWEST_TO_FIT), self.raw_rows)
         """The most that the values are learned from."""
-        self.rows_at_once = 4096 if is_remote else int(np.clip(_CELLS_AT_ONCE // columns, 512, 4096))
+        self.rows_at_once = 4096 if workers.remote else int(np.clip(_CELLS_AT_ONCE // columns, 512, 4096))
         """Where any column is watched by its values."""
         self.most_at_once = max(min(_MOST_CELLS // columns, _MOST_ROWS), self.rows_at_once)
         """The most rows that may be appended and then taken back. Each search of coins has a fixed cost."""
@@ -82,13 +83,13 @@ class History:
     def append(self, values: Values, spins: Spins) -> None:
         """`values` may be left empty, and be given to `settle` before anything reads them."""
         self.raw.append(values)
-        self.spins.append(spins)
+        self.spins.append(spins, self._workers)
 
     def settle(self, values: Values) -> None:
         """No more of these rows, the last appended, will be taken back. So the older raw rows can go."""
         self.raw.forget_before(self.stop - self.raw_rows)
         if self.raw.stop < self.stop:
-            self.raw.append(values[: self.stop - self.raw.stop])
+            self.raw.append(values[: self.stop - self.raw.stop], self._workers)
 
     def truncate(self, stop: int) -> None:
         self.raw.stop, self.spins.stop = min(self.raw.stop, stop), stop

@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from isingwatch.core.arrays import Values
+from isingwatch.core.workers import HERE, Workers
 
 _SPARE_BYTES, _FEWEST_UNUSED = 2**26, 16
+_BYTES_TO_SHARE = 2**22
 
 
 class RowBuffer:
@@ -35,9 +37,14 @@ class RowBuffer:
         self.stop = stop
         return self._cells[first - self._row_of_first_cell : stop - self._row_of_first_cell]
 
-    def append(self, rows: Values) -> None:
+    def append(self, rows: Values, workers: Workers = HERE) -> None:
         room = self.extend(len(rows))
-        room[:] = rows if len(room) == len(rows) else rows[len(rows) - len(room) :]
+        rows = rows if len(room) == len(rows) else rows[len(rows) - len(room) :]
+        if room.nbytes < _BYTES_TO_SHARE:
+            room[:] = rows
+        else:
+            parts = zip(*(np.array_split(each, workers.threads) for each in (room, rows)), strict=True)
+            workers.local.map(lambda _, part: np.copyto(part[0], part[1], "unsafe"), None, list(parts))
 
     def forget_before(self, row: int) -> None:
         self.start = max(self.start, row)

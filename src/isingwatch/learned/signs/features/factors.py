@@ -95,14 +95,14 @@ def fit_factors(
         return None
     scales = usable / np.sqrt(np.clip(1 - means**2, 0.25, 1))
 
-    def fit_fold(nodes: int, fold: int) -> tuple[Values, Floats]:
+    def fit_fold(_: None, fold: int) -> tuple[Values, Floats]:
         own = spins[folds == fold]
         rows = own - means.astype(np.float32)
         rows *= own != 0
         rows *= scales.astype(np.float32)
-        return rows, principal_axes(rows, nodes, variance_ratio, _MOST_FACTORS)
+        return rows, principal_axes(rows, len(members), variance_ratio, _MOST_FACTORS)
 
-    by_fold, fits = zip(*workers.map(fit_fold, int(usable.sum()), (0, 1)), strict=True)
+    by_fold, fits = zip(*workers.map(fit_fold, None, (0, 1)), strict=True)
     fits = fits[::-1]
     found = min(axes.shape[1] for axes in fits)
     if found:
@@ -117,13 +117,13 @@ def fit_factors(
     readouts[:, loose] = np.eye(1, loadings.shape[2])
     leverages = (loadings**2).sum(axis=2) / loadings.shape[2]
 
-    dead_zones, cuts = [], []
-    for fold in (0, 1):
-        rows = by_fold[fold]
-        scores = np.einsum("ij,jk->ik", rows, loadings[fold])
-        dead_zones.append(_DEAD_ZONE * _prediction_sizes(rows, scores, loadings[fold], readouts[fold]))
+    def measure_fold(_: None, fold: int) -> tuple[Floats, Floats]:
+        scores = by_fold[fold] @ loadings[fold]
+        usual = _prediction_sizes(by_fold[fold], scores, loadings[fold], readouts[fold])
         sizes = [scores[:, 0] ** 2, (scores**2).sum(axis=1)][: 1 + (found > 1)]
-        cuts.append(np.quantile(sizes, _SIZE_QUANTILES, axis=1).T)
+        return _DEAD_ZONE * usual, np.quantile(sizes, _SIZE_QUANTILES, axis=1).T
+
+    dead_zones, cuts = zip(*workers.map(measure_fold, None, (0, 1)), strict=True)
     return Factors(
         means,
         np.ascontiguousarray(loadings.mT * scales, float),

@@ -52,10 +52,7 @@ class CoinRuns:
             for family, own in enumerate(families)
             for runs in own
         ]
-        return cls._from_lengths(np.vstack(parts))
-
-    @classmethod
-    def _from_lengths(cls, runs: Integers) -> "CoinRuns":
+        runs = np.vstack(parts)
         runs = runs[runs[:, -1] > 0]
         table = np.zeros((len(runs) + 1, 5), np.int64)
         table[:-1, :FIRST_COIN], table[1:, FIRST_COIN] = runs[:, :-1], np.cumsum(runs[:, -1])
@@ -79,7 +76,7 @@ class CoinRuns:
         right = (runs[:, RIGHT] - runs[:, FIRST_COIN]).repeat(lengths) + np.arange(first, stop)
         return CoinList(left, right, toss, family)
 
-    def sample(self, most: int) -> tuple["CoinRuns", Floats]:
+    def sample(self, most: int) -> tuple[CoinList, Floats]:
         """Up to `most` coins of each family and toss, evenly spread, and how many coins each stands for."""
         lengths = np.diff(self.table[:, FIRST_COIN])
         kinds = self.table[:-1, FAMILY] * len(Toss) + self.table[:-1, TOSS]
@@ -91,6 +88,4 @@ class CoinRuns:
             holders = np.searchsorted(ends, ranks, "right")
             chosen.append(self.table[runs[holders] + 1, FIRST_COIN] - (ends[holders] - ranks))
             weights.append(np.full(len(ranks), ends[-1] / len(ranks)))
-        coins = np.concatenate(chosen)
-        singles = np.column_stack([*self.look_up(coins), np.ones_like(coins)])
-        return self._from_lengths(singles), np.concatenate(weights)
+        return self.look_up(np.concatenate(chosen)), np.concatenate(weights)

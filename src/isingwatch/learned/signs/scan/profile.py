@@ -1,6 +1,7 @@
 """What a learned baseline says of each coin: its rate, and by how much its tosses depend on each other."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from isingwatch.core.bits import Bits
 from isingwatch.core.vectors import WIDTH, aligned
 from isingwatch.learned.signs.features.coins import LearnedCoins
 from isingwatch.learned.signs.features.lags import share_of_a_chains_memory
-from isingwatch.learned.signs.features.runs import CoinList, CoinRuns
+from isingwatch.learned.signs.features.runs import CoinList
 from isingwatch.learned.signs.scan.spreads import FIGURES, measure_tiles
 from isingwatch.learned.signs.scan.tiles import BLOCK, STEP, coin_spins, tiles_of
 
@@ -54,9 +55,6 @@ class Profile:
     """What the baseline's rows say of some coins."""
 
     coins: CoinList
-    tiles: Values
-    places: Integers
-    """Of the coins, among the lanes of the tiles."""
     rates: Floats
     tosses: Floats
     ratios: Floats
@@ -69,12 +67,27 @@ class Profile:
     """The correlation of each toss with the one in the row before."""
 
 
-def profile(signals: PackedSignals, runs: CoinRuns, first: int, stop: int) -> Profile:
-    coins, steps, last = runs.between(first, stop), signals.profiled_steps, signals.baseline_stop // STEP
-    tiles, places = tiles_of(coins)
-    by_lane = np.empty((FIGURES, len(tiles) * WIDTH), np.float32)
-    measure_tiles(signals.bits, tiles, last - steps, last, aligned(np.float32, last + 1, 2, WIDTH), by_lane)
-    found = by_lane.take(places, axis=1)
+class Measured(NamedTuple):
+    coins: CoinList
+    tiles: Values
+    places: Integers
+    """Of the coins, among the lanes of the tiles."""
+    figures: Values
+    """What `measure_tiles` finds x coin."""
+
+
+def measure(signals: PackedSignals, coins: CoinList) -> Measured:
+    (tiles, places), last = tiles_of(coins), signals.baseline_stop // STEP
+    by_lane, counts = (
+        np.empty((FIGURES, len(tiles) * WIDTH), np.float32),
+        aligned(np.float32, last + 1, 2, WIDTH),
+    )
+    measure_tiles(signals.bits, tiles, last - signals.profiled_steps, last, counts, by_lane)
+    return Measured(coins, tiles, places, by_lane.take(places, axis=1))
+
+
+def profile(signals: PackedSignals, measured: Measured) -> Profile:
+    coins, found, steps = measured.coins, measured.figures, signals.profiled_steps
     heads, tosses = found[:2].astype(float)
     rates = (heads + 0.5) / (tosses + 1)
     variances = (tosses + 1) * rates * (1 - rates)
@@ -100,17 +113,17 @@ def profile(signals: PackedSignals, runs: CoinRuns, first: int, stop: int) -> Pr
     ratios[held] = np.maximum(ratios[held], chain * (1 + _MARGIN * errors))
 
     sides = signals.coins.sides(coins, rates, tosses / ratios)
-    return Profile(coins, tiles, places, rates, tosses, ratios, sides, implied, spread_ratios, likeness)
+    return Profile(coins, rates, tosses, ratios, sides, implied, spread_ratios, likeness)
 
 
-def learn_what_is_shared(signals: PackedSignals, runs: CoinRuns) -> None:
+def learn_what_is_shared(signals: PackedSignals, measured: Measured) -> None:
     """Set the figures that hold for all coins, from a sample of them."""
-    sample = profile(signals, runs, 0, len(runs))
+    sample = profile(signals, measured)
     is_held = sample.likeness * np.sqrt(sample.tosses) > _CLEAR_LIKENESS
     is_typical = np.array([family.is_typical for family in signals.coins.families])
     held = np.flatnonzero(is_held & is_typical[sample.coins.family])
     if len(held) >= _FEWEST_COINS_TO_POOL:
-        pooled = runs.look_up(held[:: len(held) // _MOST_COINS_TO_POOL + 1])
+        pooled = CoinList(*np.array(sample.coins)[:, held[:: len(held) // _MOST_COINS_TO_POOL + 1]])
         stop = signals.baseline_stop // STEP * STEP
         tosses = coin_spins(signals.bits, pooled, stop - STEP * signals.profiled_steps, stop)
         signals.chain_share = share_of_a_chains_memory(tosses)

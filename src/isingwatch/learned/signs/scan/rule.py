@@ -2,24 +2,20 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Spins
-from isingwatch.core.bits import WORD, Bits, blank_bits, pack_into
+from isingwatch.core.bits import WORD, blank_bits, pack_into
 from isingwatch.core.mirror import Mirror
 from isingwatch.core.settings import Settings
-from isingwatch.core.vectors import WIDTH, aligned
 from isingwatch.core.workers import Workers
 from isingwatch.learned.signs.features.coins import LearnedCoins
 from isingwatch.learned.signs.features.signals import stretches
-from isingwatch.learned.signs.scan import sweep as scan
-from isingwatch.learned.signs.scan.profile import PackedSignals, learn_what_is_shared, profile
-from isingwatch.learned.signs.scan.screen import reach_for
+from isingwatch.learned.signs.scan.parts import Search, Shipment, search_part, split, write_words
+from isingwatch.learned.signs.scan.profile import learn_what_is_shared, measure, profile
 from isingwatch.learned.signs.scan.settle import Least
-from isingwatch.learned.signs.scan.tiles import COIN, GROUP, STEP, coin_spins
+from isingwatch.learned.signs.scan.tiles import STEP, coin_spins
 from isingwatch.learned.signs.scan.windows import LEVELS, LOOK, LOOK_STRIDES
 
 _DAMPING = {"any": 6.0, "removed": 6.0, "added": 20.0}
@@ -29,13 +25,7 @@ is seldom as strong as the strongest that can vanish, so it needs the short wind
 
 BYTES_PER_COIN = 15
 
-_COINS_TO_PROFILE_AT_ONCE = 2**15
 _COINS_IN_SAMPLE = 1024
-_FEWEST_COINS_PER_PART = 4096
-_PARTS_PER_THREAD = 8
-_COINS_PER_TASK = 2**21
-"""Bounds the memory that laying out a part's tiles takes."""
-_FEWEST_TASKS = 8
 _BELOW_USUAL, _FEWEST_TO_TABULATE = 1.3, 8
 """The highest statistic is seldom this far below the logarithm of the number of coins."""
 _ALL_LEVELS = 2**LEVELS - 1
@@ -53,35 +43,6 @@ class CoinCrossing:
     statistic: float
     effect: float
     error: float
-
-
-@dataclass
-class _Shipment(PackedSignals):
-    """All that a worker needs: packed bits, and figures for each node. Nothing for each pair."""
-
-    lead: int
-    damping: float
-
-
-class _Search(NamedTuple):
-    since: int
-    until: int
-    levels: int
-    threshold: float
-    wants_all: bool
-    bonuses: Floats
-    least: Least
-
-
-@dataclass
-class _Part:
-    """A range of coins, and what has been worked out about them. It can always be worked out again."""
-
-    first: int
-    stop: int
-    tiles: scan.Tiles | None = None
-    counted_step: int = 0
-    scratch: scan.Scratch | None = None
 
 
 class LearnedRule:
@@ -105,7 +66,7 @@ class LearnedRule:
         self._least = Least(
             np.zeros((len(coins.families), coins.signals.count)), coins.signals.nodes, np.empty((0, 3))
         )
-        self._job = _Shipment(coins, bits, baseline_stop, period, lead, damping)
+        self._job = Shipment(coins, bits, baseline_stop, period, lead, damping)
         self.threshold, self._bonuses = 0.0, np.zeros(0)
         self._unsent = self._filled = 0
         """The words that the workers of a cluster may lack."""
@@ -115,10 +76,11 @@ class LearnedRule:
         self.append(baseline)
 
         sample, self.sample_weights = coins.runs.sample(_COINS_IN_SAMPLE)
-        learn_what_is_shared(self._job, sample)
-        self.sample = profile(self._job, sample, 0, len(sample))
+        measured = measure(self._job, sample)
+        learn_what_is_shared(self._job, measured)
+        self.sample = profile(self._job, measured)
         self.sample_rows = min(len(baseline), STEP * self._job.profiled_steps) or 1
-        self._parts = workers.keep(_split(len(coins.runs), workers))
+        self._parts = workers.keep(split(len(coins.runs), workers))
         self._mirror = Mirror(workers, replace(self._job, bits=bits[:, :0]) if workers.remote else self._job)
 
     @property
@@ -195,10 +157,10 @@ class LearnedRule:
         if self._workers.remote and self._unsent < self._filled:
             first = 0 if self._mirror.wants_all else self._unsent
             bits = self._job.bits
-            self._mirror.edit(partial(_write_words, first, bits[:, first : self._filled].copy(), bits.shape))
+            self._mirror.edit(partial(write_words, first, bits[:, first : self._filled].copy(), bits.shape))
             self._unsent = self._filled
-        search = _Search(since, until, levels, threshold, wants_all, self._bonuses, self._least)
-        return self._mirror.map(_search_part, search, self._parts)
+        search = Search(since, until, levels, threshold, wants_all, self._bonuses, self._least)
+        return self._mirror.map(search_part, search, self._parts)
 
     def _tabulate(self, since: int, until: int, levels: int, bar: float) -> Floats:
         """Level x look. It is exact where it is above `bar`."""
@@ -217,58 +179,3 @@ class LearnedRule:
             effect,
             error,
         )
-
-
-def _split(coins: int, workers: Workers) -> list[_Part]:
-    if workers.remote:
-        shares = np.linspace(0, 1, max(_FEWEST_TASKS, coins // _COINS_PER_TASK) + 1)
-    else:
-        wanted = 1 if workers.threads == 1 else _PARTS_PER_THREAD * workers.threads
-        count = max(1 + coins // _COINS_PER_TASK, min(wanted, coins // _FEWEST_COINS_PER_PART))
-        # Where there are many parts they shrink, so that the threads finish together.
-        shares = 1 - np.linspace(1, 0, count + 1) ** (2 if count > 2 * workers.threads > 2 else 1)
-    edges = np.round(shares * coins).astype(int).tolist()
-    return [_Part(first, stop) for first, stop in pairwise(edges) if stop > first] or [_Part(0, 0)]
-
-
-def _write_words(first: int, words: Bits, shape: tuple[int, ...], job: _Shipment) -> None:
-    if not job.bits.size:
-        job.bits = aligned(np.int32, *shape)
-    job.bits[:, first : first + words.shape[1]] = words
-
-
-def _tiles(job: _Shipment, first: int, stop: int) -> scan.Tiles:
-    """Coins count from `first`. The tiles of a group lie together, so that its words stay in the cache."""
-    pieces = []
-    for start in range(first, stop, _COINS_TO_PROFILE_AT_ONCE):
-        found = profile(job, job.coins.runs, start, min(start + _COINS_TO_PROFILE_AT_ONCE, stop))
-        shape = len(found.tiles), WIDTH
-        ratios, sides = np.full(shape, scan.UNREACHABLE, np.float32), np.zeros(shape, np.int8)
-        ratios.put(found.places, np.where(found.sides, found.ratios, scan.UNREACHABLE))
-        sides.put(found.places, found.sides)
-        found.tiles[:, COIN] += start - first
-        pieces.append((found.tiles, ratios, sides))
-    table, ratios, sides = (np.concatenate(each) for each in zip(*pieces, strict=True))
-    pieces.clear()
-    order = np.argsort(table[:, GROUP], kind="stable")
-    return scan.Tiles(table[order], ratios[order], sides[order], aligned(np.float32, len(table), 2, WIDTH))
-
-
-def _search_part(job: _Shipment, search: _Search, part: _Part) -> Floats:
-    since, until, levels, threshold, wants_all, bonuses, least = search
-    best = np.array([until, -np.inf, -1, 0, 0, 0])
-    highest = np.zeros((LEVELS * wants_all, max(until - since + LOOK - 1, 0) // LOOK))
-    if part.first < part.stop and since < until:
-        if part.tiles is None or part.scratch is None:
-            part.tiles, part.scratch = (
-                _tiles(job, part.first, part.stop),
-                scan.Scratch.for_words(job.bits.shape[1]),
-            )
-        reach = reach_for(until - since, threshold - bonuses[0])
-        sweep = scan.Sweep(
-            job.lead, since, levels, job.period, threshold, job.damping, reach, part.counted_step
-        )
-        scan.scan_coins(job.bits, sweep, bonuses, least, part.tiles, part.scratch, best, highest)
-        part.counted_step = (job.lead + since) // STEP
-        best[scan.BEST_COIN] += part.first * (best[scan.BEST_COIN] >= 0)
-    return highest if wants_all else best
