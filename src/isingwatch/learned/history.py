@@ -58,7 +58,7 @@ class History:
         )
         self.rows_to_fit = min(max(_RAW_CELLS // columns, wanted, _FEWEST_TO_FIT), self.raw_rows)
         """The most that the values are learned from."""
-        self.rows_at_once = 4096 if workers.remote else int(np.clip(_CELLS_AT_ONCE // columns, 512, 4096))
+        self.rows_at_once = 4096 if workers.remote else int(np.clip(_CELLS_AT_ONCE // columns, 1024, 4096))
         """Where any column is watched by its values."""
         self.most_at_once = max(min(_MOST_CELLS // columns, _MOST_ROWS), self.rows_at_once)
         """The most rows that may be appended and then taken back. Each search of coins has a fixed cost."""

@@ -99,6 +99,7 @@ class LinkScan:
         self._shared = _Shared(law, law.baseline[:0])
         self._mirror = Mirror(workers, self._shared)
         self._numbers, self._keeps_bounds = count(), products <= _MOST_PRODUCTS_WITH_BOUNDS
+        self._last_ratios: tuple[object, Floats] = None, np.zeros(0)
         self.start_afresh()
 
     def start_afresh(self) -> None:
@@ -121,9 +122,13 @@ class LinkScan:
         self, scores: Values, first_row: int, since: int, bar: float, allowed: dict[tuple[int, ...], float]
     ) -> Floats:
         """For each block from `since` on: the highest window that ends with it, or 0 if none passes `bar`."""
-        found = self._search(scores, first_row, since, bar, allowed, wants_all=True)
-        found = np.zeros((len(scores) // self.law.block, 1)) if found is None else found
-        return found[max(since - first_row, 0) // self.law.block :, 0]
+        # One who asks after every row gets the same answer until a block ends.
+        asked = self._series, first_row, len(scores), since, bar, dict(allowed)
+        if asked != self._last_ratios[0]:
+            found = self._search(scores, first_row, since, bar, allowed, wants_all=True)
+            ratios = np.zeros(len(scores) // self.law.block) if found is None else found[:, 0]
+            self._last_ratios = asked, ratios[max(since - first_row, 0) // self.law.block :]
+        return self._last_ratios[1]
 
     def _search(
         self,
