@@ -47,8 +47,9 @@ class Viewer:
             raw = predictor.quantities(self._after_the_last("raw", raw), len(self._last["raw"]))
         values = scaled(raw, self._centres, self._scales)
         if predictor.cycle is not None:
-            first = self._phase % len(predictor.cycle)
-            values -= predictor.cycle.take(np.arange(first, first + rows), axis=0, mode="wrap")
+            values -= predictor.cycle.take(
+                np.arange(self._phase, self._phase + rows) % len(predictor.cycle), axis=0
+            )
             self._phase += rows
         if predictor.given is not None:
             values = predictor.given.residuals(self._after_the_last("standard", values))
