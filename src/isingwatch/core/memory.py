@@ -10,10 +10,14 @@ from isingwatch.core.errors import InputError
 
 _GIBIBYTE = 2**30
 _USABLE_SHARE = 0.8
+_SURELY_FITS = 2**24
+"""Looking up the limits takes a millisecond, which a fleet of small units would pay at every fit."""
 _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def require_memory(bytes_needed: float, node_count: int) -> None:
+    if bytes_needed < _SURELY_FITS:
+        return
     # The limits, not what is free now, so that the same job always gets the same answer.
     limit = _USABLE_SHARE * min(psutil.virtual_memory().total, _container_limit(), spare_addresses())
     if bytes_needed > limit:

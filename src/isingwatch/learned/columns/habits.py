@@ -48,20 +48,18 @@ def wanders(series: Floats) -> Flags:
     ranks -= (ranks.sum(axis=1) / counts.astype(np.float32))[:, None]
     ranks[series != series] = 0
     variances = np.maximum(np.vecdot(ranks, ranks) / counts, 1e-9)
-    shifted, columns = sliding_window_view(padded, rows, axis=1), np.arange(len(series))
-
-    def likeness(lags: Integers) -> Floats:
-        later = shifted[columns, lags]
-        unpaired = sliding_window_view(padded, lags.max(), axis=1)[columns, np.maximum(counts - lags, 0)]
-        squares = variances * counts - np.vecdot(unpaired, unpaired) + np.vecdot(later, later)
-        steps = (squares - 2 * np.vecdot(ranks, later)) / np.maximum(counts - lags, 1)
-        return np.asarray(1 - steps / (2 * variances))
-
+    lags = np.vstack([np.ones_like(counts), np.outer(_FAR_LAGS, counts).astype(np.int64).clip(2)])
+    columns = np.arange(len(series))
+    # Of the steps over a lag, the first values are only ever the earlier side, and the last the later.
+    unpaired = sliding_window_view(padded, lags.max(), axis=1)[columns, np.maximum(counts - lags, 0)]
+    shifted = sliding_window_view(padded, rows, axis=1)
+    rest = [np.vecdot(later := shifted[columns, own], later) - 2 * np.vecdot(ranks, later) for own in lags]
+    steps = (variances * counts - np.vecdot(unpaired, unpaired) + rest) / np.maximum(counts - lags, 1)
+    likeness = 1 - steps / (2 * variances)
     # A random walk has count * (1 - likeness) near 5, and under 25 all but once in a thousand.
-    is_smooth = likeness(np.ones_like(counts)) > np.clip(1 - 25 / counts, 0.6, 0.93)
+    is_smooth = likeness[0] > np.clip(1 - 25 / counts, 0.6, 0.93)
     # Drift under heavy noise: rows far apart are still alike.
-    far = [likeness(lags) for lags in np.outer(_FAR_LAGS, counts).astype(np.int64).clip(2)]
-    return np.asarray(is_smooth | (np.mean(far, axis=0) > np.maximum(0.12, 3 / np.sqrt(counts))))
+    return np.asarray(is_smooth | (likeness[1:].mean(axis=0) > np.maximum(0.12, 3 / np.sqrt(counts))))
 
 
 def _rough_ranks(series: Values, counts: Integers) -> Values:

@@ -4,6 +4,7 @@ Columns are series, and NaN is missing. Tables may be in single precision, and a
 contiguous. Figures come back in double precision.
 """
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -82,10 +83,14 @@ def _scattered(rows: int) -> Integers:
 
 def means(values: Values) -> Floats:
     """Zero for an empty column."""
-    totals = values.sum(axis=0).astype(float)
-    if not np.isnan(totals).any():
-        return np.asarray(totals / max(len(values), 1))
-    return np.asarray(filled(values).sum(axis=0) / np.maximum(counts(values).T, 1))
+    table = values.reshape(len(values), math.prod(values.shape[1:]))
+    table = table if table.flags.forc and table.dtype.kind == "f" else np.array(table, float, order="K")
+    # A matrix product sums several times quicker than `sum` does, down a narrow table most of all.
+    ones = np.ones(len(table), table.dtype)
+    totals, seen = ones @ table, np.array(len(table))
+    if np.isnan(totals).any():
+        totals, seen = ones @ filled(table), ones @ (table == table).astype(table.dtype)
+    return np.divide(totals, np.maximum(seen, 1), dtype=float).reshape(values.shape[1:])
 
 
 def without(values: Values, cells: Flags) -> Values:

@@ -1,5 +1,7 @@
 """Links' limits, which are measured only for pairs that come near them."""
 
+from functools import cached_property, lru_cache
+
 import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers, Values
@@ -46,6 +48,13 @@ def _moments(scores: Values) -> tuple[Floats, Floats]:
     return means, np.sqrt(np.maximum(squares - means**2, 0))
 
 
+@lru_cache(maxsize=16)
+def _draws(targets: int, sources: int) -> Integers:
+    """Distinct pairs, in a fixed random order."""
+    draws = np.random.default_rng(0).integers([targets, sources], size=(4 * _PAIRS_IN_SAMPLE, 2))
+    return np.asarray(draws[np.sort(np.unique(draws, axis=0, return_index=True)[1])])
+
+
 class LinkLaw:
     """What the baseline says of all links. It is all that a worker needs, and has nothing for each pair."""
 
@@ -66,15 +75,11 @@ class LinkLaw:
         )
         self.means, self.sizes = _moments(baseline)
 
-        draws = np.random.default_rng(0).integers(
-            [len(links.targets), len(links.columns)], size=(4 * _PAIRS_IN_SAMPLE, 2)
-        )
-        draws = draws[np.sort(np.unique(draws, axis=0, return_index=True)[1])]
-        sample = self._rehearse(draws[links.watched(*draws.T)][:_PAIRS_IN_SAMPLE])
+        draws = _draws(len(links.targets), len(links.columns))
+        sample = self._sample = self._rehearse(draws[links.watched(*draws.T)][:_PAIRS_IN_SAMPLE])
         lengths = self.windows.lengths
         self.floor = np.sqrt(1 + lengths / len(baseline))
         """For each length, the least inflation of any pair."""
-        self._kin = Kin.of(sample, lengths) if len(sample.counts) else None
         if len(usable := np.flatnonzero(sample.counts > len(baseline) / 2)):
             # A memory too faint to show in one pair still matters when all have it.
             part = np.minimum(lengths / len(baseline), 0.5)
@@ -84,6 +89,10 @@ class LinkLaw:
             )
             memory = np.sqrt(np.maximum.accumulate(np.maximum(seen * (part < 0.1), 1)))
             self.floor *= memory * Reach(budget.beyond, np.ones(1)).caution(memory[None])[0]
+
+    @cached_property
+    def _kin(self) -> Kin | None:
+        return Kin.of(self._sample, self.windows.lengths) if len(self._sample.counts) else None
 
     def inflations(self, pairs: Integers) -> Floats:
         """Pair x length."""
