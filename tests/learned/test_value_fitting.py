@@ -147,14 +147,25 @@ def test_a_rehearsal_is_plain_statistics():
         )
 
 
-@pytest.mark.parametrize(("rows", "missing"), [(0, 0), (301, 0), (301, 0.01), (300, 0.4), (2**17 + 9, 0.1)])
+@pytest.mark.parametrize(
+    ("rows", "missing"),
+    [
+        (0, 0),
+        (301, 0),
+        (301, 0.01),
+        (301, np.arange(42) // 30 / 5),
+        (301, np.arange(42)[::-1] // 30 / 5),
+        (300, 0.5),
+        (2**17 + 9, 0.1),
+    ],
+)
 def test_correlations_of_bytes_are_those_of_numbers(rows, missing):
     rng, columns = np.random.default_rng(0), 3 if rows > 1000 else 21
     table = gapped(
         rng, np.rint(60 * rng.uniform(-1, 1, (rows, 2 * columns)) + rng.uniform(-60, 60, (rows, 1))), missing
     )
     sides = np.hsplit(table.astype(float), [columns - 1])
-    found = byte_correlations(*(np.nan_to_num(side, nan=-128).astype(np.int8) for side in sides), -128)
+    found = byte_correlations(*(np.nan_to_num(side, nan=-128).astype(np.int8) for side in sides))
     np.testing.assert_allclose(found, correlations(*sides), atol=1e-5)
 
 

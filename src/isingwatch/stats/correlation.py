@@ -7,7 +7,7 @@ import numpy as np
 from isingwatch.core.alarm import Network
 from isingwatch.core.arrays import Flags, Floats, Values
 from isingwatch.stats.pair_tables import pearson
-from isingwatch.stats.products import MOST_ROWS, Panels
+from isingwatch.stats.products import MISSING, MOST_ROWS, Panels, sums_beside
 
 _MOST_NODES, _MOST_ROWS = 500, 2048
 _MOST_PAIRS, _FEWEST_NODES = 2**18, 64
@@ -40,12 +40,12 @@ def correlations(
     return found, np.broadcast_to(counts, found.shape)
 
 
-def byte_correlations(left: Values, right: Values, missing: int) -> tuple[Floats, Floats]:
-    """As `correlations`, for tables of bytes in which one number stands for a missing cell."""
+def byte_correlations(left: Values, right: Values) -> tuple[Floats, Floats]:
+    """As `correlations`, for tables of bytes that may have `MISSING` cells."""
     starts = range(0, max(len(left), 1), MOST_ROWS)
-    stretches = (_byte_sums(left[at : at + MOST_ROWS], right[at : at + MOST_ROWS], missing) for at in starts)
+    stretches = (_byte_sums(left[at : at + MOST_ROWS], right[at : at + MOST_ROWS]) for at in starts)
     counts, products, *moments = (
-        reduce(np.add, (own.astype(np.float32) for own in each)) for each in zip(*stretches, strict=True)
+        reduce(np.add, (own.astype(np.float32, "C") for own in each)) for each in zip(*stretches, strict=True)
     )
     each = 1 / np.maximum(counts, 1)
     products -= moments[0] * each * moments[2]
@@ -57,32 +57,12 @@ def byte_correlations(left: Values, right: Values, missing: int) -> tuple[Floats
     return found, np.broadcast_to(counts.astype(float), found.shape)
 
 
-def _byte_sums(left: Values, right: Values, missing: int) -> list[Values]:
+def _byte_sums(left: Values, right: Values) -> list[Values]:
     """For each pair, over its shared rows: their count, the products, and each side's values and squares."""
-    gaps = [side == missing for side in (left, right)]
-    values = [side * ~own for side, own in zip((left, right), gaps, strict=True)]
-    powers = [[own, np.square(own, dtype=np.int16)] for own in values]
-    counts, *lefts = _beside([~gaps[0], *powers[0]], gaps[1])
-    rights = [sums.T for sums in _beside(powers[1], gaps[0])]
-    return [counts, Panels(values[0]).times(Panels(values[1])), *lefts, *rights]
-
-
-def _beside(tables: list[Values], gaps: Flags) -> list[Values]:
-    """Column x the other side's column: the sums over the rows in which that has no gap.
-
-    The work is in taking off the gaps, which as a rule lie in few rows or in few columns.
-    """
-    totals = [table.sum(axis=0, dtype=np.int32)[:, None] for table in tables]
-    if not len(rows := np.flatnonzero(gaps.any(axis=1))):
-        return totals
-    is_gapped = gaps.any(axis=0)
-    # The columns with no gap share the last place, which is empty.
-    places = np.where(is_gapped, np.cumsum(is_gapped) - 1, -1)
-    holes = Panels(np.column_stack([gaps[rows].compress(is_gapped, axis=1), np.zeros(len(rows), np.bool_)]))
-    return [
-        own - Panels(table[rows]).times(holes).take(places, axis=1, mode="wrap")
-        for table, own in zip(tables, totals, strict=True)
-    ]
+    gaps = [side == MISSING for side in (left, right)]
+    own, other = (Panels(side * ~holes) for side, holes in zip((left, right), gaps, strict=True))
+    lefts, rights = sums_beside(left, gaps[1]).swapaxes(1, 2), sums_beside(right, gaps[0])
+    return [rights[0], own.times(other), *lefts[1:], *rights[1:]]
 
 
 def correlation(left: Floats, right: Floats) -> tuple[float, float]:

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from isingwatch.core.arrays import Floats, Integers
+from isingwatch.core.arrays import Floats, Integers, Values
 from isingwatch.learned.findings import Aspect
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.views import Predictor, View
@@ -69,9 +69,12 @@ class Family(ABC):
         """So that neither a change too small to matter nor a wild cell or two passes them."""
         return limits
 
+    def _in_baseline(self, predictor: Predictor) -> Values:
+        return predictor.through(self.of, RUN)
+
     def calibrate(self, predictor: Predictor, budget: Budget, min_change: float, drift: Floats) -> None:
         lengths, self.scores = NODE_WINDOWS.lengths, budget.scores(NODE_WINDOWS, self.share, len(self))
-        whole = Rehearsal.of(predictor.through(self.of, RUN), lengths)
+        whole = Rehearsal.of(self._in_baseline(predictor), lengths)
         self.means = whole.means
         if predictor.bends:
             self.means = robust.means(predictor.through(partial(self.where_sure, predictor), RUN))

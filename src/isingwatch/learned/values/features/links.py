@@ -7,10 +7,11 @@ from isingwatch.core.compiling import inlined, lean_kernel
 from isingwatch.learned.values.features.cells import clipped
 from isingwatch.learned.values.features.family import CLIP
 from isingwatch.learned.values.features.views import Predictor, View
+from isingwatch.stats import products
 
 UNIT = 16
 """Scores are whole multiples of one over this, so that sums of their products are exact."""
-MISSING = -128
+MISSING = products.MISSING
 SHARES = np.array([0.28, 0.2, 0.05])
 """Of the false alarms: for links in the same row, with a lag, and to the size of a column."""
 _MOST_CURVED, _ROWS_AT_ONCE = 128, 16

@@ -49,7 +49,8 @@ class OfAll(Family):
         members = members & predictor.roles.watched
         self.views = np.flatnonzero(members.sum(axis=1) >= FEWEST_IN_A_NETWORK)
         self.columns = np.full(len(self.views), -1)
-        self._learn(predictor, members, np.full(len(self.views), 1e-9))
+        if len(self):
+            self._learn(predictor, members, np.full(len(self.views), 1e-9))
 
     def without(self, hidden: Flags, predictor: Predictor) -> Family:
         """Fewer columns make a noisier feature, which is scaled back to fit the same limits."""
@@ -64,8 +65,13 @@ class OfAll(Family):
         usual = predictor.through(self._measure)
         self._centres = robust.means(usual)
         self.units = np.maximum(np.sqrt(robust.means((usual - self._centres) ** 2)), least_units)
-        self._bounds = np.nan_to_num(robust.quantiles((usual - self._centres) / self.units, [0, 1]))
-        self._bounds = np.array([np.minimum(self._bounds[0], -_FAR), np.maximum(self._bounds[1], _FAR)])
+        self._seen = (usual - self._centres) / self.units
+        self._bounds = np.array(
+            [np.fmin.reduce(self._seen, initial=-_FAR), np.fmax.reduce(self._seen, initial=_FAR)]
+        )
+
+    def _in_baseline(self, predictor: Predictor) -> Floats:
+        return np.asarray(self._seen[RUN:])
 
     @abstractmethod
     def _measure(self, views: Floats) -> Floats:
@@ -139,7 +145,7 @@ class Restlessness(OfAll):
         false alarms go unspent. One window gets them, so that a crash is told while it happens."""
         super().calibrate(predictor, budget, min_change, drift)
         window = np.searchsorted(NODE_WINDOWS.lengths, _ROWS_OF_A_CRASH)
-        seen = Rehearsal.of(predictor.through(self.of, RUN)[:, :1], NODE_WINDOWS.lengths[[window]])
+        seen = Rehearsal.of(self._in_baseline(predictor)[:, :1], NODE_WINDOWS.lengths[[window]])
         far = laws.past_the_worst(seen, _ROWS_OF_A_CRASH, budget.surprise(self.share_of_crashes, 1))
         limits = np.full(self.limits.shape, max(far, _LEAST_CRASH / self.units[0]))
         place = 0, 1, window

@@ -90,7 +90,7 @@ def means(values: Values) -> Floats:
     totals, seen = ones @ table, np.array(len(table))
     if np.isnan(totals).any():
         totals, seen = ones @ filled(table), ones @ (table == table).astype(table.dtype)
-    return np.divide(totals, np.maximum(seen, 1), dtype=float).reshape(values.shape[1:])
+    return np.asarray(totals / np.maximum(seen, 1.0, dtype=float)).reshape(values.shape[1:])
 
 
 def without(values: Values, cells: Flags) -> Values:

@@ -13,12 +13,11 @@ from isingwatch.learned.values.laws.limits import Kin, Reach
 from isingwatch.learned.values.laws.rehearsal import Rehearsal
 from isingwatch.learned.values.scan import pairs as kernels
 from isingwatch.stats.correlation import byte_correlations
+from isingwatch.stats.products import MOST_ROWS, sums_beside
 
 _PAIRS_IN_SAMPLE = 96
 _MOST_TARGETS_IN_SHORT_BLOCKS = 128
 _SURELY_LINKED = 3.5
-_ROWS_AT_ONCE = 256
-"""Sums over so few scores are exact in single precision."""
 _ROWS_FOR_MEMORY, _CLEAR = 2048, 2.5
 
 
@@ -30,20 +29,15 @@ def influences(baseline: Values, lefts: Integers, rights: Integers) -> Floats:
 
 def score_correlations(left: Values, right: Values) -> tuple[Floats, Floats]:
     """Left column x right column, and the rows behind each."""
-    return byte_correlations(left, right, MISSING)
+    return byte_correlations(left, right)
 
 
 def _moments(scores: Values) -> tuple[Floats, Floats]:
     """The mean and the spread of each column."""
-    totals = np.zeros((3, scores.shape[1]))
-    for start in range(0, len(scores), _ROWS_AT_ONCE):
-        some = scores[start : start + _ROWS_AT_ONCE]
-        values = (some * (present := some != MISSING)).astype(np.float32)
-        totals += (
-            present.sum(axis=0, dtype=np.int16),
-            np.ones(len(some), np.float32) @ values,
-            np.einsum("ij,ij->j", values, values),
-        )
+    stretches = np.split(scores, range(MOST_ROWS, len(scores), MOST_ROWS))
+    totals = np.sum(
+        [sums_beside(some, np.zeros((len(some), 1), np.bool_))[:, 0] for some in stretches], axis=0
+    )
     means, squares = totals[1:] / np.maximum(totals[0], 1)
     return means, np.sqrt(np.maximum(squares - means**2, 0))
 
