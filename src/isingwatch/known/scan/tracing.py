@@ -7,14 +7,15 @@ import numpy as np
 
 from isingwatch.core.arrays import Floats
 from isingwatch.known.scan.history import History
-from isingwatch.known.scan.kernels.highest import LEAST_SHRINKING, Lines, Scratch, raise_floors
+from isingwatch.known.scan.kernels.highest import Lines, raise_floors
+from isingwatch.known.scan.kernels.hulls import LEAST_SHRINKING, Scratch
 from isingwatch.known.scan.kernels.packed import LONGEST_WINDOW, SHORT_WORD
 from isingwatch.known.scan.kernels.scores import FAMILY, LONGEST, RUN, fill_lines, shortest_alarm
 from isingwatch.known.scan.kernels.screen import FAIR_KIND
 
 # These affect speed alone.
 _BAND_RATIO = 4
-_SAMPLED_QUANTILES = 0.02, 0.7
+_SAMPLED_QUANTILES, _ROOM_BELOW = (0.02, 0.7), 0.9
 _BLOCK_SHARE, _ALIKE = 3.0, 0.05
 
 
@@ -25,6 +26,7 @@ class WindowTracer:
         """`coins` lists them in pieces, as for the screen. `typical` is a guess at the statistic."""
         self._shape, self._extremes, self._coins = shape, extremes, coins
         self._low, self._high = typical - 2, typical + 1
+        """A floor that most rows pass, and the level for the lines. They follow the latest rows."""
 
     def statistics(self, history: History, origin: int, start: int, stop: int) -> Floats:
         """After rows `start:stop`. NaN where it is below 0, or there is no window."""
@@ -32,7 +34,7 @@ class WindowTracer:
         lines, scratch = self._lines(stop - origin), Scratch.for_rows(stop - base)
 
         found, unsure = np.empty(stop - start), np.ones(stop - start, np.bool_)
-        # A floor that most rows pass spares the first coins their search. The other rows are done again.
+        # A floor spares the first coins their search. Rows that do not pass it are done again.
         for floor in self._low, max(self._low / 2, LEAST_SHRINKING * lines.level), -np.inf:
             floors = np.where(unsure, floor, np.inf)
             for coins in self._coins() if unsure.any() else ():
@@ -49,7 +51,7 @@ class WindowTracer:
                 )
             found[unsure], unsure = floors[unsure], floors == floor
         if (known := found >= 0).any():
-            self._low, self._high = np.quantile(found[known], _SAMPLED_QUANTILES)
+            self._low, self._high = np.quantile(found[known], _SAMPLED_QUANTILES) * [_ROOM_BELOW, 1]
         return np.where(known, found, np.nan)
 
     def _lines(self, held: int) -> Lines:
