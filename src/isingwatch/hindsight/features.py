@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from isingwatch.core.arrays import Floats, Integers
+from isingwatch.core.compiling import lean_kernel
 from isingwatch.hindsight.groups import Group, LinkGroup, NodeGroup, damped_influences
 from isingwatch.hindsight.viewing import Viewed
 from isingwatch.learned.findings import LEVEL_PER_CORRELATION
@@ -20,6 +21,7 @@ from isingwatch.learned.values.features.network_families import Restlessness, Ti
 from isingwatch.learned.values.features.paces import MEAN_ROOT
 from isingwatch.learned.values.features.views import Predictor, View
 from isingwatch.stats.correlation import correlations
+from isingwatch.stats.series import filled
 
 _LINK_SHARES = (0.28, 0.1, 0.03)
 _SHARES = {"value": 0.07, "level": 0.03, "size": 0.06, "ties": 0.07, "network": 0.36}
@@ -153,7 +155,7 @@ def tied_to(predictor: Predictor, views: Floats, columns: Integers, factor: int)
     if factor < 0:
         return np.hstack([innovations[:, columns], predictions(predictor, views)[:, columns]])
     loadings = predictor.residual.factors.loadings[factor]
-    shares = np.nan_to_num(innovations).clip(-2 * CLIP, 2 * CLIP) * loadings
+    shares = filled(innovations).clip(-2 * CLIP, 2 * CLIP) * loadings
     # It is turned so that each column mostly goes with it.
     others = (shares.sum(axis=1, keepdims=True) - shares[:, columns]) * np.where(loadings[columns] < 0, -1, 1)
     return np.hstack([innovations[:, columns], others])
@@ -202,22 +204,39 @@ def _untilted(balances: Floats, predicted: Floats) -> Floats:
 
 def _standard(values: Floats, split: int | None) -> Floats:
     """Each series centred and scaled, on each side of any `split`, so that wild cells move neither."""
-    sides = []
-    for side in np.split(values.reshape(len(values), -1), [] if split is None else [split]):
-        side = side - robust.means(side.clip(-4 * CLIP, 4 * CLIP))
+    table = np.array(values.reshape(len(values), -1), order="C")
+    for side in np.split(table, [] if split is None else [split]):
+        side -= _clipped_moments(side, np.full(side.shape[1], 4 * CLIP))[0]
         reach = 2 * CLIP * (robust.means(np.sqrt(np.abs(side))) / MEAN_ROOT) ** 2
-        side -= robust.means(side.clip(-reach, reach))
-        sides.append(side / (np.sqrt(robust.means(side.clip(-reach, reach) ** 2)) + 1e-12))
-    return np.vstack(sides).reshape(values.shape)
+        side -= _clipped_moments(side, reach)[0]
+        side *= 1 / (np.sqrt(_clipped_moments(side, reach)[1]) + 1e-12)
+    return table.reshape(values.shape)
+
+
+def _clipped_moments(table: Floats, reach: Floats) -> Floats:
+    """The mean and the mean square of each column, with no cell counted as beyond its `reach`."""
+    sums = np.zeros((3, len(reach)))
+    _add_clipped(table, reach, sums)
+    return np.asarray(sums[1:] / np.maximum(sums[0], 1))
+
+
+@lean_kernel
+def _add_clipped(table: Floats, reach: Floats, sums: Floats) -> None:
+    for row in range(len(table)):
+        for column in range(len(reach)):
+            value, most = table[row, column], reach[column]
+            counted = min(max(value, -most), most) if value == value else 0.0
+            sums[0, column] += value == value
+            sums[1, column] += counted
+            sums[2, column] += counted * counted
 
 
 def _normal_scores(values: Floats) -> Floats:
-    """Of the one feature in `values`."""
-    ordered = np.sort(values[values == values])
-    ranks = (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / (
-        2 * max(len(ordered), 1)
-    )
-    return np.where(values == values, ndtri(ranks), np.nan)
+    """Of the one feature in `values`. Equal values share the mean of their ranks."""
+    scores, present = np.full(values.shape, np.nan), values == values
+    places, counts = np.unique(values[present], return_inverse=True, return_counts=True)[1:]
+    scores[present] = ndtri((np.cumsum(counts) - counts / 2) / max(len(places), 1))[places]
+    return scores
 
 
 def _padded(views: Floats, rows: int) -> Floats:

@@ -53,9 +53,10 @@ class LinkGroup:
         self.tested: Flags = links.watched(self.targets[:, None], self.sources) & (
             columns[links.targets, None] != columns[links.columns[self.sources]]
         )
+        self._count = int(np.count_nonzero(self.tested))
 
     def __len__(self) -> int:
-        return int(np.count_nonzero(self.tested))
+        return self._count
 
     def story(self, feature: int) -> Story:
         target, place = divmod(feature, len(self.sources))

@@ -14,6 +14,7 @@ from isingwatch.core.arrays import Flags, Floats, Integers
 from isingwatch.core.compiling import kernel
 from isingwatch.hindsight import kalman
 from isingwatch.hindsight.laws import Laws
+from isingwatch.stats.series import filled
 
 _LONGEST_EPISODE = 48
 """In blocks. The ends of a longer one show one by one."""
@@ -99,8 +100,8 @@ class Blocks:
 
         It has at least the `fewest` values, and its ends are edges that are `free`.
         """
-        weights, regimes = np.nan_to_num(1 / self._noise), self._flags(steps).cumsum()
-        sums = np.nan_to_num(self._means) * weights
+        weights, regimes = filled(1 / self._noise), self._flags(steps).cumsum()
+        sums = filled(self._means) * weights
         levels = np.bincount(regimes, sums) / np.maximum(np.bincount(regimes, weights), 1e-300)
         gain, start, stop = _best_episode(
             sums - levels[regimes] * weights, weights, regimes, free, (fewest - 0.5) / self._row_noise
