@@ -6,7 +6,6 @@ predicts blocks of rows that were left out of the fit, by more than the best of 
 
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
 
 import numpy as np
 
@@ -16,12 +15,10 @@ from isingwatch.learned.values.features import least_squares, robust
 from isingwatch.learned.values.features.accidents import Accidents
 from isingwatch.learned.values.features.design import Design
 from isingwatch.learned.values.features.factors import Factors
-from isingwatch.learned.values.features.regression import TERM, Regression, Shape, Terms
-from isingwatch.stats.products import Panels
-from isingwatch.stats.series import centred
+from isingwatch.learned.values.features.offers import Offers, terms_of
+from isingwatch.learned.values.features.regression import Regression, Shape, Terms
 
 MOST_TERMS = 10
-_NOMINEES = 4
 _ROWS_TO_CHOOSE, _WIDE, _VERY_WIDE = 2048, 256, 2048
 """The work of nominating grows with the square of the columns. Past the second figure half the rows do for
 that, and past the third for all of the choice."""
@@ -31,7 +28,7 @@ _LEAST_GAIN = 0.02
 _LEAST_KEPT = 0.6
 """A term whose gaps would leave fewer of the column's rows than this costs more than it gives."""
 _KNOTS = [0.15, 0.35, 0.5, 0.65, 0.85]
-_TARGETS_AT_ONCE = _OFFERS_AT_ONCE = 256
+_TARGETS_AT_ONCE = 256
 _POOLED_IF_SLOW = 4
 _LARGEST_DOUBT = 0.5
 """In spreads of the residual: how far a prediction beyond the fitted range may be expected to err."""
@@ -41,7 +38,7 @@ _LARGEST_DOUBT = 0.5
 class Choice:
     targets: Flags
     sources: Flags
-    """For each column and then each factor, whether it may be a regressor."""
+    """The columns that may be regressors, as any factor may. There is at least one."""
     lags: int
     forced: Integers | None = None
     """Sources that every target gets."""
@@ -96,13 +93,7 @@ def _fit_block(
 
 
 def _no_terms(*shape: int) -> Terms:
-    return _terms(np.full(shape, -1))
-
-
-def _terms(sources: Integers, shape: Shape = Shape.LINE, lag: int = 0) -> Terms:
-    terms = np.zeros(sources.shape, TERM)
-    terms["source"], terms["shape"], terms["lag"] = sources, shape, lag
-    return terms
+    return terms_of(np.full(shape, -1))
 
 
 class _Chooser:
@@ -110,27 +101,21 @@ class _Chooser:
         columns, self._forced, self._all_rows = design.columns, choice.forced, design.rows
         self._accidents = None if choice.related is None else Accidents(design, choice.related, workers)
         self._tested = design.thinned(_ROWS_TO_CHOOSE // (1 + (columns > _VERY_WIDE)))
-        self._screened = self._tested.thinned(_ROWS_TO_CHOOSE // (1 + (columns > _WIDE)))
-        usable, factors = np.split(np.flatnonzero(choice.sources), [choice.sources[:columns].sum()])
-        self._usable = usable
-        shapes = [(Shape.LINE, lag) for lag in range(choice.lags + 1)] + [(Shape.SQUARE, 0)]
-        self._offers = np.concatenate([_terms(usable, *each) for each in shapes])
-        self._factors = np.concatenate([_terms(factors, shape) for shape in (Shape.LINE, Shape.SQUARE)])
-        groups = np.split(self._offers, range(_OFFERS_AT_ONCE, len(self._offers), _OFFERS_AT_ONCE))
-        self._offered = workers.local.map(_Chooser._offer, self, groups)
+        screened = self._tested.thinned(_ROWS_TO_CHOOSE // (1 + (columns > _WIDE)))
+        self._offers = Offers(screened, choice.sources, choice.lags, workers)
 
     def choose(self, targets: Integers) -> Terms:
         forced = np.array([] if self._forced is None else self._forced[: MOST_TERMS - 2], np.int64)
         terms, active = _no_terms(len(targets), MOST_TERMS), np.arange(len(targets))
-        terms[:, : len(forced)], slopes = _terms(forced), np.zeros((1, 1, len(targets)))
+        terms[:, : len(forced)], slopes = terms_of(forced), np.zeros((1, 1, len(targets)))
         if len(forced):
             slopes = _slopes(self._tested.grams(targets, terms[:, : len(forced)])[..., 0])
         present, knots = robust.counts(self._tested.sources(targets).T), None
-        for size in range(len(forced), MOST_TERMS if self._offers.size else 0):
+        for size in range(len(forced), MOST_TERMS):
             if present[active].max() < _VALUES_PER_TERM * (size + 1):
                 break
             own, held = targets[active], terms[active, :size]
-            rivals = self._nominees(own, held, slopes)
+            rivals = self._offers.nominees(own, held, slopes)
             if size:
                 knots = self._knots(terms["source"][:, 0]) if knots is None else knots
                 bends = np.repeat(held[:, :1], len(_KNOTS), axis=1)
@@ -145,38 +130,9 @@ class _Chooser:
             terms[active, size], slopes = rivals[taken, best], _slopes(grams[..., taken, best])
         return terms
 
-    def _offer(self, offers: Terms) -> tuple[Panels, Values]:
-        """Their series, and what gives each a length of one."""
-        series = np.empty((len(offers), self._screened.rows), np.float32)
-        for lag in np.unique(offers["lag"]).tolist():
-            series[offers["lag"] == lag] = self._screened.sources(offers["source"][offers["lag"] == lag], lag)
-        series[offers["shape"] == Shape.SQUARE] **= 2
-        series = _rounded(series)
-        return Panels(series.astype(np.int8).T), 1 / np.sqrt(np.maximum(np.vecdot(series, series), 1))
-
     def _knots(self, sources: Integers) -> Floats:
         distinct, places = np.unique(sources, return_inverse=True)
         return robust.quantiles(self._tested.sources(distinct).T, _KNOTS).T[places]
-
-    def _nominees(self, targets: Integers, terms: Terms, slopes: Floats) -> Terms:
-        """Target x nominee: the offers most like its residual, and the factors."""
-        left = Panels(_rounded(self._screened.residuals(targets, terms, slopes)).astype(np.int8).T)
-        offers, likeness = self._offers, np.empty((len(targets), len(self._offers)), np.float32)
-        for start, (offered, scales) in zip(count(0, _OFFERS_AT_ONCE), self._offered):
-            sums = np.abs(left.times(offered)).astype(np.float32)
-            np.multiply(sums, scales, out=likeness[:, start : start + _OFFERS_AT_ONCE])
-        # Each shape has the same sources.
-        by_shape = likeness.reshape(len(targets), -1, len(self._usable))
-        jobs = np.flatnonzero(np.isin(targets, self._usable))
-        by_shape[jobs, :, np.searchsorted(self._usable, targets[jobs])] = -1
-        best = np.empty((len(targets), min(_NOMINEES, offers.size)), np.int64)
-        for place in range(best.shape[1]):
-            best[:, place] = likeness.argmax(axis=1)
-            likeness[np.arange(len(targets)), best[:, place]] = -2
-        factors = np.tile(self._factors, (len(targets), 1))
-        loadings = self._tested.factors.loadings
-        factors["own"] = loadings[factors["source"] - self._tested.columns, targets[:, None]]
-        return np.hstack([offers[np.sort(best)], factors])
 
     def _earned(
         self, targets: Integers, terms: Terms, slopes: Floats, rivals: Terms, gains: Floats, counts: Floats
@@ -186,15 +142,8 @@ class _Chooser:
         if self._accidents is not None:
             ratios, is_sure = self._accidents.weigh(targets, terms, slopes, rivals, gains)
             independent = counts * np.minimum(self._all_rows / self._tested.rows / ratios, 1)
-        tried = np.where(rivals["source"] >= self._tested.columns, 1, self._offers.size + len(self._factors))
+        tried = np.where(rivals["source"] >= self._tested.columns, 1, len(self._offers))
         return np.asarray(is_sure | (independent * gains / 2 > np.log(tried) + _SPARE_NATS))
-
-
-def _rounded(series: Values) -> Values:
-    """Centred, and scaled to whole numbers that fill a byte. That is fine enough to nominate by."""
-    series = centred(series)
-    series *= 127 / np.maximum(np.abs(series).max(axis=1, keepdims=True), 1e-15)
-    return np.asarray(np.rint(series, out=series))
 
 
 def _slopes(grams: Floats) -> Floats:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import partial
 
 import numpy as np
 
@@ -11,17 +10,20 @@ from isingwatch.core.arrays import Flags, Floats, Integers, Values
 from isingwatch.core.compiling import lean_kernel
 from isingwatch.core.workers import HERE, Workers
 from isingwatch.learned.values.features import robust
-from isingwatch.learned.values.features.cycle import fit_cycle
 from isingwatch.learned.values.features.factor_fit import fit_factors
 from isingwatch.learned.values.features.factors import Factors
-from isingwatch.learned.values.features.paces import PACE_ROWS, Paces
+from isingwatch.learned.values.features.paces import PACE_ROWS
 from isingwatch.learned.values.features.past import FAINT, REACH
-from isingwatch.learned.values.features.past_fit import fit_past, returning, spacings
+from isingwatch.learned.values.features.past_fit import fit_past, returning
 from isingwatch.learned.values.features.regression import Regression, Shape
 from isingwatch.learned.values.features.selection import Choice, fit_regression
+from isingwatch.learned.values.features.standardising import (
+    LEAST_SPREAD,
+    quantities_of,
+    scale_innovations,
+    standardise,
+)
 
-_LEAST_SPREAD = 1e-4
-"""Of the column's own: a column that is a sum of others has only rounding left."""
 _COINTEGRATED, _PER_REGRESSOR = 3.4, 0.6
 """Near the 1% points of Engle and Granger's test."""
 FARTHEST = 1e4
@@ -69,11 +71,8 @@ class Predictor:
         workers: Workers = HERE,
     ) -> None:
         self.roles, self.lags = roles, lags
-        standardise = partial(_standardise, rows, periods)
-        values, spikes, self._gaps, self.centres, self.units, cycle, self.spans, lowest = workers.across(
-            standardise, raw, roles.stepped, roles.given
-        )
-        """`spans` has the rows since each column's first value."""
+        standard = standardise(raw, rows, periods, roles.stepped, roles.given, workers)
+        values, spikes, self._gaps, self.centres, self.units, cycle, self.spans, is_positive = standard
         self.cycle = np.ascontiguousarray(cycle) if periods else None
         self.lacks_cycle = roles.watched & (self.spans < min(max(periods, default=0), len(raw)))
         """The columns that have not yet been through a whole cycle, and so may drift anywhere."""
@@ -87,9 +86,9 @@ class Predictor:
 
         self.past, innovations = fit_past(values, spikes, self.lacks_cycle, workers)
         # A price's steps grow with it. Its pace, their recent size, is taken out.
-        is_paced = self.past.roams & self.past.steps_alone & (lowest > 0)
+        is_paced = self.past.roams & self.past.steps_alone & is_positive
         self.paced = np.flatnonzero(is_paced)
-        self.innovation_units, wild = workers.across(_scale_innovations, innovations, is_paced)
+        self.innovation_units, wild = workers.across(scale_innovations, innovations, is_paced)
 
         self.residual, residuals = self._neighbours(innovations, wild, roles.watched, None, workers)
         walks = self.past.wanders & self.past.steps_alone
@@ -172,7 +171,7 @@ class Predictor:
 
     def quantities(self, raw: Floats, lead: int = REACH) -> Floats:
         """Of the rows after the first `lead`."""
-        return _quantities(raw, self._gaps, lead)
+        return quantities_of(raw, self._gaps, lead)
 
     def blank_off_the_curve(
         self, views: Floats, which: Integers, columns: Integers, features: Floats
@@ -205,10 +204,8 @@ class Predictor:
     ) -> tuple[Regression, Values]:
         clean = robust.without(values, wild) if targets.any() else values
         factors = fit_factors(clean, workers) if targets.any() else Factors.none(len(targets))
-        sources = np.append(~self.roles.given, np.ones(len(factors), np.bool_))
-        return fit_regression(
-            clean, values, factors, Choice(targets, sources, self.lags, related=related), workers
-        )
+        choice = Choice(targets, ~self.roles.given, self.lags, related=related)
+        return fit_regression(clean, values, factors, choice, workers)
 
 
 @lean_kernel
@@ -228,55 +225,6 @@ def _blank(
                     features[row, feature] = np.nan
 
 
-def _quantities(raw: Floats, gaps: Integers, lead: int) -> Floats:
-    """Of the rows after the first `lead`. A column with a gap is read by its steps over so many rows."""
-    quantities = raw[lead:].copy("K")
-    for gap in set(gaps.tolist()) - {0}:
-        first, own = min(max(lead, gap), len(raw)), gaps == gap
-        if first > lead:
-            quantities[: first - lead, own] = np.nan
-        later = quantities[first - lead :]
-        np.subtract(later, raw[first - gap : max(len(raw) - gap, 0)], out=later, where=own)
-    return quantities
-
-
-def _standardise(
-    rows: Integers, periods: tuple[int, ...], raw: Floats, stepped: Flags, given: Flags
-) -> list[Values]:
-    """The values and their spikes; the gaps, centres, units and cycle that give them; each column's span, and
-    its lowest quantity."""
-    raw = robust.by_column(raw)
-    gaps = np.minimum(spacings(raw), REACH) * stepped
-    quantities = _quantities(raw, gaps, 0) if stepped.any() else raw
-    spikes = robust.spikes(quantities)
-    clean = robust.without(quantities, spikes)
-    centres = robust.means(clean)
-    # A power of two near the column's size keeps its squares within range, and loses no digit.
-    sizes = np.ldexp(1.0, np.frexp(np.fmax.reduce(clean) - np.fmin.reduce(clean))[1])
-    scaled = (clean - centres) / sizes
-    units = sizes * np.sqrt(robust.means(np.square(scaled, out=scaled)))
-    units[units == 0] = 1
-    values, cycle = robust.single((quantities - centres) / units), np.empty((0, len(units)))
-    if periods:
-        cycle, usual = fit_cycle(robust.without(values, spikes), rows, periods)
-        cycle[:, given] = usual[:, given] = 0
-        values -= usual
-    spans = len(raw) - np.isnan(raw).argmin(axis=0)
-    return [values, spikes, gaps, centres, units, cycle, spans, np.fmin.reduce(quantities)]
-
-
-def _scale_innovations(innovations: Values, is_paced: Flags) -> tuple[Floats, Flags]:
-    """In place. Return their units, and their wild cells."""
-    units = np.maximum(robust.spreads(innovations), _LEAST_SPREAD)
-    innovations /= units.astype(np.float32)
-    if is_paced.any():
-        paced = np.ascontiguousarray(innovations, float)
-        Paces(np.flatnonzero(is_paced)).take_out(paced)
-        innovations[:] = paced
-    innovations.clip(-robust.LARGEST, robust.LARGEST, out=innovations)
-    return units, robust.wild_cells(innovations)
-
-
 def _measure(differs: Flags, innovation_units: Floats, *tables: Values) -> list[Floats]:
     """The centres, spreads and log sizes, each view x column, and the innovations' spells.
 
@@ -292,7 +240,7 @@ def _measure(differs: Flags, innovation_units: Floats, *tables: Values) -> list[
             centres = found[0, view, own] = robust.centres(cells)
             cells = cells - centres.astype(np.float32)
             found[1, view, own] = robust.spreads(cells)
-        least = _LEAST_SPREAD / np.minimum(innovation_units, 1) if view >= View.INNOVATION else _LEAST_SPREAD
+        least = LEAST_SPREAD / np.minimum(innovation_units, 1) if view >= View.INNOVATION else LEAST_SPREAD
         found[1, view] = np.maximum(found[1, view], least)
         if cells.size:
             found[2, view, own] = robust.means(log_sizes(cells / found[1, view, own].astype(np.float32)))
