@@ -46,7 +46,7 @@ def score(heads_before, tosses_before, heads, tosses, ratios, damping):
     return np.nan_to_num(scores)
 
 
-def looks(heads, tossed, first_start, ratios, sides, bonuses, damping, period):
+def looks(heads, tossed, first_start, ratios, sides, bonuses, damping, period, toss):
     """Yield (row, level, start row, each coin's statistic)."""
     ratios = ratios.astype(np.float32).astype(float)
     counts = np.stack([np.vstack([0 * flags[:1], np.cumsum(flags, axis=0)]) for flags in (heads, tossed)], 1)
@@ -65,4 +65,5 @@ def looks(heads, tossed, first_start, ratios, sides, bonuses, damping, period):
                 scores = np.minimum(scores, score(*alike, *inside, ratios, damping))
             lean = inside[0] * before[1] - before[0] * inside[1]
             allowed = ((lean > 0) & (sides & 1 > 0)) | ((lean < 0) & (sides & 2 > 0))
+            allowed &= (toss != Toss.IF_EITHER_UP) | (lean > 0) | (inside[1] <= 3 * before[1])
             yield stop - 1, level, start, np.where(allowed, scores + bonuses, -np.inf)

@@ -159,3 +159,18 @@ def test_one_link_among_hundreds_of_nodes_is_not_taken_for_the_network():
         table[400 * link :, 2 * link] = table[400 * link :, 2 * link + 1]
     found = [(alarm.scope, len(alarm.changes)) for alarm in iw.watch(table, train=300, arl=1e6)]
     assert found == [("edge", 1)] * 4
+
+
+def test_early_chance_coincidences_in_a_wide_sparse_table_do_not_go_on_alarming():
+    tables = (np.random.default_rng(seed).random((20_000, 200), np.float32) < 0.005 for seed in range(4))
+    # Eight are allowed on average, and this is three standard errors more.
+    assert sum(len(iw.watch(table, arl=10_000)) for table in tables) <= 16
+
+
+def test_rare_events_that_stop_coinciding_soon_after_training_are_found():
+    rng = np.random.default_rng(0)
+    table = rng.random((3000, 100)) < 0.02
+    table[:1000, 3] = np.where(rng.random(1000) < 0.8, table[:1000, 9], table[:1000, 3])
+    [alarm] = iw.watch(table, train=1000, arl=1e5, first=True)
+    assert 1000 < alarm.row < 1700
+    assert (alarm.changes[0].nodes, alarm.changes[0].kind) == ((3, 9), "removed")

@@ -49,7 +49,14 @@ def build(spins, first_start, look_for, damping, period, threshold):
     )
     bonuses = (threshold - by_family)[profile.coins.family]
     slow = twin.looks(
-        *twin.tosses_of(coins, spins), first_start, profile.ratios, profile.sides, bonuses, damping, period
+        *twin.tosses_of(coins, spins),
+        first_start,
+        profile.ratios,
+        profile.sides,
+        bonuses,
+        damping,
+        period,
+        profile.coins.toss,
     )
     return rule, slow
 

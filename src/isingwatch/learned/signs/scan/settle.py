@@ -10,12 +10,20 @@ from isingwatch.core.compiling import part
 from isingwatch.core.vectors import Vector, above, larger, load, magnitude, smaller, store
 from isingwatch.learned.findings import SURE
 from isingwatch.learned.signs.features.coins import DOWNWARD, UPWARD
+from isingwatch.learned.signs.features.runs import Toss
 from isingwatch.learned.signs.scan.screen import divergence_bound
 from isingwatch.learned.signs.scan.tiles import HEADS, TOSSES, Singles, Tile, count_rows
 from isingwatch.stats.two_sample import standard_effect, window_score
 
 # A window is a table of these x (HEADS, TOSSES) x lane.
 BEFORE, INSIDE, _ALIKE = range(3)
+
+LONGEST_FALL = 3
+"""Two rare nodes are found to fire together less only by a window of up to so many times the earlier tosses.
+
+Among many pairs, some coincide by chance in their first few tosses. Against those, an ever longer window
+gains without end, which the thresholds do not allow for.
+"""
 
 
 class Least(NamedTuple):
@@ -55,14 +63,22 @@ def least_effect(least: Least, family: Any, left: int, right: int) -> float:
 
 @part
 def settle(
-    window: Singles, lane: int, ratio: float, sides: int, least: float, damping: float, is_periodic: bool
+    window: Singles,
+    lane: int,
+    toss: int,
+    ratio: float,
+    sides: int,
+    least: float,
+    damping: float,
+    is_periodic: bool,
 ) -> tuple[float, float, float]:
     """One coin's score, or -inf if its change does not count, with its effect and the error of that."""
     old_heads, old_tosses = np.float64(window[BEFORE, HEADS, lane]), np.float64(window[BEFORE, TOSSES, lane])
     heads, tosses = np.float64(window[INSIDE, HEADS, lane]), np.float64(window[INSIDE, TOSSES, lane])
     effect, error = standard_effect(old_heads, old_tosses, heads, tosses, ratio)
     side = UPWARD if heads * old_tosses > old_heads * tosses else DOWNWARD
-    if not sides & side or (least > 0 and effect - SURE * error < least):
+    is_scant = toss == Toss.IF_EITHER_UP and side == DOWNWARD and tosses > LONGEST_FALL * old_tosses
+    if is_scant or not sides & side or (least > 0 and effect - SURE * error < least):
         return -np.inf, effect, error
     score = window_score(old_heads, old_tosses, heads, tosses, ratio, damping)
     if is_periodic:

@@ -31,6 +31,7 @@ from isingwatch.learned.signs.scan.tiles import (
     LANES,
     LEFT,
     STEP,
+    TOSS,
     TOSSES,
     Singles,
     Tile,
@@ -204,7 +205,7 @@ def scan_coins(
                     wanted = least_effect(least, family, tile[LEFT], tile[GROUP] * WIDTH + lane)
                     ratio, sides = np.float64(tiles.ratios[index, lane]), tiles.sides[index, lane]
                     score, effect, error = settle(
-                        window, lane, ratio, sides, wanted, sweep.damping, sweep.period > 0
+                        window, lane, tile[TOSS], ratio, sides, wanted, sweep.damping, sweep.period > 0
                     )
                     statistic = score + bonuses[family]
                     if len(highest):
