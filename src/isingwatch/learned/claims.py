@@ -119,7 +119,8 @@ class Claims:
         if not columns:
             return self._largest_in_the_network(crossing)
         may_build_up = incident.spreads or (crossing.is_driven and incident.aspect != "link")
-        if may_build_up and min(self._reach(columns, _FARTHEST)) > 0:
+        is_anywhere = incident.is_wide and crossing.remembers
+        if may_build_up and (is_anywhere or min(self._reach(columns, _FARTHEST)) > 0):
             # A column with memory adds up what reaches it, so there is no telling how far it will go.
             return math.inf
         parts = [part * (part > _AKIN) for part in self._reach(columns)]
@@ -143,6 +144,8 @@ class Claims:
         incident, everywhere = self._incident, tuple(range(len(self._epoch.slow)))
         if incident.is_wide:
             return math.inf
+        if crossing.aspect == "peak" and not incident.spreads:
+            return 0.0
         if crossing.of_values:
             # These leave the known columns out, but not those that a spreading fault has yet to be seen in.
             reach = self._reach(everywhere, _FARTHEST if incident.spreads else 1)

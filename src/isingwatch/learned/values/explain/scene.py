@@ -123,9 +123,8 @@ class Scene:
         return np.asarray(evidence * (self.model.predictor.residual.predicts & is_news))
 
     @cached_property
-    def blame(self) -> Floats:
-        """For each column. What the others cannot explain counts, and what it shows alone breaks ties."""
-        both = self.levels + self.sizes
+    def weights(self) -> Floats:
+        """View x column: the share of its evidence that counts."""
         steps = np.maximum(np.sqrt(self.means**2 + self.variances), 1e-9)
         predictor = self.model.predictor
         units = (
@@ -134,7 +133,12 @@ class Scene:
             * np.where(np.arange(len(View))[:, None] >= View.INNOVATION, predictor.innovation_units, 1)
         )
         share = np.minimum(units / np.maximum(_SHARE_OF_LEVEL * np.abs(predictor.centres), 1e-300), 1)
-        both *= (1 - np.maximum(1 - _PLAINLY_FAR / steps, 0) * (1 - share)) ** 2
+        return np.asarray((1 - np.maximum(1 - _PLAINLY_FAR / steps, 0) * (1 - share)) ** 2)
+
+    @cached_property
+    def blame(self) -> Floats:
+        """For each column. What the others cannot explain counts, and what it shows alone breaks ties."""
+        both = (self.levels + self.sizes) * self.weights
         alone, given_others = (
             both[views].max(axis=0)
             for views in ([View.VALUE, View.INNOVATION], [View.BALANCE, View.RESIDUAL])

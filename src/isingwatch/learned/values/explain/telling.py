@@ -15,6 +15,7 @@ from isingwatch.learned.values.features.family import CLIP, RUN
 from isingwatch.learned.values.features.network_families import Surges
 from isingwatch.learned.values.features.past import REACH
 from isingwatch.learned.values.features.views import View
+from isingwatch.learned.values.features.windows import NODE_WINDOWS
 from isingwatch.learned.values.recent import LOOK_BACK, RecentViews
 from isingwatch.stats.correlation import correlation, correlations, network_change
 from isingwatch.stats.pair_tables import pearson
@@ -56,6 +57,7 @@ class Explainer:
             stories, may_wait = self._jumps(clue), False
         if clue.aspect == "network" and stories and self._is_wider(scene, clue, stories[0].story):
             stories.insert(0, Weighed(clue, max(self._crossing.statistic, stories[0].evidence), 0))
+        may_wait &= clue.aspect != "network" or not self._is_wide(stories)
         if (
             may_wait
             and stories
@@ -97,11 +99,9 @@ class Explainer:
         """And the columns that it blames."""
         (first, start, last), best = starts, stories[0]
         teller, blame = self._teller(start), scene.blame + scene.ties
-        nodes = [each for each in stories if each.story.aspect not in ("link", "network")]
-        is_wide = best.story.aspect == "network" or (self._is_surge and bool(nodes))
-        moved = sum(each.odds > max(_ALSO, best.odds / 20) for each in nodes)
         network, rivals = None, []
-        if is_wide or moved >= np.clip(len(self._model.links.targets) // 4, *_MANY):
+        if self._is_wide(stories):
+            nodes = [each for each in stories if each.story.aspect not in ("link", "network")]
             network, told, changes, blame = self._whole_network(teller, scene, nodes, best.story, start)
         else:
             told = self._with_others(stories)
@@ -127,6 +127,13 @@ class Explainer:
             network=network,
         )
         return alarm, [column for story in told for column in story.columns]
+
+    def _is_wide(self, stories: list[Weighed]) -> bool:
+        odds = [each.odds for each in stories if each.story.aspect not in ("link", "network")]
+        if not stories or stories[0].story.aspect == "network" or (self._is_surge and odds):
+            return bool(stories)
+        moved = sum(each > max(_ALSO, stories[0].odds / 20) for each in odds)
+        return bool(moved >= np.clip(len(self._model.links.targets) // 4, *_MANY))
 
     def _is_wider(self, scene: Scene, clue: Story, best: Story) -> bool:
         """Whether the network has moved even without the link that moved most, as one always does."""
@@ -207,6 +214,8 @@ class Explainer:
             curve = counts * size_evidence((squares / np.maximum(counts, 1) + QUIETEST) / (usual + QUIETEST))
         else:
             curve = sums**2 / (2 * np.maximum(counts, 1))
+            if story.aspect == "network":
+                curve *= self._worth(story, counts, int(sums[crossing.start_row - self._first] > 0))
             if story.aspect == "level" and model.predictor.past.remembers[story.column]:
                 # A slow column may have left by a ramp, which begins well before the step that fits it best.
                 along, weights = (np.cumsum(series[::-1])[::-1] for series in (sums, counts))
@@ -219,6 +228,17 @@ class Explainer:
         ] = -np.inf
         first, start, last = (self._first + start_quantiles(curve, [0.03, 0.5, 0.97], inflation)).tolist()
         return first, start, last
+
+    def _worth(self, story: Story, counts: Floats, side: int) -> Floats:
+        """Of a row in windows of these lengths, beside one in the window that crossed.
+
+        A feature that wanders has a lasting offset at most times, which would date every change far back.
+        """
+        family, lengths = self._model.families[story.family], NODE_WINDOWS.lengths
+        limits = family.limits[list(family.views).index(story.view), side]
+        variances = np.minimum.accumulate(np.minimum(limits, 1e9) / family.scores) ** 2 * lengths
+        own = np.interp(self._stop - self._crossing.start_row, lengths, variances)
+        return np.asarray(np.minimum(own / np.interp(counts, lengths, variances), 1))
 
     def _has_a_likely_link(self, stories: list[Weighed]) -> bool:
         """Whether the best story is a column's size, though a new link of that column is likely too."""

@@ -71,12 +71,9 @@ def _links(scene: Scene, columns: list[int], aside: Flags) -> list[Weighed]:
     changes, rows = scene.links(targets)
     owners, whole = links.targets[targets], scene.allowed("link")
     # A column that has come to follow another varies more, or less, for that.
-    louder = np.maximum(
-        scene.sizes[View.RESIDUAL]
-        + scene.sizes[View.INNOVATION] * ~model.predictor.residual.predicts
-        - _COST_OF_A_PARAMETER,
-        0,
-    )
+    sizes = scene.sizes * scene.weights
+    louder = sizes[View.RESIDUAL] + sizes[View.INNOVATION] * ~model.predictor.residual.predicts
+    louder = np.maximum(louder - _COST_OF_A_PARAMETER, 0)
     louder[aside | scene.echoes.known] = 0
     terms = model.predictor.residual.terms[owners]
     is_old = (
