@@ -8,6 +8,8 @@ import numpy as np
 from isingwatch.learned.epoch import Epoch
 from isingwatch.learned.findings import SURE, Crossing, Finding
 from isingwatch.learned.incidents import Incident
+from isingwatch.learned.sudden import LEAST_SWING
+from isingwatch.learned.values.standing import is_at_rest
 
 _FARTHEST, _MOST_SOURCES = 4, 64
 _AKIN, _TIED = 0.1, 0.25
@@ -19,6 +21,8 @@ _CLEAR = 0.9
 """Of the standard errors that an alarm needs: what a feature needs to stand clear of an incident."""
 _DOUBTFUL = 2.0
 """In standard errors. A window that is so far out may be luck or news, and more rows will tell."""
+_SWING_OF_AN_UPSET = 0.12
+"""Of its largest effect: how far a fault that has spread widely may swing any column."""
 _NOISE_OF_A_SWING = 0.25
 _FEWEST_IN_A_WIDE_ONE = 6
 _ROWS_OF_A_LAG = 4
@@ -46,7 +50,8 @@ class Claims:
                 bound = math.inf
         if crossing.sure_effect > bound:
             return False
-        step = detector.step(crossing, incident.starts[2], may_swing=incident.spreads)
+        swing = max(_SWING_OF_AN_UPSET * incident.effect * incident.is_wide, LEAST_SWING) * incident.spreads
+        step = detector.step(crossing, incident.starts[2], swing)
         if step > _CLEAR * score and not incident.has_just_ended(crossing.row + 1, crossing.threshold):
             return False
         if usual and crossing.aspect != "peak":
@@ -77,6 +82,12 @@ class Claims:
     def could_end_with(self, crossing: Crossing, finding: Finding) -> bool:
         """A new upheaval is not the end of an old change, even if it brings one feature back."""
         incident, swing = self._incident, abs(finding.swing)
+        if (
+            not crossing.columns
+            and incident.side
+            and not is_at_rest(incident.side, crossing.start_row, crossing.row + 1)
+        ):
+            return False
         if finding.alarm.scope == "network" and incident.is_wide:
             return abs(swing - abs(incident.swing)) < _NOISE_OF_A_SWING + abs(incident.swing) / 2
         if finding.alarm.scope == "network":

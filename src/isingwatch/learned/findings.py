@@ -127,10 +127,11 @@ class Detector(Protocol):
         """How far features like the one that crossed, but of other columns, surely moved in its window; and
         the error of its effect, if it is as noisy as they now are."""
 
-    def step(self, crossing: Crossing, since: int, *, may_swing: bool) -> float:
+    def step(self, crossing: Crossing, since: int, swing: float) -> float:
         """The standard errors by which its window stands out from the rows between `since` and it.
 
-        If the change `may_swing`, those must be enough to show its swings.
+        A change that spreads may `swing` any feature by at least so many spreads, and those rows must then be
+        enough to show its swings.
         """
 
     def affinities(self, column: int) -> Floats:

@@ -7,7 +7,7 @@ from isingwatch.core.arrays import Floats
 
 _FEWEST_ROWS = 4
 _ROWS_OF_SWINGS = 16
-_TIMES_ITS_SWINGS = 2.5
+_TIMES_ITS_SWINGS, LEAST_SWING = 2.5, 0.5
 _DOUBT_OF_EARLY_ROWS = 0.75
 """Their own error counts in part: the window is known to differ from the baseline, and they are only asked
 whether they did too."""
@@ -34,7 +34,7 @@ def step_of(series: Floats, length: int, error: float, echo: float = 0.0, *, may
     return float((abs(late.mean() - early.mean()) - echo) / error / doubt)
 
 
-def has_leapt(series: Floats, length: int) -> bool:
+def has_leapt(series: Floats, length: int, least_swing: float) -> bool:
     """For a column, in spreads, which a fault may swing about: its last rows against its own earlier
     swings."""
     series = series[series == series]
@@ -43,6 +43,5 @@ def has_leapt(series: Floats, length: int) -> bool:
     levels = np.median(sliding_window_view(series, length), axis=1)
     calm = levels[: -length - 3]
     middle = np.median(calm)
-    return bool(
-        abs(levels[-1] - middle) > _TIMES_ITS_SWINGS * max(np.quantile(np.abs(calm - middle), 0.98), 0.5)
-    )
+    swing = max(np.quantile(np.abs(calm - middle), 0.98), least_swing, LEAST_SWING)
+    return bool(abs(levels[-1] - middle) > _TIMES_ITS_SWINGS * swing)

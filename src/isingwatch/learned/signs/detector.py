@@ -159,7 +159,7 @@ class SignDetector:
         sure -= (np.sqrt(2 * np.log(max(len(others), 2))) - 0.7) * errors
         return float(max(np.sort(np.append(sure.max(axis=1, initial=0), [0, 0, 0]))[-3], 0)), crossing.error
 
-    def step(self, crossing: Crossing, since: int, *, may_swing: bool) -> float:
+    def step(self, crossing: Crossing, since: int, swing: float) -> float:
         start = min(
             max(since, self._schedule.origin, crossing.start_row - _ROWS_TO_COMPARE), crossing.start_row
         )
@@ -170,7 +170,7 @@ class SignDetector:
             series / spread,
             length,
             np.sqrt(self.rule.coins.signals.typical_ratio / tosses),
-            may_swing=may_swing,
+            may_swing=swing > 0,
         )
 
     def affinities(self, column: int) -> Floats:

@@ -132,10 +132,8 @@ class ValueDetector:
     def among_others(self, crossing: Crossing) -> tuple[float, float]:
         return Standing(self._echoes, self.recent, crossing, self._clue(crossing)).among_others()
 
-    def step(self, crossing: Crossing, since: int, *, may_swing: bool) -> float:
-        return Standing(self._echoes, self.recent, crossing, self._clue(crossing)).step(
-            since, may_swing=may_swing
-        )
+    def step(self, crossing: Crossing, since: int, swing: float) -> float:
+        return Standing(self._echoes, self.recent, crossing, self._clue(crossing)).step(since, swing)
 
     def affinities(self, column: int) -> Floats:
         own = [

@@ -12,12 +12,14 @@ from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.family import CLIP, RUN
 from isingwatch.learned.values.features.past import REACH
 from isingwatch.learned.values.features.views import View
-from isingwatch.learned.values.features.windows import LONGEST_WINDOW
+from isingwatch.learned.values.features.windows import LONGEST_WINDOW, NODE_WINDOWS
 from isingwatch.learned.values.recent import RecentViews
+from isingwatch.learned.values.side import ValueSide
 
 _ROWS_OF_CALM = 256
 _TARGETS_TO_COMPARE = 64
 _LUCK_OF_LINKS = 3.0
+_AT_REST = 0.6
 
 
 class Standing:
@@ -52,8 +54,8 @@ class Standing:
         error = crossing.error * np.sqrt(max(noise, 1))
         return max(_third_largest(np.abs(means) - SURE * error), abs(np.median(means))), error
 
-    def step(self, since: int, *, may_swing: bool) -> float:
-        crossing, clue, length = self._crossing, self._clue, self._length
+    def step(self, since: int, swing: float) -> float:
+        crossing, clue, length, may_swing = self._crossing, self._clue, self._length, swing > 0
         if crossing.aspect not in ("link", "network"):
             may_swing |= (
                 crossing.aspect == "peak"
@@ -68,7 +70,7 @@ class Standing:
             series = _influences(*factors_of(clue, self._model, views), REACH)
             return step_of(series, length, crossing.error, may_swing=may_swing)
         own = factors_of(clue, self._model, views)[0][REACH:]
-        if has_leapt(np.abs(own) if crossing.aspect == "size" else own, length):
+        if has_leapt(np.abs(own) if crossing.aspect == "size" else own, length, swing):
             return np.inf
         if may_swing or (clue.columns and self._echoes.known[clue.column]):
             return 0.0
@@ -88,6 +90,19 @@ class Standing:
             cells = np.minimum((views[:, View.INNOVATION, known] * passed) ** 2, CLIP**2) / 2**0.5
         early, late = robust.means(cells[: -self._length]), robust.means(cells[-self._length :])
         return float(np.abs(late - early).max())
+
+
+def is_at_rest(side: ValueSide, start: int, stop: int) -> bool:
+    """Whether the network as a whole is well within this side's limits on these rows."""
+    views = side.recent.rows(start - RUN, stop)
+    place = np.searchsorted(NODE_WINDOWS.lengths, stop - start, "right") - 1
+    for family in side.model.families:
+        if family.aspect == "network":
+            means = robust.means(family.of(views)) - family.means
+            limits = family.limits[np.arange(len(family)), (means > 0).astype(int), place]
+            if np.any(np.abs(means) > _AT_REST * limits):
+                return False
+    return True
 
 
 def _third_largest(effects: Floats) -> float:

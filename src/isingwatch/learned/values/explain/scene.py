@@ -15,6 +15,7 @@ from isingwatch.learned.values.features.windows import NODE_WINDOWS
 from isingwatch.learned.values.scan.link_scan import score_correlations
 
 _HIGHEST = 0.995
+_FEWEST_FAR_CELLS = 2.5
 QUIETEST = 0.1
 """Is added to variances, so that a few rows of one value do not prove a column dead."""
 _PLAINLY_FAR, _SHARE_OF_LEVEL = 8.0, 0.01
@@ -45,8 +46,10 @@ class Scene:
         window = views[-length:]
         flat = window.reshape(length, -1)
         self._centres = np.nan_to_num(robust.quantiles(flat, [0.5])[0]).reshape(window.shape[1:])
-        # One wild cell must not decide, but a fault may be of any size.
-        usual = np.nan_to_num(robust.quantiles(np.abs(flat - self._centres.ravel()), [0.67])[0])
+        # A wild cell or two must not decide, but a fault may be of any size, and may come and go.
+        high = float(np.clip(1 - _FEWEST_FAR_CELLS / length, 0.67, 0.85))
+        sizes = np.nan_to_num(robust.quantiles(np.abs(flat - self._centres.ravel()), [0.67, high]))
+        usual = np.maximum(sizes[0], sizes[1] / CLIP)
         self._scales = np.maximum(usual, 1).reshape(window.shape[1:])
         cells = np.clip(window, self._centres - CLIP * self._scales, self._centres + CLIP * self._scales)
         self.counts = np.count_nonzero(cells == cells, axis=0)
