@@ -149,7 +149,7 @@ class Casebook:
         side, (first, last) = baseline.side if crossing.of_values else None, alarm.change_interval
         tracer = self._tracer(side, finding.signature)
         series = tracer.series(max(first, alarm.row + 1 - SPAN), alarm.row + 1)
-        scale = Scale.of(series, alarm.statistic)
+        scale = Scale.of(series, alarm.statistic, is_square=finding.aspect in ("size", "network"))
         ended, patience = self._last_closed or (-_RELAPSE, 1.0)
         incident = Incident(
             alarm_row=alarm.row,

@@ -13,6 +13,7 @@ SPAN = 1024
 """The rows that each look goes back over."""
 _SHORTEST_HOLD, _LONGEST_HOLD = 16, 32
 _CLIP = 3.0
+_ROWS_OF_A_GUESS = 32
 _PLAIN_EFFECT, _EDGE, _LEAST_DROP, _HOLD_AFTER_A_GLIDE = 2.5, 3, 0.7, 56
 _LEAST_OF_FIRST_EFFECT = 0.6
 """The rows that raise an alarm overstate its change, but seldom by more than this."""
@@ -24,16 +25,20 @@ class Scale(NamedTuple):
     effect: float
     variance: float
     """Of one row, if there were no memory: what would have given the alarm its evidence."""
+    louder: float = 0.0
+    """The variance that the change's rows are taken to have, until they are enough to show their own."""
 
     @classmethod
-    def of(cls, series: Floats, statistic: float) -> "Scale":
+    def of(cls, series: Floats, statistic: float, *, is_square: bool) -> "Scale":
         """`series` runs from the earliest plausible start to the alarm."""
         values = series[series == series][::-1]
         if not len(values):
             return cls(0.0, 1.0)
         means = np.cumsum(values) / np.arange(1, len(values) + 1)
         evidence = means**2 * np.arange(1, len(values) + 1)
-        return cls(float(means[evidence.argmax()]), max(float(evidence.max()) / (2 * statistic), 1.0))
+        effect, variance = float(means[evidence.argmax()]), max(float(evidence.max()) / (2 * statistic), 1.0)
+        # Squares and products vary the more, the larger they are.
+        return cls(effect, variance, is_square * (1 + max(effect, 0) / 2) ** 2)
 
 
 class Return(NamedTuple):
@@ -65,6 +70,7 @@ def first_return(
         stops - first_row,
         abs(scale.effect),
         scale.variance,
+        scale.louder,
         threshold,
         earliest - first_row,
         patience,
@@ -104,6 +110,7 @@ def _search(
     stops: Integers,
     first_effect: float,
     first_variance: float,
+    louder: float,
     threshold: float,
     earliest: int,
     patience: float,
@@ -133,7 +140,9 @@ def _search(
                 break
             mean, weight = changed / count, changed**2 / count / first_variance / 2
             effect = max(mean - np.sqrt(first_variance / count), _LEAST_OF_FIRST_EFFECT * first_effect)
-            variance = max(first_variance, min(squares / count - mean * mean, effect * effect * 4))
+            variance = squares / count - mean * mean
+            variance += max(louder - variance, 0) * _ROWS_OF_A_GUESS / (count + _ROWS_OF_A_GUESS)
+            variance = max(first_variance, min(variance, effect * effect * 4))
         rest = quiet = 0.0
         for row in range(since, stop):
             if series[row] == series[row]:

@@ -6,6 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from isingwatch.core.arrays import Floats
 
 _FEWEST_ROWS = 4
+_FARTHEST_BY_CHANCE = 2.5
 _ROWS_OF_SWINGS = 16
 _TIMES_ITS_SWINGS, LEAST_SWING = 2.5, 0.5
 _DOUBT_OF_EARLY_ROWS = 0.75
@@ -29,7 +30,8 @@ def step_of(series: Floats, length: int, error: float, echo: float = 0.0, *, may
     error *= np.sqrt(max(noise, 1))
     if len(early) >= 3 * length:
         # A fault may wander more than its rows' noise would suggest.
-        error = max(error, sliding_window_view(early, length).mean(axis=1).std())
+        swings = sliding_window_view(early - early.mean(), length).mean(axis=1)
+        error = max(error, swings.std(), np.abs(swings).max() / _FARTHEST_BY_CHANCE)
     doubt = max(_DOUBT_OF_EARLY_ROWS * np.sqrt(1 + len(late) / len(early)), 1)
     return float((abs(late.mean() - early.mean()) - echo) / error / doubt)
 
@@ -42,6 +44,6 @@ def has_leapt(series: Floats, length: int, least_swing: float) -> bool:
         return False
     levels = np.median(sliding_window_view(series, length), axis=1)
     calm = levels[: -length - 3]
-    middle = np.median(calm)
-    swing = max(np.quantile(np.abs(calm - middle), 0.98), least_swing, LEAST_SWING)
+    middle, noise = np.median(calm), np.median(np.abs(np.diff(series[:-length]))) / np.sqrt(length)
+    swing = max(np.quantile(np.abs(calm - middle), 0.98), least_swing, LEAST_SWING, 2 * noise)
     return bool(abs(levels[-1] - middle) > _TIMES_ITS_SWINGS * swing)

@@ -11,7 +11,7 @@ from isingwatch.core.watcher import Context
 from isingwatch.learned.findings import SURE, Allowance, Crossing, Finding, allowed_effects
 from isingwatch.learned.history import History
 from isingwatch.learned.values.echoes import Echoes
-from isingwatch.learned.values.explain.stories import Story, Teller, feature_of, link_story
+from isingwatch.learned.values.explain.stories import ROWS_OF_A_LEVEL, Story, Teller, feature_of, link_story
 from isingwatch.learned.values.explain.telling import Explainer
 from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.drift import Moments
@@ -247,8 +247,8 @@ class ValueTracer:
         self._story = Story(*story)
 
     def series(self, start: int, stop: int) -> Floats:
-        lag = self._story.lag
-        feature = feature_of(self._story, self.model, self.recent.rows(start - lag, stop))[lag:]
+        lead = self._story.lag + ROWS_OF_A_LEVEL
+        feature = feature_of(self._story, self.model, self.recent.rows(start - lead, stop))[lead:]
         return np.asarray((feature - self._centre) / self._spread)
 
     def retell(self, first: int, start: int, stop: int) -> tuple[tuple[Change, ...], Network | None]:

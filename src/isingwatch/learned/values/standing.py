@@ -70,10 +70,10 @@ class Standing:
             series = _influences(*factors_of(clue, self._model, views), REACH)
             return step_of(series, length, crossing.error, may_swing=may_swing)
         own = factors_of(clue, self._model, views)[0][REACH:]
-        if has_leapt(np.abs(own) if crossing.aspect == "size" else own, length, swing):
-            return np.inf
         if may_swing or (clue.columns and self._echoes.known[clue.column]):
-            return 0.0
+            return (
+                np.inf if has_leapt(np.abs(own) if crossing.aspect == "size" else own, length, swing) else 0.0
+            )
         family = self._model.families[clue.family]
         series = self._echoes.features(clue.family, views[REACH - RUN :])[:, crossing.feature[1]]
         echo = self._echo(views[REACH:])

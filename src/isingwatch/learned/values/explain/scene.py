@@ -43,6 +43,8 @@ class Scene:
     def __init__(self, echoes: Echoes, views: Floats, length: int, allowance: Allowance) -> None:
         self.echoes, self.model = echoes, echoes.model
         self._views, self._allowance, self.length = views, allowance, length
+        self.is_upset = ("network", ()) in allowance
+        """Whether the whole network is known to have changed."""
         window = views[-length:]
         flat = window.reshape(length, -1)
         self._centres = np.nan_to_num(robust.quantiles(flat, [0.5])[0]).reshape(window.shape[1:])

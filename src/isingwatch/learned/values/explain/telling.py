@@ -30,6 +30,7 @@ _MANY = 5, 12
 _ALSO = 3.0
 """The log odds that list a further change."""
 _FAR = 2.0
+_LOUDER_THAN_ANY_LINK = 100.0
 _LEFT_WITHOUT_A_LINK = 0.25
 _ROWS_JUST_BEFORE = 8
 
@@ -50,9 +51,6 @@ class Explainer:
         model, start = self._model, self._starts(clue)[1]
         scene = Scene(self._echoes, self._views[start - self._first :], self._stop - start, allowance)
         stories = weigh(scene, list(clue.columns))
-        if clue.columns and ("network", ()) in allowance:
-            # Every column has a story now, and only the clue is known to stand out.
-            stories = [each for each in stories if not set(each.story.columns).isdisjoint(clue.columns)]
         if self._is_jump(clue) and all(each.evidence < self._crossing.statistic for each in stories):
             stories, may_wait = self._jumps(clue), False
         if clue.aspect == "network" and stories and self._is_wider(scene, clue, stories[0].story):
@@ -256,7 +254,7 @@ class Explainer:
             return best.odds - stories[min(1, len(stories) - 1)].odds < RULED_OUT + 1 and set(
                 stories[min(1, len(stories) - 1)].story.columns
             ) != set(story.columns)
-        if story.aspect == "network":
+        if story.aspect == "network" or scene.variances[story.view, story.column] > _LOUDER_THAN_ANY_LINK:
             return False
         if story.other >= 0:
             is_quick = not self._model.predictor.past.remembers[story.column]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from isingwatch.core.arrays import Flags
+from isingwatch.core.arrays import Flags, Floats
 from isingwatch.learned.values.explain.scene import QUIETEST, Scene, link_evidence
 from isingwatch.learned.values.explain.stories import Story
 from isingwatch.learned.values.features.regression import Regression, Shape
@@ -39,10 +39,18 @@ class Weighed:
 
 def weigh(scene: Scene, clues: list[int]) -> list[Weighed]:
     """The likeliest first. `clues` are columns of the model."""
-    aside = _taken(scene, clues)
+    known = scene.echoes.known
+    near_known = _nearness(scene, np.flatnonzero(known)[:_MOST_TARGETS].tolist())
+    # These columns have a story already. Among them, only what crossed is known to be news.
+    stirred = (near_known > AKIN) | scene.is_upset
+    aside = known | (near_known > _nearness(scene, clues * bool(known.any())))
+    aside[clues] &= len(clues) > 1
+    if len(clues) > 1 and stirred[clues].any():
+        anchors = [column for column in clues if not stirred[column]] or clues
+        return _links(scene, anchors, stirred & ~np.isin(np.arange(len(known)), anchors), stirred)
     ranked = np.argsort(-(scene.blame + scene.ties), kind="stable")
     ranked = ranked[(scene.model.predictor.roles.watched & ~aside)[ranked]]
-    found = _links(scene, [*clues, *ranked[:_MOST_TARGETS].tolist()], aside)
+    found = _links(scene, [*clues, *ranked[:_MOST_TARGETS].tolist()], aside, stirred)
     if scene.model.families:
         found += [_node(scene, column) for column in ranked[:_NODES_TO_WEIGH].tolist()]
         blame = (scene.blame + scene.ties) * ~aside
@@ -51,21 +59,18 @@ def weigh(scene: Scene, clues: list[int]) -> list[Weighed]:
         for evidence, story in scene.network(scene.echoes):
             if not (is_alone and scene.model.families[story.family].of_columns):
                 found.append(Weighed(story, evidence, _NETWORK_ODDS))
+    if clues and scene.is_upset:
+        found = [each for each in found if clues[0] in each.story.columns]
     return sorted(found, key=lambda weighed: -weighed.odds)
 
 
-def _taken(scene: Scene, clues: list[int]) -> Flags:
-    """The columns that are nearer to a known change than to the clues. Their story has been told."""
-    known = scene.echoes.known
-    near_known, near_clues = (
-        np.max([np.full(len(known), AKIN), *map(scene.model.affinities.of, own)], axis=0)
-        for own in (np.flatnonzero(known)[:_MOST_TARGETS].tolist(), clues * bool(known.any()))
-    )
-    is_clue = np.isin(np.arange(len(known)), clues if len(clues) == 1 else [])
-    return np.asarray((known | (near_known > near_clues)) & ~is_clue)
+def _nearness(scene: Scene, columns: list[int]) -> Floats:
+    least = np.full(len(scene.model.columns), AKIN)
+    return np.asarray(np.max([least, *map(scene.model.affinities.of, columns)], axis=0))
 
 
-def _links(scene: Scene, columns: list[int], aside: Flags) -> list[Weighed]:
+def _links(scene: Scene, columns: list[int], aside: Flags, stirred: Flags) -> list[Weighed]:
+    """Of these columns, unless both ends are set `aside`."""
     model, links, law = scene.model, scene.model.links, scene.model.link_law
     targets = np.flatnonzero(np.isin(links.targets, columns))
     changes, rows = scene.links(targets)
@@ -74,7 +79,7 @@ def _links(scene: Scene, columns: list[int], aside: Flags) -> list[Weighed]:
     sizes = scene.sizes * scene.weights
     louder = sizes[View.RESIDUAL] + sizes[View.INNOVATION] * ~model.predictor.residual.predicts
     louder = np.maximum(louder - _COST_OF_A_PARAMETER, 0)
-    louder[aside | scene.echoes.known] = 0
+    louder[stirred] = 0
     terms = model.predictor.residual.terms[owners]
     is_old = (
         (terms["source"][:, :, None] == links.columns)
