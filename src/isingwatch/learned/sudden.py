@@ -6,6 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from isingwatch.core.arrays import Floats
 
 _FEWEST_ROWS = 4
+_LOUDER = 1.5
 _FARTHEST_BY_CHANCE = 2.5
 _ROWS_OF_SWINGS = 16
 _TIMES_ITS_SWINGS, LEAST_SWING = 2.5, 0.5
@@ -22,13 +23,16 @@ def step_of(series: Floats, length: int, error: float, echo: float = 0.0, *, may
     early, late = (part[part == part] for part in (series[:-length], series[-length:]))
     if len(early) < max(_FEWEST_ROWS, 3 * length * may_swing) or not len(late):
         return 0.0
+    if len(early) >= 4 * length:
+        # The window that crossed may hold only the end of what is new.
+        early = early[:-length]
     # The late rows' own noise counts only in so far as the early ones are too few to show theirs.
     weight = min(len(late) - 1, _ROWS_OF_SWINGS**2 / len(early))
     noise = (np.var(early) * len(early) + np.var(late, ddof=len(late) > 1) * weight) / (
         len(early) - 1 + weight
     )
     error *= np.sqrt(max(noise, 1))
-    if len(early) >= 3 * length:
+    if len(early) >= 3 * length and (may_swing or noise > _LOUDER):
         # A fault may wander more than its rows' noise would suggest.
         swings = sliding_window_view(early - early.mean(), length).mean(axis=1)
         error = max(error, swings.std(), np.abs(swings).max() / _FARTHEST_BY_CHANCE)

@@ -82,7 +82,9 @@ def refuse_shared_codes(values: Values) -> None:
     if 10 * np.count_nonzero(np.asarray(levels) > 2) < values.shape[1]:
         return
     counts_of_events = list(codes[:3]) == [0, 1, 2] and (3 in codes or counts[0] > 0.8 * len(present))
-    if not counts_of_events:
+    # Lists of codes begin near zero. Other runs of whole numbers are readings that were rounded.
+    is_rounded = np.ptp(codes) == len(codes) - 1 and abs(codes[0]) > 1
+    if not (counts_of_events or is_rounded):
         raise InputError(
             f"the columns share the codes {', '.join(f'{code:g}' for code in codes)}: say which mean up and "
             "which down (--up, --down), or, if they are quantities, ask for a median split (--encode median)"

@@ -28,9 +28,12 @@ _FAR = 6.0
 _LEAST_SURGE, _LEAST_RARER = 4.0, 0.5
 _TAIL_OF_SURGES = 4.0
 """The power by which their chance is taken to fall with their size."""
-_ROWS_OF_A_CRASH = 16
+_DOUBT_OF_A_TAIL = 0.015
+"""That power is only a guess, which matters the more, the further it is followed."""
+_ROWS_OF_A_CRASH, _SHARE_OF_CRASHES = 16, 0.35
 _LEAST_CRASH = 0.27
 """The rise in restlessness when normal cells grow by three quarters."""
+_STRAY = 0.13
 _ENOUGH_PRESENT, _MOSTLY_A_MEAN = 0.6, 0.6
 
 
@@ -119,26 +122,30 @@ class Unison(Tightness):
         return float(len(loadings) and loadings.sum() ** 2 < _MOSTLY_A_MEAN * loadings.size)
 
 
-class Restlessness(OfAll):
+class _MeanSize(OfAll):
     """The size of a row's cells. The root of their mean logarithm rises evenly with each doubling of them."""
 
-    share, per_correlation, is_near_normal = 0.12, 0.7, True
-    share_of_crashes = 0.35
-    """On top of the others."""
+    per_correlation = 0.7
 
-    def __init__(self, predictor: Predictor) -> None:
+    def __init__(self, predictor: Predictor, members: Flags) -> None:
         self._usual = predictor.log_sizes
-        super().__init__(predictor, self._choose(predictor))
-
-    def _choose(self, predictor: Predictor) -> Flags:
-        members = np.zeros_like(predictor.is_new)
-        members[View.INNOVATION], members[View.RESIDUAL] = True, predictor.residual.predicts
-        return members
+        super().__init__(predictor, members)
 
     def _measure(self, views: Floats) -> Floats:
         features = np.empty((len(views), len(self.views)))
         write_sizes(views, self.views, self._members, self._usual, self._fewest, features)
         return features
+
+
+class Restlessness(_MeanSize):
+    """Of the innovations, and of the residuals."""
+
+    share, is_near_normal = 0.12, True
+
+    def __init__(self, predictor: Predictor) -> None:
+        members = np.zeros_like(predictor.is_new)
+        members[View.INNOVATION], members[View.RESIDUAL] = True, predictor.residual.predicts
+        super().__init__(predictor, members)
 
     def calibrate(self, predictor: Predictor, budget: Budget, min_change: float, drift: Floats) -> None:
         """Where sizes come in spells, margins keep every limit far beyond the baseline's worst, and most
@@ -146,19 +153,24 @@ class Restlessness(OfAll):
         super().calibrate(predictor, budget, min_change, drift)
         window = np.searchsorted(NODE_WINDOWS.lengths, _ROWS_OF_A_CRASH)
         seen = Rehearsal.of(self._in_baseline(predictor)[:, :1], NODE_WINDOWS.lengths[[window]])
-        far = laws.past_the_worst(seen, _ROWS_OF_A_CRASH, budget.surprise(self.share_of_crashes, 1))
+        far = laws.past_the_worst(seen, _ROWS_OF_A_CRASH, budget.surprise(_SHARE_OF_CRASHES, 1))
         limits = np.full(self.limits.shape, max(far, _LEAST_CRASH / self.units[0]))
         place = 0, 1, window
         self.limits[place] = min(self.limits[place], self._widened(limits, min_change, drift)[place])
 
 
-class Remoteness(Restlessness):
-    """How far the columns with memory are from their usual values. Many small shifts add up in it."""
+class Remoteness(_MeanSize):
+    """Of the values of the columns with memory. Many small shifts add up in it."""
 
-    share, share_of_crashes, is_near_normal = 0.03, 0.2, False
+    share = 0.02
 
-    def _choose(self, predictor: Predictor) -> Flags:
-        return np.outer(np.arange(len(View)) == View.VALUE, predictor.past.remembers & ~predictor.past.roams)
+    def __init__(self, predictor: Predictor) -> None:
+        returning = predictor.past.remembers & ~predictor.past.roams
+        super().__init__(predictor, np.outer(np.arange(len(View)) == View.VALUE, returning))
+
+    def _widened(self, limits: Floats, min_change: float, drift: Floats) -> Floats:
+        """Slow columns always stray further from a baseline's means than its own rows did."""
+        return super()._widened(limits + np.array([[np.inf], [_STRAY / self.units[0]]]), min_change, drift)
 
 
 class Surges(Family):
@@ -189,10 +201,8 @@ class Surges(Family):
 
     def of(self, views: Floats) -> Floats:
         sizes = np.empty((len(views) - RUN, len(self)))
-        for feature, (columns, measure) in enumerate(self._kinds):
-            parts, middle = measure(views), (len(columns) - 1) // 2
-            parts.partition(middle)
-            sizes[:, feature] = parts[:, middle]
+        for feature, (_, measure) in enumerate(self._kinds):
+            sizes[:, feature] = _middles(measure(views))
         return sizes
 
     def calibrate(self, predictor: Predictor, budget: Budget, min_change: float, drift: Floats) -> None:
@@ -201,8 +211,26 @@ class Surges(Family):
         # Whatever the law, a row is worse than all of the baseline's once in as many rows as that has.
         rows = max(int(np.count_nonzero(predictor.counts()[:, View.INNOVATION])), 1)
         rarer = np.maximum(budget.surprise(self.share, len(self)) - np.log(rows), _LEAST_RARER)
-        found = predictor.through(self.of, RUN).max(axis=0) * np.exp(rarer / _TAIL_OF_SURGES)
+        found = np.array([_worst(predictor, measure) for _, measure in self._kinds])
+        found *= np.exp(rarer / _TAIL_OF_SURGES + _DOUBT_OF_A_TAIL * rarer**2)
         self.limits[:, 1, 0] = np.maximum(found * (1 + 2 * CAUTION * budget.beyond), _LEAST_SURGE)
+
+
+def _middles(parts: Floats) -> Floats:
+    """Of each row. Alters `parts`."""
+    middle = (parts.shape[1] - 1) // 2
+    parts.partition(middle)
+    return parts[:, middle]
+
+
+def _worst(predictor: Predictor, measure: Callable[[Floats], Floats]) -> float:
+    """Columns that seldom leave their usual value show alone, sooner than together, how far they can go."""
+    alone, together = np.zeros(1), 0.0
+    for rows in predictor.stretches(RUN):
+        parts = measure(predictor.baseline[rows].astype(float))
+        alone = np.maximum(alone, parts.max(axis=0, initial=0))
+        together = max(together, _middles(parts).max(initial=0))
+    return float(np.sqrt(together * max(together, np.median(alone))))
 
 
 def _nearest(view: View, columns: Integers) -> Callable[[Floats], Floats]:
