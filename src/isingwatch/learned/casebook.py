@@ -108,7 +108,7 @@ class Casebook:
                 continue
             if found := incident.has_just_ended(stop, self._threshold):
                 return incident, found._replace(statistic=max(found.statistic, self._threshold))
-            if incident.overlaps(finding):
+            if Claims(incident, self._epoch).is_about(finding):
                 series = incident.tracer.series(max(incident.starts[1], stop - SPAN), stop)
                 rows = stop - alarm.change_row
                 verdict = looks_normal(
@@ -231,12 +231,15 @@ class Casebook:
     def refit(self) -> None:
         """Let the rows of each change that has lasted become the baseline, and learn that again."""
         baseline, now = self._baseline, self._baseline.history.stop
-        for incident in self.open if baseline.reference is None else ():
-            if incident.due <= now:
+        lasting = [each for each in self.open if each.due <= now and baseline.reference is None]
+        origin = max([baseline.schedule.origin, *(each.starts[2] for each in lasting)])
+        for incident in self.open if lasting else ():
+            # One that began earlier is in those rows too.
+            if incident.due <= now or incident.starts[1] < origin:
                 if incident.tracer is not None:
                     incident.normal = baseline.normal(baseline.schedule.origin, incident.starts[0])
                 incident.adopted, incident.allowed = True, []
-                baseline.begin_at(max(incident.starts[2], baseline.schedule.origin))
+                baseline.begin_at(max(min(incident.starts[2], origin), baseline.schedule.origin))
         adopted = [
             each
             for each in self.incidents
@@ -281,8 +284,9 @@ class Casebook:
         later = [other for other in self.incidents if other.alarm_row > incident.alarm_row]
         for other in later:
             other.normal = None
-        if not incident.adopted:
-            baseline.history.blank(incident.starts[0], high)
+        enough = baseline.schedule.origin + min(FEWEST_ROWS, baseline.training_rows) // 2
+        if not incident.adopted and (baseline.reference is not None or incident.starts[2] >= enough):
+            baseline.history.blank(max(incident.starts[0], enough), high)
             baseline.watch_from(settled)
             learned_from_it = (
                 baseline.reference is None

@@ -91,8 +91,12 @@ class Claims:
         if finding.alarm.scope == "network" and incident.is_wide:
             return abs(swing - abs(incident.swing)) < _NOISE_OF_A_SWING + abs(incident.swing) / 2
         if finding.alarm.scope == "network":
-            return incident.overlaps(finding) and swing < _NOISE_OF_A_SWING / 2
+            return self.is_about(finding) and swing < _NOISE_OF_A_SWING / 2
         return incident.is_wide or self.touches(crossing.columns + finding.leading)
+
+    def is_about(self, finding: Finding) -> bool:
+        is_wide = finding.alarm.scope == "network" and self._incident.is_wide
+        return is_wide or max(self._reach(finding.leading), default=0) > _TIED
 
     def touches(self, columns: tuple[int, ...]) -> bool:
         return max(self._reach(columns), default=0) > 0

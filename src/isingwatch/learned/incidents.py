@@ -76,10 +76,6 @@ class Incident:
         # Something did change, so less evidence will do.
         return self.first_return(stop - 1, stop, threshold / 3, at_once=True)
 
-    def overlaps(self, finding: Finding) -> bool:
-        is_wide = finding.alarm.scope == "network"
-        return (is_wide and self.is_wide) or not set(finding.leading).isdisjoint(self.members)
-
     def allow(self, crossing: Crossing, effect: float = 0.0, *, is_brief: bool = False) -> None:
         """At least a little more than its window showed, so that a real change comes up again."""
         rows = min(crossing.row + 1 - crossing.start_row, _LONGEST_BRIEF_ONE) // 2 + _SHORTEST_BRIEF_ONE

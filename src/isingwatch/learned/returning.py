@@ -92,6 +92,8 @@ def looks_normal(series: Floats, rows: int, scale: Scale, *, may_wait: bool) -> 
     early, late = (part[part == part] for part in (series[:-rows], series[-rows:]))
     if not (len(early) and len(late)):
         return False
+    # The step back may itself be one far row.
+    late = late.clip(-abs(early.mean()) - 2, abs(early.mean()) + 2)
     fault, mean, error = (
         abs(early.mean()),
         late.mean() * np.sign(early.mean()),

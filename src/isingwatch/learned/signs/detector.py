@@ -106,7 +106,9 @@ class SignDetector:
         self.rule.truncate(row)
 
     def explain(self, crossing: Crossing, *, may_wait: bool) -> Finding:
-        nodes = self._spins.nodes
+        # Its alarm may have been put off.
+        nodes, crossing = self._spins.nodes, replace(crossing, row=self._spins.history.stop - 1)
+        self._catch_up(crossing.row + 1)
         told = np.isin(nodes.columns, self._known)
         narrow = ("network", ()) in self._allowance
         earliest = int(max(self._schedule.earliest_change, crossing.earliest_start(self._allowance)))

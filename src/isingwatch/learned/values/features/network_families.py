@@ -25,11 +25,10 @@ from isingwatch.learned.values.laws import limits as laws
 from isingwatch.learned.values.laws.rehearsal import Rehearsal
 
 _FAR = 6.0
-_LEAST_SURGE, _LEAST_RARER = 4.0, 0.5
+_LEAST_SURGE, _LEAST_RARER, _NEAR_THE_BASELINE = 4.0, 0.5, 1.5
 _TAIL_OF_SURGES = 4.0
 """The power by which their chance is taken to fall with their size."""
-_DOUBT_OF_A_TAIL = 0.015
-"""That power is only a guess, which matters the more, the further it is followed."""
+_DOUBT_OF_A_TAIL = 0.03
 _ROWS_OF_A_CRASH, _SHARE_OF_CRASHES = 16, 0.35
 _LEAST_CRASH = 0.27
 """The rise in restlessness when normal cells grow by three quarters."""
@@ -211,8 +210,13 @@ class Surges(Family):
         # Whatever the law, a row is worse than all of the baseline's once in as many rows as that has.
         rows = max(int(np.count_nonzero(predictor.counts()[:, View.INNOVATION])), 1)
         rarer = np.maximum(budget.surprise(self.share, len(self)) - np.log(rows), _LEAST_RARER)
-        found = np.array([_worst(predictor, measure) for _, measure in self._kinds])
-        found *= np.exp(rarer / _TAIL_OF_SURGES + _DOUBT_OF_A_TAIL * rarer**2)
+        together, alone = np.array([_worst(predictor, measure) for _, measure in self._kinds]).T
+        # Far past the baseline, the tail's power is only a guess. Columns that seldom leave their usual value
+        # show alone, sooner than together, how far they can go.
+        further = np.maximum(rarer - _NEAR_THE_BASELINE, 0)
+        weight = np.minimum(further / 6, 0.5)
+        found = together ** (1 - weight) * np.maximum(alone, together) ** weight
+        found *= np.exp(rarer / _TAIL_OF_SURGES + _DOUBT_OF_A_TAIL * further**2)
         self.limits[:, 1, 0] = np.maximum(found * (1 + 2 * CAUTION * budget.beyond), _LEAST_SURGE)
 
 
@@ -223,14 +227,14 @@ def _middles(parts: Floats) -> Floats:
     return parts[:, middle]
 
 
-def _worst(predictor: Predictor, measure: Callable[[Floats], Floats]) -> float:
-    """Columns that seldom leave their usual value show alone, sooner than together, how far they can go."""
+def _worst(predictor: Predictor, measure: Callable[[Floats], Floats]) -> tuple[float, float]:
+    """In the baseline: of most columns at once, and of the usual column alone."""
     alone, together = np.zeros(1), 0.0
     for rows in predictor.stretches(RUN):
         parts = measure(predictor.baseline[rows].astype(float))
         alone = np.maximum(alone, parts.max(axis=0, initial=0))
         together = max(together, _middles(parts).max(initial=0))
-    return float(np.sqrt(together * max(together, np.median(alone))))
+    return together, float(np.median(alone))
 
 
 def _nearest(view: View, columns: Integers) -> Callable[[Floats], Floats]:
