@@ -169,7 +169,9 @@ class Casebook:
             side=side,
             tracer=tracer,
         )
-        incident.allow(crossing, 2 * crossing.effect)
+        # A column may have crossed for a reason of its own, which the network's story hides.
+        is_told = set(crossing.columns) <= set(incident.members)
+        incident.allow(crossing, 2 * crossing.effect * is_told, is_brief=not is_told)
         if incident.is_wide:
             incident.widen("network", (), 0.0)
         self._add(incident)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from isingwatch.learned.epoch import Epoch
-from isingwatch.learned.findings import SURE, Crossing, Finding
+from isingwatch.learned.findings import Crossing, Finding
 from isingwatch.learned.incidents import Incident
 from isingwatch.learned.sudden import LEAST_SWING
 from isingwatch.learned.values.standing import is_at_rest
@@ -16,7 +16,6 @@ _AKIN, _TIED = 0.1, 0.25
 """Affinities: from the first a change may show in a column at all, and from the second at any size."""
 _LEEWAY = 1.3
 """An echo may be this many times what the baseline's links would pass on."""
-_STANDS_OUT = 1.4
 _CLEAR = 0.9
 """Of the standard errors that an alarm needs: what a feature needs to stand clear of an incident."""
 _DOUBTFUL = 2.0
@@ -44,10 +43,8 @@ class Claims:
         )
         bound, usual, lead = self._largest_echo(crossing), 0.0, 0.0
         if incident.is_wide and columns and not (is_own and crossing.aspect != "link"):
-            usual, error = detector.among_others(crossing)
-            lead = (crossing.effect - usual) / error
-            if lead < _CLEAR * score or crossing.effect - SURE * error < _STANDS_OUT * usual:
-                bound = math.inf
+            usual, lead = detector.among_others(crossing)
+            bound = bound if lead > _CLEAR * score else math.inf
         if crossing.sure_effect > bound:
             return False
         swing = max(_SWING_OF_AN_UPSET * incident.effect * incident.is_wide, LEAST_SWING) * incident.spreads
@@ -56,7 +53,7 @@ class Claims:
             return False
         if usual and crossing.aspect != "peak":
             incident.widen(crossing.aspect, (), usual)
-        is_doubtful = step > _DOUBTFUL or self._straddles(crossing)
+        is_doubtful = max(step, lead - 1) > _DOUBTFUL or self._straddles(crossing)
         room = 2 * crossing.effect if is_own or crossing.is_driven else 0.0
         incident.allow(crossing, min(bound, room) * (not is_doubtful), is_brief=is_doubtful)
         self._spread(crossing, is_own=is_own, is_doubtful=is_doubtful and not crossing.remembers)
@@ -69,7 +66,10 @@ class Claims:
             return False
         if incident.is_wide and alarm.scope == "network":
             return True
-        if incident.is_wide and alarm.changes[0].kind not in ("shifted", "noisier", "quieter"):
+        is_correlation = alarm.changes[0].kind not in ("shifted", "noisier", "quieter")
+        # A pair of coins has been tested beside the common factor. Other links may move as residuals only.
+        is_tested = not crossing.of_values and set(finding.leading) == set(crossing.columns)
+        if incident.is_wide and is_correlation and not is_tested:
             low, high = sorted((0, _LEEWAY * incident.swing))
             if low - _NOISE_OF_A_SWING < finding.swing < high + _NOISE_OF_A_SWING:
                 return True

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,7 @@ Aspect: TypeAlias = Literal["level", "peak", "size", "link", "ties", "network"]
 links; or all columns."""
 
 MOST_CHANGES, MOST_SUSPECTS = 12, 10
+_STANDS_OUT = 1.4
 RULED_OUT = 3.0
 """The nats by which an explanation must trail the best one to be left unsaid."""
 LEVEL_PER_CORRELATION = 3.0
@@ -103,6 +104,25 @@ class Finding:
         return math.copysign(after - before, abs(after) - abs(before))
 
 
+class Standing(NamedTuple):
+    """Of a crossing, beside features like its own but of other columns."""
+
+    usual: float
+    """How far those surely moved in its window."""
+    lead: float
+    """The standard errors by which it stands clear of them."""
+
+    @classmethod
+    def of(cls, effect: float, usual: float, error: float) -> "Standing":
+        """Changes differ from column to column, so it must also be half as large again."""
+        return cls(usual, (effect - usual) / error * (effect - SURE * error > _STANDS_OUT * usual))
+
+
+def third_largest(effects: Floats) -> float:
+    """One further change may show in two columns."""
+    return float(max(np.sort(np.append(effects, [0, 0, 0]))[-3], 0))
+
+
 class Detector(Protocol):
     """Watches some of the columns against one baseline.
 
@@ -123,9 +143,7 @@ class Detector(Protocol):
     def explain(self, crossing: Crossing, *, may_wait: bool) -> Finding | int:
         """Or, if it may wait and a few more rows would tell much more, the row to wait for."""
 
-    def among_others(self, crossing: Crossing) -> tuple[float, float]:
-        """How far features like the one that crossed, but of other columns, surely moved in its window; and
-        the error of its effect, if it is as noisy as they now are."""
+    def among_others(self, crossing: Crossing) -> Standing: ...
 
     def step(self, crossing: Crossing, since: int, swing: float) -> float:
         """The standard errors by which its window stands out from the rows between `since` and it.

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 from isingwatch.learned.columns.kernel import EncoderState
-from isingwatch.learned.findings import Allowance, Aspect, Crossing, Finding, Tracer
+from isingwatch.learned.findings import Allowance, Aspect, Crossing, Tracer
 from isingwatch.learned.history import Stretch
 from isingwatch.learned.returning import SPAN, Return, Scale, first_return
 from isingwatch.learned.values.side import ValueSide

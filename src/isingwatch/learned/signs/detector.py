@@ -9,19 +9,19 @@ from isingwatch.core.arrays import Floats, Integers
 from isingwatch.core.watcher import Context
 from isingwatch.learned.columns.encoder import Encoder
 from isingwatch.learned.columns.splits import Method
-from isingwatch.learned.findings import Allowance, Aspect, Crossing, Finding
+from isingwatch.learned.findings import Allowance, Aspect, Crossing, Finding, Standing
 from isingwatch.learned.schedule import Schedule
 from isingwatch.learned.signs.explain.crossing import alarm_for
 from isingwatch.learned.signs.features.coins import LearnedCoins
 from isingwatch.learned.signs.rows import SignRows
 from isingwatch.learned.signs.scan.rule import LearnedRule, damping_for
 from isingwatch.learned.signs.scan.thresholds import family_thresholds
+from isingwatch.learned.signs.standing import standing_of
 from isingwatch.learned.signs.tracer import Signature
 from isingwatch.learned.sudden import step_of
 from isingwatch.stats.correlation import correlations
-from isingwatch.stats.pair_tables import PairTables
 
-_ROWS_TO_COMPARE, _NODES_TO_COMPARE = 2048, 128
+_ROWS_TO_COMPARE = 2048
 _CLEAR = 3.0
 
 
@@ -139,27 +139,13 @@ class SignDetector:
             list(signature),
         )
 
-    def among_others(self, crossing: Crossing) -> tuple[float, float]:
-        others = np.flatnonzero(~np.isin(self._spins.nodes.columns, crossing.columns))
-        others, start = others[:: len(others) // _NODES_TO_COMPARE + 1], crossing.start_row
-        stretches = (
-            (
-                max(self._schedule.origin, self._schedule.fitted_at - _ROWS_TO_COMPARE),
-                min(self._schedule.fitted_at, start),
-            ),
-            (start, crossing.row + 1),
-        )
-        before, after = (PairTables.of(self._spins.watched(*rows)[:, others]) for rows in stretches)
-        old, new = (
-            (side.sums if crossing.aspect == "level" else side.products) / np.maximum(side.rows, 1)
-            for side in (before, after)
-        )
-        errors = np.sqrt(
-            self.rule.coins.signals.typical_ratio / np.maximum(np.minimum(before.rows, after.rows), 1)
-        )
-        sure = np.abs(new - old) / np.sqrt(np.maximum(1 - old**2, 0.1))
-        sure -= (np.sqrt(2 * np.log(max(len(others), 2))) - 0.7) * errors
-        return float(max(np.sort(np.append(sure.max(axis=1, initial=0), [0, 0, 0]))[-3], 0)), crossing.error
+    def among_others(self, crossing: Crossing) -> Standing:
+        schedule, start = self._schedule, crossing.start_row
+        first = max(schedule.origin, schedule.fitted_at - _ROWS_TO_COMPARE)
+        stretches = (first, min(schedule.fitted_at, start)), (start, crossing.row + 1)
+        own = np.isin(self._spins.nodes.columns, crossing.columns)
+        sides = [self._spins.watched(*rows) for rows in stretches]
+        return standing_of(crossing, sides, own, self.rule.coins.signals.typical_ratio)
 
     def step(self, crossing: Crossing, since: int, swing: float) -> float:
         start = min(

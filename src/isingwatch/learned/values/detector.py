@@ -8,7 +8,7 @@ import numpy as np
 from isingwatch.core.alarm import Change, Network
 from isingwatch.core.arrays import Flags, Floats
 from isingwatch.core.watcher import Context
-from isingwatch.learned.findings import SURE, Allowance, Crossing, Finding, allowed_effects
+from isingwatch.learned.findings import SURE, Allowance, Crossing, Finding, Standing, allowed_effects
 from isingwatch.learned.history import History
 from isingwatch.learned.values.echoes import Echoes
 from isingwatch.learned.values.explain.stories import ROWS_OF_A_LEVEL, Story, Teller, feature_of, link_story
@@ -21,7 +21,7 @@ from isingwatch.learned.values.features.views import View
 from isingwatch.learned.values.features.windows import LONGEST_WINDOW
 from isingwatch.learned.values.feed import Feed
 from isingwatch.learned.values.side import ValueSide
-from isingwatch.learned.values.standing import Standing
+from isingwatch.learned.values.standing import Comparison
 from isingwatch.stats.correlation import network_change
 
 _FAINTEST_NODE, _FAINTEST_LINK = 0.05, 0.75
@@ -129,11 +129,11 @@ class ValueDetector:
             else replace(found, alarm=self.model.nodes.named(found.alarm, self._context))
         )
 
-    def among_others(self, crossing: Crossing) -> tuple[float, float]:
-        return Standing(self._echoes, self.recent, crossing, self._clue(crossing)).among_others()
+    def among_others(self, crossing: Crossing) -> Standing:
+        return Comparison(self._echoes, self.recent, crossing, self._clue(crossing)).among_others()
 
     def step(self, crossing: Crossing, since: int, swing: float) -> float:
-        return Standing(self._echoes, self.recent, crossing, self._clue(crossing)).step(since, swing)
+        return Comparison(self._echoes, self.recent, crossing, self._clue(crossing)).step(since, swing)
 
     def affinities(self, column: int) -> Floats:
         own = [

@@ -3,7 +3,7 @@
 import numpy as np
 
 from isingwatch.core.arrays import Floats
-from isingwatch.learned.findings import SURE, Crossing
+from isingwatch.learned.findings import SURE, Crossing, Standing, third_largest
 from isingwatch.learned.sudden import has_leapt, step_of
 from isingwatch.learned.values.echoes import Echoes
 from isingwatch.learned.values.explain.scene import Scene
@@ -22,7 +22,7 @@ _LUCK_OF_LINKS = 3.0
 _AT_REST = 0.6
 
 
-class Standing:
+class Comparison:
     """`clue` is the story of the feature that crossed."""
 
     def __init__(self, echoes: Echoes, recent: RecentViews, crossing: Crossing, clue: Story) -> None:
@@ -31,7 +31,7 @@ class Standing:
         self._stop = crossing.row + 1
         self._length = max(self._stop - crossing.start_row, RUN)
 
-    def among_others(self) -> tuple[float, float]:
+    def among_others(self) -> Standing:
         crossing, clue, length = self._crossing, self._clue, self._length
         views = self._recent.rows(self._stop - length - REACH, self._stop)
         others = ~np.isin(np.arange(len(self._model.columns)), clue.columns)
@@ -42,17 +42,18 @@ class Standing:
                 targets[:: len(targets) // _TARGETS_TO_COMPARE + 1]
             )
             sure = (np.abs(changes) - _LUCK_OF_LINKS / np.sqrt(np.maximum(rows, 1))) * others[links.columns]
-            return _third_largest(sure.max(axis=1, initial=0)), crossing.error
+            return Standing.of(crossing.effect, third_largest(sure.max(axis=1, initial=0)), crossing.error)
         family = self._model.families[clue.family]
         peers = others[family.columns] & (family.views == clue.view)
         features = self._echoes.features(clue.family, views[REACH - RUN :])[:, peers] / family.spread
         features = features[:, (features == features).any(axis=0)]
         if not features.size:
-            return 0.0, crossing.error
+            return Standing.of(crossing.effect, 0.0, crossing.error)
         means = robust.means(features)
         noise = np.mean(robust.means((features - means) ** 2)) * length / (length - 1)
         error = crossing.error * np.sqrt(max(noise, 1))
-        return max(_third_largest(np.abs(means) - SURE * error), abs(np.median(means))), error
+        usual = max(third_largest(np.abs(means) - SURE * error), abs(np.median(means)))
+        return Standing.of(crossing.effect, usual, error)
 
     def step(self, since: int, swing: float) -> float:
         crossing, clue, length, may_swing = self._crossing, self._clue, self._length, swing > 0
@@ -103,11 +104,6 @@ def is_at_rest(side: ValueSide, start: int, stop: int) -> bool:
             if np.any(np.abs(means) > _AT_REST * limits):
                 return False
     return True
-
-
-def _third_largest(effects: Floats) -> float:
-    """One further change may show in two columns."""
-    return float(max(np.sort(np.append(effects, [0, 0, 0]))[-3], 0))
 
 
 def _influences(own: Floats, other: Floats | None, lead: int) -> Floats:
