@@ -170,7 +170,7 @@ class Casebook:
             tracer=tracer,
         )
         # A column may have crossed for a reason of its own, which the network's story hides.
-        is_told = set(crossing.columns) <= set(incident.members)
+        is_told = bool(crossing.columns) and set(crossing.columns) <= set(incident.members)
         incident.allow(crossing, 2 * crossing.effect * is_told, is_brief=not is_told)
         if incident.is_wide:
             incident.widen("network", (), 0.0)

@@ -16,8 +16,9 @@ _AKIN, _TIED = 0.1, 0.25
 """Affinities: from the first a change may show in a column at all, and from the second at any size."""
 _LEEWAY = 1.3
 """An echo may be this many times what the baseline's links would pass on."""
-_CLEAR = 0.9
-"""Of the standard errors that an alarm needs: what a feature needs to stand clear of an incident."""
+_CLEAR, _CLEAR_FOR_GOOD = 0.9, 1.15
+"""Of the standard errors that an alarm needs: what a feature needs to stand clear of an incident. The second is
+for a wide one that goes on, in which every feature has chance after chance."""
 _DOUBTFUL = 2.0
 """In standard errors. A window that is so far out may be luck or news, and more rows will tell."""
 _SWING_OF_AN_UPSET = 0.12
@@ -25,6 +26,7 @@ _SWING_OF_AN_UPSET = 0.12
 _NOISE_OF_A_SWING = 0.25
 _FEWEST_IN_A_WIDE_ONE = 6
 _ROWS_OF_A_LAG = 4
+_ROWS_OF_YOUTH = 512
 
 
 class Claims:
@@ -37,24 +39,39 @@ class Claims:
         It does if its change could have moved the feature so far, and the feature took no step of its own.
         """
         incident, detector, columns = self._incident, self._epoch.detector_of(crossing), crossing.columns
-        is_own, score = (
-            bool(columns) and set(columns) <= set(incident.members),
-            math.sqrt(2 * crossing.threshold),
+        is_own = bool(columns) and set(columns) <= set(incident.members)
+        is_young = crossing.row < incident.alarm_row + _ROWS_OF_YOUTH
+        bar = math.sqrt(2 * crossing.threshold) * (
+            _CLEAR if is_young or not incident.is_wide else _CLEAR_FOR_GOOD
         )
         bound, usual, lead = self._largest_echo(crossing), 0.0, 0.0
         if incident.is_wide and columns and not (is_own and crossing.aspect != "link"):
             usual, lead = detector.among_others(crossing)
-            bound = bound if lead > _CLEAR * score else math.inf
+            bound = bound if lead > bar else math.inf
         if crossing.sure_effect > bound:
             return False
         swing = max(_SWING_OF_AN_UPSET * incident.effect * incident.is_wide, LEAST_SWING) * incident.spreads
-        step = detector.step(crossing, incident.starts[2], swing)
-        if step > _CLEAR * score and not incident.has_just_ended(crossing.row + 1, crossing.threshold):
+        # A fault may well grow, but a link or noise moves no level.
+        may_grow = (
+            is_own
+            and crossing.aspect != "link"
+            and (crossing.aspect != "level" or incident.aspect == "level")
+        )
+        step = detector.step(crossing, incident.starts[2], max(swing, LEAST_SWING * may_grow))
+        if step > bar and not incident.has_just_ended(crossing.row + 1, crossing.threshold):
             return False
         if usual and crossing.aspect != "peak":
+            # The strongest was judged first. The many others wait, or each would be dealt with in turn.
             incident.widen(crossing.aspect, (), usual)
-        is_doubtful = max(step, lead - 1) > _DOUBTFUL or self._straddles(crossing)
-        room = 2 * crossing.effect if is_own or crossing.is_driven else 0.0
+            incident.allow(replace(crossing, columns=()), is_brief=True)
+        is_doubtful = max(step + (is_young and not columns), lead - 1) > _DOUBTFUL or self._straddles(
+            crossing
+        )
+        room = (
+            2 * crossing.effect
+            if may_grow or (is_own and crossing.aspect == "link") or crossing.is_driven
+            else 0.0
+        )
         incident.allow(crossing, min(bound, room) * (not is_doubtful), is_brief=is_doubtful)
         self._spread(crossing, is_own=is_own, is_doubtful=is_doubtful and not crossing.remembers)
         return True
@@ -62,6 +79,9 @@ class Claims:
     def retells(self, crossing: Crossing, finding: Finding) -> bool:
         """Whether it is this change, seen from another side."""
         incident, alarm = self._incident, finding.alarm
+        if incident.is_wide and finding.aspect == "level" and crossing.aspect in ("link", "ties"):
+            # A level that stood out would have crossed for itself.
+            return True
         if alarm.change_interval[0] > incident.alarm_row:
             return False
         if incident.is_wide and alarm.scope == "network":

@@ -8,7 +8,7 @@ from isingwatch.stats.pair_tables import PairTables
 
 _NODES_TO_COMPARE = 128
 _FEWEST_FOR_A_FACTOR = 6
-_LEAST_NOISE = 0.75
+_LEAST_NOISE = 0.8
 """Of that of independent rows: the common factor takes some of it along."""
 
 

@@ -71,7 +71,7 @@ class Comparison:
             series = _influences(*factors_of(clue, self._model, views), REACH)
             return step_of(series, length, crossing.error, may_swing=may_swing)
         own = factors_of(clue, self._model, views)[0][REACH:]
-        if may_swing or (clue.columns and self._echoes.known[clue.column]):
+        if may_swing:
             return (
                 np.inf if has_leapt(np.abs(own) if crossing.aspect == "size" else own, length, swing) else 0.0
             )
@@ -82,7 +82,8 @@ class Comparison:
 
     def _echo(self, views: Floats) -> float:
         """An echo would have come with a like step in a column that is known to have changed."""
-        clue, known = self._clue, self._echoes.known
+        clue = self._clue
+        known = self._echoes.known & (np.arange(len(self._model.columns)) != clue.column)
         if not (clue.columns and known.any()):
             return 0.0
         passed = self._model.affinities.of(clue.column)[known]
@@ -90,7 +91,7 @@ class Comparison:
         if clue.aspect == "size":
             cells = np.minimum((views[:, View.INNOVATION, known] * passed) ** 2, CLIP**2) / 2**0.5
         early, late = robust.means(cells[: -self._length]), robust.means(cells[-self._length :])
-        return float(np.abs(late - early).max())
+        return float(np.maximum(np.abs(late - early) - passed * self._crossing.error, 0).max())
 
 
 def is_at_rest(side: ValueSide, start: int, stop: int) -> bool:

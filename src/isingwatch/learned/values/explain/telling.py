@@ -29,7 +29,7 @@ _MANY = 5, 12
 """A quarter of the columns are many, within these bounds."""
 _ALSO = 3.0
 """The log odds that list a further change."""
-_FAR = 2.0
+_FAR, _SHOWS_ALONE = 2.0, 0.4
 _LOUDER_THAN_ANY_LINK = 100.0
 _LEFT_WITHOUT_A_LINK = 0.25
 _ROWS_JUST_BEFORE = 8
@@ -71,6 +71,16 @@ class Explainer:
         is_level = best.aspect == "level" and clue.aspect != "link" and clue.column == best.column
         alarm, blamed = self._alarm(scene, stories, self._starts(clue if is_level else best))
 
+        if (
+            best.aspect == "level"
+            and scene.levels[View.VALUE, best.column] > _SHOWS_ALONE * stories[0].evidence
+        ):
+            # It is followed by itself where it can be, since the columns that predict it may move too.
+            best = (
+                best
+                if model.predictor.past.remembers[best.column]
+                else Story("level", View.VALUE, best.column)
+            )
         centre, spread = self._usual(best, alarm.change_row), 1.0
         if best.aspect == "level" and not centre and abs(scene.means[best.view, best.column]) > _FAR:
             # A few far rows do not show what kind of fault it is: the column may swing through normal next.
