@@ -17,8 +17,8 @@ _AKIN, _TIED = 0.1, 0.25
 _LEEWAY = 1.3
 """An echo may be this many times what the baseline's links would pass on."""
 _CLEAR, _CLEAR_FOR_GOOD = 0.9, 1.15
-"""Of the standard errors that an alarm needs: what a feature needs to stand clear of an incident. The second is
-for a wide one that goes on, in which every feature has chance after chance."""
+"""Of the standard errors that an alarm needs: what a feature needs to stand clear of an incident. The
+second is for a wide one that goes on, in which every feature has chance after chance."""
 _DOUBTFUL = 2.0
 """In standard errors. A window that is so far out may be luck or news, and more rows will tell."""
 _SWING_OF_AN_UPSET = 0.12
