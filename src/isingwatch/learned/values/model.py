@@ -10,10 +10,11 @@ from isingwatch.core.arrays import Flags, Floats, Integers
 from isingwatch.core.settings import Settings
 from isingwatch.core.workers import HERE, Workers
 from isingwatch.learned.columns.nodes import Nodes
+from isingwatch.learned.values.features import robust
 from isingwatch.learned.values.features.affinities import Affinities
 from isingwatch.learned.values.features.column_families import Jumps, Levels, Peaks, RelativeSizes, Sizes
 from isingwatch.learned.values.features.drift import Moments
-from isingwatch.learned.values.features.family import Family
+from isingwatch.learned.values.features.family import CLIP, Family
 from isingwatch.learned.values.features.links import SHARES, Links
 from isingwatch.learned.values.features.network_families import (
     Remoteness,
@@ -22,7 +23,7 @@ from isingwatch.learned.values.features.network_families import (
     Tightness,
     Unison,
 )
-from isingwatch.learned.values.features.views import Predictor, Roles
+from isingwatch.learned.values.features.views import Predictor, Roles, View
 from isingwatch.learned.values.features.windows import Budget
 from isingwatch.learned.values.scan.link_scan import LinkLaw
 
@@ -31,6 +32,7 @@ _DEFAULT_LAGS = 3
 _SETTLED, _DRIFT = 400, 2.0
 """Until every column has been seen to come back to its mean, the baseline has not met all conditions, and any
 feature may drift with them: by this many spreads after so few rows, and less after more."""
+_ROWS_TO_SETTLE, _ALIKE = 100, 0.15
 _VOUCHES_FOR = 5
 """Times its own length."""
 _OVERLAP = 1.3
@@ -59,6 +61,18 @@ def lags_for(settings: Settings, columns: int) -> int:
     return _DEFAULT_LAGS if columns <= _MOST_COLUMNS_WITH_LAGS else 0
 
 
+def _drift(predictor: Predictor) -> Floats:
+    """For each column, in spreads. One that came late has a baseline of its own."""
+    spans, past, rows = predictor.spans, predictor.past, len(predictor.baseline)
+    is_unsettled = (past.roams & predictor.roles.watched).any() | (past.remembers & (2 * spans < rows))
+    if rows < _ROWS_TO_SETTLE:
+        # Too few for one column to show its memory, but all of them together do.
+        values = predictor.baseline[:, View.VALUE].clip(-CLIP, CLIP)
+        is_unsettled |= robust.means((values[1:] * values[:-1]).ravel()) > _ALIKE
+    shortage = np.maximum(_ROWS_TO_SETTLE / np.maximum(spans, 1), 1) ** 0.25
+    return np.asarray(_DRIFT * np.minimum(_SETTLED / spans, 1) ** 1.5 * shortage * is_unsettled)
+
+
 class ValueModel:
     link_law: LinkLaw
 
@@ -82,10 +96,7 @@ class ValueModel:
         budget = Budget(
             _OVERLAP * baseline["share"] / settings.target_arl / total, settings.threshold, beyond
         )
-        # A column that came late has a baseline of its own.
-        spans, past = predictor.spans, predictor.past
-        is_unsettled = (past.roams & roles.watched).any() | (past.remembers & (2 * spans < len(raw)))
-        drift = _DRIFT * np.minimum(_SETTLED / spans, 1) ** 1.5 * is_unsettled
+        drift = _drift(predictor)
 
         def calibrate(family: Family) -> None:
             own = np.where(family.columns < 0, np.median(drift), drift[family.columns])
