@@ -195,3 +195,10 @@ def test_odd_tables_give_sound_alarms_however_they_are_cut(seed, columns, train,
         for change in alarm.changes:
             in_own_units = change.measure in ("level", "increase", "prediction", "spread")
             assert max(abs(change.before), abs(change.after)) <= (1e30 if in_own_units else 1)
+
+
+@pytest.mark.parametrize("lowest", [-3, 18])
+def test_rounded_readings_are_not_codes(lowest):
+    table = lowest + np.random.default_rng(0).binomial(6, 0.5, (700, 4))
+    table[600:, 1] = table[600:, 2]
+    assert [alarm.changes[0].nodes for alarm in iw.watch(table)] == [(1, 2)]

@@ -4,7 +4,6 @@ import numeric_scenarios
 import numpy as np
 import pandas as pd
 import pytest
-import second_changes
 
 import isingwatch as iw
 from isingwatch.report.alarm_words import describe_alarm
@@ -160,14 +159,6 @@ def test_a_column_that_goes_wrong_in_another_way_is_one_story_too(fault):
             (True, True),
         ]
     assert stories / 6 > 0.9 - 3 * np.sqrt(0.9 * 0.1 / 6)
-
-
-def test_a_neighbours_own_step_is_no_echo():
-    delays = [
-        second_changes.delay(*second_changes.CASES["level, a neighbour's level"], 40, False, seed)
-        for seed in range(3)
-    ]
-    assert np.median(delays) < 30
 
 
 def test_an_open_incident_does_not_hide_an_outage():

@@ -187,3 +187,28 @@ def test_a_long_baseline_with_many_gaps_is_learned():
     table = noise(3300, 3).mask(noise(3300, 3, 1) > 0.25)
     table.loc[3200:, "b"] += 5
     assert iw.watch(table, train=3000, arl=1e6)[0].suspects[0] == "b"
+
+
+def test_small_shifts_of_many_slow_columns_add_up():
+    table = steady_laws.remembered(np.random.default_rng(0), 1500, 0.9, 16)
+    table[1200:] += np.minimum(np.arange(300) / 30, 1.5)[:, None] * (-1) ** np.arange(16)
+    [alarm] = iw.watch(table, train=1000, arl=1e5)
+    assert alarm.row > 1200
+
+
+def test_a_very_short_baseline_of_slow_columns_keeps_the_promise_and_hears():
+    def law(rng, rows):
+        return steady_laws.remembered(rng, rows, 0.97)
+
+    mean, error = false_alarms.run_length(law, {}, 10, 100, 12)
+    assert mean > 1 - 3 * error
+    table = law(np.random.default_rng(0), 100)
+    table[60:, 3] += 20
+    assert any(alarm.suspects[0] == 3 and 60 <= alarm.row < 75 for alarm in iw.watch(table, train=10))
+
+
+def test_a_crash_is_told_while_it_happens(real_data):
+    prices = pd.read_csv(real_data / "stocks_20/sp500_dataset.csv.gz", index_col=0)
+    for first in "2004", "2010", "2014":
+        alarms = iw.watch(prices[first:"2020-03-20"])
+        assert any(alarm.resolves is None and str(alarm.time) > "2020-02-24" for alarm in alarms)

@@ -38,42 +38,32 @@ class Claims:
 
         It does if its change could have moved the feature so far, and the feature took no step of its own.
         """
-        incident, detector, columns = self._incident, self._epoch.detector_of(crossing), crossing.columns
-        is_own = bool(columns) and set(columns) <= set(incident.members)
+        incident, detector = self._incident, self._epoch.detector_of(crossing)
         is_young = crossing.row < incident.alarm_row + _ROWS_OF_YOUTH
-        bar = math.sqrt(2 * crossing.threshold) * (
-            _CLEAR if is_young or not incident.is_wide else _CLEAR_FOR_GOOD
-        )
+        bar = math.sqrt(2 * crossing.threshold)
+        bar *= _CLEAR if is_young or not incident.is_wide else _CLEAR_FOR_GOOD
         bound, usual, lead = self._largest_echo(crossing), 0.0, 0.0
-        if incident.is_wide and columns and not (is_own and crossing.aspect != "link"):
+        if incident.is_wide and crossing.columns and not (self._owns(crossing) and crossing.aspect != "link"):
             usual, lead = detector.among_others(crossing)
             bound = bound if lead > bar else math.inf
         if crossing.sure_effect > bound:
             return False
-        swing = max(_SWING_OF_AN_UPSET * incident.effect * incident.is_wide, LEAST_SWING) * incident.spreads
-        # A fault may well grow, but a link or noise moves no level.
-        may_grow = (
-            is_own
-            and crossing.aspect != "link"
-            and (crossing.aspect != "level" or incident.aspect == "level")
-        )
-        step = detector.step(crossing, incident.starts[2], max(swing, LEAST_SWING * may_grow))
+        step = detector.step(crossing, incident.starts[2], self._swing(crossing))
         if step > bar and not incident.has_just_ended(crossing.row + 1, crossing.threshold):
             return False
         if usual and crossing.aspect != "peak":
             # The strongest was judged first. The many others wait, or each would be dealt with in turn.
             incident.widen(crossing.aspect, (), usual)
             incident.allow(replace(crossing, columns=()), is_brief=True)
-        is_doubtful = max(step + (is_young and not columns), lead - 1) > _DOUBTFUL or self._straddles(
-            crossing
-        )
-        room = (
-            2 * crossing.effect
-            if may_grow or (is_own and crossing.aspect == "link") or crossing.is_driven
-            else 0.0
-        )
-        incident.allow(crossing, min(bound, room) * (not is_doubtful), is_brief=is_doubtful)
-        self._spread(crossing, is_own=is_own, is_doubtful=is_doubtful and not crossing.remembers)
+        # The network's features are so few that they can be looked at again more often.
+        doubt = max(step + (is_young and not crossing.columns), lead - 1)
+        if is_doubtful := doubt > _DOUBTFUL or self._straddles(crossing):
+            incident.allow(crossing, is_brief=True)
+        else:
+            has_room = self._may_grow(crossing) or crossing.is_driven
+            incident.allow(crossing, min(bound, 2 * crossing.effect) * has_room)
+        if crossing.remembers or not is_doubtful:
+            self._spread(crossing)
         return True
 
     def retells(self, crossing: Crossing, finding: Finding) -> bool:
@@ -102,11 +92,8 @@ class Claims:
     def could_end_with(self, crossing: Crossing, finding: Finding) -> bool:
         """A new upheaval is not the end of an old change, even if it brings one feature back."""
         incident, swing = self._incident, abs(finding.swing)
-        if (
-            not crossing.columns
-            and incident.side
-            and not is_at_rest(incident.side, crossing.start_row, crossing.row + 1)
-        ):
+        window = crossing.start_row, crossing.row + 1
+        if not crossing.columns and incident.side and not is_at_rest(incident.side, *window):
             return False
         if finding.alarm.scope == "network" and incident.is_wide:
             return abs(swing - abs(incident.swing)) < _NOISE_OF_A_SWING + abs(incident.swing) / 2
@@ -121,11 +108,25 @@ class Claims:
     def touches(self, columns: tuple[int, ...]) -> bool:
         return max(self._reach(columns), default=0) > 0
 
-    def _spread(self, crossing: Crossing, *, is_own: bool, is_doubtful: bool) -> None:
+    def _owns(self, crossing: Crossing) -> bool:
+        return bool(crossing.columns) and set(crossing.columns) <= set(self._incident.members)
+
+    def _may_grow(self, crossing: Crossing) -> bool:
+        """A fault may well do so in its own columns, but a link or noise moves no level."""
+        return self._owns(crossing) and (crossing.aspect != "level" or self._incident.aspect == "level")
+
+    def _swing(self, crossing: Crossing) -> float:
+        """In spreads: how far the change may swing this feature about. Zero if it should hold steady."""
+        incident = self._incident
+        if incident.spreads:
+            return max(_SWING_OF_AN_UPSET * incident.effect * incident.is_wide, LEAST_SWING)
+        return LEAST_SWING * (self._may_grow(crossing) and crossing.aspect != "link")
+
+    def _spread(self, crossing: Crossing) -> None:
         """A level that is passed on brings its column into the incident."""
-        incident, aspect = self._incident, crossing.aspect
+        incident, aspect, is_own = self._incident, crossing.aspect, self._owns(crossing)
         is_level = aspect in ("level", "peak") or (aspect == "size" and crossing.is_driven)
-        if incident.aspect != "level" or not is_level or is_doubtful:
+        if incident.aspect != "level" or not is_level:
             return
         if is_own and aspect != "size":
             incident.effect = max(incident.effect, crossing.effect)
@@ -165,11 +166,8 @@ class Claims:
             is_touched = max(parts) > _TIED if self._straddles(crossing) else max(parts) == 1 and not is_level
             passed = _LEEWAY * min(incident.effect, 3) * parts[0] * parts[1]
             return math.inf if is_touched or min(parts) > _TIED else passed
-        is_in_proportion = (
-            crossing.of_values
-            and crossing.aspect == "level"
-            and not (crossing.remembers or crossing.is_noise)
-        )
+        is_level = crossing.of_values and crossing.aspect == "level"
+        is_in_proportion = is_level and not (crossing.remembers or crossing.is_noise)
         if parts[0] == 1 or (parts[0] > _TIED and not is_in_proportion):
             return math.inf
         passed = _LEEWAY * parts[0] * (max(incident.effect, 3) if crossing.remembers else incident.effect)
