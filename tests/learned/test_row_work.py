@@ -17,6 +17,7 @@ from isingwatch.core.turns import in_turns
 from isingwatch.core.vectors import WIDTH, load, paired_bytes, shorts, store
 from isingwatch.core.workers import Workers
 from isingwatch.learned.history import History
+from isingwatch.learned.values.detector import ValueDetector
 from isingwatch.learned.values.features import cells
 from isingwatch.learned.values.features.factors import Factors
 from isingwatch.learned.values.features.family import CLIP, RUN
@@ -275,3 +276,17 @@ def test_a_relation_that_bends_is_not_tested_in_the_outer_parts_of_its_range():
     expected = np.isnan(levels.of(views)) | (is_outer & bent)
     assert bent.any()
     assert (np.isnan(levels.where_sure(model.predictor, views)) != expected).mean() < 0.003
+
+
+def test_sums_that_outlive_a_refit_give_the_alarms_of_new_ones(monkeypatch):
+    raw = np.random.default_rng(0).standard_normal((34_000, 4))
+    raw[31_950:, 1] += 0.35 * raw[31_950:, 0]
+    answers, is_as_new = [], ValueDetector.is_as_new
+    monkeypatch.setattr(
+        ValueDetector, "is_as_new", lambda *given: answers.append(is_as_new(*given)) or answers[-1]
+    )
+    alarms = iw.watch(raw, train=1000, arl=1e7)
+    assert any(answers)
+    assert alarms[0].change_row < 32_000 < alarms[0].row
+    monkeypatch.setattr(ValueDetector, "is_as_new", lambda *given: False)
+    assert iw.watch(raw, train=1000, arl=1e7) == alarms

@@ -19,6 +19,7 @@ from isingwatch.learned.incidents import Normal
 from isingwatch.learned.reference import best_phase
 from isingwatch.learned.schedule import Schedule
 from isingwatch.learned.signs.scan.windows import LONGEST_BASELINE
+from isingwatch.learned.values.detector import ValueDetector
 from isingwatch.learned.values.model import ValueBaseline, lags_for
 from isingwatch.learned.values.recent import LOOK_BACK
 from isingwatch.learned.values.scan.link_search import BYTES_PER_PRODUCT
@@ -120,9 +121,13 @@ class Baseline:
 
     def arm(self) -> None:
         assert self._layout is not None
-        self.epoch = None
+        values, floor, self.epoch = self.epoch and self.epoch.values, self.schedule.first_start, None
+        if not (values and values.is_as_new(self.side, floor)):
+            # The old one's memory is freed first.
+            values = None
+            values = ValueDetector(self._context, self.side, self.history, floor) if self.side else None
         self.epoch = Epoch(
-            self._context, self.history, self.schedule, self.encoder, self._layout, self.side, self._pairs
+            self._context, self.history, self.schedule, self.encoder, self._layout, values, self._pairs
         )
 
     def begin_at(self, origin: int) -> None:

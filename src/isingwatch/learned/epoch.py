@@ -18,7 +18,6 @@ from isingwatch.learned.signs.features.memory import ROWS_PER_UNIT_OF_MEMORY
 from isingwatch.learned.signs.rows import SignRows
 from isingwatch.learned.signs.scan.windows import LONGEST_BASELINE
 from isingwatch.learned.values.detector import ValueDetector
-from isingwatch.learned.values.side import ValueSide
 
 
 class Epoch:
@@ -31,19 +30,19 @@ class Epoch:
         schedule: Schedule,
         encoder: Encoder,
         layout: Layout,
-        side: ValueSide | None,
+        values: ValueDetector | None,
         pairs: Integers | None,
     ) -> None:
         self._context, self.layout, self._schedule = context, layout, schedule
-        self.values = ValueDetector(context, side, history, schedule.first_start) if side else None
+        self.values = values
         self.signs: SignDetector | None = None
         self.slow = np.zeros(len(context.names), np.bool_)
         """Two-valued columns that have not yet changed often enough for their rates and mutual links to be
         watched."""
         self.young = np.zeros(len(context.names), np.bool_)
         """Numeric columns that have not yet been through a whole cycle."""
-        if side is not None:
-            self.young[side.model.columns[side.model.predictor.lacks_cycle]] = True
+        if values is not None:
+            self.young[values.model.columns[values.model.predictor.lacks_cycle]] = True
         self._affinities: dict[int, Floats] = {}
         self.rows_needed = 0
         """If there is nothing else to watch: how long a baseline would give something."""
@@ -52,7 +51,7 @@ class Epoch:
             spins = SignRows(history, nodes, layout["by_value"], context.settings)
             coins = self._coins(spins, pairs)
             if not self.rows_needed:
-                share = 1 - (side.model.saved["share"] if side else 0)
+                share = 1 - (values.model.saved["share"] if values else 0)
                 self.signs = SignDetector(context, coins, spins, schedule, encoder, share)
         self.detectors: list[Detector] = [detector for detector in (self.values, self.signs) if detector]
 

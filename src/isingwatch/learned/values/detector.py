@@ -36,7 +36,7 @@ class ValueDetector:
 
     def __init__(self, context: Context, side: ValueSide, history: History, floor: int) -> None:
         self._context, self._links, self.recent, self._history = context, side.links, side.recent, history
-        self._side = side
+        self._side, self._edition = side, history.edition
         model = self.model = side.model
         history.followers.add(self)
         self._floor, self.threshold = floor, model.threshold
@@ -46,6 +46,11 @@ class ValueDetector:
         ]
         self._begin(np.zeros(len(model.columns), np.bool_))
         self.allow({}, [])
+
+    def is_as_new(self, side: ValueSide | None, floor: int) -> bool:
+        """Whether one made now would only work the same sums out again."""
+        is_same = (side, floor, self._history.edition) == (self._side, self._floor, self._edition)
+        return is_same and not self._allowance and not self._known.any()
 
     def _begin(self, known: Flags) -> None:
         self._known, self._echoes = known, Echoes(self.model, known)
