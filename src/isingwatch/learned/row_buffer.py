@@ -47,12 +47,12 @@ class RowBuffer:
             workers.local.map(lambda _, part: np.copyto(part[0], part[1], "unsafe"), None, list(parts))
 
     def forget_before(self, row: int) -> None:
-        self.start = max(self.start, row)
+        self.start = row if row > self.start else self.start
 
     def rows(self, start: int, stop: int) -> Values:
         """A view, less any leading rows that are no longer held."""
-        first = max(start, self.start)
-        return self._cells[first - self._row_of_first_cell : max(stop, first) - self._row_of_first_cell]
+        first, offset = start if start > self.start else self.start, self._row_of_first_cell
+        return self._cells[first - offset : stop - offset] if stop > first else self._cells[:0]
 
     def _move_up(self, unused: int, kept: int) -> None:
         """In pieces that do not overlap, of which NumPy would first make a copy."""

@@ -91,12 +91,13 @@ class LearnedWatcher:
         history.append(values[: len(spins) * reads_raw], spins)
         alarm = crossing = ending = None
         if baseline.epoch is not None and self._waiting is None:
-            crossing = baseline.epoch.first_crossing(row, history.stop)
-            ending = self._casebook.first_return(row, history.stop if crossing is None else crossing.row + 1)
-            last = ending[1].row if ending else crossing.row if crossing else history.stop - 1
+            crossing = baseline.epoch.first_crossing(row, end := row + len(spins))
+            if self._casebook.incidents:
+                ending = self._casebook.first_return(row, end if crossing is None else crossing.row + 1)
+            last = ending[1].row if ending else crossing.row if crossing else end - 1
             # Work past a crossing is wasted, and one crossing often brings more.
             self._stride = _FEWEST_ROWS_AT_ONCE if crossing or ending else min(2 * self._stride, most)
-            if last + 1 < history.stop and bookmark is not None:
+            if last + 1 < end and bookmark is not None:
                 history.truncate(last + 1)
                 self._encoder.rewind(bookmark)
                 _, attention = encode(values[: last + 1 - row], row + history.phase)

@@ -134,8 +134,8 @@ def joined(parts: Sequence[Rows]) -> Rows:
 
 def rows_of_units(batch: Batch, faults: Faults) -> list[tuple[Node | None, Rows]]:
     """In the order of the units' first rows. The unit is None without `by`."""
-    intake, count = batch.intake, len(batch.values)
-    naming = Naming(intake.names or (), intake.words, intake.clock.scale if intake.clock else None)
+    intake, count, clock = batch.intake, len(batch.values), batch.intake.clock
+    naming = Naming(intake.names or (), intake.words, clock.scale if clock else None)
     rows = Rows(batch.values, naming, np.arange(intake.rows - count, intake.rows), batch.times, batch.stamps)
     if batch.units is None:
         return [(None, rows)]

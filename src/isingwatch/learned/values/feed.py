@@ -41,10 +41,12 @@ class Feed:
     def catch_up(self, stop: int) -> None:
         step = self._history.rows_in_cache
         if self._workers.threads > 1 and stop - self._done >= _FEWEST_STEPS_FOR_THREADS * step:
+            # In longer steps, the threads wait for each other less often.
+            starts = range(self._done, stop, 2 * step)
             in_turns(
                 self._workers,
-                range(self._done, stop, step),
-                lambda start: self._next_views(min(start + step, stop)).copy(),
+                starts,
+                lambda start: self._next_views(min(start + starts.step, stop)).copy(),
                 self._features,
                 self.nodes.put,
             )

@@ -100,7 +100,7 @@ class OwnPast:
         """Of the rows that follow those in `memory`, which takes them in. Without it they have no past."""
         values = np.ascontiguousarray(values, float)
         scales = np.ones(values.shape[1]) if scales is None else scales
-        innovations = scaled(values, np.ascontiguousarray(self.intercepts, float), scales)
+        innovations = scaled(values, self._intercepts, scales)
         if len(self.packed[0]):
             kept = memory or Memory(self)
             _innovate(
@@ -116,6 +116,10 @@ class OwnPast:
             )
             kept.rows += len(values)
         return innovations
+
+    @cached_property
+    def _intercepts(self) -> Floats:
+        return np.ascontiguousarray(self.intercepts, float)
 
     @cached_property
     def packed(self) -> tuple[Integers, Integers, Floats, Floats]:

@@ -60,8 +60,7 @@ class Viewer:
         residuals = predictor.residual.residuals(self._after_the_last("innovations", innovations))
         views = np.empty((rows, len(View), columns)) if out is None else out
         flat = views.reshape(rows, len(self._offsets))
-        for view, table in enumerate((values, balances, innovations, residuals)):
-            write_scaled(table, self._offsets, self._view_scales, view * columns, flat)
+        write_scaled((values, balances, innovations, residuals), self._offsets, self._view_scales, flat)
         return views
 
     def _after_the_last(self, name: str, rows: Floats) -> Floats:

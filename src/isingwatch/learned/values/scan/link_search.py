@@ -48,6 +48,8 @@ class _Part:
     least: Floats = field(default_factory=lambda: np.zeros((0, 2)))
     limits: tuple[dict[tuple[int, ...], float], kernels.Limits] | None = None
     """With the effects that they allow."""
+    room: tuple[Values, Scratch] | None = None
+    """For the screen of a single block, which takes little longer than making this."""
     bounds: Values | None = None
     screened: tuple[int, int] = (-1, -1)
     """The series of searches that the bounds belong to, and the row up to which they go."""
@@ -210,8 +212,15 @@ def _screened(
         )
         part.screened = question.series, rows.first_row + len(rows.scores)
     count, scale = len(rows.scores) - start, question.bar * min(limits.scores[0].tolist())
-    flags = np.empty((panels, targets, -(-count // (rows.block * kernels.BLOCKS_PER_WORD)), 2), np.int64)
-    scratch = Scratch.of(targets, rows.block, count)
+    if part.room is None or count != rows.block:
+        words = -(-count // (rows.block * kernels.BLOCKS_PER_WORD))
+        flags, scratch = (
+            np.empty((panels, targets, words, 2), np.int64),
+            Scratch.of(targets, rows.block, count),
+        )
+        part.room = (flags, scratch) if count == rows.block else None
+    else:
+        flags, scratch = part.room
     return start, flags if screen(rows, pairs, limits.lowest, scale, start, bounds, scratch, flags) else None
 
 
