@@ -42,7 +42,7 @@ class Claims:
         is_young = crossing.row < incident.alarm_row + _ROWS_OF_YOUTH
         bar = math.sqrt(2 * crossing.threshold)
         bar *= _CLEAR if is_young or not incident.is_wide else _CLEAR_FOR_GOOD
-        bound, usual, lead = self._largest_echo(crossing), 0.0, 0.0
+        bound, usual, lead = self._largest_echo(crossing), None, 0.0
         if incident.is_wide and crossing.columns and not (self._owns(crossing) and crossing.aspect != "link"):
             usual, lead = detector.among_others(crossing)
             bound = bound if lead > bar else math.inf
@@ -51,9 +51,9 @@ class Claims:
         step = detector.step(crossing, incident.starts[2], self._swing(crossing))
         if step > bar and not incident.has_just_ended(crossing.row + 1, crossing.threshold):
             return False
-        if usual and crossing.aspect != "peak":
+        if usual is not None and crossing.aspect != "peak":
             # The strongest was judged first. The many others wait, or each would be dealt with in turn.
-            incident.widen(crossing.aspect, (), usual)
+            incident.widen(crossing.kind, (), usual)
             incident.allow(replace(crossing, columns=()), is_brief=True)
         # The network's features are so few that they can be looked at again more often.
         doubt = max(step + (is_young and not crossing.columns), lead - 1)

@@ -49,7 +49,7 @@ class Crossing:
     """Whether it is a level that the column's present noise accounts for."""
 
     name: str = ""
-    """Tells the whole network's features apart."""
+    """For allowances that are narrower than its aspect: to one of the network's features, or to one side."""
 
     @property
     def kind(self) -> str:

@@ -23,6 +23,7 @@ from isingwatch.stats.correlation import correlations
 
 _ROWS_TO_COMPARE = 2048
 _CLEAR = 3.0
+_SIDES = "fall", "rise"
 
 
 class SignDetector:
@@ -61,19 +62,24 @@ class SignDetector:
         self._allowance, self._known = allowance, known
         # The last place is for signals that belong to no node.
         by_node, pairs = (
-            np.full((len(coins.families), len(columns) + 1), self._context.settings.smallest_change),
+            np.full((2, len(coins.families), len(columns) + 1), self._context.settings.smallest_change),
             [],
         )
-        for (aspect, own), effect in allowance.items():
-            families = [family.aspect == aspect for family in coins.families]
+        for (kind, own), effect in allowance.items():
+            aspect, *side = kind.split()
+            families = np.array([family.aspect == aspect for family in coins.families])
             if len(own) == 2:
                 first, second = (np.flatnonzero(columns == column) for column in own)
                 pairs += [(left, right, effect) for left in first for right in second]
             else:
-                cells = np.ix_(families, np.append(np.isin(columns, own), False) | (not own))
+                cells = np.ix_(
+                    np.isin(_SIDES, side or _SIDES),
+                    families,
+                    np.append(np.isin(columns, own), False) | (not own),
+                )
                 by_node[cells] = np.maximum(by_node[cells], effect)
         self.rule.set_least(
-            np.take(by_node, coins.signals.nodes, axis=1), np.array(pairs, float).reshape(-1, 3)
+            np.take(by_node, coins.signals.nodes, axis=2), np.array(pairs, float).reshape(-1, 3)
         )
 
     def first_crossing(self, since: int, until: int) -> Crossing | None:
@@ -85,17 +91,29 @@ class SignDetector:
             return None
         left, right, _, family = coins.runs.look_up(np.array([found.coin]))
         nodes = coins.signals.nodes[[left[0], right[0]]]
+        aspect, first = coins.families[family[0]].aspect, found.start_row - _ROWS_TO_COMPARE
+        before, inside = (
+            heads[tossed].sum() / max(tossed.sum(), 1)
+            for heads, tossed in (
+                self.rule.tosses(found.coin, *rows)
+                for rows in (
+                    (max(first, self._schedule.origin), found.start_row),
+                    (found.start_row, found.row + 1),
+                )
+            )
+        )
         return Crossing(
             row=found.row,
             start_row=found.start_row,
             statistic=found.statistic,
             threshold=self.threshold,
-            aspect=coins.families[family[0]].aspect,
+            aspect=aspect,
             columns=tuple(sorted(self._spins.nodes.columns[nodes[nodes >= 0]].tolist())),
             effect=found.effect,
             error=found.error,
             feature=(found.coin,),
             of_values=False,
+            name=f"{aspect} {_SIDES[int(inside > before)]}",
         )
 
     def statistics(self, start: int, stop: int) -> Floats:

@@ -22,7 +22,8 @@ def standing_of(crossing: Crossing, sides: list[Spins], own: Flags, ratio: float
         for side in (before, after)
     )
     count, errors = int(own.sum()), np.sqrt(ratio / np.maximum(np.minimum(before.rows, after.rows), 1))
-    sure = np.abs(new - old) / np.sqrt(np.maximum(1 - old**2, 0.1))
+    moves = np.abs(new) - np.abs(old) if crossing.aspect == "ties" else new - old
+    sure = (moves if crossing.kind.endswith("rise") else -moves) / np.sqrt(np.maximum(1 - old**2, 0.1))
     sure -= (np.sqrt(2 * np.log(max(len(nodes) - count, 2))) - 0.7) * errors
     usual = third_largest(sure[count:, count:].max(axis=1, initial=0))
     standing = Standing.of(crossing.effect, usual, crossing.error)

@@ -56,12 +56,14 @@ class Hypothesis:
 def weigh(scene: Scene) -> list[Hypothesis]:
     """The likeliest first."""
     size = len(scene.nodes)
-    upper = np.where(np.triu(scene.watched[0]), scene.link_evidence, -1).ravel()
+    wanted = np.isin(np.arange(size), scene.narrow or np.arange(size))
+    pairs = np.outer(wanted, wanted) if len(scene.narrow) > 1 else wanted[:, None] | wanted
+    upper = np.where(np.triu(scene.watched[0] & pairs), scene.link_evidence, -1).ravel()
     best_pairs = [index for index in _largest(upper, _LINKS_TO_WEIGH) if upper[index] >= 0]
     found = [link(scene, *divmod(index, size)) for index in best_pairs]
-    shifting = np.where(scene.watched[1], scene.shift_evidence, -1)
+    shifting = np.where(scene.watched[1] & wanted, scene.shift_evidence, -1)
     suspects = {*_largest(shifting, _NODES_TO_WEIGH), *(found[0].nodes if found else ())}
-    found += [_shift(scene, node) for node in sorted(suspects) if scene.watched[1][node]]
+    found += [_shift(scene, node) for node in sorted(suspects) if scene.watched[1][node] and wanted[node]]
     if scene.sought.pairs is None and not scene.narrow:
         found += [story for story in _node_stories(scene) if _leads(story, found)]
         if size >= _FEWEST_NODES_IN_A_NETWORK:

@@ -44,9 +44,9 @@ class Scene:
         coins: LearnedCoins,
         shared_ratio: float,
         *,
-        narrow: bool,
+        narrow: list[int],
     ) -> None:
-        """`narrow` if the whole network is known to have changed, so that only something else is news."""
+        """If the whole network is known to have changed, only the `narrow` nodes are known to stand out."""
         self.narrow = narrow
         self._apart = coins.sought.groups[nodes, None] != coins.sought.groups[nodes]
         self.spins, self.start, self.starts, self.nodes = spins, start, starts, nodes

@@ -64,7 +64,7 @@ class LearnedRule:
         bits = blank_bits(((last - self._row_of_first_bit) // STEP + 1) * STEP, coins.signals.count)
         baseline_stop = origin + len(baseline) - self._row_of_first_bit
         self._least = Least(
-            np.zeros((len(coins.families), coins.signals.count)), coins.signals.nodes, np.empty((0, 3))
+            np.zeros((2, len(coins.families), coins.signals.count)), coins.signals.nodes, np.empty((0, 3))
         )
         self._job = Shipment(coins, bits, baseline_stop, period, lead, damping)
         self.threshold, self._bonuses = 0.0, np.zeros(0)

@@ -30,7 +30,7 @@ class Least(NamedTuple):
     """The effects, in spreads of a coin, that a change must surely pass."""
 
     by_signal: Floats
-    """Family x signal. A coin has the higher of its two."""
+    """(Fall, rise) x family x signal. A coin has the higher of its two."""
     nodes: Integers
     """Of each signal."""
     pairs: Floats
@@ -52,13 +52,14 @@ def may_reach(window: Singles, limit: Vector, damping: float) -> int:
 
 
 @part
-def least_effect(least: Least, family: Any, left: int, right: int) -> float:
-    effect: float = max(least.by_signal[family, left], least.by_signal[family, right])
+def least_effect(least: Least, family: Any, left: int, right: int) -> tuple[float, float]:
+    """Of a fall, and of a rise."""
+    effect, (falls, rises) = 0.0, (least.by_signal[0, family], least.by_signal[1, family])
     low, high = min(least.nodes[left], least.nodes[right]), max(least.nodes[left], least.nodes[right])
     for pair in range(len(least.pairs)):
         if (least.pairs[pair, 0] == low) & (least.pairs[pair, 1] == high):
             effect = max(effect, least.pairs[pair, 2])
-    return effect
+    return max(effect, falls[left], falls[right]), max(effect, rises[left], rises[right])
 
 
 @part
@@ -68,7 +69,7 @@ def settle(
     toss: int,
     ratio: float,
     sides: int,
-    least: float,
+    wanted: tuple[float, float],
     damping: float,
     is_periodic: bool,
 ) -> tuple[float, float, float]:
@@ -77,6 +78,7 @@ def settle(
     heads, tosses = np.float64(window[INSIDE, HEADS, lane]), np.float64(window[INSIDE, TOSSES, lane])
     effect, error = standard_effect(old_heads, old_tosses, heads, tosses, ratio)
     side = UPWARD if heads * old_tosses > old_heads * tosses else DOWNWARD
+    least = wanted[1] if side == UPWARD else wanted[0]
     is_scant = toss == Toss.IF_EITHER_UP and side == DOWNWARD and tosses > LONGEST_FALL * old_tosses
     if is_scant or not sides & side or (least > 0 and effect - SURE * error < least):
         return -np.inf, effect, error
