@@ -161,7 +161,7 @@ class Casebook:
             effect=finding.effect,
             swing=finding.swing,
             is_wide=alarm.scope == "network",
-            due=self._due(last, alarm.row, is_wide=alarm.scope == "network"),
+            due=self._due(last, alarm.row),
             signature=finding.signature,
             scale=list(scale),
             borne_out=_BORNE_OUT * alarm.threshold if alarm.statistic < _BORNE_OUT * alarm.threshold else 0.0,
@@ -303,7 +303,7 @@ class Casebook:
             self.refit()
         else:
             # No earlier rows are like these, so they must be learned like those of any change.
-            due = self._due(high, found.row, is_wide=incident.is_wide)
+            due = self._due(high, found.row)
             self._add(
                 replace(
                     incident,
@@ -317,14 +317,11 @@ class Casebook:
                 )
             )
 
-    def _due(self, start: int, row: int, *, is_wide: bool) -> int:
-        """When a change's rows become the baseline: sooner where little of the old one still holds."""
+    def _due(self, start: int, row: int) -> int:
+        """When a change's rows become the baseline."""
         training = self._baseline.training_rows
-        fewest = min(
-            training, max(training // 3, 2 * FEWEST_ROWS, 2 * (self._context.settings.period_rows or 0))
-        )
         # The rows that raised the alarm were picked for being extreme: dilute them with fresh ones.
-        return max(start + (fewest if is_wide else training), row + 1 + training // 4)
+        return max(start + training, row + 1 + training // 4)
 
     def _add(self, incident: Incident) -> None:
         self.incidents.append(incident)
