@@ -46,12 +46,13 @@ def innovations_of(values, weights, intercept, wild, most_doubt):
         doubt = weights**2 @ doubts[: -1 - len(weights) : -1]
         tamed = past[: len(past) - len(guesses)] + guesses
         without = intercept + weights @ tamed[: -1 - len(weights) : -1]
-        if guesses and not abs(value - expected) < abs(value - without):
+        if guesses and not min(abs(value - expected), wild) < abs(value - without):
             past, guesses, expected = tamed, [], without
         elif len(guesses) == 2:
             guesses, without = [], expected
         guesses = [*guesses, without] if guesses or abs(value - without) > wild else []
-        past.append(expected if np.isnan(value) else value)
+        most = max(abs(past[-1]), 8)
+        past.append(np.clip(expected, -most, most) if np.isnan(value) else value)
         doubts.append(min(1 + doubt, most_doubt) if np.isnan(value) else 0)
         found.append(value - expected if doubt < 0.1 else np.nan)
     return found
@@ -73,6 +74,20 @@ def test_innovations_are_the_twins_in_any_batches():
             found[:, column], innovations_of(values[:, column], weights[:, column], *figures)
         )
     np.testing.assert_array_equal(found[:, 1], values[:, 1] - past.intercepts[1])
+
+
+def test_an_unstable_prediction_does_not_run_away_after_a_wild_cell_or_a_gap():
+    weights = np.array([[2.0], [-4], [8], [-16]])
+    past, values = (
+        OwnPast(weights, np.zeros(1), np.full(1, 0.1), np.full(1, 5.0), np.ones(1)),
+        np.zeros((900, 1)),
+    )
+    values[100], values[103], values[300:800] = 1, 2, np.nan
+    values[299] = 0.05
+    innovations = past.innovations(values)
+    assert not innovations[120:299].any()
+    assert not innovations[820:].any()
+    assert np.nanmax(np.abs(innovations)) < 100
 
 
 def test_a_pace_is_the_mean_root_of_the_rows_before():

@@ -124,9 +124,14 @@ class LearnedWatcher:
                 return None
             self._waiting = None
             return self._alarm(crossing, may_wait=False)
+        judged: set[Crossing] = set()
         while baseline.epoch is not None and (
             crossing := crossing or baseline.epoch.first_crossing(stop - 1, stop)
         ):
+            if crossing in judged:
+                # Its allowance did not silence it. The next row brings it up again.
+                return None
+            judged.add(crossing)
             if baseline.realign():
                 casebook.apply()
             elif not casebook.absorbs(crossing):

@@ -67,6 +67,8 @@ class SignDetector:
         )
         for (kind, own), effect in allowance.items():
             aspect, *side = kind.split()
+            # Only what is allowed for all columns has a side: a coin's own must silence it in any case.
+            side = side * (not own and aspect != "network")
             families = np.array([family.aspect == aspect for family in coins.families])
             if len(own) == 2:
                 first, second = (np.flatnonzero(columns == column) for column in own)

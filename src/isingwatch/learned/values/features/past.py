@@ -25,6 +25,8 @@ UNKNOWN = 1e6
 """The doubt of a reading of which nothing is known."""
 FAINT = 1.05
 _MOST_WILD_IN_A_ROW = 2
+_FARTHEST_GUESS = 8.0
+"""In spreads, unless the last reading was further out."""
 # Of each of the last rows: its reading or the guess that stands for it; that guess's error variance; and, of
 # a reading that may be a wild cell, what it would have been if so.
 _PAST, _DOUBT, _GUESS = range(3)
@@ -170,7 +172,9 @@ def _innovate(
                 for lag in range(min(suspects, len(weights))):
                     then = (now - 1 - lag) % REACH
                     without -= weights[lag, place] * (cells[_PAST, then, place] - cells[_GUESS, then, place])
-                if not abs(value - expected) < abs(value - without):
+                # Guesses that do not predict it must not take the readings' place, or they would feed on
+                # each other.
+                if not min(abs(value - expected), figures[_WILD, place]) < abs(value - without):
                     for lag in range(suspects):
                         then = (now - 1 - lag) % REACH
                         cells[_PAST, then, place] = cells[_GUESS, then, place]
@@ -182,6 +186,8 @@ def _innovate(
                 suspected[place], cells[_GUESS, now, place] = suspects + 1, without
             cells[_PAST, now, place], cells[_DOUBT, now, place] = value, 0.0
             if value != value:
-                cells[_PAST, now, place], has_doubt[now] = expected, True
+                # A prediction that is good for one row may run away over many.
+                most = max(abs(cells[_PAST, (now - 1) % REACH, place]), _FARTHEST_GUESS)
+                cells[_PAST, now, place], has_doubt[now] = min(max(expected, -most), most), True
                 cells[_DOUBT, now, place] = min(1 + doubt, figures[_MOST_DOUBT_OF, place])
             innovations[row, column] = (value - expected) * scales[column] if doubt < _MOST_DOUBT else np.nan

@@ -5,9 +5,12 @@ import numpy as np
 from isingwatch.core.arrays import Floats
 from isingwatch.core.compiling import lean_kernel
 
+_FARTHEST = 1e30
+"""In spreads. Squares of anything nearer stay within range."""
+
 
 def scaled(rows: Floats, centres: Floats, scales: Floats) -> Floats:
-    """`(rows - centres) * scales`."""
+    """`(rows - centres) * scales`, within bounds."""
     found = np.empty(rows.shape)
     write_scaled((np.ascontiguousarray(rows),), centres, scales, found)
     return found
@@ -21,4 +24,7 @@ def write_scaled(tables: tuple[Floats, ...], centres: Floats, scales: Floats, fo
         for row in range(len(rows)):
             for column in range(rows.shape[1]):
                 place = np.uint64(index * rows.shape[1] + column)
-                found[row, place] = (rows[row, column] - centres[place]) * scales[place]
+                value = (rows[row, column] - centres[place]) * scales[place]
+                found[row, place] = (
+                    _FARTHEST if value > _FARTHEST else -_FARTHEST if value < -_FARTHEST else value
+                )
