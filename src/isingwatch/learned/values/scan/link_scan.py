@@ -5,6 +5,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers, Values
+from isingwatch.core.one_thread import one_thread
 from isingwatch.learned.values.features.links import MISSING, SHARES, Links
 from isingwatch.learned.values.features.past import REACH
 from isingwatch.learned.values.features.windows import Budget, link_windows
@@ -88,6 +89,7 @@ class LinkLaw:
     def _kin(self) -> Kin | None:
         return Kin.of(self._sample, self.windows.lengths) if len(self._sample.counts) else None
 
+    @one_thread()
     def inflations(self, pairs: Integers) -> Floats:
         """Pair x length."""
         lengths, rehearsal = self.windows.lengths, self._rehearse(pairs)
@@ -98,6 +100,7 @@ class LinkLaw:
         # Rounded, for the last digits depend on which pairs are measured together.
         return np.asarray(np.maximum(widest * np.sqrt(lengths) / self.scores[0], self.floor).round(5))
 
+    @one_thread()
     def least(self, pairs: Integers) -> Floats:
         """Pair x (fall, rise). A direction that is not looked for has infinity."""
         least, links = np.full((len(pairs), 2), self.min_change), self.links
