@@ -62,6 +62,19 @@ def meter(name, table):
     print(f"  A new baseline, client: {fit_here / columns / TRAIN * 1e9:.0f} ns per cell of it")
 
 
+def long_run(columns=2000, rows=32_768):
+    """All that happens from one full baseline to the next."""
+    table, monitor = fair(TRAIN + 2 * rows, columns), iw.Monitor(train=TRAIN, arl=1e9)
+    workers = monitor._kit.workers = MeteredWorkers()
+    monitor.update(table[:-rows])
+    workers.seconds, start = 0, time.process_time()
+    monitor.update(table[-rows:])
+    here, pairs = time.process_time() - start - workers.seconds, columns * (columns - 1) / 2
+    print(f"A long run of {columns:,} two-valued columns, new baseline included")
+    print(f"  Workers: {workers.seconds / pairs / rows * 1e9:.3f} ns per pair and row")
+    print(f"  Client: {here / columns / rows * 1e9:.1f} ns per cell")
+
+
 def main():
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
@@ -77,6 +90,7 @@ def main():
                 for rows in stages(table):
                     monitor.update(rows)
                 print(f"  {where}: {time.perf_counter() - start:.1f} s")
+    long_run()
 
 
 if __name__ == "__main__":
