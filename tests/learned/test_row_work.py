@@ -41,7 +41,9 @@ def rough(rng, *shape):
 
 def innovations_of(values, weights, intercept, wild, most_doubt):
     past, doubts, guesses, found = [0.0] * 64, [most_doubt] * 64, [], []
+    missed = 64
     for value in values:
+        missed = (missed + 1) * np.isnan(value)
         expected = intercept + weights @ past[: -1 - len(weights) : -1]
         doubt = weights**2 @ doubts[: -1 - len(weights) : -1]
         tamed = past[: len(past) - len(guesses)] + guesses
@@ -54,6 +56,8 @@ def innovations_of(values, weights, intercept, wild, most_doubt):
         most = max(abs(past[-1]), 8)
         past.append(np.clip(expected, -most, most) if np.isnan(value) else value)
         doubts.append(min(1 + doubt, most_doubt) if np.isnan(value) else 0)
+        if missed > 64:
+            past[-1] = 0.0
         found.append(value - expected if doubt < 0.1 else np.nan)
     return found
 
@@ -88,6 +92,14 @@ def test_an_unstable_prediction_does_not_run_away_after_a_wild_cell_or_a_gap():
     assert not innovations[120:299].any()
     assert not innovations[820:].any()
     assert np.nanmax(np.abs(innovations)) < 100
+
+
+def test_what_follows_a_long_gap_does_not_depend_on_its_length():
+    past = OwnPast(
+        np.array([[0.99], [1e-4]]), np.full(1, 0.01), np.full(1, 9.0), np.full(1, 50.0), np.ones(1)
+    )
+    values = np.vstack([np.full((700, 1), np.nan), np.random.default_rng(0).standard_normal((9, 1))])
+    np.testing.assert_array_equal(past.innovations(values)[-9:], past.innovations(values[650:])[-9:])
 
 
 def test_a_pace_is_the_mean_root_of_the_rows_before():

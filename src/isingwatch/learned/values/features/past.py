@@ -30,6 +30,8 @@ _FARTHEST_GUESS = 8.0
 # Of each of the last rows: its reading or the guess that stands for it; that guess's error variance; and, of
 # a reading that may be a wild cell, what it would have been if so.
 _PAST, _DOUBT, _GUESS = range(3)
+_MISSED = _GUESS
+"""A missing reading has there how many in a row have been missing."""
 _INTERCEPT, _WILD, _MOST_DOUBT_OF = range(3)
 
 
@@ -41,7 +43,7 @@ class Memory:
         self.rows = 0
         self.cells = np.zeros((3, REACH, len(columns)))
         """The rows wrap round."""
-        self.cells[_DOUBT] = figures[_MOST_DOUBT_OF]
+        self.cells[_DOUBT], self.cells[_MISSED] = figures[_MOST_DOUBT_OF], REACH
         self.has_doubt = np.ones(REACH, np.bool_)
         self.suspects = np.zeros(len(columns), np.int64)
         """How many of the last readings may be wild cells."""
@@ -186,8 +188,12 @@ def _innovate(
                 suspected[place], cells[_GUESS, now, place] = suspects + 1, without
             cells[_PAST, now, place], cells[_DOUBT, now, place] = value, 0.0
             if value != value:
+                last, has_doubt[now] = (now - 1) % REACH, True
                 # A prediction that is good for one row may run away over many.
-                most = max(abs(cells[_PAST, (now - 1) % REACH, place]), _FARTHEST_GUESS)
-                cells[_PAST, now, place], has_doubt[now] = min(max(expected, -most), most), True
+                most = max(abs(cells[_PAST, last, place]), _FARTHEST_GUESS)
+                missed = cells[_MISSED, last, place] + 1 if cells[_DOUBT, last, place] else 1.0
+                # Far into a gap it is the mean, so that what follows does not depend on the gap's length.
+                cells[_PAST, now, place] = min(max(expected, -most), most) * (missed <= REACH)
+                cells[_MISSED, now, place] = missed
                 cells[_DOUBT, now, place] = min(1 + doubt, figures[_MOST_DOUBT_OF, place])
             innovations[row, column] = (value - expected) * scales[column] if doubt < _MOST_DOUBT else np.nan
