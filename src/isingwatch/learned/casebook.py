@@ -170,7 +170,7 @@ class Casebook:
             tracer=tracer,
         )
         # A column may have crossed for a reason of its own, which the network's story hides.
-        is_told = bool(crossing.columns) and set(crossing.columns) <= set(incident.members)
+        is_told = incident.owns(crossing)
         incident.allow(crossing, 2 * crossing.effect * is_told, is_brief=not is_told)
         if incident.is_wide:
             incident.widen("network", (), 0.0)
@@ -183,12 +183,10 @@ class Casebook:
         for other in others:
             # A change that began just then may only have upset the feature that follows this one.
             is_coincident = other.starts[0] - LOOK <= high and low <= other.starts[2] + LOOK
-            is_near = (
-                incident.is_wide
-                or other.is_wide
-                or Claims(other, self._epoch).touches(tuple(incident.members))
-            )
-            if other.alarm_row > incident.alarm_row and is_coincident and is_near:
+            if other.alarm_row <= incident.alarm_row or not is_coincident:
+                continue
+            members = tuple(incident.members)
+            if incident.is_wide or other.is_wide or Claims(other, self._epoch).touches(members):
                 incident.hidden_by = other.alarm_row
                 return None
         if not incident.adopted and self._epoch.values is not None:

@@ -43,7 +43,11 @@ class Claims:
         bar = math.sqrt(2 * crossing.threshold)
         bar *= _CLEAR if is_young or not incident.is_wide else _CLEAR_FOR_GOOD
         bound, usual, lead = self._largest_echo(crossing), None, 0.0
-        if incident.is_wide and crossing.columns and not (self._owns(crossing) and crossing.aspect != "link"):
+        if (
+            incident.is_wide
+            and crossing.columns
+            and not (incident.owns(crossing) and crossing.aspect != "link")
+        ):
             usual, lead = detector.among_others(crossing)
             bound = bound if lead > bar else math.inf
         if crossing.sure_effect > bound:
@@ -108,12 +112,11 @@ class Claims:
     def touches(self, columns: tuple[int, ...]) -> bool:
         return max(self._reach(columns), default=0) > 0
 
-    def _owns(self, crossing: Crossing) -> bool:
-        return bool(crossing.columns) and set(crossing.columns) <= set(self._incident.members)
-
     def _may_grow(self, crossing: Crossing) -> bool:
         """A fault may well do so in its own columns, but a link or noise moves no level."""
-        return self._owns(crossing) and (crossing.aspect != "level" or self._incident.aspect == "level")
+        return self._incident.owns(crossing) and (
+            crossing.aspect != "level" or self._incident.aspect == "level"
+        )
 
     def _swing(self, crossing: Crossing) -> float:
         """In spreads: how far the change may swing this feature about. Zero if it should hold steady."""
@@ -124,7 +127,7 @@ class Claims:
 
     def _spread(self, crossing: Crossing) -> None:
         """A level that is passed on brings its column into the incident."""
-        incident, aspect, is_own = self._incident, crossing.aspect, self._owns(crossing)
+        incident, aspect, is_own = self._incident, crossing.aspect, self._incident.owns(crossing)
         is_level = aspect in ("level", "peak") or (aspect == "size" and crossing.is_driven)
         if incident.aspect != "level" or not is_level:
             return

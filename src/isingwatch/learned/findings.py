@@ -114,7 +114,7 @@ class Standing(NamedTuple):
 
     @classmethod
     def of(cls, effect: float, usual: float, error: float) -> "Standing":
-        """Changes differ from column to column, so it must also be half as large again."""
+        """Changes differ from column to column, so it must also be well beyond the usual in proportion."""
         return cls(usual, (effect - usual) / error * (effect - SURE * error > _STANDS_OUT * usual))
 
 

@@ -72,6 +72,9 @@ class Incident:
             self.patience * (not at_once),
         )
 
+    def owns(self, crossing: Crossing) -> bool:
+        return bool(crossing.columns) and set(crossing.columns) <= set(self.members)
+
     def has_just_ended(self, stop: int, threshold: float) -> Return | None:
         # Something did change, so less evidence will do.
         return self.first_return(stop - 1, stop, threshold / 3, at_once=True)

@@ -151,12 +151,12 @@ class ValueDetector:
     def _limits_with(self, allowance: Allowance) -> Floats:
         parts = [np.empty((0, 2, 1))][: not self._owners]
         for family in self.model.families:
-            columns = np.where(family.columns < 0, -1, self.model.columns[family.columns])
-            least = allowed_effects(allowance, family.aspect, columns)
             if family.aspect == "network":
-                least = np.array(
-                    [allowance.get((family.name(feature), ()), 0.0) for feature in range(len(family))]
-                )
+                names = map(family.name, range(len(family)))
+                least = np.array([allowance.get((name, ()), 0.0) for name in names])
+            else:
+                columns = np.where(family.columns < 0, -1, self.model.columns[family.columns])
+                least = allowed_effects(allowance, family.aspect, columns)
             parts.append(
                 np.maximum(
                     family.limits,

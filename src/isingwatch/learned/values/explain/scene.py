@@ -170,14 +170,8 @@ class Scene:
             for feature, mean in enumerate(robust.means(echoes.features(index, window)).tolist()):
                 error = family.limits[feature, int(mean > 0), place] / family.scores[place]
                 story = Story("network", int(family.views[feature]), -1, family=index)
-                found.append(
-                    (
-                        (mean / error) ** 2
-                        / 2
-                        * (abs(mean) > self._allowance.get((family.name(feature), ()), 0)),
-                        story,
-                    )
-                )
+                allowed = self._allowance.get((family.name(feature), ()), 0)
+                found.append(((mean / error) ** 2 / 2 * (abs(mean) > allowed), story))
         return found
 
     def _tamed(self, views: Floats) -> Floats:

@@ -73,14 +73,11 @@ class Explainer:
 
         if (
             best.aspect == "level"
+            and not model.predictor.past.remembers[best.column]
             and scene.levels[View.VALUE, best.column] > _SHOWS_ALONE * stories[0].evidence
         ):
             # It is followed by itself where it can be, since the columns that predict it may move too.
-            best = (
-                best
-                if model.predictor.past.remembers[best.column]
-                else Story("level", View.VALUE, best.column)
-            )
+            best = Story("level", View.VALUE, best.column)
         centre, spread = self._usual(best, alarm.change_row), 1.0
         if best.aspect == "level" and not centre and abs(scene.means[best.view, best.column]) > _FAR:
             # A few far rows do not show what kind of fault it is: the column may swing through normal next.
