@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 Values: TypeAlias = NDArray[Any]
 """Rows x columns of any boolean, integer or floating type. NaN is missing."""
 
+EXCLUDED = np.inf
+"""Stands for a cell that the user has excluded. Unlike a missing one, it is no silence."""
+
 Spins: TypeAlias = NDArray[np.int8]
 """Rows x nodes of +1, -1, or 0 for missing."""
 

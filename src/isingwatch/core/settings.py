@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from numbers import Integral, Real
 from typing import Any, TypeAlias
@@ -22,6 +22,7 @@ LONGEST_PERIOD = 65_536
 
 LISTS = ("given", "ignore", "categorical", "up", "down", "missing")
 NO_PERIOD = "none"
+NEVER = "never"
 LOOK_FOR = ("any", "added", "removed")
 RULES = ("glr", "mixture", "beta", "cusum", "sprt", "run", "window", "mei", "least-favourable")
 REPRESENTATIVES = ("centres", "centre-to-leaf", "fewest")
@@ -52,6 +53,9 @@ class Settings:
     given: Sequence[Node] = ()
     lags: int | None = None
     min_change: float | None = None
+    direction: Mapping[Node, str] = field(default_factory=dict)
+    tolerance: Mapping[Node, float | str] = field(default_factory=dict)
+    adopt: int | Span | None = None
 
     # How to read the table.
     time: Node | None = None
