@@ -2,17 +2,19 @@
 
 import math
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
 from isingwatch.core.alarm import Alarm, Node
 from isingwatch.core.arrays import Floats, Json, Values
+from isingwatch.core.codec import decoded
 from isingwatch.core.row_buffer import RowBuffer
 from isingwatch.monitor.expected_values import ExpectedValues
 from isingwatch.monitor.record_excerpt import Excerpt, Rows, rows_wanted, short_label
 from isingwatch.monitor.record_gaps import Gaps, GapsState
 from isingwatch.monitor.record_log import Log
+from isingwatch.monitor.record_scores import ScorePeaks
 
 if TYPE_CHECKING:
     from isingwatch.monitor.track import Track
@@ -26,6 +28,8 @@ _LONGEST_GAP = 65_536
 _NEAR_THRESHOLD = 0.85
 _FEWEST_HELD, _MOST_HELD = 1536, 32_768
 _CELLS_HELD, _CELLS_HELD_IN_A_FLEET = 2**21, 2**16
+_FEWEST_BINS, _MOST_BINS = 128, 1024
+_CELLS_SCORED, _CELLS_SCORED_IN_A_FLEET = 2**19, 2**12
 _PLAIN = "first_row next_look pauses paused_rows first_label _looked_at _next_label _label_step"
 
 
@@ -43,6 +47,8 @@ class RecordState(TypedDict):
     names: list[Node]
     values: Floats
     following: list[list[Any]]
+    scores: NotRequired[Json]
+    """Format 2 had none."""
 
 
 class Record:
@@ -55,6 +61,7 @@ class Record:
         """The latest stretches `start:stop` in which the track was learning, to within a few rows."""
         self.paused_rows = 0
         self.gaps = Gaps()
+        self.scores = ScorePeaks(first_row)
         self.labels: dict[int, Any] = {}
         """The time labels of evenly spaced rows."""
         self.first_label: Any = None
@@ -77,6 +84,8 @@ class Record:
             self.gaps.take_missing(first_row, missing, self._names)
         if self.looks and not (was_watching and self._is_paused):
             self.gaps.take_blind(first_row, missing.all(axis=1) | (not was_watching))
+        if was_watching and len(values):
+            self._keep_scores(track, first_row, self._held.stop)
 
     def look(self, track: "Track", alarm: Alarm | None) -> None:
         """Called at `next_look`, and straight after each alarm."""
@@ -133,6 +142,7 @@ class Record:
             "names": list(self._names),
             "values": self._held.rows(first, track.rows).copy(),
             "following": [[alarm.to_dict(), _edition(expected)] for alarm, expected in self._following],
+            "scores": vars(self.scores) | {"peaks": self.scores.peaks.copy()},
         }
 
     def restore(self, state: RecordState, track: "Track") -> None:
@@ -140,6 +150,11 @@ class Record:
         self.looks = [Look(int(row), *figures) for row, *figures in state["looks"].tolist()]
         self.labels = dict(state["labels"])
         self.gaps.restore(state["gaps"])
+        if "scores" in state:
+            self.scores = decoded(ScorePeaks, state["scores"])
+        else:
+            self.scores = ScorePeaks(self.first_row)
+            self.scores.rearrange(np.full(len(state["names"]), -1))
         self._hold(tuple(state["names"]), state["values"], track.rows, track)
         # A model that has been learned since may take the change for normal, so such an excerpt ends here.
         expected = track.pipeline.expected if state["following"] else None
@@ -177,6 +192,14 @@ class Record:
             names, np.column_stack([held, np.full(len(held), np.nan)])[:, places], self._held.stop, track
         )
         self.gaps.rearrange(places)
+        self.scores.rearrange(places)
+
+    def _keep_scores(self, track: "Track", start: int, stop: int) -> None:
+        pipeline = track.pipeline
+        if pipeline.has_incidents and (scoring := pipeline.learned.scoring) and scoring.latest:
+            cells = _CELLS_SCORED if track.unit is None else _CELLS_SCORED_IN_A_FLEET
+            bins = min(max(cells // len(self._names), _FEWEST_BINS), _MOST_BINS)
+            self.scores.take(start, pipeline.scores_of(start, stop)[0], bins)
 
     def _hold(self, names: tuple[Node, ...], values: Floats, stop: int, track: "Track") -> None:
         cells = _CELLS_HELD if track.unit is None else _CELLS_HELD_IN_A_FLEET

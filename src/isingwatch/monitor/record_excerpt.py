@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from isingwatch.core.alarm import Alarm, Node
+from isingwatch.core.alarm import Alarm, Incident, Node
 from isingwatch.core.arrays import Floats, Integers, Json
 from isingwatch.monitor.expected_values import Expectation, ExpectedValues, compact
 from isingwatch.predict import robust
@@ -15,8 +15,7 @@ from isingwatch.stats.correlation import correlations
 MOST_NODES, MOST_PLOTTED = 500, 12
 
 _FEWEST_BEFORE, _FEWEST_AFTER, _MOST_EITHER_SIDE = 600, 300, 4096
-_LABELS = 240
-_LONGEST_LABEL = 40
+_LONGEST_LABEL, _BYTES_IN_A_LABEL = 40, 32
 _PARTNERS = 8
 _ROWS_TO_FIND_PARTNERS = 1024
 
@@ -47,6 +46,8 @@ class Excerpt:
     """For a column of categories: the one that it is 1 for."""
     labels: dict[int, Any]
     expectations: dict[int, Expectation]
+    rank: float = 0.0
+    """The worse its alarm, the higher."""
 
     @classmethod
     def of(cls, rows: Rows, alarm: Alarm, expected: ExpectedValues | None = None) -> "Excerpt":
@@ -61,7 +62,7 @@ class Excerpt:
                 codes[:] = np.where(codes == codes, codes == rows.categories[column].index(word), np.nan)
         origins = np.nan_to_num(robust.quantiles(values, [0.5])[0])
         found = expected.expectations(rows.values, rows.places, named[:MOST_PLOTTED]) if expected else {}
-        labelled = range(rows.start, rows.start + len(values), len(values) // _LABELS + 1)
+        labelled = range(rows.start, rows.start + len(values))
         return cls(
             rows.start,
             [rows.names[column] for column in columns],
@@ -70,6 +71,7 @@ class Excerpt:
             words,
             {row: short_label(time) for row in labelled if (time := rows.time_at(row)) is not None},
             {columns.index(column): expectation for column, expectation in found.items()},
+            0.0 if alarm.resolves is not None else badness(alarm),
         )
 
     @property
@@ -79,7 +81,8 @@ class Excerpt:
     @property
     def size(self) -> int:
         """In bytes."""
-        return self.offsets.nbytes + sum(each.departures.nbytes for each in self.expectations.values())
+        departures = sum(each.departures.nbytes for each in self.expectations.values())
+        return self.offsets.nbytes + departures + _BYTES_IN_A_LABEL * len(self.labels)
 
     def state(self) -> Json:
         return vars(self) | {
@@ -91,6 +94,11 @@ class Excerpt:
     def from_state(cls, state: Json) -> "Excerpt":
         expectations = {column: Expectation(**saved) for column, saved in state["expectations"]}
         return replace(cls(**state), labels=dict(state["labels"]), expectations=expectations)
+
+
+def badness(found: Alarm | Incident) -> float:
+    """It orders by severity, and then by score."""
+    return (found.severity == "critical") + found.score / (1 + found.score)
 
 
 def rows_wanted(alarm: Alarm) -> tuple[int, int]:

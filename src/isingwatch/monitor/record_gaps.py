@@ -9,7 +9,7 @@ from isingwatch.core.alarm import Node
 from isingwatch.core.arrays import Flags, Integers
 
 MOST_GAPS = 1000
-_SPACINGS_IN_A_SILENCE = 20
+SPACINGS_IN_A_SILENCE = 20
 _ROWS_BEFORE_ANY_VALUE = 10
 """A column is taken to have a value in so many rows, until it shows how often it has one."""
 
@@ -46,7 +46,7 @@ class Gaps:
         self.blind = _longest(self.blind + found)
 
     def take_places(self, first_row: int, places: Integers, time_at: Callable[[int], Any]) -> None:
-        late = first_row + 1 + np.flatnonzero(np.diff(places) > _SPACINGS_IN_A_SILENCE)[-MOST_GAPS:]
+        late = first_row + 1 + np.flatnonzero(np.diff(places) > SPACINGS_IN_A_SILENCE)[-MOST_GAPS:]
         found = [[row, time_at(row - 1), time_at(row)] for row in late.tolist()]
         self.outages = (self.outages + found)[-MOST_GAPS:]
 
@@ -99,7 +99,7 @@ class Gaps:
     def _is_silence(self, columns: Integers, lengths: Integers) -> Flags:
         rows, values, _ = self._counts[:, columns]
         spacings = (rows - lengths + _ROWS_BEFORE_ANY_VALUE) / (values + 1)
-        return np.asarray(lengths >= _SPACINGS_IN_A_SILENCE * np.maximum(spacings, 1))
+        return np.asarray(lengths >= SPACINGS_IN_A_SILENCE * np.maximum(spacings, 1))
 
 
 def _longest(stretches: list[list[Any]]) -> list[list[Any]]:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import astuple
+from itertools import accumulate
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
@@ -16,6 +17,7 @@ MOST_ALARMS, MOST_NOTES, MOST_WARNINGS = 2000, 200, 20
 MOST_EXCERPTS = 200
 MOST_EXCERPT_BYTES, MOST_SAVED_BYTES = 2**26, 2**23
 
+_LATEST_FOR_EACH_WORST = 3
 _SHORTEST_GAP = 4
 _FINEST, _COARSEST = 128, 2
 """A gap between looks is the rows watched so far, divided by something between these."""
@@ -87,7 +89,7 @@ class Log:
 
     def keep(self, alarm: Alarm, excerpt: Excerpt) -> None:
         self.excerpts[alarm.unit, alarm.row] = excerpt
-        self.excerpts = self._latest_excerpts(MOST_EXCERPT_BYTES) or {(alarm.unit, alarm.row): excerpt}
+        self.excerpts = self._excerpts_within(MOST_EXCERPT_BYTES) or {(alarm.unit, alarm.row): excerpt}
 
     def state(self) -> LogState:
         return {
@@ -96,7 +98,7 @@ class Log:
             "warnings": list(self.warnings),
             "counts": [self.alarm_count, self.resolved_count, self.warning_count],
             "excerpts": [
-                [*key, kept.state()] for key, kept in self._latest_excerpts(MOST_SAVED_BYTES).items()
+                [*key, kept.state()] for key, kept in self._excerpts_within(MOST_SAVED_BYTES).items()
             ],
         }
 
@@ -107,9 +109,14 @@ class Log:
         self.alarm_count, self.resolved_count, self.warning_count = state["counts"]
         self.excerpts = {(unit, row): Excerpt.from_state(saved) for unit, row, saved in state["excerpts"]}
 
-    def _latest_excerpts(self, most_bytes: int) -> dict[Key, Excerpt]:
-        kept = list(self.excerpts.items())[-MOST_EXCERPTS:]
-        size = sum(excerpt.size for _, excerpt in kept)
-        while size > most_bytes:
-            size -= kept.pop(0)[1].size
-        return dict(kept)
+    def _excerpts_within(self, most_bytes: int) -> dict[Key, Excerpt]:
+        """The latest, and for every few of them one of the worst, which a reader will open first."""
+        latest = list(reversed(self.excerpts))
+        worst = sorted(latest, key=lambda key: -self.excerpts[key].rank)
+        turns = {key: float(place) for place, key in enumerate(latest)}
+        for place, key in enumerate(worst, 1):
+            turns[key] = min(turns[key], place * _LATEST_FOR_EACH_WORST - 0.5)
+        kept = sorted(turns, key=turns.__getitem__)[:MOST_EXCERPTS]
+        sizes = accumulate(self.excerpts[key].size for key in kept)
+        fitting = {key for key, size in zip(kept, sizes, strict=True) if size <= most_bytes}
+        return {key: excerpt for key, excerpt in self.excerpts.items() if key in fitting}

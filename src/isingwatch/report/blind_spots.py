@@ -1,7 +1,8 @@
 """What a run could not watch, in plain words."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from isingwatch.core.alarm import Node
@@ -12,6 +13,7 @@ from isingwatch.report.summary import count, in_unit, moment
 
 _MOST_OF_A_KIND = 4
 _STUCK = "stuck at one value"
+_OMISSION = re.compile(r"(^|: )(Left out|Not examined|Not compared) \((?!it names each row)")
 
 
 def blind_spots(contents: Contents) -> list[Line]:
@@ -35,7 +37,12 @@ def blind_spots(contents: Contents) -> list[Line]:
             f"Bad lines gave {count(log.warning_count, 'warning')}{which}:",
             *(f"{text}." for text in latest),
         ]
-    return [Line(line) for line in lines]
+    return omissions(contents.monitor.describe()) + [Line(line) for line in lines]
+
+
+def omissions(notes: Iterable[str]) -> list[Line]:
+    """Those that tell of columns or units that were left out."""
+    return [Line(line) for line in _first_few([note for note in notes if _OMISSION.search(note)])]
 
 
 def _first_few(lines: list[str]) -> list[str]:

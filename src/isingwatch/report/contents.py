@@ -2,13 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
-from isingwatch.core.alarm import Alarm
+from isingwatch.core.alarm import Alarm, Incident
 from isingwatch.core.errors import InputError
 from isingwatch.monitor.choice import learns_baseline
+from isingwatch.monitor.ledger import Ledger
 from isingwatch.monitor.monitor import Monitor
 from isingwatch.monitor.record import MOST_LOOKS, Record, peaks
+from isingwatch.monitor.record_excerpt import badness
 from isingwatch.report.network import Network, measured_network, modelled_network
 from isingwatch.report.stretches import Stretches
 
@@ -32,6 +36,26 @@ class Contents:
         self.watched = {
             unit: record.watched_rows(monitor.tracks[unit]) for unit, record in self.records.items()
         }
+
+    @cached_property
+    def incidents(self) -> list[Incident]:
+        """The open ones first, and then the worst."""
+        found = self.monitor.incidents
+        if self.monitor.stopped and self.log.alarms:
+            # Other units may have got as far as an alarm in the same call, but only the first was raised.
+            found = [incident for incident in found if incident.alarms[0] in self.log.alarms]
+        # A unit that has been forgotten took its ledger with it.
+        for unit in [unit for unit in self.alarms_of if unit not in self.monitor.tracks]:
+            ledger = Ledger(lambda row: None)
+            for alarm in self.alarms_of[unit]:
+                ledger.enter(alarm)
+            lost: dict[str, Any] = {"state": "forgotten"}
+            found += [
+                replace(each, **lost) if each.state == "open" else each for each in ledger.incidents.values()
+            ]
+        return sorted(
+            found, key=lambda each: (each.state != "open", each.state == "withdrawn", -badness(each))
+        )
 
     def evidence(self, unit: Any, most: int = MOST_LOOKS) -> Iterator[list[tuple[int, float, float]]]:
         """About so many looks, as unbroken runs between the pauses."""

@@ -1,6 +1,9 @@
-"""Numbers for the page's script, in two bytes each."""
+"""Numbers and times for the page's script, in few bytes."""
 
 import base64
+from collections.abc import Sequence
+from itertools import pairwise
+from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -22,3 +25,9 @@ def packed(*series: Floats, origin: float = 0.0) -> dict[str, Any]:
         "unit": unit,
         "series": [base64.b64encode(each.astype("<u2").tobytes()).decode() for each in counts],
     }
+
+
+def abridged(texts: Sequence[str]) -> list[str]:
+    """Each as two digits, which count the letters that it shares with the one before, and then the rest."""
+    shared = [min(len(commonprefix(pair)), 99) for pair in pairwise(["", *texts])]  # noqa: RUF071 (letters are meant)
+    return [f"{count:02}{text[count:]}" for count, text in zip(shared, texts, strict=True)]

@@ -3,9 +3,9 @@
 import base64
 import hashlib
 import json
-from collections.abc import Iterable
 from html import escape
 from importlib.resources import files
+from itertools import count
 from os import PathLike
 from string import Template
 from typing import Any
@@ -13,15 +13,17 @@ from typing import Any
 from isingwatch.core.files import replacing
 from isingwatch.monitor.monitor import Monitor
 from isingwatch.monitor.record_log import MOST_EXCERPTS
+from isingwatch.report import markup
 from isingwatch.report.names import spellings
 from isingwatch.report.pictures import Painter
 from isingwatch.report.run_story import run_story
-from isingwatch.report.story import Line, Story
+from isingwatch.report.story import Listing, Story
 
-# Entries near the chosen one come first, until these are spent. They keep a page under 10 MB.
-_BYTES_FOR_WORDS, _BYTES_FOR_PICTURES = 2_000_000, 6_500_000
+# The top of the table comes first, until these are spent. They keep a page under 10 MB.
+_BYTES_FOR_WORDS, _BYTES_FOR_PICTURES = 2_500_000, 5_500_000
 _SPELLINGS = 4
-_SCRIPTS = "drawing", "timeline", "signals", "pairs", "networks", "matrices", "entry", "page"
+_STYLES = "page table charts paper"
+_SCRIPTS = "drawing pointing timeline scores signals pairs networks matrices entry filter table page"
 
 
 def write_report(monitor: Monitor, path: str | PathLike[str], title: str | None = None) -> None:
@@ -30,23 +32,22 @@ def write_report(monitor: Monitor, path: str | PathLike[str], title: str | None 
 
 
 def write_page(story: Story, path: str | PathLike[str], title: str | None) -> None:
-    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS.split())
+    listings, data = _data(story)
     page = Template(_asset("page.html")).substitute(
         title=escape("isingwatch report" + (f": {title}" if title else "")),
         verdict=escape(story.verdict),
-        summary="".join(
-            f"<dt>{escape(term)}</dt><dd>{_lines(lines)}</dd>"
-            for term, lines in story.summary.items()
-            if lines
-        ),
+        headlines=markup.definitions(story.headlines),
+        table=markup.table(listings),
+        summary=markup.definitions(story.summary),
         timeline_heading=escape(story.timeline.lead),
         timeline_hint=escape(story.timeline.text),
         noun=escape(story.noun),
         reading="".join(f"<li>{escape(line)}</li>" for line in story.reading),
-        style=_asset("page.css"),
+        style="".join(_asset(f"{name}.css") for name in _STYLES.split()),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        data=_json(_data(story)),
+        data=_json(data),
     )
     with replacing(path, "the report") as file:
         file.write(page.encode(errors="backslashreplace"))
@@ -61,42 +62,40 @@ def _json(value: Any) -> str:
     return json.dumps(value, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
 
 
-def _lines(lines: Iterable[Line]) -> str:
-    def lead(line: Line) -> str:
-        if line.address is None:
-            return escape(line.lead)
-        return f'<a href="#{escape(line.address)}">{escape(line.lead)}</a>'
-
-    return "".join(f"<p>{lead(line)}{escape(line.text)}</p>" for line in lines)
-
-
-def _data(story: Story) -> dict[str, Any]:
-    painter = Painter(min(len(story.entries), MOST_EXCERPTS))
-    listed: dict[int, dict[str, Any]] = {}
-    for_words, for_pictures = _BYTES_FOR_WORDS, _BYTES_FOR_PICTURES
-    chosen = story.chosen % max(len(story.entries), 1)
-    for index in sorted(range(len(story.entries)), key=lambda index: abs(index - chosen)):
-        entry = story.entries[index]
-        words = {name: value for name, value in vars(entry).items() if name != "paint"}
-        for_words -= len(_json(words))
-        if for_words < 0:
+def _data(story: Story) -> tuple[list[Listing], dict[str, Any]]:
+    """As much of the table as there is room for, and all that the script needs."""
+    entries = {entry.address: entry for entry in story.entries}
+    listings, listed, room = [], {}, _BYTES_FOR_WORDS
+    for listing in story.table:
+        words = {
+            address: {name: value for name, value in vars(entries[address]).items() if name != "paint"}
+            for address in listing.addresses
+        }
+        room -= len(_json([_plain(listing), words])) + len(markup.table_row(listing))
+        if room < 0:
             break
+        listings.append(listing)
+        listed |= words
+    painter, room, painted = Painter(min(len(listed), MOST_EXCERPTS)), _BYTES_FOR_PICTURES, count()
+    for address, shown in listed.items():
         known = len(painter.numbers)
-        if (
-            for_pictures > 0
-            and len(listed) <= 2 * MOST_EXCERPTS
-            and (pictures := entry.paint(painter)) is not None
-        ):
-            for_pictures -= len(_json([pictures, list(painter.numbers)[known:] * _SPELLINGS]))
-            if for_pictures > 0:
-                words["pictures"] = pictures
-            else:
-                painter.numbers = dict(list(painter.numbers.items())[:known])
-        listed[index] = words
-    return {
+        if (pictures := entries[address].paint(painter)) is None:
+            continue
+        room -= len(_json([pictures, list(painter.numbers)[known:] * _SPELLINGS]))
+        if room < 0 or next(painted) == 2 * MOST_EXCERPTS:
+            painter.numbers = dict(list(painter.numbers.items())[:known])
+            break
+        shown["pictures"] = pictures
+    return listings, {
         "lanes": list(map(vars, story.lanes)),
-        "entries": [listed[index] for index in sorted(listed)],
-        "first": story.entries[story.chosen].address if listed else None,
-        "unlisted": story.unlisted + len(story.entries) - len(listed),
+        "table": list(map(_plain, listings)),
+        "entries": [listed[address] for address in entries if address in listed],
+        "first": listings[story.chosen].address if story.chosen < len(listings) else None,
+        "unlisted": story.unlisted + len(story.table) - len(listings),
         "names": spellings([str(name) for name in painter.numbers]),
     }
+
+
+def _plain(listing: Listing) -> dict[str, Any]:
+    """The cells' text is in the page already."""
+    return vars(listing) | {"cells": [cell.order for cell in listing.cells.values()]}

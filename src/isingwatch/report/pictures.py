@@ -9,12 +9,14 @@ from isingwatch.monitor.record_excerpt import MOST_PLOTTED, named_nodes
 from isingwatch.report.alarm_words import describe_change, node_name
 from isingwatch.report.matrix import clustered_matrix
 from isingwatch.report.network import MOST_NODES, Network
+from isingwatch.report.packing import abridged
 from isingwatch.report.pairs import pair
 from isingwatch.report.signals import signal, window
 from isingwatch.report.stretches import Pairs, Stretches
+from isingwatch.report.summary import moment
 
 _MATRIX_CELLS, _LARGEST_MATRIX = 2_000_000, 160
-_MOST_PAIRS = 6
+_MOST_PAIRS, _MOST_LABELS = 6, 240
 _SIGNALS_AT_FIRST = 3
 
 
@@ -51,10 +53,13 @@ class Painter:
         ]
         has_matrix = len(stretches.names) > MOST_NODES or alarm.scope == "network"
         sides, marked = (stretches.before, stretches.after), [change.nodes for change in alarm.changes]
+        labels = stretches.excerpt.labels
+        times = [moment(row, labels[row]) if row in labels else "" for row in range(start, stop)]
         return {
             "window": [start, stop],
             "interval": alarm.change_interval,
-            "labels": list(stretches.excerpt.labels.items()),
+            "labels": list(labels.items())[:: len(labels) // _MOST_LABELS + 1],
+            "times": abridged(times) if labels else None,
             "sides": [
                 ["Before", stretches.since, stretches.change],
                 ["After", stretches.change, stretches.until],

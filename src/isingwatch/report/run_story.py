@@ -1,68 +1,76 @@
 """The page's account of a watch, of one table or of a fleet."""
 
-import itertools
+from collections import Counter
 from functools import partial
 from typing import Any
 
-from isingwatch.core.alarm import Alarm
+from isingwatch.core.alarm import Alarm, Incident
 from isingwatch.core.durations import in_words
 from isingwatch.monitor.monitor import Monitor
 from isingwatch.monitor.record import MOST_LOOKS
-from isingwatch.monitor.record_excerpt import named_nodes
-from isingwatch.report import summary
-from isingwatch.report.alarm_words import headline, node_name, what_changed
+from isingwatch.monitor.record_log import MOST_ALARMS
+from isingwatch.report import incident_table, summary
+from isingwatch.report.alarm_words import headline, what_changed
 from isingwatch.report.blind_spots import blind_spots
 from isingwatch.report.contents import Contents
 from isingwatch.report.names import spellings
 from isingwatch.report.pictures import Painter
+from isingwatch.report.score_map import score_map
 from isingwatch.report.sensitivity import sensitivity
 from isingwatch.report.story import MOST_LANES, Entry, Lane, Line, Story, address, named
+from isingwatch.report.units import Units
 
 _POINTS_IN_ALL_LANES = 12_000
-_AT_THE_TOP = 5
+_BYTES_FOR_ALL_SCORES = 400_000
 _TIMELINE = Line(
-    "How strongly the latest rows disagree with what is normal. Reaching the threshold raises an alarm.",
-    "Evidence of a change",
+    "Each incident, over how strongly the latest rows disagree with what is normal. "
+    "Reaching the threshold raises an alarm.",
+    "Over time",
 )
 
 
 def run_story(monitor: Monitor) -> Story:
     contents = Contents(monitor)
-    log = contents.log
-    # Of a large fleet, the units with the latest alarms.
-    wanted = dict.fromkeys([*(alarm.unit for alarm in reversed(log.alarms)), *contents.records])
-    kept = set(itertools.islice(wanted, MOST_LANES))
-    units = [unit for unit in contents.records if unit in kept]
-    entries = _entries(contents, {unit: lane for lane, unit in enumerate(units)})
-    notes = [f"Row {note.row:,}: {note.text}" for note in log.notes]
-    left_out = f" The {len(units)} units with the latest alarms are drawn." * (
-        len(units) < len(contents.records)
-    )
-    points = min(_POINTS_IN_ALL_LANES // len(units), MOST_LOOKS)
+    log, units, incidents = contents.log, Units(contents), contents.incidents
+    drawn = units.ranked[:MOST_LANES]
+    lanes = {unit: lane for lane, unit in enumerate(drawn)}
+    listed, numbers = incidents[:MOST_ALARMS], _numbers(incidents)
+    known = sum(len(incident.alarms) for incident in incidents)
+    left_out = f" The {len(drawn)} units that matter most are drawn." * (len(drawn) < len(units.ranked))
     return Story(
-        verdict=summary.verdict(monitor, log.alarm_count, log.resolved_count),
+        verdict=incident_table.verdict(incidents, is_whole=known >= log.alarm_count)
+        if incidents
+        else summary.verdict(monitor, log.alarm_count, log.resolved_count),
+        headlines=units.lines(drawn) | {"The worst": incident_table.worst(incidents)},
         summary={
             "What was watched": [Line(summary.what_was_watched(monitor))],
-            "What changed": _changes(entries, log.alarm_count - log.resolved_count)
-            if entries
-            else [_no_change(contents)],
+            "What changed": [] if incidents or log.alarm_count else [_no_change(contents)],
             "Not watched": blind_spots(contents),
             "False alarms": [Line(summary.false_alarms(monitor, contents.watched))],
         },
-        reading=[*monitor.describe(), *notes],
+        reading=[*monitor.describe(), *(f"Row {note.row:,}: {note.text}" for note in log.notes)],
         timeline=_TIMELINE._replace(text=_TIMELINE.text + left_out),
-        noun="alarms",
+        noun="incidents",
         lanes=[
-            _lane(contents, *each, points) for each in zip(units, spellings([*map(str, units)]), strict=True)
+            _lane(contents, unit, names, len(drawn), unit in units.silent)
+            for unit, names in zip(drawn, spellings([*map(str, drawn)]), strict=True)
         ],
-        entries=entries,
-        chosen=max((index for index, entry in enumerate(entries) if entry.kind == "alarm"), default=-1),
-        unlisted=log.alarm_count - len(entries),
+        table=[incident_table.listing(contents, each, lanes.get(each.unit)) for each in listed],
+        entries=sorted(
+            (
+                _entry(contents, incident, numbers[incident.unit, incident.row], alarm, lanes.get(alarm.unit))
+                for incident in listed
+                for alarm in incident.alarms
+            ),
+            key=lambda entry: entry.rows[1],
+        ),
+        unlisted=len(incidents) - len(listed),
     )
 
 
-def _lane(contents: Contents, unit: Any, names: list[str], points: int) -> Lane:
+def _lane(contents: Contents, unit: Any, names: list[str], lanes: int, is_silent: bool) -> Lane:
     record, track = contents.records[unit], contents.monitor.tracks[unit]
+    points = min(_POINTS_IN_ALL_LANES // lanes, MOST_LOOKS)
     labels = [(row, time) for row, time in record.labels.items() if time is not None]
     silences = [silence[:2] for silence in record.gaps.silences(track.names or (), track.rows)]
     outages = [[row, row] for row, *_ in record.gaps.outages]
@@ -73,11 +81,13 @@ def _lane(contents: Contents, unit: Any, names: list[str], points: int) -> Lane:
         address=address("unit", unit),
         start=record.first_row,
         stop=track.rows,
+        is_silent=is_silent,
         labels=labels[:: len(labels) // (2 * points) + 1],
         bands={
             kind: _joined(found, (track.rows - record.first_row) // points) for kind, found in bands.items()
         },
         evidence=list(contents.evidence(unit, points)),
+        scores=score_map(record.scores, track.names or (), _BYTES_FOR_ALL_SCORES // lanes),
     )
 
 
@@ -92,14 +102,6 @@ def _joined(stretches: list[list[int]], nearness: int) -> list[list[int]]:
     return found
 
 
-def _changes(entries: list[Entry], alarms: int) -> list[Line]:
-    if len(entries) <= _AT_THE_TOP:
-        return [entry.line() for entry in entries]
-    shown = [entry for entry in entries if entry.kind == "alarm"][1 - _AT_THE_TOP :]
-    lines = [entry.line(" It has since ended." * (entry.ended is not None)) for entry in shown]
-    return [Line(f"The latest {len(shown)} of {alarms:,}:")] * (len(shown) < alarms) + lines
-
-
 def _no_change(contents: Contents) -> Line:
     if not any(contents.watched.values()):
         return Line("Nothing could be found yet.")
@@ -111,74 +113,77 @@ def _no_change(contents: Contents) -> Line:
     return Line(" ".join(["No change was found.", *reach]))
 
 
-def _entries(contents: Contents, lanes: dict[Any, int]) -> list[Entry]:
-    log = contents.log
-    names: dict[tuple[Any, int | None], str] = {}
-    number = log.alarm_count - log.resolved_count - sum(alarm.resolves is None for alarm in log.alarms)
-    for alarm in log.alarms:
-        number += alarm.resolves is None
-        begun = names.get((alarm.unit, alarm.resolves), "an alarm")
-        names[alarm.unit, alarm.row] = (
-            f"Alarm {number}"
-            if alarm.resolves is None
-            else f"{'Withdrawal' if alarm.withdrawn else 'End'} of {begun.lower()}"
-        )
-    by_row: dict[tuple[Any, int | None], Alarm] = {(alarm.unit, alarm.row): alarm for alarm in log.alarms}
-    endings = {(alarm.unit, alarm.resolves): alarm for alarm in log.alarms}
-    entries = []
-    for key, alarm in by_row.items():
-        other = (
-            endings.get((alarm.unit, alarm.row if alarm.worsens is None else alarm.worsens))
-            if alarm.resolves is None
-            else by_row.get((alarm.unit, alarm.resolves))
-        )
-        entries.append(
-            Entry(
-                address=address("alarm", alarm.unit, alarm.row),
-                kind="alarm" if alarm.resolves is None else "resolution",
-                name=named(names[key], alarm.unit),
-                when=f"at {summary.moment(alarm.row, alarm.time)}",
-                what=headline(alarm) if alarm.withdrawn else _prefix(alarm) + what_changed(alarm),
-                detail=[_timing(alarm)] * (not alarm.withdrawn) + _sequel(alarm, other),
-                search=" ".join(
-                    [*map(node_name, named_nodes(alarm)), summary.moment(alarm.change_row, alarm.change_time)]
-                ),
-                lane=lanes.get(alarm.unit),
-                rows=[alarm.change_row, alarm.row],
-                ended=other.row if other and alarm.resolves is None else None,
-                paint=partial(_paint, contents, alarm, other),
-            )
-        )
-    return entries
+def _numbers(incidents: list[Incident]) -> dict[tuple[Any, int], int]:
+    """They count within each unit, oldest first."""
+    numbers, counts = {}, Counter[Any]()
+    for incident in sorted(incidents, key=lambda each: each.row):
+        counts[incident.unit] += 1
+        numbers[incident.unit, incident.row] = counts[incident.unit]
+    return numbers
 
 
-def _prefix(alarm: Alarm) -> str:
-    return "back to normal; " if alarm.resolves is not None else "a warning: " * (alarm.severity == "warning")
+def _entry(contents: Contents, incident: Incident, number: int, alarm: Alarm, lane: int | None) -> Entry:
+    name, when = f"Incident {number}", f"from about {summary.moment(alarm.change_row, alarm.change_time)}"
+    what = what_changed(alarm)
+    if alarm.withdrawn:
+        name, when = f"Withdrawal of incident {number}", f"at {summary.moment(alarm.row, alarm.time)}"
+        what = headline(alarm)
+    elif alarm.resolves is not None:
+        name, when = f"End of incident {number}", when.replace("from", "at", 1)
+        what = f"back to normal; {what}"
+    elif alarm.worsens is not None:
+        name += " worsens"
+    elif incident.state == "withdrawn":
+        name += " (withdrawn)"
+    return Entry(
+        address=address("alarm", alarm.unit, alarm.row),
+        kind="withdrawal" if alarm.withdrawn else "alarm" if alarm.resolves is None else "resolution",
+        name=named(name, alarm.unit),
+        when=when,
+        what=what,
+        detail=[_timing(alarm)] * (not alarm.withdrawn) + _course(contents, incident, alarm),
+        lane=lane,
+        rows=[alarm.change_row, alarm.row],
+        paint=partial(_paint, contents, alarm, incident),
+    )
 
 
 def _timing(alarm: Alarm) -> Line:
     event = "It began" if alarm.resolves is None else "The change ended"
     later = f"{in_words(alarm.delay)} later, " if alarm.delay else ""
+    rank = f" Its severity is {alarm.severity}, and its score {alarm.score:.1f}." * (alarm.resolves is None)
     return Line(
         f"{event} at about {summary.start(alarm)}. That was found {later}at row {alarm.row:,}, "
-        f"when the evidence was {alarm.statistic:,.1f} against a threshold of {alarm.threshold:.1f}."
+        f"when the evidence was {alarm.statistic:,.1f} against a threshold of {alarm.threshold:.1f}.{rank}"
     )
 
 
-def _sequel(alarm: Alarm, other: Alarm | None) -> list[Line]:
-    if other is None:
-        return [Line("No return to normal has been seen.")] * (alarm.resolves is None)
-    if alarm.withdrawn or other.withdrawn:
-        event = "Withdrawn" if other.withdrawn else "The alarm came"
-        lead = f"{event} at {summary.moment(other.row, other.time)}"
-        return [Line(". There may have been no change.", lead, address("alarm", other.unit, other.row))]
-    event = "Back to normal" if alarm.resolves is None else "The alarm came"
-    length = summary.count(abs(other.change_row - alarm.change_row), "row")
-    lead = f"{event} at {summary.moment(other.row, other.time)}"
-    return [Line(f". The change lasted about {length}.", lead, address("alarm", other.unit, other.row))]
+def _course(contents: Contents, incident: Incident, shown: Alarm) -> list[Line]:
+    """The incident's other alarms, and how it stands."""
+    lines, (length, _) = [], incident_table.length(contents, incident)
+    for alarm in incident.alarms:
+        event, sequel = (
+            "Worse from" if alarm.worsens is not None else "It began at",
+            f": {what_changed(alarm)}.",
+        )
+        lead = f"{event} about {summary.moment(alarm.change_row, alarm.change_time)}"
+        if alarm.withdrawn:
+            lead, sequel = f"Withdrawn at {summary.moment(alarm.row, alarm.time)}", "."
+        elif alarm.resolves is not None:
+            lead, sequel = lead.replace("It began", "Back to normal", 1), "."
+        lines += [Line(sequel, lead, address("alarm", alarm.unit, alarm.row))] * (alarm is not shown)
+    end = summary.moment(incident.end_row or 0, incident.end_time)
+    standing = {
+        "open": f"No return to normal has been seen: it has lasted {length}.",
+        "adopted": f"No return to normal has been seen. At {end} it was adopted as the new normal.",
+        "ended": f"The incident lasted about {length}.",
+        "withdrawn": "There may have been no change.",
+        "forgotten": "Its unit left long ago, and has been forgotten. No return to normal had been seen.",
+    }
+    return [*lines, Line(standing[incident.state])]
 
 
-def _paint(contents: Contents, alarm: Alarm, other: Alarm | None, painter: Painter) -> dict[str, Any] | None:
+def _paint(contents: Contents, alarm: Alarm, incident: Incident, painter: Painter) -> dict[str, Any] | None:
     scene, monitor = contents.scene(alarm), contents.monitor
     if scene is None:
         return None
@@ -186,9 +191,10 @@ def _paint(contents: Contents, alarm: Alarm, other: Alarm | None, painter: Paint
     causes = ["the cycle"] * bool(settings.periods) + ["the given columns"] * bool(settings.given)
     # A unit that has been forgotten has no track.
     names = monitor.model.nodes if monitor.model else monitor.tracks.get(alarm.unit, monitor).names
+    end = incident.end_row if incident.state == "ended" else None
     return painter.change(
         *scene,
         len(names or ()),
         f", allowing for {' and '.join(causes)}" * bool(causes),
-        other.change_row if other else None,
+        end if alarm.resolves is None else incident.start_row,
     )

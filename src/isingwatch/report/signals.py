@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from isingwatch.core.alarm import Node
-from isingwatch.core.arrays import Floats
+from isingwatch.core.arrays import Floats, Integers
 from isingwatch.monitor.expected_values import Expectation
 from isingwatch.predict import robust
 from isingwatch.predict.views import View
@@ -13,7 +13,8 @@ from isingwatch.report.alarm_words import node_name
 from isingwatch.report.packing import packed
 from isingwatch.report.stretches import FEWEST_ROWS, Stretches
 
-_MOST_POINTS, _LEAST_MARGIN = 480, 100
+_MOST_POINTS, _LEAST_MARGIN = 720, 100
+_THINNED_BINS = 240
 _ROWS_JUST_BEFORE = 8
 _FLICKERS, _BINS, _SHORTEST_BIN = 0.1, 60, 10
 """A two-valued column that flips in so many of its rows would be drawn as a solid block."""
@@ -56,15 +57,17 @@ def signal(stretches: Stretches, node: Node, start: int, stop: int, allowances: 
         values, origin, shown = _increases(values), 0.0, ["its increase from one reading to the next"]
     expected = _expected(stretches, column, values, allowances)
     series = [stretches.part(each, start, stop) for each in (values, values - expected.departures)]
-    step, spread = (stop - start - 1) // _MOST_POINTS + 1, expected.spread
+    first, step, spread, kept = float(start), 1, expected.spread, None
     if stretches.is_two_valued[column] and _flickers(series[0]):
         step = max((stop - start) // _BINS, _SHORTEST_BIN)
         series = [_bin_means(each, step) for each in series]
         first, spread = start + (step - 1) / 2, spread / step**0.5
         shown.append(f"the mean of each {step} rows")
-    else:
-        first, series = start, [each[::step] for each in series]
-        shown += [f"one row in {step}"] * (step > 1)
+    elif stop - start > _MOST_POINTS:
+        rows = -(-(stop - start) // _THINNED_BINS)
+        kept = _extremes([series[0], series[0] - series[1]], rows)
+        series = [each[kept] for each in series]
+        shown.append(f"the lowest and highest of each {rows} rows")
     sides = (max(stretches.since, start), stretches.change), (stretches.change, min(stretches.until, stop))
     parts = [(low, high, stretches.part(expected.departures, low, high)) for low, high in sides]
     return {
@@ -73,6 +76,7 @@ def signal(stretches: Stretches, node: Node, start: int, stop: int, allowances: 
         "basis": expected.basis if np.isfinite(series[1]).any() else None,
         "first": first,
         "step": step,
+        "kept": None if kept is None else packed(kept.astype(float)),
         "spread": spread,
         "levels": [[*rows, float(robust.means(part))] for *rows, part in parts if np.isfinite(part).any()],
         "values": packed(*series, origin=origin),
@@ -135,6 +139,15 @@ def _increases(values: Floats) -> Floats:
 
 def _flickers(values: Floats) -> bool:
     return bool(np.count_nonzero(np.diff(values[values == values])) > _FLICKERS * np.isfinite(values).sum())
+
+
+def _extremes(series: list[Floats], rows: int) -> Integers:
+    """Where each series is lowest and highest, in each bin of so many rows. An empty bin keeps a gap."""
+    bins = np.pad(series, [(0, 0), (0, -len(series[0]) % rows)], constant_values=np.nan).reshape(
+        len(series), -1, rows
+    )
+    places = [np.where(np.isnan(bins), np.inf, sign * bins).argmin(axis=2) for sign in (1, -1)]
+    return np.unique(np.array(places) + rows * np.arange(bins.shape[1]))
 
 
 def _bin_means(values: Floats, rows: int) -> Floats:

@@ -28,53 +28,79 @@ class Lane:
     address: str | None = None
     start: int
     stop: int
+    is_silent: bool = False
+    """Its rows have stopped, while those of other units go on."""
     labels: Sequence[Sequence[Any]] = ()
     """Rows and their times."""
     bands: dict[str, Sequence[Sequence[int]]] = field(default_factory=dict)
     """Stretches of each kind: training, blind and silent."""
     evidence: Sequence[Sequence[Sequence[float]]] = ()
     """Unbroken runs of a row, the statistic and its threshold."""
+    scores: dict[str, Any] | None = None
+
+
+class Cell(NamedTuple):
+    text: str
+    order: float | None = None
+    """What it sorts by, if not its text."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listing:
+    """One row of the table: an incident, a change, a difference or a regime."""
+
+    address: str
+    """Of the entry that it tells of, and leads to."""
+    addresses: list[str]
+    """Of all its entries."""
+    cells: dict[str, Cell]
+    """By their headings."""
+    state: str
+    """An incident's, or else the kind of its entry."""
+    severity: str = ""
+    names: Sequence[str] = ()
+    """Of the signals that the filter finds it by."""
+    lane: int | None = 0
+    rows: Sequence[int] = ()
+    """Its start and its stop."""
+    times: Sequence[str] = ()
+    """The same in words."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
-    """One item of the list."""
+    """What is shown of one alarm, change, difference or regime, once it is chosen."""
 
     address: str
     kind: str
-    """Alarm, resolution, change, difference or regime."""
+    """Alarm, resolution, withdrawal, change, difference or regime."""
     name: str
     when: str
     what: str
     detail: list[Line]
-    search: str
-    """What else the filter finds it by."""
     lane: int | None = 0
     rows: Sequence[int]
     """For a regime, its start and stop. Otherwise the start of the change, and the row that told of it."""
-    ended: int | None = None
-    """The row at which a fault was seen to be over."""
     paint: Callable[[Painter], dict[str, Any] | None]
     """Called only if the page has room. None if the rows have been let go."""
-
-    def line(self, more: str = "") -> Line:
-        """For the summary."""
-        return Line(f": {self.what}.{more}", ", ".join(filter(None, [self.name, self.when])), self.address)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Story:
     verdict: str
+    headlines: dict[str, list[Line]] = field(default_factory=dict)
+    """A few words each, to go above the table."""
     summary: dict[str, list[Line]]
     reading: list[str]
     timeline: Line
     """Its hint and its heading."""
     noun: str
-    """What the entries are."""
+    """What the table lists."""
     lanes: list[Lane]
+    table: list[Listing]
     entries: list[Entry]
-    chosen: int = -1
-    """The entry that is shown at first."""
+    chosen: int = 0
+    """The row of the table that is shown at first."""
     unlisted: int = 0
 
 

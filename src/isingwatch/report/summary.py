@@ -71,7 +71,7 @@ def what_was_watched(monitor: Monitor) -> str:
             f". What is normal is learned from the first {training}, and from those of any change that lasts"
         )
     if any(track.record and track.record.first_row for track in tracks):
-        text += ". The earlier runs kept no record, so their alarms are not shown"
+        text += ". The earlier runs kept no record, so their incidents have no pictures"
     if settings.look_for != "any":
         text += f". Only {settings.look_for} links were looked for"
     return text + (". It stopped at the first alarm, as asked." if monitor.stopped else ".")

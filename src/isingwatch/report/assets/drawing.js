@@ -10,6 +10,12 @@ function fill(element, attributes, children) {
   return element;
 }
 
+function replace(element, ...children) {
+  element.replaceChildren();
+  fill(element, {}, children);
+}
+
+const byId = (id) => document.getElementById(id);
 const html = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
 const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
@@ -49,6 +55,36 @@ const bytesOf = (text) => Uint8Array.from(atob(text), (letter) => letter.charCod
 function unpacked({ low, unit, series }) {
   return series.map((text) => Array.from(new Uint16Array(bytesOf(text).buffer), (count) => (count === 0xffff ? NaN : low + unit * count)));
 }
+
+// The other half of `abridged`.
+function unabridged(texts) {
+  let letters = [];
+  return texts.map((text) => (letters = [...letters.slice(0, Number(text.slice(0, 2))), ...text.slice(2)]).join(""));
+}
+
+// Indices, in the runs that no missing value breaks.
+function unbrokenRuns(values) {
+  const present = values.flatMap((value, i) => (Number.isNaN(value) ? [] : [i]));
+  // A signal that is read only in every few rows is still one line.
+  const usual = present.slice(1).map((i, before) => i - present[before]).sort((a, b) => a - b)[present.length >> 1] ?? 1;
+  const runs = [];
+  present.forEach((i, place) => (place && i - present[place - 1] <= usual ? runs.at(-1).push(i) : runs.push([i])));
+  return runs;
+}
+
+// `x` places an index, and `y` a value.
+function curve(kind, values, x, y) {
+  const point = (i) => `${x(i).toFixed(1)} ${y(values[i]).toFixed(1)}`;
+  return svg("path", { class: kind, d: unbrokenRuns(values).map((run) => `M${run.map(point).join("L")}h0`).join("") });
+}
+
+function shade(share) {
+  const end = share > 0 ? [0, 84, 147] : [196, 82, 0];
+  return end.map((part) => Math.round(255 + (part - 255) * Math.min(Math.abs(share), 1)));
+}
+
+const ramp = (...shares) =>
+  html("span", { class: "scale", style: `background: linear-gradient(to right, ${shares.map((share) => `rgb(${shade(share)})`)})` });
 
 function extent(values) {
   const present = values.filter(Number.isFinite);
@@ -136,23 +172,26 @@ function valueAxis(ticks, y, left, right) {
   return ticks.map((value) => [line("grid", left, y(value), right, y(value)), label(numberText(value), left - 6, y(value) + 4, "end")]);
 }
 
+const FOUND_WORDS = { alarm: "alarm", resolution: "when that was seen", withdrawal: "withdrawal" };
+const foundMark = ({ kind }, x, y) => svg("g", { class: kind === "alarm" ? "" : "withdrawn" }, flag(x, y));
+
 // The start of the change with its range, and the row that told of it.
 function changeMarks(entry, x, start, top, bottom) {
   const at = (row) => x(Math.max(row, start));
   const [[low, high], [change, row]] = [entry.pictures.interval, entry.rows];
-  const found = { alarm: flag, resolution: tick }[entry.kind];
+  const isOver = entry.kind === "resolution";
   return [
     box("interval", at(low), top, at(high) - at(low), bottom - top),
-    found && [line("lag", x(row), top - 8, x(row), bottom), found(x(row), top - 9)],
-    circle("start", at(change), top - 9, 3.5),
+    entry.kind in FOUND_WORDS && [line("lag", x(row), top - 8, x(row), bottom), foundMark(entry, x(row), top - 9)],
+    isOver ? tick(at(change), top - 9) : circle("start", at(change), top - 9, 3.5),
   ];
 }
 
 function changeKeys(entry) {
   if (entry.kind === "difference") return key(circle("start", 13, 7, 3.5), "where the second side begins");
+  const [mark, event] = entry.kind === "resolution" ? [tick(13, 7), "end"] : [circle("start", 13, 7, 3.5), "start"];
   return [
-    key([box("interval", 3, 0, 20, 14), circle("start", 13, 7, 3.5)], `estimated ${entry.kind === "resolution" ? "end" : "start"}, and its range`),
-    entry.kind === "alarm" && key(flag(13, 7), "alarm"),
-    entry.kind === "resolution" && key(tick(13, 7), "back to normal"),
+    key([box("interval", 3, 0, 20, 14), mark], `estimated ${event}, and its range`),
+    entry.kind in FOUND_WORDS && key(foundMark(entry, 13, 7), FOUND_WORDS[entry.kind]),
   ];
 }

@@ -4,11 +4,6 @@ const UNMEASURED = -128;
 const LABEL_HEIGHT = 13;
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 
-function shade(share) {
-  const end = share > 0 ? [0, 84, 147] : [196, 82, 0];
-  return end.map((part) => Math.round(255 + (part - 255) * Math.min(Math.abs(share), 1)));
-}
-
 function cellsCanvas(size, valueAt, limit) {
   const cell = Math.ceil(480 / size);
   const canvas = html("canvas", { width: cell * size, height: cell * size });
@@ -69,7 +64,7 @@ function matrixPicture({ size, marks }, spellingsOf, canvas, width, onCell) {
   return fill(drawn, { tabindex: 0, role: "application", onkeydown, onfocus: () => go(...at) }, []);
 }
 
-function matrixPart(entry, spellings, width, isBrief) {
+function matrixPart(entry, spellings, width) {
   const { matrix, sides, columns, bySteps, changes = [] } = entry.pictures;
   const { size, nodes, order } = matrix;
   const cells = new Int8Array(bytesOf(matrix.cells).buffer);
@@ -91,17 +86,15 @@ function matrixPart(entry, spellings, width, isBrief) {
     return `${left} with ${right}: ${figures.join(", then ")}.${why}`;
   };
   const panel = (index, title, note, valueAt) => (inner) => {
-    const readout = html("p", { class: "hint readout on-screen", "aria-live": "polite" }, "Point at a cell, touch it, or use the arrow keys.");
-    const cellsPicture = matrixPicture(matrix, spellingsOf, cellsCanvas(size, valueAt, limit), inner, (a, b) => (readout.textContent = reading(a, b)));
-    return figure(title, note, fill(cellsPicture, { "data-key": `matrix-${index}` }, []), readout);
+    const pointed = readout("Point at a cell, touch it, or use the arrow keys.");
+    const cellsPicture = matrixPicture(matrix, spellingsOf, cellsCanvas(size, valueAt, limit), inner, (a, b) => (pointed.textContent = reading(a, b)));
+    return figure(title, note, fill(cellsPicture, { "data-key": `matrix-${index}` }, []), pointed);
   };
   const makers = sides.map(([title, start, stop], side) => panel(side, title, rowsText(start, stop), values[side]));
-  if (sides.length > 1 && !isBrief) makers.push(panel(2, "Difference", "", (a, b) => values[1](a, b) - values[0](a, b)));
-  const ramp = html("span", { class: "scale" });
-  ramp.style.background = `linear-gradient(to right, rgb(${shade(-1)}), #fff, rgb(${shade(1)}))`;
+  if (sides.length > 1) makers.push(panel(2, "Difference", "", (a, b) => values[1](a, b) - values[0](a, b)));
   return html("div", { class: "together matrices" },
     html("h3", {}, `Correlations${bySteps ? " of steps" : ""} among ${nodes < columns ? `${whole(nodes)} of the` : "all"} ${whole(columns)} signals`),
-    legend(html("span", {}, `−${limit}`, ramp, `+${limit}`), matrix.marks.length > 0 && key(circle("chosen", 13, 7, 5), "named in the change"),
+    legend(html("span", {}, `−${limit}`, ramp(-1, 0, 1), `+${limit}`), matrix.marks.length > 0 && key(circle("chosen", 13, 7, 5), "named in the change"),
       key(box("unmeasured", 7, 1, 12, 12), "not measured")),
     panels(width, makers),
     hint("Signals that move together are side by side. Names are written where there is room.", size < nodes && " Each cell is the mean over a few neighbours."));

@@ -1,18 +1,12 @@
 // Puts the page together. The address says what is chosen, so that reload, Back and shared links all work.
 
 const PAPER_WIDTH = 680;
-const MOVES = { ArrowUp: -1, ArrowLeft: -1, ArrowDown: 1, ArrowRight: 1, PageUp: -10, PageDown: 10, Home: -Infinity, End: Infinity };
 
-const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
+const entryAt = new Map(data.entries.map((entry) => [entry.address, entry]));
+for (const listing of data.table) listing.entries = listing.addresses.map((address) => entryAt.get(address));
 const state = { entry: null, lane: null, width: 0 };
-const links = new Map(data.entries.map((entry) => [entry, html("a", { href: `#${entry.address}`, class: entry.kind }, heading(entry))]));
-const listed = (entries = data.entries) => entries.filter((entry) => !links.get(entry).hidden);
-
-function replace(element, ...children) {
-  element.replaceChildren();
-  fill(element, {}, children);
-}
+const table = new Table(data.table, markSteps);
 
 // As little as possible from `wanted`. Only the box scrolls: the page must stay where the reader has it.
 function scrollWithin(scroller, item, wanted) {
@@ -21,24 +15,26 @@ function scrollWithin(scroller, item, wanted) {
   scroller.scrollTop = height ? clamp(wanted, offset + height - scroller.clientHeight, offset) : wanted;
 }
 
+// Returns the part of the page that the address is about.
 function readAddress() {
   const address = location.hash.slice(1);
   const lane = data.lanes.find((each) => each.address === address);
-  const find = (wanted) => data.entries.find((entry) => entry.address === wanted);
-  state.entry = find(address) ?? (lane && state.entry) ?? find(data.first) ?? data.entries.at(-1);
+  state.entry = entryAt.get(lane ? data.table.find((listing) => data.lanes[listing.lane] === lane)?.address : address || data.first);
   state.lane = lane ?? data.lanes[state.entry?.lane] ?? data.lanes[0];
-  byId("absent").hidden = !address || Boolean(lane || find(address));
-  return Boolean(find(address));
+  byId("absent").hidden = !address || Boolean(lane || state.entry);
+  return byId(lane ? "overview" : address && state.entry ? "chosen" : "top");
 }
 
-function markList() {
-  const shown = listed();
-  const stop = shown.includes(state.entry) ? state.entry : shown[0];
-  for (const [entry, link] of links) fill(link, { "aria-current": entry === state.entry, tabindex: entry === stop ? 0 : -1 }, []);
-  // A button that was really disabled would lose the focus.
+// The entry before or after the chosen one, as the table now has them.
+function neighbour(move) {
+  const entries = table.found.flatMap((listing) => listing.entries);
+  return entries[entries.indexOf(state.entry) + move];
+}
+
+// A button that was really disabled would lose the focus.
+function markSteps() {
   byId("earlier").setAttribute("aria-disabled", !neighbour(-1));
   byId("later").setAttribute("aria-disabled", !neighbour(1));
-  scrollWithin(byId("list"), links.get(state.entry), byId("list").scrollTop);
 }
 
 function drawTimeline() {
@@ -51,35 +47,41 @@ function drawTimeline() {
 
 function draw() {
   state.width = byId("main").clientWidth;
-  if (state.lane) drawTimeline();
-  if (!state.entry) return;
   const view = byId("entry");
-  const focused = view.contains(document.activeElement) && (document.activeElement.dataset.key ?? "heading");
-  replace(view, entryView(state.entry, data.names, view.clientWidth, false));
-  if (focused) (view.querySelector(`[data-key="${focused}"]`) ?? view.querySelector("h2")).focus({ preventScroll: true });
-  markList();
+  const focused = document.activeElement.dataset.key ?? (view.contains(document.activeElement) && "heading");
+  if (state.lane) drawTimeline();
+  byId("chosen").hidden = !state.entry;
+  replace(view, state.entry && entryView(state.entry, data.names, view.clientWidth));
+  if (focused) (document.querySelector(`[data-key="${focused}"]`) ?? view.querySelector("h2"))?.focus({ preventScroll: true });
+  table.mark(state.entry);
+  markSteps();
 }
 
-function bringIntoView() {
-  const { top } = byId("chosen").getBoundingClientRect();
-  if (top < 0 || top > 0.6 * innerHeight) byId("chosen").scrollIntoView();
+function bringIntoView(part) {
+  const { top } = part.getBoundingClientRect();
+  if (top < 0 || top > 0.5 * innerHeight) part.scrollIntoView();
 }
 
+// Back returns to the place that the reader left, which the browser cannot find again: the page is drawn anew.
 function follow() {
-  const isEntry = readAddress();
+  const [part, left] = [readAddress(), history.state];
   draw();
-  if (byId("list").contains(document.activeElement)) links.get(state.entry).focus({ preventScroll: true });
-  if (isEntry) bringIntoView();
+  if (left) {
+    scrollTo(0, left.scroll);
+    data.table[left.row]?.link.focus({ preventScroll: true });
+    return;
+  }
+  if (part.id === "chosen" && byId("listing").contains(document.activeElement)) byId("entry").querySelector("h2").focus({ preventScroll: true });
+  bringIntoView(part);
 }
 
-// So many places from the chosen entry, among those that pass the filter.
-function neighbour(move) {
-  const place = data.entries.indexOf(state.entry);
-  const side = listed(move < 0 ? data.entries.slice(0, place).reverse() : data.entries.slice(place + 1));
-  return side[Math.min(Math.abs(move), side.length) - 1];
+function rememberPlace({ target }) {
+  const link = target.closest("a");
+  if (link?.hash === location.hash) bringIntoView(readAddress());
+  else if (link || target.closest(".target, .steps")) history.replaceState({ scroll: scrollY, row: data.table.findIndex((each) => each.link === link) }, "");
 }
 
-// Stepping through the list leaves one place in the history, not one for each step.
+// Stepping through the table leaves one place in the history, not one for each step.
 function step(move) {
   const entry = neighbour(move);
   if (!entry) return;
@@ -87,49 +89,24 @@ function step(move) {
   follow();
 }
 
-function filter() {
-  const words = byId("filter").value.toLowerCase().split(/\s+/);
-  for (const [entry, link] of links) {
-    const text = `${link.textContent} ${entry.search}`.toLowerCase();
-    link.hidden = !words.every((word) => text.includes(word));
-  }
-  const found = listed().length;
-  byId("matches").textContent = found < links.size ? `${whole(found)} of ${whole(links.size)} match.` : "";
-  markList();
-}
-
 function preparePaper() {
-  if (byId("paper").hasChildNodes()) return;
-  if (state.lane) replace(byId("paper-timeline"), timeline(data, state.lane, null, PAPER_WIDTH));
-  replace(byId("paper"), data.entries.map((entry) => html("article", {}, entryView(entry, data.names, PAPER_WIDTH, true))));
+  replace(byId("paper-timeline"), state.lane && timeline(data, state.lane, state.entry, PAPER_WIDTH));
+  replace(byId("paper-entry"), state.entry && entryView(state.entry, data.names, PAPER_WIDTH));
 }
 
 byId("overview").hidden = !data.lanes.length;
-byId("entries").hidden = !data.entries.length;
+byId("listing").hidden = !data.table.length;
+byId("finding").hidden = false;
 if (data.unlisted) byId("unlisted").append(`${whole(data.unlisted)} more are counted, but not listed or marked.`);
-byId("list").append(...links.values());
-byId("list").addEventListener("keydown", (event) => {
-  if (!(event.key in MOVES) || event.altKey || event.metaKey) return;
-  event.preventDefault();
-  step(MOVES[event.key]);
-});
-byId("filter").addEventListener("input", filter);
-byId("filter").addEventListener("keydown", (event) => {
-  const link = ["ArrowDown", "Enter"].includes(event.key) && links.get(listed()[0]);
-  if (!link) return;
-  event.preventDefault();
-  link.focus();
-  link.click();
-});
 byId("earlier").addEventListener("click", () => step(-1));
 byId("later").addEventListener("click", () => step(1));
-// A link to what is already chosen changes no address.
-addEventListener("click", (event) => event.target.closest("a")?.hash === location.hash && bringIntoView());
+addEventListener("click", rememberPlace, true);
 addEventListener("hashchange", follow);
 addEventListener("beforeprint", preparePaper);
-addEventListener("afterprint", () => byId("paper").replaceChildren());
+addEventListener("afterprint", () => ["paper-timeline", "paper-entry"].forEach((id) => replace(byId(id))));
 matchMedia("print").addEventListener("change", (event) => event.matches && preparePaper());
 history.scrollRestoration = "manual";
+table.show();
 follow();
 // Drawing can bring a scroll bar, which narrows the page without any resize event.
 new ResizeObserver(() => requestAnimationFrame(() => byId("main").clientWidth !== state.width && !matchMedia("print").matches && draw())).observe(byId("main"));

@@ -54,7 +54,7 @@ function laterFigure(entry, { pair: { edges, trace }, nodes }) {
   return `The figures above are of the rows until ${event}. In the ${whole(edges[3] - edges[2])} rows since, which played no part in it, the correlation was ${later.toFixed(2)}.`;
 }
 
-function pairFigures(entry, change, width, isBrief) {
+function pairFigures(entry, change, width) {
   const { titles, edges, dots, trace } = change.pair;
   const [xs, ys] = dots.map(unpacked);
   const ranges = [xs, ys].map(scatterRange);
@@ -69,19 +69,18 @@ function pairFigures(entry, change, width, isBrief) {
       panels(width, [side(before, [0], edges[0], edges[1]), side(after, [1, 2], edges[1], edges[3])]),
       legend(key(circle("dot", 13, 7, 2.5), "a row; larger where rows coincide"), xs[2].length > 0 && key(circle("dot later", 13, 7, 2.5), "a row after it was found")),
       later && html("p", { class: "later-figure" }, later)),
-    trace && !isBrief && figure("Their correlation", "over time", traceChart(entry, change.pair, width - FIGURE_EDGES),
+    trace && figure("Their correlation", "over time", traceChart(entry, change.pair, width - FIGURE_EDGES),
       legend(key(circle("dot", 13, 7, 2.5), `about ${whole(trace.binRows)} rows`), key(line("level", 1, 7, 25, 7), "a whole stretch"), changeKeys(entry))),
   ];
 }
 
-function changesPart(entry, width, isBrief) {
+function changesPart(entry, width) {
   const { changes } = entry.pictures;
   const pair = html("div", { class: "pair" });
   const choose = (change) => {
     entry.change = change;
     items.forEach((item, i) => changes[i].pair && item.setAttribute("aria-pressed", changes[i] === change));
-    pair.replaceChildren();
-    fill(pair, {}, [change?.pair && pairFigures(entry, change, width, isBrief)]);
+    replace(pair, change?.pair && pairFigures(entry, change, width));
   };
   const items = changes.map((change, index) => {
     const onclick = () => {

@@ -2,17 +2,22 @@
 
 const BAND_SPREADS = 2;
 
-// Indices, in the runs that no missing value breaks.
-function unbrokenRuns(values) {
-  const present = values.flatMap((value, i) => (Number.isNaN(value) ? [] : [i]));
-  // A signal that is read only in every few rows is still one line.
-  const usual = present.slice(1).map((i, before) => i - present[before]).sort((a, b) => a - b)[present.length >> 1] ?? 1;
-  const runs = [];
-  present.forEach((i, place) => (place && i - present[place - 1] <= usual ? runs.at(-1).push(i) : runs.push([i])));
-  return runs;
+// With no more digits than the page holds: `unit` is the smallest step of a packed number.
+function figureText(value, unit) {
+  const decimals = Math.floor(-Math.log10(2 * unit || Math.abs(value) / 1e6 || 1));
+  return numberText(decimals < 0 ? Math.round(value / 10 ** -decimals) * 10 ** -decimals : +value.toFixed(Math.min(decimals, 100)) || 0);
 }
 
-function signalChart(entry, signal, width) {
+function pointWords({ window: [start], times }, signal, row, value, expected) {
+  const first = row - (signal.step - 1) / 2;
+  const time = times && unabridged(times.slice(0, first - start + 1)).at(-1);
+  const rows = rowsText(first, first + signal.step);
+  const figures = [Number.isNaN(value) ? "no value" : figureText(value, signal.values.unit)];
+  if (!Number.isNaN(expected)) figures.push(`expected ${figureText(expected, signal.values.unit)}`);
+  return `${time ? `${time} (${rows})` : rows}: ${figures.join(", ")}`;
+}
+
+function signalChart(entry, signal, width, pointed) {
   const { window: [start, stop], labels } = entry.pictures;
   const [values, expected] = unpacked(signal.values);
   const departures = values.map((value, i) => value - expected[i]);
@@ -23,33 +28,37 @@ function signalChart(entry, signal, width) {
   const bottom = signal.basis ? middle + 78 : middle;
   const x = scale(start, stop, left, right);
   const [upper, lower] = [scale(...ranges[0], middle, top), scale(...ranges[1], bottom, middle + 18)];
-  const point = (i, y) => `${x(signal.first + i * signal.step).toFixed(1)} ${y.toFixed(1)}`;
-  const curve = (kind, series, y) =>
-    svg("path", { class: kind, d: unbrokenRuns(series).map((run) => `M${run.map((i) => point(i, y(series[i]))).join("L")}h0`).join("") });
-  return picture(
-    width, bottom + 24, `${signal.title}, over time`,
+  const rows = (signal.kept ? unpacked(signal.kept)[0].map(Math.round) : values.map((_, i) => i)).map((i) => signal.first + i * signal.step);
+  const places = rows.map(x);
+  const over = (kind, series, y) => curve(kind, series, (i) => places[i], y);
+  const drawn = picture(
+    width, bottom + 24, `${signal.title}, over time: the arrow keys move along it`,
     valueAxis(ticks[0], upper, left, right),
     signal.basis && [
       valueAxis(ticks[1], lower, left, right),
       reach > 0 && box("usual", left, lower(reach), right - left, lower(-reach) - lower(reach)),
       line("expected", left, lower(0), right, lower(0)),
-      curve("expected", expected, upper),
-      curve("departure", departures, lower),
+      over("expected", expected, upper),
+      over("departure", departures, lower),
       signal.levels.map(([from, to, mean]) => line("level", x(from), lower(mean), x(to), lower(mean))),
       label("observed less expected", left + 2, middle + 14, "start"),
     ],
-    curve("observed", values, upper),
+    over("observed", values, upper),
     changeMarks(entry, x, start, top, bottom),
     timeAxis(labels, start, stop, x, bottom, width),
   );
+  const go = (i) => (pointed.textContent = pointWords(entry.pictures, signal, rows[i], values[i], expected[i]));
+  return pointable(drawn, places, nearest(rows, entry.rows[1]), go);
 }
 
 function signalFigure(entry, signal, width) {
   const note = [signal.shown && `(${signal.shown})`, signal.basis && `against ${signal.basis}`].filter(Boolean).join(" ");
-  return fill(figure(signal.title, note, signalChart(entry, signal, width - FIGURE_EDGES)), { class: "signal" }, []);
+  const pointed = readout("Point at the chart, touch it, or use the arrow keys.");
+  const chart = fill(signalChart(entry, signal, width - FIGURE_EDGES, pointed), { "data-key": `chart-${entry.pictures.signals.indexOf(signal)}` }, []);
+  return fill(figure(signal.title, note, chart, legend(pointed)), { class: "signal" }, []);
 }
 
-function signalsPart(entry, width, isOpen) {
+function signalsPart(entry, width) {
   const { signals, unplotted } = entry.pictures;
   if (!signals.length) return null;
   const charts = html("div", { class: "signals" });
@@ -63,7 +72,7 @@ function signalsPart(entry, width, isOpen) {
     changeKeys(entry),
   );
   const show = () => {
-    const figures = signals.filter(isOpen).map((signal) => signalFigure(entry, signal, width));
+    const figures = signals.filter((signal) => signal.open).map((signal) => signalFigure(entry, signal, width));
     figures[0]?.append(keys());
     charts.replaceChildren(...figures);
   };

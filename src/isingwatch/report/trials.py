@@ -1,0 +1,196 @@
+"""A run's latest rows, watched many times by a stand-in for its monitor, with changes planted in them."""
+
+from bisect import bisect_left
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from isingwatch.core.arrays import Floats, Integers
+from isingwatch.core.errors import InputError
+from isingwatch.core.mattering import Mattering
+from isingwatch.core.one_thread import one_thread
+from isingwatch.core.patterns import matching
+from isingwatch.core.settings import FEWEST_TRAINING_ROWS
+from isingwatch.core.watcher import Context, Watcher
+from isingwatch.core.workers import HERE
+from isingwatch.learned.watcher import LearnedWatcher
+from isingwatch.monitor.choice import make_watcher
+from isingwatch.monitor.monitor import Monitor
+from isingwatch.monitor.track import Track
+from isingwatch.report.planting import IN_NUMBERS, IN_TWO_VALUES, Plant, memory
+from isingwatch.report.signals import is_a_total
+from isingwatch.report.stretches import is_two_valued
+from isingwatch.timing.timeline import spread
+
+TRIES = 12
+"""Another try would be harder than all of these once in thirteen times."""
+_STRETCHES, _LONGEST_STRETCH, _SHORTEST_STRETCH = 4, 200, 20
+_MOST_ROWS, _MOST_COLUMNS = 4096, 12
+
+
+class Trials:
+    """Raises `InputError` if the rows will not do."""
+
+    def __init__(self, monitor: Monitor, track: Track) -> None:
+        self._monitor, settings = monitor, track.settings
+        values = _latest_rows(monitor, track)
+        targets, is_two = _targets(track, values)
+        plants = IN_TWO_VALUES if is_two else IN_NUMBERS
+        self.plants = plants if settings.shifts and settings.look_for == "any" else plants[:1]
+
+        train = 0 if monitor.model else min(track.training_rows, len(values))
+        if monitor.reference is not None:
+            train = min(monitor.reference["rows"], len(values) // 2)
+        elif train + _LONGEST_STRETCH > len(values) < track.rows:
+            train = len(values) // 2
+        self.rows = min(len(values) - train, _LONGEST_STRETCH)
+        """In which each change must be caught."""
+        if self.rows < _SHORTEST_STRETCH or len(targets) < 2:
+            raise InputError("too few rows or columns")
+
+        self.columns = _columns_to_read(monitor, track, targets)
+        self._context, self._train = _context(track, self.columns, train), train
+        self._values = values[:, self.columns]
+        self._cycle = _cycle(self._values, 1 if is_two else settings.period_rows or 1)
+        # Each column is moved the way that matters in it.
+        self._ways = np.where(Mattering.of(settings.direction, {}, self._context.names).signs < 0, -1, 1)
+        own = [place for place, column in enumerate(self.columns.tolist()) if column in targets]
+        # A link between unlike columns would change their rates or memories too, which is easier to see.
+        own.sort(key=lambda place: _likeness(self._values[:, place] - self._cycle[:, place], is_two))
+        self._pairs = [(place, own[turn - 1 if turn else 1]) for turn, place in enumerate(own)]
+        with one_thread():
+            self._watchers = self._quiet_stretches()
+        if not self._watchers:
+            raise InputError("no stretch was quiet")
+
+    def least(self, plant: Plant) -> float | None:
+        """The smallest size at which every try was caught. None if even the largest was missed."""
+        sizes = plant.sizes
+        with one_thread():
+            step = bisect_left(sizes, True, key=lambda size: self._is_caught(plant, size, 0))
+            for turn in range(1, TRIES):
+                while step < len(sizes) and not self._is_caught(plant, sizes[step], turn):
+                    step += 1
+        return sizes[step] if step < len(sizes) else None
+
+    def _is_caught(self, plant: Plant, size: float, turn: int) -> bool:
+        start, watcher = self._watchers[turn * len(self._watchers) // TRIES]
+        column, partner = self._pairs[turn * max(len(self._pairs) // TRIES, 1) % len(self._pairs)]
+        is_removal = self._context.settings.look_for == "removed"
+        way, planted = self._ways[column], self._values.copy()
+        own, other = (way * (self._values[:, each] - self._cycle[:, each]) for each in (column, partner))
+        planted[:, column] = way * plant.changed(own, other, size, 0 if is_removal else start)
+        planted[:, column] += self._cycle[:, column]
+        if is_removal:
+            watcher = self._new_watcher(planted)
+            _alarms(watcher, planted[self._first_row : start])
+            return _alarms(watcher, self._values[start:][: self.rows], 1) > 0
+        return _alarms(self._copy(watcher), planted[start:][: self.rows], 1) > 0
+
+    def _quiet_stretches(self) -> list[tuple[int, Watcher]]:
+        """Where each starts, and the watcher as it was then. An alarm that comes anyway proves nothing."""
+        watcher, found, stop = self._new_watcher(self._values), [], len(self._values)
+        starts = range(stop - self.rows, self._train - 1, -self.rows)[:_STRETCHES][::-1]
+        _alarms(watcher, self._values[self._first_row : starts[0]])
+        for start in starts:
+            before = self._copy(watcher)
+            if not _alarms(watcher, self._values[start:][: self.rows]) and before.is_watching:
+                found.append((start, before))
+        return found
+
+    @property
+    def _first_row(self) -> int:
+        return 0 if self._monitor.reference is None else self._train
+
+    def _new_watcher(self, values: Floats) -> Watcher:
+        watcher = make_watcher(self._context, self._monitor.model, self._monitor.after)
+        if self._first_row and isinstance(watcher, LearnedWatcher):
+            watcher.take_reference(values[: self._first_row], int)
+        return watcher
+
+    def _copy(self, watcher: Watcher) -> Watcher:
+        if self._monitor.model is None and isinstance(watcher, LearnedWatcher):
+            # This way its model need not be fitted again.
+            return watcher.with_columns(self._context, [])
+        copy = make_watcher(self._context, self._monitor.model, self._monitor.after)
+        copy.restore(watcher.state())
+        return copy
+
+
+def _alarms(watcher: Watcher, values: Floats, most: float = np.inf) -> int:
+    found = 0
+    while len(values) and found < most:
+        count, alarm = watcher.advance(values)
+        values, found = values[count:], found + (alarm is not None and alarm.resolves is None)
+    return found
+
+
+def _latest_rows(monitor: Monitor, track: Track) -> Floats:
+    """With a cycle they keep their places in it, and start where it does."""
+    assert track.record is not None
+    values = track.record.latest_values(_MOST_ROWS + track.training_rows)
+    if period := track.settings.period_rows:
+        places = track.pipeline.places_of(track.rows - len(values), track.rows)
+        values = spread(values, places, int(places[0]))[-places[0] % period if monitor.model else 0 :]
+    return values
+
+
+def _targets(track: Track, values: Floats) -> tuple[list[int], bool]:
+    """The columns that can take a change: the two-valued ones if they are the more, or else the numbers."""
+    names, settings = track.names or (), track.settings
+    usable = np.fmax.reduce(values, initial=-np.inf) > np.fmin.reduce(values, initial=np.inf)
+    usable &= np.isfinite(values[-_LONGEST_STRETCH:]).any(axis=0)
+    for pattern in (*settings.given, *settings.ignore):
+        usable &= ~matching(pattern, names)
+    two_valued = is_two_valued(values)
+    numbers = [
+        column
+        for column in np.flatnonzero(usable & ~two_valued).tolist()
+        if column not in track.pipeline.categories and not is_a_total(values[:, column])
+    ]
+    signs = np.flatnonzero(usable & two_valued).tolist()
+    return (signs, True) if len(signs) > len(numbers) else (numbers, False)
+
+
+def _columns_to_read(monitor: Monitor, track: Track, targets: list[int]) -> Integers:
+    """Of a wide table, so few that the trials cost less than the run. A model needs all of its own."""
+    names, settings = track.names or (), track.settings
+    if monitor.model is not None or len(names) <= _MOST_COLUMNS:
+        return np.arange(len(names))
+    kept = np.zeros(len(names), np.bool_)
+    kept[np.array(targets)[np.linspace(0, len(targets) - 1, _MOST_COLUMNS).astype(int)]] = True
+    for pattern in (*settings.given, *(settings.encode if isinstance(settings.encode, Mapping) else ())):
+        kept |= matching(pattern, names)
+    return np.flatnonzero(kept)
+
+
+def _context(track: Track, columns: Integers, train: int) -> Context:
+    names, settings = track.names or (), track.settings
+    if train:
+        settings = replace(settings, train=max(train, FEWEST_TRAINING_ROWS))
+    if len(columns) < len(names) and settings.threshold is None:
+        # Each link gets no more of the false alarms than it had among all the columns.
+        settings = replace(settings, arl=settings.target_arl * (len(names) / len(columns)) ** 2)
+    words = track.pipeline.categories
+    categories = {place: words[column] for place, column in enumerate(columns.tolist()) if column in words}
+    own = [names[column] for column in columns.tolist()]
+    return Context(settings, own, HERE, note=lambda row, text: None, categories=lambda: categories)
+
+
+def _cycle(values: Floats, period: int) -> Floats:
+    """What repeats is no part of a signal's spread, nor of a link. Zero if there is no cycle."""
+    phases, present = np.arange(len(values)) % period, np.isfinite(values)
+    sums, counts = np.zeros((2, period, values.shape[1]))
+    if 1 < period <= len(values) // 2:
+        np.add.at(sums, phases, np.where(present, values, 0))
+        np.add.at(counts, phases, present)
+    return np.asarray(sums / np.maximum(counts, 1))[phases]
+
+
+def _likeness(values: Floats, is_two: bool) -> float:
+    if is_two:
+        present = values[np.isfinite(values)]
+        return abs(float(np.mean(present == present[0])) - 0.5)
+    lasting, share = memory(values)
+    return lasting * share
