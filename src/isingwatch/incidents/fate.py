@@ -34,11 +34,18 @@ def joined_by(
 ) -> TrackedIncident | None:
     """The latest incident that accounts for it. If there is none, it is an alarm."""
     window = crossing.start_row, crossing.row + 1
-    unsettled = [each for each in reversed(incidents) if each.disturbs and not each.adopted]
+    unsettled = [
+        each
+        for each in reversed(incidents)
+        if each.disturbs and not each.adopted
+        # What another column does by itself may matter, even if it came with a move that does not.
+        if not (each.is_minor and crossing.is_own and crossing.columns[0] not in each.columns)
+    ]
     # Where faults pile up, or are ordinary, the table is in a spell that no link of its baseline foretells.
-    is_restless = len(unsettled) > 1 or any(not each.is_critical for each in unsettled)
+    faults = [each for each in unsettled if not each.is_minor]
+    is_restless = len(faults) > 1 or any(not each.is_critical for each in faults)
     for incident in unsettled:
-        is_reached = is_restless or _reaches(incident, crossing, affinities)
+        is_reached = (is_restless and not incident.is_minor) or _reaches(incident, crossing, affinities)
         if is_reached and (not _stands_out(crossing, incident, diagnosis) or _is_ending(incident, *window)):
             return incident
     for incident in reversed(incidents):
@@ -57,7 +64,7 @@ def joined_by_sighting(sighting: Sighting, incidents: Sequence[TrackedIncident])
         )
         is_alike = incident.disturbs == (sighting.kind != "silent")
         is_known = began_with_it or (is_member and sighting.is_repeat)
-        if incident.is_told and not incident.adopted and is_alike and is_known:
+        if incident.is_shown and not incident.adopted and is_alike and is_known:
             return incident
     return None
 
@@ -70,6 +77,8 @@ def joined_by_discord(
         if (each.is_wide or discord.columns[0] in each.columns) and _is_ending(each, stop, stop):
             return each
     incident = worsened_by(discord.columns[:1], incidents) or worsened_by((), incidents)
+    if incident and incident.is_minor:
+        return incident if discord.columns[0] in incident.columns else None
     is_told = incident is not None and incident.is_critical
     return (
         incident

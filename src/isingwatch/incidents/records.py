@@ -7,6 +7,7 @@ from typing import Any, Literal
 from isingwatch.detect.crossing import Allowance
 from isingwatch.detect.history import Stretch
 from isingwatch.diagnose.findings import Tracer
+from isingwatch.diagnose.moves import Move
 from isingwatch.incidents.returning import Scale
 from isingwatch.predict.columns.kernel import EncoderState
 
@@ -60,7 +61,7 @@ class TrackedIncident:
     since: int
     """The last plausible start of what its latest alarm told. Its own rows count from here."""
     due: int
-    """The row at which its rows become the baseline."""
+    """The row at which its rows become the baseline, unless the user has chosen another."""
     columns: list[int]
     is_wide: bool
     doubt: float
@@ -79,6 +80,16 @@ class TrackedIncident:
     """Otherwise it has been resolved, and only its rows are still to be learned."""
     adopted: bool = False
     normal: Normal | None = None
+    is_accepted: bool = False
+    """To the user it is adopted, though its rows may be too few to learn from yet."""
+    is_minor: bool = False
+    """It does not matter to the user, who is told nothing of it."""
+    moves: list[Move] = field(default_factory=list)
+    """The levels by which it may come to matter, or cease to."""
+
+    @property
+    def is_shown(self) -> bool:
+        return self.is_told and not self.is_minor
 
     @property
     def disturbs(self) -> bool:

@@ -15,6 +15,7 @@ from isingwatch.detect.novelty.severity import Discord
 from isingwatch.detect.values.side import ValueSide
 from isingwatch.diagnose import ranking
 from isingwatch.diagnose.findings import Diagnosis, Finding, Tracer
+from isingwatch.diagnose.moves import Move
 from isingwatch.diagnose.readings import OFF, ReadingTracer
 from isingwatch.diagnose.shapes import ShapeTracer
 from isingwatch.diagnose.signs.tracer import SignTracer
@@ -37,6 +38,7 @@ _ROOM = 1.25
 """What is expected of a feature, over what its window showed."""
 _LONGEST_FIRST_SPAN = 64
 _ROWS_OF_MODES = 4096
+ROWS_BETWEEN_GAUGINGS = 8
 
 
 class Update(NamedTuple):
@@ -77,9 +79,32 @@ class IncidentTracker:
         rows += [until for until, _ in self.warnings.lapsing if until > row]
         if any(incident.adopted for incident in self.incidents):
             rows.append(row + _ROWS_BETWEEN_CHECKS - row % _ROWS_BETWEEN_CHECKS)
-        return min(rows, default=math.inf)
+        for incident in self.open:
+            rows += [row + ROWS_BETWEEN_GAUGINGS - row % ROWS_BETWEEN_GAUGINGS] * bool(incident.moves)
+        return min([*rows, *(max(due, row + 1) for _, due in self._terms())], default=math.inf)
 
-    def take(self, finding: Finding, crossing: Crossing | None) -> Alarm:
+    def accept(self, incident: TrackedIncident) -> None:
+        incident.is_accepted, incident.moves = True, []
+        self._report(incident, self._history.stop - 1)
+
+    def accept_lasting(self) -> None:
+        """Those that have lasted as long as the user's `adopt`."""
+        for incident, due in self._terms():
+            if due <= self._history.stop:
+                self.accept(incident)
+
+    def _terms(self) -> list[tuple[TrackedIncident, int]]:
+        term = self._context.settings.adopt
+        waiting = (each for each in self.open if each.is_told and not each.is_accepted)
+        return (
+            [(each, max(each.origin + term, each.told_at + 2)) for each in waiting]
+            if isinstance(term, int)
+            else []
+        )
+
+    def take(
+        self, finding: Finding, crossing: Crossing | None, moves: Sequence[Move] = (), *, matters: bool = True
+    ) -> Alarm:
         """It opens an incident, or worsens one. Without a `crossing`, it is the guard's or novelty's."""
         alarm, (first, last) = finding.alarm, finding.alarm.change_interval
         is_wide, blamed = alarm.scope == "network", list(dict.fromkeys(finding.columns))
@@ -90,20 +115,28 @@ class IncidentTracker:
             )
         else:
             incident = worsened_by(() if is_wide else finding.leading, self.incidents)
-        if incident is None:
+        if incident and matters and incident.is_minor:
+            self.remove(incident)
+        if incident is None or (matters and (incident.is_minor or incident.is_accepted)):
             doubt = _BORNE_OUT * alarm.threshold
             doubt *= crossing is not None and alarm.statistic < doubt
             incident = TrackedIncident(alarm.row, (first, alarm.change_row, last), 0, 0, [], False, doubt)
-            incident.is_critical = False
+            incident.is_critical, incident.is_minor, incident.moves = False, not matters, list(moves)
             self.add(incident)
         else:
             alarm, incident.doubt = replace(alarm, worsens=incident.row), 0.0
+            # Once anything but these levels matters, their return is no end.
+            is_gauged = incident.is_minor or (incident.moves and (moves or not matters))
+            incident.moves = (
+                list({each.column: each for each in [*incident.moves, *moves]}.values()) if is_gauged else []
+            )
         incident.since = last
         if not incident.due or any(isinstance(each, ReadingTracer) for each in finding.tracers):
             incident.origin, incident.due = last, self.due(last, alarm.row)
         incident.told_at, incident.is_wide = alarm.row, incident.is_wide or is_wide
-        incident.score = max(incident.score, alarm.score)
-        incident.is_critical |= alarm.severity == "critical"
+        if matters or incident.is_minor:
+            incident.score = max(incident.score, alarm.score)
+            incident.is_critical |= alarm.severity == "critical"
         self._list(incident, blamed)
         # What a test finds later is measured from rows that were already faulty, and may never come back.
         is_followed = any(each.source != "silent" for each in incident.symptoms)
@@ -114,6 +147,23 @@ class IncidentTracker:
             self._expect(incident, crossing)
             if alarm.severity == "warning":
                 self.warnings.add(alarm.row, crossing.aspect, self._context.settings.target_arl)
+        return alarm
+
+    def promote(self, incident: TrackedIncident, alarm: Alarm) -> Alarm:
+        """A minor incident has come to matter."""
+        incident.is_minor, incident.doubt = False, 0.0
+        incident.row = incident.told_at = alarm.row
+        incident.score, incident.is_critical = alarm.score, alarm.severity == "critical"
+        incident.origin, incident.due = alarm.change_row, self.due(alarm.change_row, alarm.row)
+        self._report(incident, None)
+        return alarm
+
+    def demote(self, incident: TrackedIncident, start: int) -> Alarm:
+        """From this row on, it has ceased to matter."""
+        row = self._history.stop - 1
+        found = Return(row, (max(start - LONGEST_HOLD, incident.row), start, start), self.threshold, math.inf)
+        alarm = self.end(incident, found)
+        self.add(replace(incident, is_minor=True, is_critical=True, origin=start, due=self.due(start, row)))
         return alarm
 
     def join(self, incident: TrackedIncident, crossing: Crossing, diagnosis: Diagnosis) -> None:
@@ -190,7 +240,7 @@ class IncidentTracker:
 
     def adopt(self, incident: TrackedIncident) -> None:
         incident.adopted, incident.expected = True, []
-        self._report(incident, self._history.stop - 1)
+        self._report(incident, None if incident.is_accepted else self._history.stop - 1)
 
     def add(self, incident: TrackedIncident) -> None:
         self.incidents.append(incident)
@@ -250,7 +300,7 @@ class IncidentTracker:
             self._report(incident, None)
 
     def _report(self, incident: TrackedIncident, adopted_at: int | None) -> None:
-        if incident.is_told:
+        if incident.is_shown:
             self.updates.append(Update(incident.row, incident.columns, adopted_at))
 
     def _follow(

@@ -41,6 +41,7 @@ class BaselineState(TypedDict):
     schedule: dict[str, int]
     layout: Layout | None
     reference: Stretch | None
+    held_splits: EncoderState | None
     phase: int
 
 
@@ -64,7 +65,12 @@ class Baseline:
             else fitted_encoder(names, settings, encoding, context.workers)
         )
         self.history = History(len(names), settings, first_row, context.workers)
+        self.fewest_rows = min(self.training_rows, max(2 * FEWEST_ROWS, 2 * (settings.period_rows or 0)))
+        """Of a baseline in place of another."""
+        self.adopts_by_default = settings.adopt is None
         self.reference: Stretch | None = None
+        """Rows that stand for the baseline, and are never learned again: the user's, or those `held`."""
+        self._held_splits: EncoderState | None = None
         self.side: ValueSide | None = None
         self.epoch: Epoch | None = None
         self._layout: Layout | None = None
@@ -76,6 +82,25 @@ class Baseline:
             if encoding is None:
                 self.encoder.expect_spins()
         self.schedule = Schedule(origin, ready, ready, first_row, ready, ready)
+
+    @property
+    def held(self) -> Normal | None:
+        return Normal(self.reference, self._held_splits) if self.reference and self._held_splits else None
+
+    @property
+    def has_reference(self) -> bool:
+        """The user's own."""
+        return self.reference is not None and self._held_splits is None
+
+    def hold(self, stop: int) -> None:
+        """Keep to the rows before `stop` for as long as a change lasts, when the history would lose them."""
+        if self.reference is None and (normal := self.normal(stop)):
+            self.reference, self._held_splits = normal.rows, normal.splits
+
+    def release(self) -> None:
+        if held := self.held:
+            self.reference = self._held_splits = None
+            self.reinstate(held, self.schedule.first_start)
 
     def rows_to_keep(self, reference: Values) -> Floats:
         most = max(min(_REFERENCE_CELLS // reference.shape[1], _LONGEST_REFERENCE), self.history.raw_rows)
@@ -134,25 +159,31 @@ class Baseline:
 
     def begin_at(self, origin: int) -> None:
         schedule = self.schedule
+        if self.reference is not None:
+            self.reference, self._held_splits, origin = None, None, max(origin, schedule.fitted_at)
         schedule.origin, schedule.earliest_change = origin, max(schedule.earliest_change, origin + 1)
         schedule.first_start = min(
             max(schedule.first_start, origin + self.training_rows // 2), self.history.stop
         )
 
-    def refit_by(self, row: int | None) -> None:
-        """A reference is never learned again."""
-        if row is not None and self.reference is None:
-            self.schedule.next_fit = min(self.schedule.next_fit, max(row, self.history.stop))
+    def refit_by(self, row: float) -> None:
+        self.schedule.next_fit = int(min(self.schedule.next_fit, max(row, self.history.stop)))
 
     def attend_to_columns(self) -> None:
         """After a row on which one outgrew its split, went silent or came back."""
         schedule, encoder = self.schedule, self.encoder
-        if self.epoch and np.any(~encoder.silent & ~self.epoch.layout["usable"]):
+        if self.epoch is None or self.reference is not None:
+            return
+        if np.any(~encoder.silent & ~self.epoch.layout["usable"]):
             self.refit_by(schedule.fitted_at + 16)
-        elif self.epoch and (encoder.stale.any() or np.any(encoder.silent == self.epoch.layout["usable"])):
+        elif encoder.stale.any() or np.any(encoder.silent == self.epoch.layout["usable"]):
             # Soon, but not at once, so that many columns share one refit.
             spacing = int(np.clip((schedule.fitted_at - schedule.origin) // 8, 16, 256))
             self.refit_by(max(self.history.stop + 12, schedule.fitted_at + spacing))
+
+    def train_for(self, more: int) -> None:
+        schedule = self.schedule
+        schedule.earliest_change = schedule.first_start = schedule.next_fit = schedule.next_fit + more
 
     def train_longer(self, needed: int) -> None:
         schedule, held, self.epoch = self.schedule, self.history.stop - self.schedule.origin, None
@@ -164,9 +195,8 @@ class Baseline:
 
     def normal(self, stop: int) -> Normal | None:
         start = self.schedule.origin
-        enough = stop - max(start, self.history.raw_start * (not self._signs_only)) >= min(
-            self.training_rows, 2 * FEWEST_ROWS
-        ) and stop - start >= 2 * (self._context.settings.period_rows or 0)
+        enough = stop - max(start, self.history.raw_start * (not self._signs_only)) >= self.fewest_rows
+        enough &= self.reference is None
         return Normal(rows=self.history.stretch(start, stop), splits=self.encoder.state()) if enough else None
 
     def reinstate(self, normal: Normal, since: int) -> None:
@@ -211,6 +241,7 @@ class Baseline:
             "schedule": asdict(self.schedule),
             "layout": self._layout if self.epoch else None,
             "reference": self.reference,
+            "held_splits": self._held_splits,
             "phase": self.history.phase,
         }
 
@@ -219,6 +250,7 @@ class Baseline:
         self.history.restore(state["history"])
         self.schedule, self._layout, self.side = Schedule(**state["schedule"]), state["layout"], side
         self.reference, self.history.phase, self.epoch = state["reference"], state["phase"], None
+        self._held_splits = state["held_splits"]
         if self._layout is not None:
             self.arm()
 

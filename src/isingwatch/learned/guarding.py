@@ -5,13 +5,13 @@ from typing import TypedDict
 
 import numpy as np
 
-from isingwatch.core.arrays import Flags, Floats, Json, Values
+from isingwatch.core.arrays import EXCLUDED, Flags, Floats, Json, Values
 from isingwatch.core.codec import decoded, encoded
 from isingwatch.core.watcher import Context
 from isingwatch.core.words import list_names
 from isingwatch.detect.guard.episodes import gross_episodes
 from isingwatch.detect.guard.guard import Guard, Sighting
-from isingwatch.detect.guard.tables import UNSEEN, Tables
+from isingwatch.detect.guard.tables import Tables
 from isingwatch.detect.novelty.severity import Discord, Severity
 from isingwatch.detect.novelty.walks import Walks
 from isingwatch.predict.columns.layout import given_columns, ignored_columns
@@ -42,15 +42,16 @@ class Guarding:
         """The columns whose stretches are compared, and how many they are."""
 
     def learn(self, raw: Floats, stop: int, shown: Callable[[int], int], *, follows_on: bool) -> None:
-        """From rows that are meant to be normal. Their gross episodes are blanked, in place, with a note.
+        """From rows that are meant to be normal. Excluded cells and gross episodes are blanked, in place.
 
         `shown` gives the number by which the user knows each, and the next row is `stop`.
         """
         self._mind_categories()
+        rows, told = raw.copy(), dict[tuple[int, int], list[int]]()
+        raw[raw == EXCLUDED] = np.nan
         episodes = [each for each in gross_episodes(raw) if self._levels[each[0]]]
-        rows, told = raw.copy() if episodes else raw, dict[tuple[int, int], list[int]]()
         for column, start, end in episodes:
-            rows[start:end, column], raw[start:end, column] = UNSEEN, np.nan
+            rows[start:end, column], raw[start:end, column] = EXCLUDED, np.nan
             told.setdefault((shown(start), shown(end - 1)), []).append(column)
         for (first, last), columns in sorted(told.items()):
             names = list_names([self._context.names[column] for column in columns])
@@ -68,18 +69,23 @@ class Guarding:
             self._walks.last[:] = np.nan
         self.is_armed = True
 
-    def read(self, values: Values, days: Floats | None) -> tuple[int, list[Sighting], Discord | None]:
-        """Up to the first row on which either sees something. Return how many were read, and what."""
+    def read(
+        self, marked: Values, values: Values, days: Floats | None
+    ) -> tuple[int, list[Sighting], Discord | None]:
+        """Up to the first row on which either sees something. Return how many were read, and what.
+
+        The `marked` rows tell excluded cells from missing ones.
+        """
         if not self.is_armed:
             return len(values), [], None
         self._mind_categories()
         guard, first = self.guard, self.guard.stop
         before = guard.tables.copy() if len(values) > 1 and self._shapes else guard.tables
-        sightings = guard.read(values, days)
+        sightings = guard.read(marked, days)
         count, discord = self._read_shapes(values[: guard.stop - first], watching=True)
         if first + count < guard.stop:
             guard.tables, guard.stop = before, first
-            sightings = guard.read(values[:count], days)
+            sightings = guard.read(marked[:count], days)
         return count, sightings, discord
 
     def follow_shapes(self, numeric: Flags) -> None:

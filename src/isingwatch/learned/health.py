@@ -18,6 +18,7 @@ _TOO_SLOW = "(too slow to change so far)"
 
 class HealthState(TypedDict):
     unwell: Flags
+    excused: Flags
     richest: Integers
     unwatched: list[str]
 
@@ -26,6 +27,8 @@ class Health:
     def __init__(self, context: Context, baseline: Baseline) -> None:
         self._context, self._baseline = context, baseline
         self._unwell = np.zeros(len(context.names), np.bool_)
+        self.excused = np.zeros(len(context.names), np.bool_)
+        """Those whose latest cells are excluded. To the baseline they are silent, but that is no news."""
         self._richest = baseline.encoder.methods
         self._matters = ~ignored_columns(context)
         self._unwatched: list[str] = []
@@ -34,6 +37,7 @@ class Health:
     def attend(self) -> None:
         """After a row on which some column went silent, got stuck or recovered."""
         silent, stuck = self._baseline.encoder.silent, self._baseline.encoder.stuck
+        silent = np.where(self.excused, self._unwell, silent)
         self._note(silent & ~self._unwell, "went silent, and cannot be watched until values come")
         self._note(stuck & ~silent & ~self._unwell, "stuck at one value")
         self._note(self._unwell & ~silent & ~stuck, "working again")
@@ -79,18 +83,23 @@ class Health:
         self._unwatched = unwatched
 
     def unwatched(self) -> list[str]:
-        silent = self._baseline.encoder.silent & self._matters
+        silent = self._baseline.encoder.silent & self._matters & ~self.excused
         return [f"{self._names(silent)} (silent)"] * bool(silent.any()) + self._unwatched
 
     def state(self) -> HealthState:
-        return {"unwell": self._unwell.copy(), "richest": self._richest.copy(), "unwatched": self._unwatched}
+        return {
+            "unwell": self._unwell.copy(),
+            "excused": self.excused.copy(),
+            "richest": self._richest.copy(),
+            "unwatched": self._unwatched,
+        }
 
     def restore(self, state: HealthState) -> None:
         self._unwell, self._richest = (
             np.array(state["unwell"], np.bool_),
             np.array(state["richest"], np.int64),
         )
-        self._unwatched = state["unwatched"]
+        self._unwatched, self.excused = state["unwatched"], np.array(state["excused"], np.bool_)
 
     def _strangers(self, watched: Flags) -> list[str]:
         """The pairs that hardly ever have values in the same row."""

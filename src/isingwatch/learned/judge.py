@@ -17,10 +17,11 @@ from isingwatch.diagnose.shapes import finding_of_discord
 from isingwatch.incidents.fate import joined_by, joined_by_discord, joined_by_sighting
 from isingwatch.incidents.records import TrackedIncident, allowance_of
 from isingwatch.incidents.returning import Return
-from isingwatch.incidents.tracker import IncidentTracker
-from isingwatch.learned.adoption import go_back
+from isingwatch.incidents.tracker import ROWS_BETWEEN_GAUGINGS, IncidentTracker
+from isingwatch.learned.adoption import go_back, next_due
 from isingwatch.learned.baseline import Baseline
 from isingwatch.learned.guarding import Guarding
+from isingwatch.learned.minding import Minding
 
 LONGEST_WAIT = 12
 _STRONG = 4.0
@@ -51,17 +52,22 @@ class Judge:
         self, context: Context, baseline: Baseline, tracker: IncidentTracker, guarding: Guarding | None
     ) -> None:
         self._context, self._baseline, self._tracker, self._guarding = context, baseline, tracker, guarding
+        self._minding = Minding(context, baseline)
         self.waiting: Waiting | None = None
 
     def judge(self, events: Events) -> Alarm | None:
         sightings, discord, ending, crossing = events
         alarm = self._tell_sightings(sightings) or (discord and self._tell_discord(discord))
-        alarm = alarm or (ending and self._end(*ending))
+        alarm = alarm or (ending and self._end(*ending)) or self._gauge_moves()
         if alarm:
             # Any crossing was found under what was expected before. If it still stands, it comes up again.
             self.waiting = None
         else:
+            if sightings or discord or ending:
+                self.apply()
+                crossing = None
             alarm = self._tell_crossings(crossing)
+        self._tracker.accept_lasting()
         self.apply()
         return alarm
 
@@ -74,7 +80,17 @@ class Judge:
                 baseline.epoch.values.be_cautious(tracker.warnings.caution(baseline.history.stop))
         if self._guarding and baseline.epoch is not None:
             self._guarding.follow_shapes(baseline.epoch.is_numeric)
-        baseline.refit_by(min((incident.due for incident in tracker.open), default=None))
+        baseline.refit_by(next_due(baseline, tracker))
+
+    def _gauge_moves(self) -> Alarm | None:
+        """A move may grow until it matters, or shrink until it does not, with no test to see it."""
+        tracker, stop = self._tracker, self._baseline.history.stop
+        for incident in tracker.open if stop % ROWS_BETWEEN_GAUGINGS == 0 else ():
+            if incident.is_minor and (alarm := self._minding.outgrown(incident, self._threshold)):
+                return tracker.promote(incident, self._ranked(alarm, None))
+            if incident.is_shown and (rows := self._minding.rows_back(incident)):
+                return tracker.demote(incident, stop - rows)
+        return None
 
     def _tell_sightings(self, sightings: list[Sighting]) -> Alarm | None:
         history, tracker, news = self._baseline.history, self._tracker, []
@@ -108,12 +124,13 @@ class Judge:
             return None
         verdict = Verdict(discord.score, critical=True)
         if self.waiting:
-            return self._explain(self.waiting.crossing, may_wait=False, verdict=verdict)
+            crossing, self.waiting = self.waiting.crossing, None
+            return self._explain(crossing, may_wait=False, verdict=verdict)
         finding = finding_of_discord(discord, self._baseline.history, self._context, self._threshold)
         return self._raise(finding, None, verdict)
 
     def _end(self, incident: TrackedIncident, found: Return) -> Alarm | None:
-        """None if some other feature of its columns is still off."""
+        """None if some other feature of its columns is still off, or if it never mattered."""
         baseline, tracker, stop = self._baseline, self._tracker, found.row + 1
         values = baseline.epoch and baseline.epoch.values
         if values and found.is_seen and incident.disturbs and not incident.adopted:
@@ -136,7 +153,7 @@ class Judge:
         if self._guarding and not alarm.withdrawn and incident.disturbs:
             # A stretch that holds the fault's last rows is no news.
             self._guarding.severity.pass_over()
-        return alarm
+        return alarm if incident.is_shown else None
 
     def _tell_crossings(self, crossing: Crossing | None) -> Alarm | None:
         """Those on the last row, the strongest first, until one is news."""
@@ -158,8 +175,8 @@ class Judge:
                 crossing, tracker.incidents, epoch.diagnosis_of(crossing), epoch.affinities
             ):
                 tracker.join(incident, crossing, epoch.diagnosis_of(crossing))
-            else:
-                return self._explain(crossing, may_wait=may_wait)
+            elif (alarm := self._explain(crossing, may_wait=may_wait)) or self.waiting:
+                return alarm
             self.apply()
             crossing = None
         return None
@@ -188,15 +205,24 @@ class Judge:
                 found = replace(frozen, alarm=replace(frozen.alarm, **evidence))  # type: ignore[arg-type]
         return self._raise(found, crossing, verdict)
 
-    def _raise(self, finding: Finding, crossing: Crossing | None, verdict: Verdict | None = None) -> Alarm:
+    def _raise(
+        self, finding: Finding, crossing: Crossing | None, verdict: Verdict | None = None
+    ) -> Alarm | None:
+        """None if it does not matter."""
+        finding, moves, matters = self._minding.sorted(finding, self._tracker.incidents)
+        if not (matters or verdict):
+            # The table's past is not asked about it, and so does not count it among its alarms.
+            verdict = Verdict(0.0, critical=True)
+        finding = replace(finding, alarm=self._ranked(finding.alarm, verdict))
+        alarm = self._tracker.take(finding, crossing, moves, matters=matters)
+        return alarm if matters else None
+
+    def _ranked(self, alarm: Alarm, verdict: Verdict | None) -> Alarm:
         verdict = verdict or (
             self._guarding.severity.judge() if self._guarding else Verdict(0.0, critical=True)
         )
-        alarm = replace(
-            finding.alarm,
-            score=round(
-                verdict.score + rank_of_evidence(finding.alarm.statistic, finding.alarm.threshold), 4
-            ),
+        return replace(
+            alarm,
+            score=round(verdict.score + rank_of_evidence(alarm.statistic, alarm.threshold), 4),
             severity="critical" if verdict.critical else "warning",
         )
-        return self._tracker.take(replace(finding, alarm=alarm), crossing)

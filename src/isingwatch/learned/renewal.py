@@ -55,10 +55,12 @@ def renewed(state: Saved, unused: Saved, fresh: list[int]) -> Json:
             "encoder": splits(baseline["encoder"]),
             "history": stretch(baseline["history"]),
             "reference": baseline["reference"] and stretch(baseline["reference"]),
+            "held_splits": baseline["held_splits"] and splits(baseline["held_splits"]),
             "layout": layout,
         },
         "incidents": list(map(incident, incidents)),
         "guarding": old["guarding"] and renewed_guarding(old["guarding"], width, fresh),
         "scorer": old["scorer"] and renewed_scorer(old["scorer"], width, fresh),
-        "health": old["health"] | {name: columns(old["health"][name], 0) for name in ("unwell", "richest")},
+        "health": old["health"]
+        | {name: columns(old["health"][name], 0) for name in ("unwell", "richest", "excused")},
     }

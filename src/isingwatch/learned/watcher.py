@@ -7,7 +7,7 @@ from typing import Any, TypedDict, cast
 import numpy as np
 
 from isingwatch.core.alarm import Alarm
-from isingwatch.core.arrays import Flags, Floats, Integers, Json, Spins, Values
+from isingwatch.core.arrays import EXCLUDED, Flags, Floats, Integers, Json, Spins, Values
 from isingwatch.core.codec import decoded, encoded
 from isingwatch.core.errors import InputError
 from isingwatch.core.memory import require_memory
@@ -86,6 +86,7 @@ class LearnedWatcher:
         if self._guarding:
             first = len(values) - len(raw)
             self._guarding.learn(raw, 0, lambda place: shown(first + place), follows_on=False)
+        raw[raw == EXCLUDED] = np.nan
         if self.scoring:
             self.scoring.learn(raw, follows_on=False)
         with one_thread():
@@ -97,7 +98,7 @@ class LearnedWatcher:
         if self._armed_at is None and self._needs_checking and len(values) >= remaining:
             new, stop = values[:remaining][-_ROWS_TO_CHECK:], self._history.stop
             held = self._history.raw.rows(stop + len(new) - _ROWS_TO_CHECK, stop)
-            self._encoder.check_training(np.vstack([held, new]) if len(held) else new)
+            self._encoder.check_training(_unmarked(np.vstack([held, new]) if len(held) else new))
 
     def advance(
         self, values: Values, days: Floats | None = None, *, is_gap: bool = False
@@ -111,13 +112,16 @@ class LearnedWatcher:
         most = history.rows_at_once if reads_raw else history.most_at_once
         event = tracker.next_event(row) if tracker.incidents or tracker.warnings.lapsing else math.inf
         stop = min(baseline.schedule.next_fit, row + min(self._stride, most), event)
-        values = values[: int(stop if judge.waiting is None else min(stop, judge.waiting.row + 1)) - row]
+        marked = values[: int(stop if judge.waiting is None else min(stop, judge.waiting.row + 1)) - row]
+        values = _unmarked(marked)
         encode = self._encoder.pass_over if is_gap else self._encoder.encode
         bookmark = self._encoder.bookmark() if len(values) > 1 else None
         spins, attention = encode(values, row + history.phase)
-        history.append(values[: len(spins) * reads_raw], spins)
+        # The guard learns from the first rows later, and must not take their excluded cells for silences.
+        kept = marked if self._guarding and not self._guarding.is_armed else values
+        history.append(kept[: len(spins) * reads_raw], spins)
         alarm = None
-        last, events = self._search(values[: len(spins)], days, row)
+        last, events = self._search(marked, values[: len(spins)], days, row)
         # Work past a crossing is wasted, and one crossing often brings more.
         is_eventful = any(events)
         self._stride = _FEWEST_ROWS_AT_ONCE if is_eventful else min(2 * self._stride, most)
@@ -128,7 +132,10 @@ class LearnedWatcher:
         if self.trace is not None:
             epoch = baseline.epoch
             self.trace = epoch.statistics(row, last) if epoch and last > row else np.full(last - row, np.nan)
-        history.settle(values)
+        history.settle(kept)
+        self._health.excused = marked[last - row] == EXCLUDED
+        if values is not marked and self._armed_at is None:
+            baseline.train_for(int((marked[: last + 1 - row] == EXCLUDED).all(axis=1).sum()))
         if self.scoring:
             self.scoring.read(values[: last + 1 - row], row)
         if attention:
@@ -141,7 +148,7 @@ class LearnedWatcher:
             self._refit()
         return history.stop - row, alarm
 
-    def _search(self, values: Values, days: Floats | None, row: int) -> tuple[int, Events]:
+    def _search(self, marked: Values, values: Values, days: Floats | None, row: int) -> tuple[int, Events]:
         """The first of these rows on which something happens, or else the last; and what does."""
         epoch, last = self._baseline.epoch, row + len(values) - 1
         crossing = ending = None
@@ -155,12 +162,22 @@ class LearnedWatcher:
         discord = None
         if self._guarding:
             # It cannot take rows back, so it reads last.
-            count, sightings, discord = self._guarding.read(values[: last + 1 - row], days)
+            count = last + 1 - row
+            count, sightings, discord = self._guarding.read(marked[:count], values[:count], days)
             last = row + count - 1
         ending = ending if ending and ending[1].row == last else None
         return last, Events(
             sightings, discord, ending, crossing if crossing and crossing.row == last else None
         )
+
+    def accept(self, row: int) -> None:
+        """The open incident whose first alarm was on this row is adopted."""
+        for incident in self._tracker.open:
+            if incident.row == row and incident.is_shown and not incident.is_accepted:
+                self._tracker.accept(incident)
+        self._judge.apply()
+        if self._history.stop == self._baseline.schedule.next_fit:
+            self._refit()
 
     def take_updates(self) -> list[Update]:
         updates, self._tracker.updates = self._tracker.updates, []
@@ -221,6 +238,7 @@ class LearnedWatcher:
     def gone(self) -> Flags:
         """The columns that have long been silent, and of which nothing is asked any more."""
         gone = self._encoder.silent_for >= max(_ROWS_TO_BE_GONE, self._context.settings.period_rows or 0)
+        gone &= ~self._health.excused
         for side in self._sides:
             gone[side.baseline["columns"]] = False
         held = (each for each in self._tracker.incidents if each.disturbs or not each.adopted)
@@ -241,7 +259,9 @@ class LearnedWatcher:
     @property
     def open_rows(self) -> dict[int, bool]:
         """Of the alarms that may yet be resolved, with whether each change has become the baseline."""
-        return {each.row: each.adopted for each in self._tracker.incidents if each.is_told}
+        return {
+            each.row: each.adopted or each.is_accepted for each in self._tracker.incidents if each.is_shown
+        }
 
     def with_columns(self, context: Context, fresh: list[int]) -> "LearnedWatcher":
         """It goes on with the context's names. All that it knew of the `fresh` columns is forgotten."""
@@ -320,6 +340,13 @@ class LearnedWatcher:
             return
         self._health.review(is_first=self._armed_at is None)
         self._armed_at = now if self._armed_at is None else self._armed_at
+
+
+def _unmarked(values: Values) -> Values:
+    """With excluded cells as missing ones. The very same array, if it has none."""
+    if values.dtype.kind != "f" or not np.count_nonzero(is_excluded := values == EXCLUDED):
+        return values
+    return np.where(is_excluded, np.nan, values)
 
 
 def _refuse_impossible(context: Context, pairs: Integers | None) -> None:

@@ -5,11 +5,11 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from isingwatch.core.arrays import Flags, Floats, Values
+from isingwatch.core.arrays import EXCLUDED, Flags, Floats, Values
 from isingwatch.detect.guard import kernel
 from isingwatch.detect.guard import tables as layout
 from isingwatch.detect.guard.modes import WELL_KNOWN
-from isingwatch.detect.guard.tables import UNSEEN, Tables
+from isingwatch.detect.guard.tables import Tables
 
 Breach: TypeAlias = Literal["shifted", "frozen", "silent"]
 
@@ -98,7 +98,7 @@ class Guard:
         for start in range(0, len(rows), stride):
             cells = np.array(rows[start : start + stride], float, order="C")
             if self._unseen is not None:
-                cells[:, self._unseen] = UNSEEN
+                cells[:, self._unseen] = EXCLUDED
             done = kernel.read(cells, days[start:], self.stop, chances, self._may_skip, *self.tables)
             self.stop += abs(done)
             if done < 0:

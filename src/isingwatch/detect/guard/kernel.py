@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from isingwatch.core.arrays import Floats, Values
+from isingwatch.core.arrays import EXCLUDED, Floats, Values
 from isingwatch.core.compiling import inlined, lean_kernel, part
 from isingwatch.detect.guard import modes as shown
 from isingwatch.detect.guard.modes import WELL_KNOWN, distance
@@ -31,7 +31,6 @@ from isingwatch.detect.guard.tables import (
     SILENT,
     STAY,
     STEP,
-    UNSEEN,
 )
 
 _TAIL = 4.0
@@ -78,7 +77,7 @@ def read(
                 own, value, now = columns[column], values[row, column], first_row + row
                 if not running[BUSY, column]:
                     own.last_row = now - 1
-                if value != value or value == UNSEEN:
+                if value != value or value == EXCLUDED:
                     running[BUSY, column] = 1
                     _miss(own, value, now, present, chances)
                 else:
@@ -99,7 +98,7 @@ def _screen(values: Floats, row: int, running: Floats, hours: Floats, hour: int)
     # Each loop has few arrays, and no branch, so that it vectorises.
     for column in range(count):
         value, last, held = values[row, column], running[LAST, column], running[HELD, column]
-        is_read, before = abs(value) < UNSEEN, running[BEFORE, column]
+        is_read, before = abs(value) < np.inf, running[BEFORE, column]
         running[EARLIER, column], running[BEFORE, column] = before, last
         running[LAST, column] = value if is_read else last
         running[HELD, column] = held * ((value == last) | (not is_read)) + is_read
@@ -122,7 +121,7 @@ def _screen(values: Floats, row: int, running: Floats, hours: Floats, hour: int)
         is_usual &= running[HELD, column] <= running[LONGEST_HELD, column]
         is_usual &= running[BUSY, column] + running[FLAGGED, column] == 0
         running[FLAGGED, column] = not is_usual
-        running[STAY, column] += abs(value) < UNSEEN
+        running[STAY, column] += abs(value) < np.inf
         flagged += not is_usual
     return flagged > 0, present > 0
 
@@ -143,7 +142,7 @@ def _longest_spell(record: Any, readings: float, chances: float) -> float:
 @part
 def _miss(own: Any, value: float, now: int, others_go_on: bool, chances: float) -> None:
     spell = own.silent
-    if value == UNSEEN:
+    if value == EXCLUDED:
         spell.length = 0
     elif others_go_on and own.readings:
         if not spell.length:

@@ -12,8 +12,6 @@ DELAY = 8
 """The rows before a new reading counts as shown, so that a steep ramp cannot vouch for itself."""
 HOURS = 24
 _MOST_MODES = 6
-UNSEEN = np.inf
-"""In place of a cell that is not to be looked at. No reading is infinite."""
 
 NOTHING, LEVEL, HOUR, JUMP, FROZEN, SILENT = range(6)
 """What a column can be found to do."""

@@ -61,7 +61,8 @@ def _learned(watcher: Json, *, is_default: bool) -> None:
         del crossing["is_driven"], crossing["is_noise"]
         watcher["waiting"] = {"crossing": crossing, "row": row}
     watcher["guarding"] = watcher["scorer"] = None
-    watcher["warnings"] = []
+    watcher["warnings"], watcher["baseline"]["held_splits"] = [], None
+    watcher["health"]["excused"] = np.zeros(len(watcher["health"]["unwell"]), np.bool_)
     if is_default and watcher["armed_at"] is not None:
         watcher["guarding"] = _guarding(watcher)
 
