@@ -52,10 +52,9 @@ class Gauge:
         is_walk = expected is None and self._node(column) is not None
         level = float(np.mean(values[-_ROWS_JUST_BEFORE * is_walk :])) if len(values) else 0.0
         sums = np.cumsum(np.append(0, values - (level if expected is None else expected)))
-        swings = [
-            float((sums[rows:] - sums[:-rows]).std()) / rows if len(sums) > 4 * rows else 1e300
-            for rows in _WINDOWS
-        ]
+        # A window that the past is too short to show is taken to swing as the longest that it does.
+        spans = (max(min(rows, len(sums) // 8), 1) for rows in _WINDOWS)
+        swings = [float(np.append(sums[rows:] - sums[:-rows], 0).std()) / rows for rows in spans]
         return Move(column, start, level, swings)
 
     def excess(self, move: Move) -> Excess | None:
@@ -64,7 +63,7 @@ class Gauge:
         for rows, swing, level, mean, error in self._windows(move):
             least = self._mattering.least_move(move.column, level)
             # With no tolerance, any move matters that is no mere swing of the column.
-            bar = least + _SURE * (error if least else max(error, swing))
+            bar = least + _SURE * max(error, swing / 2 if least else swing)
             if self._along(move, mean) > bar:
                 ratio = min(abs(mean) / max(bar, 1e-300), 1e3)
                 found.append(Excess(ratio, rows, *rounded(level, level + mean)))
@@ -72,11 +71,11 @@ class Gauge:
 
     def rows_back(self, move: Move) -> int:
         """For how many of the latest rows it has surely not mattered. None, unless they are enough."""
-        for rows, _, level, mean, error in self._windows(move):
+        for rows, swing, level, mean, error in self._windows(move):
             least = self._mattering.least_move(move.column, level)
             if self._along(move, mean) > least:
                 return 0
-            if rows >= _ROWS_TO_BE_BACK and self._along(move, mean) < least - _SURE * error:
+            if rows >= _ROWS_TO_BE_BACK and self._along(move, mean) < least - _SURE * max(error, swing / 2):
                 return rows
         return 0
 

@@ -154,7 +154,8 @@ class IncidentTracker:
         incident.is_minor, incident.doubt = False, 0.0
         incident.row = incident.told_at = alarm.row
         incident.score, incident.is_critical = alarm.score, alarm.severity == "critical"
-        incident.origin, incident.due = alarm.change_row, self.due(alarm.change_row, alarm.row)
+        incident.origin = incident.since = alarm.change_row
+        incident.due = self.due(alarm.change_row, alarm.row)
         self._report(incident, None)
         return alarm
 
@@ -163,7 +164,10 @@ class IncidentTracker:
         row = self._history.stop - 1
         found = Return(row, (max(start - LONGEST_HOLD, incident.row), start, start), self.threshold, math.inf)
         alarm = self.end(incident, found)
-        self.add(replace(incident, is_minor=True, is_critical=True, origin=start, due=self.due(start, row)))
+        incident.is_minor = incident.is_critical = True
+        incident.origin, incident.since, incident.due = start, start, self.due(start, row)
+        incident.moves = [replace(move, start=start) for move in incident.moves]
+        self.add(incident)
         return alarm
 
     def join(self, incident: TrackedIncident, crossing: Crossing, diagnosis: Diagnosis) -> None:

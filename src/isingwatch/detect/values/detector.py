@@ -122,12 +122,13 @@ class ValueDetector:
             else:
                 columns = np.where(family.columns < 0, -1, self.model.columns[family.columns])
                 least = allowed_effects(allowance, family.aspect, columns)
-            parts.append(
-                np.maximum(
-                    family.limits * np.where(_IS_LONG, self._caution.get(family.aspect, 1.0), 1),
-                    family.spread * least.reshape(-1, 1, 1) + SURE * family.limits / family.scores,
-                )
+            limits = np.maximum(
+                family.limits * np.where(_IS_LONG, self._caution.get(family.aspect, 1.0), 1),
+                family.spread * least.reshape(-1, 1, 1) + SURE * family.limits / family.scores,
             )
+            if family.aspect != "ties":
+                limits[(family.columns >= 0) & self.echoes.hidden[family.views, family.columns]] = np.inf
+            parts.append(limits)
         return np.ascontiguousarray(np.minimum(np.concatenate(parts).T, _UNREACHABLE), np.float32)
 
     def _node_crossing(

@@ -34,6 +34,9 @@ class ValueDiagnosis:
     def explain(self, crossing: Crossing, *, may_wait: bool) -> Finding | int:
         detector = self._detector
         earliest = int(max(detector.floor, crossing.earliest_start(detector.allowance)))
+        if detector.echoes.known[list(self._clue(crossing).columns)].any():
+            # The start of the change that is known cannot date a further one.
+            earliest = max(earliest, crossing.start_row)
         explainer = Explainer(detector.echoes, self.recent, crossing, earliest, detector.side.history.stop)
         found = explainer.explain(self._clue(crossing), detector.allowance, may_wait=may_wait)
         if isinstance(found, int):

@@ -34,6 +34,8 @@ _FAR, _SHOWS_ALONE = 2.0, 0.4
 _LOUDER_THAN_ANY_LINK = 100.0
 _LEFT_WITHOUT_A_LINK = 0.25
 _ROWS_JUST_BEFORE = 8
+_BORNE_OUT = 0.25
+"""Of the threshold. Where the best story has less evidence, it is chance, and the clue is all that is known."""
 
 
 class Explainer:
@@ -55,6 +57,8 @@ class Explainer:
         model, start = self._model, self._starts(clue)[1]
         scene = Scene(self._echoes, self._views[start - self._first :], self._stop - start, allowance)
         stories = weigh(scene, list(clue.columns))
+        if stories and stories[0].evidence < _BORNE_OUT * self._crossing.threshold:
+            stories = []
         if self._is_jump(clue) and all(each.evidence < self._crossing.statistic for each in stories):
             stories, may_wait = self._jumps(clue), False
         if clue.aspect == "ties" and not (stories and clue.column in stories[0].story.columns):
@@ -214,6 +218,8 @@ class Explainer:
         elif story.aspect == "size":
             usual = robust.means(feature_of(story, model, model.predictor.baseline)).item()
             curve = counts * size_evidence((squares / np.maximum(counts, 1) + QUIETEST) / (usual + QUIETEST))
+            # A step in the level is a rise in size too, and dates far more sharply as what it is.
+            curve = np.maximum(curve, sums**2 / (2 * np.maximum(counts, 1) * (usual + QUIETEST)))
         else:
             curve = sums**2 / (2 * np.maximum(counts, 1))
             if story.aspect == "network":
