@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from isingwatch.api.watching import Alarms, watch
     from isingwatch.core.alarm import Alarm, Change, Incident, Network
     from isingwatch.core.errors import InputError
+    from isingwatch.core.exclusion import ExcludedRows
     from isingwatch.model.ising import Ising
     from isingwatch.monitor.monitor import Monitor
     from isingwatch.reading.files import read
@@ -26,6 +27,7 @@ _HOMES = {
     "Change": "core.alarm",
     "Comparison": "api.hindsight_results",
     "Evaluation": "api.evaluating",
+    "ExcludedRows": "core.exclusion",
     "History": "api.hindsight_results",
     "Incident": "core.alarm",
     "InputError": "core.errors",
@@ -51,6 +53,7 @@ __all__ = [
     "Change",
     "Comparison",
     "Evaluation",
+    "ExcludedRows",
     "History",
     "Incident",
     "InputError",

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from isingwatch.core.alarm import Node
 from isingwatch.core.durations import microseconds
 from isingwatch.core.errors import InputError
+from isingwatch.core.patterns import by_name
 from isingwatch.core.settings import FEWEST_TRAINING_ROWS, Periods, Settings, Span
 from isingwatch.model.baseline import Baseline
 from isingwatch.model.chow_liu import fit_forest
@@ -60,6 +62,8 @@ def fit(
     )
     rows = _read(table, settings)
     names, pace = rows.naming.names, Pace.of(rows, settings, None) if settings.spans else None
+    if not isinstance(settings.encode, str):
+        settings = replace(settings, encode=by_name(settings.encode, names))
     spins, encoding = fit_encoding(rows.values, names, pace.in_rows(settings) if pace else settings)
     if settings.up:
         # The splits were learned on recoded values, so later rows must be recoded in the same way.

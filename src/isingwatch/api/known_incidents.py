@@ -3,16 +3,13 @@
 import csv
 import re
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from datetime import date, datetime, time
+from datetime import datetime, time
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
-
 from isingwatch.core.errors import InputError
-from isingwatch.reading.dates import readings
+from isingwatch.reading.dates import as_moment
 
 Moment: TypeAlias = datetime | time | float
 """A time as the table has them: a date, a time of day or a number."""
@@ -104,21 +101,3 @@ def _when(cell: Any, *, may_be_row: bool) -> int | Moment:
     if moment < 0 or not moment.is_integer():
         raise InputError(f"{cell} is not a row: give times that are numbers as start_time and stop_time")
     return int(moment)
-
-
-def as_moment(cell: Any) -> Moment:
-    if isinstance(cell, np.datetime64):
-        cell = cell.astype("M8[us]").item()
-    if isinstance(cell, datetime | time):
-        return cell
-    if isinstance(cell, date):
-        return datetime.combine(cell, time())
-    with suppress(TypeError, ValueError):
-        if np.isfinite(number := float(cell)):
-            return number
-    options = set(readings(str(cell))) - {None}
-    if len(options) > 1:
-        raise InputError(f"{cell} could be either of two days: write it as year-month-day")
-    if not options:
-        raise InputError(f"{cell!r} is neither a row nor a time")
-    return as_moment(options.pop())

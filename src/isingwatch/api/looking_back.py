@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from isingwatch.api.hindsight_results import Comparison, History
+from isingwatch.api.minding import changes_that_matter, differences_that_matter
 from isingwatch.api.whole_tables import Unit, read_units
 from isingwatch.core.alarm import Node
 from isingwatch.core.errors import InputError
@@ -39,6 +40,11 @@ def segment(
     by: Node | None = None,
     min_change: float | None = None,
     shifts: bool = True,
+    direction: Mapping[Node, str] | str | None = None,
+    tolerance: Mapping[Node, float | str] | float | str | None = None,
+    exclude: Sequence[Any] = (),
+    when: str | None = None,
+    settle: int | Span | None = None,
     time: Node | None = None,
     every: Span | None = None,
     ignore: Sequence[Node] = (),
@@ -69,9 +75,9 @@ def segment(
         raise InputError("segment takes a table of rows x columns, not a 3-D array: compare takes trials")
 
     def look(name: Any) -> segmenting.Segmented:
-        return segmenting.segment(
-            units[name].trials[0], units[name].settings, alpha, name, len(units), changes
-        )
+        record = units[name].trials[0]
+        found = segmenting.segment(record, units[name].settings, alpha, name, len(units), changes)
+        return changes_that_matter(found, settings, record.names)
 
     found = _for_each(units, look, notes)
     history = History(
@@ -105,6 +111,11 @@ def compare(
     by: Node | None = None,
     min_change: float | None = None,
     shifts: bool = True,
+    direction: Mapping[Node, str] | str | None = None,
+    tolerance: Mapping[Node, float | str] | float | str | None = None,
+    exclude: Sequence[Any] = (),
+    when: str | None = None,
+    settle: int | Span | None = None,
     time: Node | None = None,
     every: Span | None = None,
     ignore: Sequence[Node] = (),
@@ -168,6 +179,7 @@ def compare(
         first, second = (np.flatnonzero(side) for side in chosen)
         own_sides = Sides(record, first, second, owners if reads[0].in_trials else None)
         compared = comparing.compare(own_sides, own, alpha, name, len(names))
+        compared = differences_that_matter(compared, settings, record.names)
         sides[name], used[name] = own_sides, own
         return compared._replace(notes=left_out + compared.notes)
 

@@ -7,12 +7,12 @@ from math import ceil, nan
 
 import numpy as np
 
-from isingwatch.api.known_incidents import Moment, as_moment
+from isingwatch.api.known_incidents import Moment
 from isingwatch.core.alarm import Alarm
 from isingwatch.core.durations import SECOND
 from isingwatch.core.errors import InputError
 from isingwatch.monitor.track import Track
-from isingwatch.reading.dates import instant
+from isingwatch.reading.dates import as_moment, instant
 from isingwatch.reading.stamps import Scale
 from isingwatch.reading.times import KEPT_ROWS
 

@@ -16,6 +16,7 @@ from isingwatch.reading.files import paths_of, pieces
 from isingwatch.reading.frames import as_table
 from isingwatch.reading.roles import locate
 from isingwatch.reading.table import Table
+from isingwatch.reading.unmatched import unmatched_in
 from isingwatch.timing.recording import read_whole
 from isingwatch.timing.rows import unit_of
 
@@ -46,12 +47,15 @@ def read_units(table: Any, settings: Settings, trial: Node | None = None) -> Rea
     elif trial is not None:
         reading = replace(settings, by=trial)
     recordings, intake = read_whole(table, reading)
-    units: dict[Any, Unit] = {}
-    notes = intake.describe()
+    units, excluded = dict[Any, Unit](), 0
+    notes = unmatched_in(settings, intake.columns) + intake.describe()
     for key, recording in recordings.items():
         name = key if trial is None else None if settings.by is None else unit_of(str(key).split(_AND)[0])
         units.setdefault(name, Unit([], recording.settings)).trials.append(Record.of(recording))
         notes += [note.text for note in recording.notes]
+        excluded += 0 if recording.rows.covers is None else int(recording.rows.covers.astype(bool).sum())
+    if excluded:
+        notes.append(f"Excluded, in all columns or in some: {excluded:,} rows.")
     return Read(units, trial is not None, list(dict.fromkeys(notes)))
 
 
@@ -68,6 +72,8 @@ def _stack(table: Any) -> Any:
 def _read_stack(stack: Any, settings: Settings, trial: Node | None) -> Read:
     if trial is not None or settings.by is not None:
         raise InputError("a 3-D array is trial x row x column already, so it takes neither trial nor by")
+    if settings.exclude or settings.settle:
+        raise InputError("a 3-D array takes neither exclude nor settle: slice it, or give a table with trial")
     trials, rows, columns = stack.shape
     read = read_units(stack.reshape(trials * rows, columns), replace(settings, time=settings.time or "none"))
     (whole,), own = read.units[None]

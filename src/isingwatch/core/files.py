@@ -64,6 +64,7 @@ def replacing(path: PathName, what: str) -> Iterator[IO[bytes]]:
             os.fsync(file.fileno())
         if target.exists():
             shutil.copymode(target, draft)
+            keep_owner(target, draft)
         draft.replace(target)
         _sync_folder(target.parent)
     except OSError as error:
@@ -71,6 +72,14 @@ def replacing(path: PathName, what: str) -> Iterator[IO[bytes]]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def keep_owner(model: Path, made: Path) -> None:
+    """What root writes on behalf of a service must stay the service's. Others cannot give a file away."""
+    if os.name == "posix":
+        with suppress(OSError):
+            status = model.stat()
+            os.chown(made, status.st_uid, status.st_gid, follow_symlinks=False)
 
 
 def write_whole(stream: TextIO, text: str) -> None:

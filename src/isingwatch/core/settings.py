@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from isingwatch.core.alarm import Node
 from isingwatch.core.durations import EXAMPLES, microseconds, spelled
 from isingwatch.core.errors import InputError
+from isingwatch.core.exclusion import Exclusion, exclusions_of
 
 DEFAULT_ARL = 10_000
 DEFAULT_TRAIN = 500
@@ -20,7 +21,9 @@ FEWEST_TRAINING_ROWS = 10
 MOST_LAGS = 32
 LONGEST_PERIOD = 65_536
 
-LISTS = ("given", "ignore", "categorical", "up", "down", "missing")
+COLUMN_LISTS, CODE_LISTS = ("given", "ignore", "categorical"), ("up", "down", "missing")
+LISTS = COLUMN_LISTS + CODE_LISTS
+BY_COLUMN = ("direction", "tolerance")
 NO_PERIOD = "none"
 NEVER = "never"
 LOOK_FOR = ("any", "added", "removed")
@@ -57,6 +60,11 @@ class Settings:
     tolerance: Mapping[Node, float | str] = field(default_factory=dict)
     adopt: int | Span | None = None
 
+    # What not to look at.
+    exclude: Sequence[Exclusion] = ()
+    when: str | None = None
+    settle: int | Span | None = None
+
     # How to read the table.
     time: Node | None = None
     every: Span | None = None
@@ -91,6 +99,7 @@ class Settings:
         for encoding in [self.encode] if isinstance(self.encode, str) else self.encode.values():
             self._require_choice("encode", encoding, ENCODINGS)
         self._read_lengths()
+        self._read_what_is_known()
         for name in ("seed", "lags"):
             self._require_whole(name, 0)
         if (self.lags or 0) > MOST_LAGS:
@@ -148,7 +157,7 @@ class Settings:
     @property
     def spans(self) -> list[str]:
         """The names of the options that need the rows' times."""
-        names = ["train"] * isinstance(self.train, Span) + ["arl"] * isinstance(self.arl, Span)
+        names = [name for name in ("train", "arl", "adopt", "settle") if microseconds(getattr(self, name))]
         if self.period is not None and len(self.cycles) < len(self.periods):
             names.append("period")
         return names + ["every"] * isinstance(self.every, Span)
@@ -156,6 +165,22 @@ class Settings:
     @property
     def smallest_change(self) -> float:
         return DEFAULT_MIN_CHANGE if self.min_change is None else self.min_change
+
+    def _read_what_is_known(self) -> None:
+        object.__setattr__(self, "exclude", exclusions_of(self.exclude))
+        if not (self.when is None or (isinstance(self.when, str) and self.when.strip())):
+            raise InputError(
+                f"when must be the text of a condition, such as 'speed > 100', not {self.when!r}"
+            )
+        if self.settle is not None and self.when is None:
+            raise InputError("settle is how long the condition of when must have held: give when too")
+        for name, least in ("adopt", FEWEST_TRAINING_ROWS), ("settle", 0):
+            if (name, getattr(self, name)) != ("adopt", NEVER):
+                object.__setattr__(self, name, _length(name, getattr(self, name)))
+                if not isinstance(getattr(self, name), str):
+                    self._require_whole(name, least)
+        for name in BY_COLUMN:
+            object.__setattr__(self, name, _by_column(name, getattr(self, name)))
 
     def _read_lengths(self) -> None:
         for name in ("train", "arl", "every"):
@@ -217,8 +242,27 @@ def _length(name: str, given: Any) -> Any:
         number = float(str(given))
     except ValueError:
         rows = "a number of rows, or " * (name != "every")
+        rows = f"{NEVER}, " * (name == "adopt") + rows
         raise InputError(f"{name} must be {rows}a span of time such as {EXAMPLES}, not {given!r}") from None
     return int(number) if number.is_integer() else number
+
+
+def _by_column(name: str, given: Any) -> dict[Node, Any]:
+    """Plain values that can be saved. One that is given alone is for every column."""
+    if given is None or (isinstance(given, Mapping) and not given):
+        return {}
+    # It loads NumPy, for which `--help` must not wait.
+    from isingwatch.core.mattering import sign_of, size_of
+
+    choices = given if isinstance(given, Mapping) else {"*": given}
+    for choice in choices.values():
+        (sign_of if name == "direction" else size_of)(choice)
+    return {
+        int(column) if isinstance(column, Integral) else str(column): (
+            choice if isinstance(choice, str) else float(choice)
+        )
+        for column, choice in choices.items()
+    }
 
 
 def _frozen_nodes(given: Any, depth: int = 0) -> Any:

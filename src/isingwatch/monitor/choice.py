@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from isingwatch.model.ising import Ising
 
 _MODEL_SETTINGS = ("clamp", "window", "delay_budget", "max_edges", "exact_edges", "representatives", "budget")
+_OF_A_LEARNED_BASELINE = ("period", "shifts", "encode", "min_change", "direction", "tolerance", "adopt")
 _LEARNED_RULES = (None, "beta", "glr")
 
 
@@ -56,10 +57,10 @@ def columns_needed(model: "Ising | None", settings: Settings, after: "Ising | No
             raise InputError(f"{name} is for a table that is watched without a model")
     if learns_baseline(model, settings, after):
         return model.nodes
-    is_fitted = model.baseline is not None
-    for name, unset in ("period", None), ("shifts", True), ("encode", "auto"), ("min_change", None):
+    is_fitted, defaults = model.baseline is not None, Settings()
+    for name in _OF_A_LEARNED_BASELINE:
         # A fitted model brings its own period.
-        if getattr(settings, name) != unset and not (is_fitted and name == "period"):
+        if getattr(settings, name) != getattr(defaults, name) and not (is_fitted and name == "period"):
             advice = "this procedure learns none" if is_fitted else "give no model, or a fitted one"
             raise InputError(f"{name} is for a learned baseline: {advice}")
     if settings.budget is not None:

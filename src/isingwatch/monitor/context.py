@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from isingwatch.core.alarm import Node, Note
+from isingwatch.core.exclusion import Exclusion
 from isingwatch.core.settings import Settings
 from isingwatch.core.workers import Workers
 from isingwatch.model.ising import Ising
@@ -30,6 +31,8 @@ class MonitorContext:
     scores: list[ScoredStep] | None = None
     """Only with `score`: those that have not been taken."""
     notes: deque[Note] = field(default_factory=lambda: deque(maxlen=_MOST_NOTES))
+    exclusions: tuple[Exclusion, ...] = ()
+    """Those that were added while it ran. They outlast a change of the settings' own."""
 
     def told(self) -> Told:
         recorded = self.log and (list(self.log.notes), dict(self.log.excerpts))

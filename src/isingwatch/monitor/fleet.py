@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from isingwatch.core.alarm import Alarm, Node, Note
+from isingwatch.core.alarm import Alarm, Incident, Node, Note
 from isingwatch.core.arrays import Json
+from isingwatch.core.errors import InputError
 from isingwatch.core.words import list_names
 from isingwatch.monitor.allocation import ArlAllocation
 from isingwatch.monitor.context import MonitorContext
@@ -17,7 +18,7 @@ from isingwatch.monitor.undo import Checkpoint
 from isingwatch.reading.intake import Batch
 from isingwatch.reading.table import Faults, Table
 from isingwatch.timing.recording import Recording
-from isingwatch.timing.rows import MOST_UNITS, check_unit_count, rows_of_units
+from isingwatch.timing.rows import MOST_UNITS, check_unit_count, rows_of_units, unit_of
 
 _UNITS_NAMED = 8
 _NO_TABLE = Table([])
@@ -169,6 +170,28 @@ class Fleet:
                 [(track, track.checked(each, self._allocation)) for track, each in last if each],
             )
         )
+
+    def accept(self, row: int, unit: Node | None) -> Incident:
+        """The unit need be named only if several have an incident in that row."""
+        if unit is not None or None in self.tracks:
+            tracks = [self.track_of(unit)]
+        else:
+            tracks = [track for track in self.tracks.values() if row in track.ledger.incidents]
+            tracks = [track for track in tracks if track.ledger.incidents[row].state == "open"] or tracks
+        if not tracks:
+            raise InputError(f"no unit has an incident whose first alarm was in row {row}")
+        if len(tracks) > 1:
+            units = list_names([track.unit or 0 for track in tracks])
+            raise InputError(f"units {units} each have an incident in row {row}: say which unit is meant")
+        # Reading the rows since a checkpoint again would not bring this back.
+        self._checkpoints.pop(tracks[0].unit, None)
+        return tracks[0].accept(row)
+
+    def track_of(self, unit: Node | None) -> Track:
+        if (track := self.tracks.get(None if unit is None else unit_of(unit))) is None:
+            units = [each for each in self.tracks if each is not None]
+            raise InputError(f"there is no unit {unit}" + f"; there are {list_names(units)}" * bool(units))
+        return track
 
     def unwatched(self) -> list[str]:
         if None in self.tracks:

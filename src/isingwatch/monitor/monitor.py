@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from os import PathLike
 from typing import Any, TypedDict, cast
@@ -12,6 +12,7 @@ import numpy as np
 from isingwatch.core.alarm import Alarm, Incident, Node, Note
 from isingwatch.core.arrays import Floats, Json, Spins
 from isingwatch.core.errors import InputError
+from isingwatch.core.exclusion import ExcludedRows, Exclusion, exclusions_of
 from isingwatch.core.scores import ScoredRows
 from isingwatch.core.settings import ScoreFunction, Settings
 from isingwatch.core.workers import Workers
@@ -29,11 +30,14 @@ from isingwatch.monitor.track import Track
 from isingwatch.reading.intake import Intake, IntakeState, Reference
 from isingwatch.reading.signals import MOST_CATEGORIES
 from isingwatch.reading.table import Table
+from isingwatch.reading.unmatched import unmatched_in
+from isingwatch.timing.excluding import check_exclusions, check_fit
 from isingwatch.timing.recording import Recording
 from isingwatch.timing.reference import read_reference
 
 _SETTINGS = {field.name for field in fields(Settings)}
-CHANGEABLE = ("arl", "min_change", "ignore")
+_MOST_ADDED = 1000
+CHANGEABLE = ("arl", "min_change", "ignore", "exclude", "when", "settle", "direction", "tolerance", "adopt")
 """The settings that a saved monitor may go on with other values of."""
 
 
@@ -43,6 +47,7 @@ class MonitorState(TypedDict):
     after: Json | None
     reference: Reference | None
     notes: list[list[Any]]
+    exclusions: list[Any]
     intake: IntakeState
     fleet: Json
     log: LogState | None
@@ -81,6 +86,7 @@ class Monitor:
             raise TypeError(f"there is no option {min(unknown)!r}")
         self.model, self.after = (None if source is None else as_model(source) for source in (model, after))
         self.settings = Settings(**with_settings_of_fit(settings, self.model))
+        check_exclusions(self.settings.exclude, has_units=self.settings.by is not None)
         self.log = Log() if record else None
         """What a report needs, beside each track's record."""
         self._shared = MonitorContext(
@@ -125,15 +131,50 @@ class Monitor:
         """As `update`. Unless it `may_undo`, which costs a little, a failure may leave the monitor unfit."""
         if self.stopped:
             return []
-        batch = self._intake.read(rows)
+        batch, unmatched = self._intake.read(rows), []
+        if self._intake.names is None and batch.intake.names is not None:
+            self._check_fit(self.exclusions, batch.intake)
+            unmatched = unmatched_in(self.settings, batch.intake.columns)
         # The pieces of one file follow on from each other. A caller's rows may start anywhere in the past.
         deliveries = self._fleet.admit(batch, may_resume=not isinstance(rows, Table))
         notes = [Note(note.row - self.rows_read + self.rows, note.text) for note in batch.notes]
+        notes[:0] = [Note(0, text) for text in unmatched]
         alarms = self._fleet.take(
             deliveries._replace(notes=notes) if notes else deliveries, may_undo=may_undo
         )
         self._intake, self._fleet.words = batch.intake, batch.intake.words
         return alarms
+
+    def accept(self, row: int, unit: Node | None = None) -> Incident:
+        """Make the rows of the open incident with an alarm in this `row` the baseline now, and return it."""
+        incident = self._fleet.accept(row, unit)
+        text = f"The incident of row {incident.row} is accepted: its rows are the baseline."
+        self._shared.note(incident.unit, self.tracks[incident.unit].rows - 1, text)
+        return incident
+
+    def exclude(self, start: Any, stop: Any, columns: Any = (), unit: Node | None = None) -> None:
+        """Add a span to those of the option `exclude`, for the rows still to come. It is saved."""
+        new = Exclusion.of((start, stop, columns, unit))
+        check_exclusions([new], has_units=self.settings.by is not None)
+        if self._intake.names is not None:
+            self._check_fit([new], self._intake)
+            self._note_unmatched(Settings(exclude=[new]), ["exclude"])
+        if new not in self._shared.exclusions:
+            self._shared.exclusions = (*self._shared.exclusions[1 - _MOST_ADDED :], new)
+
+    def clear_exclusions(self) -> None:
+        """Take back those that `exclude` added, as when work ends early. The option's own stay."""
+        self._shared.exclusions = ()
+
+    def _check_fit(self, exclusions: Sequence[Exclusion], intake: Intake) -> None:
+        # A clock whose first cells were empty has yet to show its kind.
+        if intake.clock is None or intake.clock.scale is not None:
+            scale = intake.clock and intake.clock.scale
+            check_fit(exclusions, scale, has_reference=self.reference is not None)
+
+    def _note_unmatched(self, settings: Settings, options: Iterable[str]) -> None:
+        for text in unmatched_in(settings, self._intake.columns, options):
+            self._shared.note(None, self.rows, text)
 
     def finish(self) -> list[Alarm]:
         """Say that the input has ended, and return the alarms of a last, unfinished step of `every`.
@@ -215,6 +256,16 @@ class Monitor:
     def adopted_alarms(self) -> list[Alarm]:
         """The open alarms whose changes have lasted so long that they have become the baseline."""
         return [alarm for track in self.tracks.values() for alarm in track.adopted_alarms]
+
+    @property
+    def exclusions(self) -> list[Exclusion]:
+        """The spans that it has been told to exclude: by the option, and then by `exclude`."""
+        return [*self.settings.exclude, *self._shared.exclusions]
+
+    @property
+    def excluded(self) -> list[ExcludedRows]:
+        """The rows that `exclude` and `when` have left out. Each unit keeps its latest thousand spans."""
+        return [span for track in self.tracks.values() for span in track.excluded.spans]
 
     @property
     def latest_time(self) -> Any:
@@ -318,6 +369,7 @@ class Monitor:
             "after": None if self.after is None else self.after.to_dict(),
             "reference": self.reference,
             "notes": [[note.row, note.text] for note in self._shared.notes],
+            "exclusions": [[*each[:2], list(each.columns), each.unit] for each in self._shared.exclusions],
             "intake": self._intake.state(),
             "fleet": self._fleet.state(),
             "log": self.log.state() if self.log else None,
@@ -326,8 +378,7 @@ class Monitor:
     @classmethod
     def from_state(cls, state: MonitorState, rule: ScoreFunction | None = None, **options: Any) -> "Monitor":
         """`options` are any of `threads`, `scheduler`, `trace`, `score` and `record`, and new values for
-        those that
-        are `CHANGEABLE`. A monitor that was recording goes on with it."""
+        those that are `CHANGEABLE`. A monitor that was recording goes on with it."""
         settings = restored_settings(state["settings"], rule)
         if fixed := options.keys() & settings.keys() - set(CHANGEABLE):
             raise InputError(f"{min(fixed)} cannot change on resuming; {', '.join(CHANGEABLE)} can")
@@ -344,6 +395,10 @@ class Monitor:
         monitor._shared.notes.extend(Note(*note) for note in state["notes"])
         if monitor.log and state["log"]:
             monitor.log.restore(state["log"])
+        monitor._shared.exclusions = exclusions_of(state.get("exclusions"))
+        if intake.names is not None:
+            monitor._check_fit(exclusions_of(options.get("exclude")), intake)
+            monitor._note_unmatched(monitor.settings, options)
         return monitor
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -361,7 +416,7 @@ class Monitor:
         score: bool = False,
         **changes: Any,
     ) -> "Monitor":
-        """`changes` are new values of `arl`, `min_change` or `ignore`. The baseline is kept.
+        """`changes` are new values of the settings that are `CHANGEABLE`. The baseline is kept.
 
         A state holds no code, so a monitor with a score of your own needs it again as `rule`.
         """

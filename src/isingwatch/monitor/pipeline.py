@@ -10,10 +10,15 @@ import numpy as np
 from isingwatch.core.alarm import Alarm, Node
 from isingwatch.core.arrays import Floats, Integers, Json, Spins, Values
 from isingwatch.core.durations import DAY, SECOND, in_words
+from isingwatch.core.errors import InputError
+from isingwatch.core.patterns import by_name, chosen, is_pattern, names_chosen
+from isingwatch.core.settings import Settings
 from isingwatch.core.watcher import Context
 from isingwatch.monitor.choice import learns_baseline, make_watcher
 from isingwatch.monitor.context import MonitorContext
 from isingwatch.monitor.expected_values import ExpectedValues
+from isingwatch.reading.condition import unread
+from isingwatch.reading.roles import locate_all
 from isingwatch.reading.stamps import WALL
 from isingwatch.timing.rows import Rows
 from isingwatch.timing.timeline import Timeline, spread
@@ -80,7 +85,7 @@ class UnitPipeline:
 
     def check(self, rows: Rows) -> None:
         self._take_words(rows.naming.categories)
-        self.watcher.check(rows.values_of(self.names))
+        self.watcher.check(self._values_of(rows))
 
     def steps(self, rows: Rows, stride: Callable[[], float]) -> Iterator[Step]:
         """Read all the rows, at most `stride()` at a time."""
@@ -88,7 +93,7 @@ class UnitPipeline:
             self._take_words(rows.naming.categories)
             known = self._welcome(rows) if rows.naming.names != self.names else left
             part = rows if known == left else rows[:known]
-            values, scale = part.values_of(self.names), part.naming.scale
+            values, scale = self._values_of(part), part.naming.scale
             is_dated = part.stamps is not None and scale and scale.is_dated and self._shared.model is None
             days = part.stamps[:, WALL] / DAY if part.stamps is not None and is_dated else None
             if self._is_plain:
@@ -135,6 +140,11 @@ class UnitPipeline:
             scores[:, is_scored] = [each[places[is_scored]] for each in found]
         return scores
 
+    def accept(self, row: int) -> None:
+        """The open incident whose first alarm was in that row is adopted now."""
+        for place in [place for place in self.learned.open_rows if self._row_of_alarm(place) == row]:
+            self.learned.accept(place)
+
     def take_updates(self) -> list[tuple[int, list[Node], int | None]]:
         """What incidents have come to since the last step: the row of each, its columns, and when it was
         adopted."""
@@ -178,12 +188,15 @@ class UnitPipeline:
         """It must not hold this pipeline, or a watcher's arrays would wait for the garbage collector."""
         shared, unit, timeline, categories = self._shared, self._unit, self.timeline, self.categories
         settings = shared.settings if timeline.pace is None else timeline.pace.in_rows(shared.settings)
+        if timeline.pace is None and "adopt" in settings.spans:
+            raise InputError(f"adopt is {settings.adopt}, but there are no times here: give a number of rows")
+        settings = self._with_columns_named(settings)
         if self._train is not None:
             settings = replace(settings, train=self._train)
         if self.times_arl != 1 and settings.threshold is None and settings.delay_budget is None:
             settings = replace(settings, arl=settings.target_arl * self.times_arl)
         self.settings = settings
-        """With every length in places."""
+        """With every length in places, and with names for the patterns of `given`, `ignore` and `encode`."""
         return Context(
             settings,
             self.names,
@@ -194,9 +207,18 @@ class UnitPipeline:
             shared.scores is not None,
         )
 
-    def _columns_named(self, names: Sequence[Node]) -> list[int]:
-        wanted = {str(name).casefold() for name in names}
-        return [column for column, name in enumerate(self.names) if str(name).casefold() in wanted]
+    def _with_columns_named(self, settings: Settings) -> Settings:
+        names, encode = self.names, settings.encode
+        return replace(
+            settings,
+            given=[names[column] for column in dict.fromkeys(locate_all(settings.given, names, "given"))],
+            ignore=names_chosen(unread(settings) if self._shared.model is None else settings.ignore, names),
+            encode=encode if isinstance(encode, str) else by_name(encode, names),
+        )
+
+    def _values_of(self, rows: Rows) -> Values:
+        """To the watchers of a known model, an excluded cell is just a missing one."""
+        return rows.marked_values(self.names) if self.has_incidents else rows.values_of(self.names)
 
     def _take_words(self, words: Mapping[Node, Sequence[str]]) -> None:
         """In place, for the watcher's context holds them."""
@@ -223,11 +245,8 @@ class UnitPipeline:
     def _add(self, arriving: list[Node]) -> None:
         """Each takes the place of a column that has gone, if there is one, so that memory stays flat."""
         settings, is_free = self._shared.settings, self.learned.gone
-        is_free[
-            self._columns_named(
-                [*settings.given, *(() if isinstance(settings.encode, str) else settings.encode)]
-            )
-        ] = False
+        asked = [*settings.given, *(() if isinstance(settings.encode, str) else settings.encode)]
+        is_free &= ~chosen([name for name in asked if not is_pattern(name)], self.names)
         names = list(self.names)
         columns = [*np.flatnonzero(is_free).tolist(), *range(len(names), len(names) + len(arriving))][
             : len(arriving)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 import numpy as np
 
 from isingwatch.core.alarm import Alarm, Node
-from isingwatch.core.arrays import Floats, Json, Values
+from isingwatch.core.arrays import EXCLUDED, Floats, Json, Values
 from isingwatch.core.row_buffer import RowBuffer
 from isingwatch.monitor.expected_values import ExpectedValues
 from isingwatch.monitor.record_excerpt import Excerpt, Rows, rows_wanted, short_label
@@ -67,16 +67,16 @@ class Record:
         """Alarms whose later rows are still coming, each with the model that it was raised against."""
 
     def take(self, track: "Track", values: Values, was_watching: bool) -> None:
-        """Called with all the rows that the track has just read."""
+        """Called with all the rows that the track has just read. Cells may be `EXCLUDED`."""
         if track.names != self._names:
             self._rename(track)
-        first_row, missing = self._held.stop, values != values
-        self._held.append(values)
+        first_row, missing, excluded = self._held.stop, values != values, values == EXCLUDED
+        self._held.append(np.where(excluded, np.nan, values) if excluded.any() else values)
         # A budget leaves most columns unread on purpose.
         if track.settings.budget is None:
             self.gaps.take_missing(first_row, missing, self._names)
         if self.looks and not (was_watching and self._is_paused):
-            self.gaps.take_blind(first_row, missing.all(axis=1) | (not was_watching))
+            self.gaps.take_blind(first_row, (missing | excluded).all(axis=1) | (not was_watching))
 
     def look(self, track: "Track", alarm: Alarm | None) -> None:
         """Called at `next_look`, and straight after each alarm."""

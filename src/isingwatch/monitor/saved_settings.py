@@ -5,13 +5,15 @@ from typing import Any
 
 from isingwatch.core.arrays import Json
 from isingwatch.core.errors import InputError
-from isingwatch.core.settings import ScoreFunction, Settings
+from isingwatch.core.settings import BY_COLUMN, ScoreFunction, Settings
+
+_MAPPINGS = ("encode", *BY_COLUMN)
 
 
 def saved_settings(settings: Settings) -> Json:
     saved = {field.name: getattr(settings, field.name) for field in fields(Settings)}
-    if not isinstance(settings.encode, str):
-        saved["encode"] = tuple(settings.encode.items())
+    # As pairs, since JSON would turn a column's number into text.
+    saved |= {name: tuple(saved[name].items()) for name in _MAPPINGS if not isinstance(saved[name], str)}
     if callable(settings.rule):
         from isingwatch.known.scan.own_score import OwnScore
 
@@ -21,9 +23,7 @@ def saved_settings(settings: Settings) -> Json:
 
 def restored_settings(saved: Json, rule: ScoreFunction | None) -> Json:
     """The arguments of `Monitor`. `rule` is the user's own score, where the state has only its mark."""
-    settings = dict(saved)
-    if isinstance(settings["encode"], list):
-        settings["encode"] = dict(settings["encode"])
+    settings = saved | {name: dict(saved[name]) for name in _MAPPINGS if isinstance(saved.get(name), list)}
     if isinstance(mark := settings["rule"], dict):
         from isingwatch.known.scan.own_score import OwnScore
 

@@ -1,6 +1,6 @@
 """A monitor's state on disk.
 
-The file is a line that names the format and its version, the SHA-256 of the rest, a line of JSON, and
+The file is a line that names the format and its version, the SHA-256 of all else, a line of JSON, and
 then the arrays in NumPy's own format. Nothing in it is a pickle.
 """
 
@@ -20,6 +20,7 @@ from isingwatch.core.files import replacing
 from isingwatch.monitor.migrations import migrated
 
 VERSION = 3
+_FIRST_TO_COVER_ITS_NUMBER = 3
 _SIGNATURE = re.compile(rb"isingwatch state (\d{1,9})\n")
 _DIGEST_BYTES = hashlib.sha256().digest_size
 _ARRAY = "\0array"
@@ -39,12 +40,12 @@ def write_state(path: str | os.PathLike[str], state: Saved) -> None:
 
     tree = json.dumps(state, default=plain).encode()
     with replacing(path, "the state") as file:
-        digest_at = file.write(b"isingwatch state %d\n" % VERSION)
+        digest_at = file.write(signature := b"isingwatch state %d\n" % VERSION)
         file.write(bytes(_DIGEST_BYTES) + tree + b"\n")
         for array in arrays:
             np.save(file, array, allow_pickle=False)
         file.seek(digest_at + _DIGEST_BYTES)
-        digest = hashlib.file_digest(cast(io.BufferedRandom, file), "sha256").digest()
+        digest = _digest(signature, cast(io.BufferedReader, file))
         file.seek(digest_at)
         file.write(digest)
 
@@ -68,7 +69,8 @@ def _read(file: io.BufferedReader, name: str) -> Json:
         )
     expected = file.read(_DIGEST_BYTES)
     start = file.tell()
-    if int(signature[1]) < 1 or hashlib.file_digest(file, "sha256").digest() != expected:
+    covered = signature[0] * (int(signature[1]) >= _FIRST_TO_COVER_ITS_NUMBER)
+    if int(signature[1]) < 1 or _digest(covered, file) != expected:
         raise InputError(f"{name} is damaged: its checksum does not match")
     file.seek(start)
 
@@ -76,9 +78,8 @@ def _read(file: io.BufferedReader, name: str) -> Json:
         # The parser meets the arrays in the order in which they were written.
         return np.load(file, allow_pickle=False) if _ARRAY in entry else entry
 
-    state = json.loads(file.readline(), object_hook=revive)
-    try:
-        return migrated(state, int(signature[1]))
-    except KeyError as error:
-        # The checksum does not cover the format's number.
-        raise InputError(f"{name} is damaged: it is not in the format that it names") from error
+    return migrated(json.loads(file.readline(), object_hook=revive), int(signature[1]))
+
+
+def _digest(signature: bytes, rest: io.BufferedReader) -> bytes:
+    return hashlib.file_digest(rest, lambda: hashlib.sha256(signature)).digest()

@@ -7,13 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from isingwatch.core.alarm import Alarm, Node, Note
+from isingwatch.core.alarm import Alarm, Incident, Node, Note
 from isingwatch.core.arrays import Json, Spins
 from isingwatch.core.durations import microseconds
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import Settings
+from isingwatch.core.words import list_names
 from isingwatch.monitor.allocation import ArlAllocation, Share
 from isingwatch.monitor.context import MonitorContext
+from isingwatch.monitor.excluded_log import ExcludedLog
 from isingwatch.monitor.labelling import labelled
 from isingwatch.monitor.ledger import Ledger
 from isingwatch.monitor.pipeline import Step, UnitPipeline, unlimited
@@ -27,6 +29,7 @@ from isingwatch.reading.intake import Batch
 from isingwatch.reading.stamps import Scale
 from isingwatch.reading.table import Faults
 from isingwatch.reading.times import TimeLabels
+from isingwatch.timing.excluding import with_exclusions
 from isingwatch.timing.gate import Gate
 from isingwatch.timing.pace import Pace, refuse_stacked_units
 from isingwatch.timing.recording import Recording
@@ -65,7 +68,9 @@ class Track:
         """With `trace`: of the rows that were last taken."""
         self._names = None if names is None else tuple(names)
         self._times, self._gate, self.share = TimeLabels(), Gate(Succession()), Share()
-        self.ledger = Ledger(self._times.at)
+        self.ledger, self.excluded = Ledger(self._times.at), ExcludedLog(unit, self._times.at)
+        self.accepted: list[int] = []
+        """The rows of the incidents that the user has accepted."""
         self._training: Training | None = Training()
         self._pipeline: UnitPipeline | None = None
         self._early: Pile | None = None
@@ -95,7 +100,7 @@ class Track:
             self._shared, self.unit, reference.rows.naming.names, timeline, times_arl=times_arl
         )
         pipeline.check(reference.rows[:0])
-        pipeline.learned.take_reference(reference.values, reference.row_at)
+        pipeline.learned.take_reference(reference.marked_values, reference.row_at)
         for note in reference.notes:
             self._shared.note(self.unit, 0, f"In the reference: {note.text}")
         self._begin(pipeline)
@@ -108,12 +113,21 @@ class Track:
             rows, batch, self._shared.settings, faults, notes, may_resume=may_resume
         )
         notes = notes and [Note(self.rows + note.row, note.text) for note in notes]
-        return Delivery(rows, gate, share, self._training, self._pipeline, notes)
+        return Delivery(self._excluding(rows), gate, share, self._training, self._pipeline, notes)
 
     def admit_last(self) -> Delivery | None:
         """What was waiting for a later row, now that none will come."""
         rows, gate = self._gate.flush(self._shared.settings)
-        return None if rows is None else Delivery(rows, gate, self.share, self._training, self._pipeline, [])
+        if rows is None:
+            return None
+        return Delivery(self._excluding(rows), gate, self.share, self._training, self._pipeline, [])
+
+    def _excluding(self, rows: Rows) -> Rows:
+        settings, added = self._shared.settings, self._shared.exclusions
+        if not (settings.exclude or added):
+            return rows
+        width = microseconds(settings.every) or 0
+        return with_exclusions(rows, [*settings.exclude, *added], self.unit, self.rows, width)
 
     def checked(self, delivery: Delivery, allocation: ArlAllocation, is_pioneer: bool = False) -> Delivery:
         """With a watcher, if these rows are enough to set one up. Raises `InputError` if it refuses them.
@@ -174,6 +188,24 @@ class Track:
             rows = rows[self.rows - before :]
         return alarms
 
+    def accept(self, row: int) -> Incident:
+        incidents = self.ledger.incidents
+        # A page may have come from an alarm that worsened the incident.
+        incident = next((each for each in incidents.values() if any(a.row == row for a in each.alarms)), None)
+        incident = incidents.get(row, incident)
+        if incident is None:
+            rows = [each.row for each in incidents.values() if each.state == "open"]
+            others = f"the open ones are those of rows {list_names(rows)}" if rows else "none is open"
+            raise InputError(f"no incident has an alarm in row {row}; {others}")
+        if incident.state not in ("open", "adopted"):
+            raise InputError(f"the incident of row {incident.row} is over, so there is nothing to accept")
+        if incident.state == "open":
+            self.pipeline.accept(incident.row)
+            self._take_updates(self.pipeline)
+        self.accepted = [each for each in self.accepted if each in incidents and each != incident.row]
+        self.accepted.append(incident.row)
+        return incidents[incident.row]
+
     def refuse_unwatched(self) -> None:
         """At the end of the input."""
         settings, needed = self._shared.settings, self.training_rows
@@ -184,6 +216,8 @@ class Track:
         cause = f"train is {settings.train}" if isinstance(settings.train, str) else f"train is {needed:,}"
         if self._pipeline and self._pipeline.watcher.rows_before_watching > self.settings.training_rows:
             cause = f"the cycle or the rows' memory made train grow to {needed:,}"
+        if count := self.excluded.whole_rows:
+            cause = f"train is {settings.train or settings.training_rows}, and {count:,} rows were excluded"
         held = self._training and self._training.held
         hint = shape_hint(self.rows, len(held.top.naming.names if held else self.names or ()))
         whose = "" if self.unit is None else f" of its longest unit, {self.unit}"
@@ -245,7 +279,9 @@ class Track:
         return self._gate.succession.instant
 
     def unwatched(self) -> list[str]:
-        return [] if self._pipeline is None else self._pipeline.watcher.unwatched()
+        return self.excluded.unwatched(self.rows) + (
+            self._pipeline.watcher.unwatched() if self._pipeline else []
+        )
 
     def evidence(self) -> tuple[float, float] | None:
         return None if self._pipeline is None else self._pipeline.watcher.evidence()
@@ -271,6 +307,8 @@ class Track:
             "stopped": self.stopped,
             "names": self._names and list(self._names),
             "incidents": self.ledger.state(),
+            "accepted": list(self.accepted),
+            "excluded": self.excluded.state(),
             "times": self._times.state(),
             "gate": self._gate.state(),
             "share": list(self.share),
@@ -295,6 +333,8 @@ class Track:
             saved = state["pipeline"] | {"names": state["pipeline"]["names"] or self.names}
             self._pipeline = UnitPipeline.restored(self._shared, self.unit, saved, words)
         self.ledger.restore(state["incidents"])
+        self.accepted = list(state.get("accepted", ()))
+        self.excluded.restore(state.get("excluded") or self.excluded.state())
         self.record = Record(self.rows, self._shared.log) if self._shared.log else None
         if self.record and state["record"]:
             self.record.restore(state["record"], self)
@@ -347,8 +387,12 @@ class Track:
         ):
             if labels is not None:
                 self._times.extend(self.rows, labels[done : done + count])
+            if rows.covers is not None:
+                self.excluded.take(self.rows, rows.covers[done : done + count], self.names or ())
             if self.record is not None:
-                self.record.take(self, rows[done : done + count].values_of(self.names or ()), was_watching)
+                self.record.take(
+                    self, rows[done : done + count].marked_values(self.names or ()), was_watching
+                )
                 was_watching = self.watching
             if self._shared.scores is not None and count:
                 self._keep_scores(self._shared.scores, rows[done : done + count])
@@ -358,10 +402,8 @@ class Track:
             alarm = found and self._raised(found, rows.naming.scale)
             if alarm:
                 alarms.append((int(rows.arrived[max(done - 1, 0)]), alarm))
-            for row, columns, adopted_at in pipeline.take_updates() if pipeline else ():
-                self.ledger.list_columns(row, columns)
-                if adopted_at is not None:
-                    self.ledger.adopt(row, min(adopted_at, self.rows - 1))
+            if pipeline:
+                self._take_updates(pipeline)
             if self._shared.trace:
                 self.statistics += statistics.tolist()
             if self.record is not None and (alarm is not None or self.rows == self.record.next_look):
@@ -371,6 +413,12 @@ class Track:
             if self.stopped or self._pipeline is not pipeline:
                 break
         return alarms
+
+    def _take_updates(self, pipeline: UnitPipeline) -> None:
+        for row, columns, adopted_at in pipeline.take_updates():
+            self.ledger.list_columns(row, columns)
+            if adopted_at is not None:
+                self.ledger.adopt(row, min(adopted_at, self.rows - 1))
 
     def _keep_scores(self, log: list[ScoredStep], rows: Rows) -> None:
         pipeline, names = self._pipeline, self.names or ()

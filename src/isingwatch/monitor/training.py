@@ -9,6 +9,7 @@ from isingwatch.core.alarm import Node, Note
 from isingwatch.core.arrays import Json
 from isingwatch.core.durations import microseconds
 from isingwatch.core.errors import InputError
+from isingwatch.core.patterns import names_chosen
 from isingwatch.core.settings import FEWEST_TRAINING_ROWS, Settings
 from isingwatch.monitor.context import MonitorContext
 from isingwatch.monitor.pipeline import UnitPipeline, unlimited
@@ -86,8 +87,9 @@ def set_up(
     if unit is not None:
         # The table may have columns that only other units fill.
         has_value = dict(zip(rows.naming.names, (rows.values == rows.values).any(axis=0), strict=True))
-        own = tuple(name for name in names if has_value.get(name) or name in settings.given)
-        names = own if len(own) > len(settings.given) else names
+        given = names_chosen(settings.given, names)
+        own = tuple(name for name in names if has_value.get(name) or name in given)
+        names = own if len(own) > len(given) else names
     train = _places_to_train(rows, pace, settings)
     return UnitPipeline(shared, unit, _names_in_training(rows, names), Timeline(pace), train, times_arl)
 
@@ -98,9 +100,8 @@ def trained_anew(
     """In the place of the `old` one, from the unit's latest `rows`: those before `stop`."""
     train = int(Timeline(pace).place(len(rows), rows.stamps)[-1]) + 1
     pipeline = UnitPipeline(shared, unit, old.names, Timeline(pace, stop - len(rows)), train, old.times_arl)
-    own = Rows(
-        rows.values_of(old.names), rows.naming._replace(names=old.names), rows.arrived, None, rows.stamps
-    )
+    naming = rows.naming._replace(names=old.names)
+    own = Rows(rows.values_of(old.names), naming, rows.arrived, None, rows.stamps, rows.covers)
     deque(pipeline.steps(own, unlimited), maxlen=0)
     return pipeline
 

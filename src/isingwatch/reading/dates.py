@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isingwatch.core.durations import DAY, SECOND
+from isingwatch.core.errors import InputError
 
 Moment: TypeAlias = datetime | time
 Orders: TypeAlias = tuple[int, ...]
@@ -78,6 +79,25 @@ def readings(text: str) -> tuple[Moment | None, ...]:
     text = f"1-{text}" if _MONTH_AND_YEAR.fullmatch(text) else re.sub(r"(?<=\d{4}):(?=\d\d:)", " ", text)
     moment = _parse(text) if _DATE.match(text) else None
     return (None if moment and moment.year == _NO_YEAR.year else moment,) * 3
+
+
+def as_moment(cell: Any) -> Moment | float:
+    """A time that a user gives: a date, a time of day or a number."""
+    if isinstance(cell, np.datetime64):
+        cell = cell.astype("M8[us]").item()
+    if isinstance(cell, datetime | time):
+        return cell
+    if isinstance(cell, date):
+        return datetime.combine(cell, time())
+    with suppress(TypeError, ValueError):
+        if np.isfinite(number := float(cell)):
+            return number
+    options = set(readings(str(cell))) - {None}
+    if len(options) > 1:
+        raise InputError(f"{cell} could be either of two days: write it as year-month-day")
+    if not options:
+        raise InputError(f"{cell!r} is neither a row nor a time")
+    return as_moment(options.pop())
 
 
 def full_year(short: Any) -> Any:

@@ -12,6 +12,7 @@ from isingwatch.core.alarm import Node
 from isingwatch.core.arrays import Floats
 from isingwatch.core.durations import SECOND
 from isingwatch.core.errors import InputError
+from isingwatch.core.patterns import chosen
 from isingwatch.reading.arrow import CodedTable
 from isingwatch.reading.cells import identifier, is_missing, meaning, quoted
 from isingwatch.reading.clock import interpret
@@ -132,12 +133,12 @@ class Entries:
         """A column of a few names that nobody asked for, and that tells these pairs of lines apart."""
         wanted = np.concatenate([first_lines, second_lines])
         found: dict[Node, dict[int, str]] = {}
-        ignored = {str(name).casefold() for name in self._visit.settings.ignore}
         for table, lines in self._numbered() if self.opening is None else self.opening:
             rows = np.flatnonzero(np.isin(lines, wanted))
             used = self._places(table).used if len(rows) else range(len(table.columns))
+            is_ignored = chosen(self._visit.settings.ignore, table.labels)
             for position, name in enumerate(table.labels):
-                if position not in used and str(name).casefold() not in ignored:
+                if position not in used and not is_ignored[position]:
                     cells = map(str, _Cells.of(table, position).whole()[rows])
                     found.setdefault(name, {}).update(zip(lines[rows].tolist(), cells, strict=True))
             if len(lines) and lines[-1] >= wanted.max():

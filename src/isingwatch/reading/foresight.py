@@ -10,7 +10,7 @@ import numpy as np
 from isingwatch.core.settings import Settings
 from isingwatch.reading.cells import meaning
 from isingwatch.reading.orders import find_orders, keys_of, runs_backwards
-from isingwatch.reading.roles import find_time, is_among, time_column
+from isingwatch.reading.roles import find_time, those_among, time_column
 from isingwatch.reading.table import Column, Table
 from isingwatch.reading.time_parts import PARTS
 
@@ -19,7 +19,7 @@ _ROWS_FORESEEN = 1000
 
 def times_of(table: Table, settings: Settings) -> Column | None:
     # A name that is wrong is for the intake to refuse: it knows whether a reference has it.
-    settings = replace(settings, ignore=[name for name in settings.ignore if is_among(name, table)])
+    settings = replace(settings, ignore=those_among(settings.ignore, table))
     time, reasons = find_time(table, settings)
     parts = {why: position for position, why in reasons.items() if why in PARTS and position != time}
     return None if time is None else time_column(table, time, parts)

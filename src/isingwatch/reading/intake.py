@@ -11,10 +11,12 @@ import numpy as np
 from isingwatch.core.alarm import Node, Note
 from isingwatch.core.arrays import Flags, Floats, Json, Values
 from isingwatch.core.errors import InputError
+from isingwatch.core.patterns import names_chosen, spelled_out
 from isingwatch.core.settings import Settings
 from isingwatch.core.words import list_names
 from isingwatch.reading.cells import PLAIN_NUMBERS, is_missing, listed, quoted
 from isingwatch.reading.clock import Clock
+from isingwatch.reading.condition import clauses_of, truths, unread
 from isingwatch.reading.frames import as_numbers, as_table
 from isingwatch.reading.missing import Missing
 from isingwatch.reading.orders import TWO_WAYS, find_orders, keys_of
@@ -47,6 +49,8 @@ class Batch(NamedTuple):
     """As it came, unless it held only plain numbers."""
     notes: Sequence[Note] = ()
     """Of how its cells were read. Their rows count all that the intake was given."""
+    truths: Floats | None = None
+    """Row x clause of `when`."""
 
 
 class Reference(TypedDict):
@@ -87,7 +91,9 @@ class Intake:
         """With `needed`, a count of events is read as whether there was any, unless `keep_counts`."""
         self._reference, self._most_categories = reference, most_categories
         self._keep_counts = keep_counts or needed is None
-        self._settings = settings
+        clauses_of(settings.when)
+        # A model may have the condition's column for a node.
+        self._settings = settings if all_nodes else replace(settings, ignore=unread(settings))
         self._needed = needed
         self._all_nodes = all_nodes or needed or ()
         self._values = ValueReader(settings, most_categories)
@@ -107,6 +113,11 @@ class Intake:
     @property
     def names(self) -> tuple[Node, ...] | None:
         return None if self._roles is None else self._roles.names
+
+    @property
+    def columns(self) -> tuple[Node, ...]:
+        """All that it has seen, signals or not."""
+        return () if self._roles is None else self._roles.columns
 
     @property
     def clock(self) -> Clock | None:
@@ -179,6 +190,9 @@ class Intake:
         faults = Faults(table, self.rows)
         if table.index_name is not None and table.index_name == self._settings.by:
             table = table.with_index_as_column()
+        holds = (
+            None if self._settings.when is None else truths(self._settings, table, self._named(table), faults)
+        )
         if self._roles is None:
             self._start(_with_awaited(table, self._needed or (), self._owner, faults))
         columns, roles = self._aligned(table), self._roles
@@ -213,14 +227,19 @@ class Intake:
             notes = sorted(
                 [*(Note(faults.first_row, text) for text in table.notes), *notes], key=lambda n: n.row
             )
-        return Batch(values, self, times, stamps, units, table, notes)
+        return Batch(values, self, times, stamps, units, table, notes, holds)
+
+    def _named(self, table: Table) -> Sequence[Node]:
+        """A table without names may follow one that had them."""
+        return (
+            self.columns if table.names is None and len(table.columns) == len(self.columns) else table.labels
+        )
 
     def _start(self, table: Table) -> None:
         settings, reference = self._settings, self._reference
         if reference is not None:
-            ignore = [
-                name for name in settings.ignore if name not in reference["ignored"] or is_among(name, table)
-            ]
+            names = spelled_out(settings.ignore, [*table.labels, *reference["ignored"]])
+            ignore = [name for name in names if name not in reference["ignored"] or is_among(name, table)]
             settings = replace(settings, ignore=ignore)
         roles = assign_roles(table, settings, self._needed, self._all_nodes, self._owner)
         if reference is not None:
@@ -249,7 +268,7 @@ class Intake:
 
     def _find_shortcut(self) -> None:
         roles = self._roles
-        is_plain = roles and roles.is_plain and not (roles.coded or self._muted)
+        is_plain = roles and roles.is_plain and not (roles.coded or self._muted or self._settings.when)
         self._plain_width = (
             len(self.names or ()) if is_plain and self._values.takes_numbers_as_they_are else None
         )
@@ -289,7 +308,9 @@ class Intake:
     def _welcome(self, table: Table, given: dict[str, Column], absent: list[int]) -> None:
         """Take in the columns that have their first value here."""
         assert self._roles is not None
-        known, arrivals = {str(name) for name in (*self._roles.columns, *self._settings.ignore)}, []
+        known, arrivals = {str(name) for name in self._roles.columns}, []
+        if self._settings.ignore and not known.issuperset(given):
+            known.update(map(str, names_chosen(self._settings.ignore, table.labels)))
         for position, name in enumerate(table.labels):
             column = table.columns[position]
             if str(name) in known or (not column.any() if table.counts else all(map(is_missing, column))):

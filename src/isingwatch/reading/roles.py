@@ -14,6 +14,7 @@ import numpy as np
 from isingwatch.core.alarm import Node
 from isingwatch.core.arrays import Integers
 from isingwatch.core.errors import InputError
+from isingwatch.core.patterns import chosen, is_pattern, matching, spelled_out
 from isingwatch.core.settings import Settings
 from isingwatch.reading.cells import identifier, is_missing, listed, quoted
 from isingwatch.reading.dates import ZONED, is_moment, label
@@ -101,15 +102,15 @@ def assign_roles(
             raise InputError(f"cannot merge {listed(group)}: each must be a signal, and be merged only once")
         signals[positions[0]] = positions
     if needed is None:
-        names, chosen = tuple(columns[position] for position in signals), list(signals)
+        names, read = tuple(columns[position] for position in signals), list(signals)
         if not names:
             raise InputError("the table has no column to watch")
     else:
-        names, chosen = tuple(needed), _match(table, list(signals), needed, all_nodes, owner)
-        reasons |= dict.fromkeys(sorted(signals.keys() - chosen), f"not needed by {owner}")
+        names, read = tuple(needed), _match(table, list(signals), needed, all_nodes, owner)
+        reasons |= dict.fromkeys(sorted(signals.keys() - read), f"not needed by {owner}")
     left_out = tuple((position, why) for position, why in reasons.items() if position != time)
-    sources = tuple(signals[position] for position in chosen)
-    coded = {*table.categorical, *(locate(name, columns, "categorical") for name in settings.categorical)}
+    sources = tuple(signals[position] for position in read)
+    coded = {*table.categorical, *locate_all(settings.categorical, columns, "categorical")}
     return Roles(columns, table.names is not None, time, names, sources, left_out, tuple(sorted(coded)), unit)
 
 
@@ -125,6 +126,7 @@ def with_arrivals(
     free = [
         position for position in absent[_ABSENT_KEPT:] if (position,) in sources and position not in coded
     ]
+    is_coded = chosen(settings.categorical, table.labels)
     for arrival in arrivals:
         name = table.labels[arrival]
         is_label = name in table.labelling or is_row_number(name, leading=False)
@@ -138,17 +140,17 @@ def with_arrivals(
         else:
             left_out.append((position, "a time or a row number"))
         columns[position : position + 1] = [name]
-        coded += [position] * (arrival in table.categorical or name in settings.categorical)
+        coded += [position] * (arrival in table.categorical or bool(is_coded[arrival]))
     grown = replace(roles, columns=tuple(columns), named=True, names=tuple(names), sources=tuple(sources))
     return replace(grown, left_out=tuple(left_out), coded=tuple(coded))
 
 
 def ignoring(roles: Roles, ignore: Sequence[Node], *, may_grow: bool) -> tuple[Roles, tuple[int, ...]]:
     """Saved roles under a list to ignore that may have changed, and the positions of the nodes on it."""
-    ignored = set()
-    for name in ignore:
+    ignored: set[int] = set()
+    for name in spelled_out(ignore, roles.columns):
         with suppress(InputError):
-            ignored.add(locate(name, roles.columns, "ignore"))
+            ignored.update(locate_all([name], roles.columns, "ignore"))
     back = [at for at, why in roles.left_out if may_grow and why == _IGNORED and at not in ignored]
     roles = replace(
         roles,
@@ -165,14 +167,18 @@ def find_time(
     """The position of the time column, and the columns that are not signals, with the reason."""
     columns = table.labels
     # Records may bring an ignored key later, so for them only a likely misspelling is refused.
-    reasons = {
-        locate(name, columns, "ignore"): _IGNORED
-        for name in settings.ignore
-        if name != table.index_name and (not table.sparse or _closest(name, columns))
-    }
-    protected = {str(node) for node in (*nodes, *settings.given, *settings.categorical)}
+    ignore = spelled_out(settings.ignore, columns)
+    present = [
+        name
+        for name in ignore
+        if name != table.index_name and (not table.sparse or is_pattern(name) or closest(name, columns))
+    ]
+    reasons = dict.fromkeys(locate_all(present, columns, "ignore"), _IGNORED)
+    asked = spelled_out((*settings.given, *settings.categorical), columns)
+    # A pattern that happens to match the time's name does not make a signal of it.
+    protected = {str(node) for node in (*nodes, *asked)}
     dated, named = [], []
-    if table.index is not None and table.index_name not in settings.ignore:
+    if table.index is not None and table.index_name not in ignore:
         if table.index_is_time or _holds_moments(table.index):
             dated.append(INDEX)
         elif _names_time(table.index_name, leading=True) or _holds_packed_dates(
@@ -212,8 +218,8 @@ def find_time(
             for position, why in reasons.items()
             if position not in named or position in labelling
         }
-    chosen = locate(settings.time, columns, "time")
-    return chosen, reasons | (parts if chosen == time else {}) | {chosen: "the time"}
+    told = locate(settings.time, columns, "time")
+    return told, reasons | (parts if told == time else {}) | {told: "the time"}
 
 
 def _time_and_parts(
@@ -268,18 +274,38 @@ def _column(table: Table, position: int) -> Column:
 
 
 def locate(name: Node, columns: Sequence[Node], option: str) -> int:
-    """The column that a user means: by its name, in any letter case if that is clear, or by position."""
+    """The column that a user means: by its name, in any letter case or by a pattern if that is clear, or by
+    position."""
     if name in columns:
         return columns.index(name)
     wanted = identifier(name).casefold()
     alike = [position for position, column in enumerate(columns) if identifier(column).casefold() == wanted]
+    if is_pattern(name) and len(alike := alike or np.flatnonzero(matching(name, columns)).tolist()) > 1:
+        raise InputError(f"{option} takes one column, but {quoted(name)} matches {len(alike):,}")
     if len(alike) == 1:
         return alike[0]
     if not isinstance(name, str) and 0 <= name < len(columns):
         return name
-    close = _closest(name, columns)
+    close = closest(name, columns)
     hint = f"did you mean {quoted(close[0])}?" if close else f"the columns are {listed(columns)}"
     raise InputError(f"{option} names {quoted(name)}, but there is no such column; {hint}")
+
+
+def locate_all(entries: Sequence[Node], columns: Sequence[Node], option: str) -> list[int]:
+    """For names, patterns and lists of them. A pattern may match nothing, but a name must be a column's."""
+    return [
+        position
+        for entry in spelled_out(entries, columns)
+        for position in (
+            np.flatnonzero(matching(entry, columns)).tolist()
+            if is_pattern(entry)
+            else [locate(entry, columns, option)]
+        )
+    ]
+
+
+def those_among(entries: Sequence[Node], table: Table) -> list[Node]:
+    return [name for name in spelled_out(entries, table.labels) if is_pattern(name) or is_among(name, table)]
 
 
 def is_among(name: Node, table: Table) -> bool:
@@ -289,7 +315,7 @@ def is_among(name: Node, table: Table) -> bool:
         return False
 
 
-def _closest(name: Node, columns: Sequence[Node]) -> list[str]:
+def closest(name: Node, columns: Sequence[Node]) -> list[str]:
     return get_close_matches(str(name), [str(column) for column in columns], 1, cutoff=0.7)
 
 

@@ -8,7 +8,7 @@ from isingwatch.core.alarm import Node
 from isingwatch.core.errors import InputError
 from isingwatch.reading.cells import TRUTH, distinct, identifier, is_word, listed, meaning, quoted
 from isingwatch.reading.limits import MOST_TRANSPOSED_CELLS, check_width, piece_rows
-from isingwatch.reading.roles import is_row_number, locate
+from isingwatch.reading.roles import is_row_number, locate, locate_all
 from isingwatch.reading.table import HEADER, NUMERIC, Column, Table
 from isingwatch.reading.visit import Visit
 
@@ -69,7 +69,7 @@ def _descriptive_columns(
     if not leading and is_row_number(headings[0], leading=True):
         leading = [0]
     descriptive = {*range(max(leading, default=-1) + 1), *text}
-    descriptive |= {locate(name, headings, "descriptive") for name in layout.descriptive}
+    descriptive |= set(locate_all(layout.descriptive, headings, "descriptive"))
     if naming is None and (text or leading):
         naming = max(text or leading, key=lambda position: len(set(columns[position].tolist())))
     return descriptive | ({naming} if naming is not None else set()), naming

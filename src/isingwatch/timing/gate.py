@@ -1,4 +1,4 @@
-"""What each unit's rows pass through before they are watched: repeats are dropped, and `every` is applied."""
+"""What each unit's rows pass through first: repeats are dropped, and `when` and `every` are applied."""
 
 from typing import NamedTuple
 
@@ -12,6 +12,8 @@ from isingwatch.core.settings import Settings
 from isingwatch.reading.intake import Batch
 from isingwatch.reading.stamps import INSTANT, WALL
 from isingwatch.reading.table import Faults
+from isingwatch.timing.covers import IDLE
+from isingwatch.timing.holding import Holding
 from isingwatch.timing.rows import Pile, Rows, joined
 from isingwatch.timing.succession import Succession
 
@@ -24,6 +26,7 @@ class Gate(NamedTuple):
     """The rows of the step of `every` that has not ended."""
     step: float = -np.inf
     """The instant at which that one began."""
+    holding: Holding = Holding()
 
     def admit(
         self,
@@ -43,18 +46,20 @@ class Gate(NamedTuple):
                     f"{spans[0]} is a span of time, but the rows have no times: name their column with --time"
                     + ", or give a number of rows" * (spans[0] != "every")
                 )
-            return rows, self
+            rows, holding = self._where_it_holds(rows, batch, settings)
+            return rows, self if holding is self.holding else self._replace(holding=holding)
         width = None if batch.table and batch.table.on_clock else microseconds(settings.every)
         rows, succession = self.succession.sift(rows, faults, clock.name, notes, may_resume=may_resume)
+        rows, holding = self._where_it_holds(rows, batch, settings)
         if width is None or not len(rows):
-            return rows, Gate(succession, self.waiting, self.step)
+            return rows, Gate(succession, self.waiting, self.step, holding)
         steps = _steps(rows, width, self.step)
         starts = np.flatnonzero(steps != np.append(self.step if self.waiting else steps[0], steps[:-1]))
         notes[:] = [Note(int(starts.searchsorted(note.row, "right")), note.text) for note in notes]
         if not len(starts):
-            return rows[:0], Gate(succession, Pile.on(self.waiting, rows), float(steps[0]))
+            return rows[:0], Gate(succession, Pile.on(self.waiting, rows), float(steps[0]), holding)
         gate, ended = (
-            Gate(succession, Pile.on(None, rows[starts[-1] :]), float(steps[-1])),
+            Gate(succession, Pile.on(None, rows[starts[-1] :]), float(steps[-1]), holding),
             rows[: starts[-1]],
         )
         held = self.waiting.rows if self.waiting else 0
@@ -63,6 +68,13 @@ class Gate(NamedTuple):
         # A step arrives with the row that ends it, which keeps the order of units the same in any batch.
         return _averaged(whole, np.append(0, held + starts[:-1]), began, rows.arrived[starts]), gate
 
+    def _where_it_holds(self, rows: Rows, batch: Batch, settings: Settings) -> tuple[Rows, Holding]:
+        if batch.truths is None or not len(rows):
+            return rows, self.holding
+        truths = batch.truths[rows.arrived - (batch.intake.rows - len(batch.values))]
+        holds, holding = self.holding.after(truths, rows.stamps, settings)
+        return rows if holds.all() else rows.covered(~holds, IDLE), holding
+
     def flush(self, settings: Settings) -> tuple[Rows | None, "Gate"]:
         """The last step, now that the input has ended. Any more of its rows will go with the next."""
         width = microseconds(settings.every)
@@ -70,15 +82,24 @@ class Gate(NamedTuple):
             return None, self
         rows = self.waiting.joined()
         last = _averaged(rows, np.zeros(1, np.int64), np.array([self.step]), rows.arrived[-1:])
-        return last, Gate(self.succession, None, self.step + width)
+        return last, self._replace(waiting=None, step=self.step + width)
 
     def state(self) -> Json:
         waiting = self.waiting and self.waiting.state()
-        return {"succession": self.succession.state(), "waiting": waiting, "step": self.step}
+        return {
+            "succession": self.succession.state(),
+            "waiting": waiting,
+            "step": self.step,
+            "holding": list(self.holding),
+        }
 
     @classmethod
     def restored(cls, state: Json) -> "Gate":
-        return cls(Succession.restored(state["succession"]), Pile.restored(state["waiting"]), state["step"])
+        when, truths, rows, since = state.get("holding", Holding())
+        holding = Holding(when, tuple(truths), rows, since)
+        return cls(
+            Succession.restored(state["succession"]), Pile.restored(state["waiting"]), state["step"], holding
+        )
 
 
 def _steps(rows: Rows, width: int, current: float) -> Floats:
@@ -115,4 +136,9 @@ def _averaged(rows: Rows, starts: Integers, began: Floats, arrived: Integers) ->
     offsets = np.append(rows.stamps[:, WALL] - rows.stamps[:, INSTANT], np.nan)[first]
     stamps = np.array([np.where(offsets == offsets, began, np.nan), began + offsets]).T
     labels = rows.naming.scale.labels(stamps) if rows.naming.scale else stamps[:, INSTANT]
-    return Rows(values, rows.naming, arrived, labels, stamps)
+    steps = Rows(values, rows.naming, arrived, labels, stamps)
+    if rows.covers is None:
+        return steps
+    # The mean of a few rows is so much noisier than the others that it would look like a fault.
+    is_idle = 2 * np.bincount(owners, rows.covers.astype(bool)) > np.bincount(owners)
+    return steps.covered(is_idle, IDLE) if is_idle.any() else steps

@@ -9,7 +9,7 @@ import numpy as np
 from isingwatch.core.arrays import Flags, Floats
 from isingwatch.core.durations import DAY, SECOND, WEEK, in_words, microseconds, spelled
 from isingwatch.core.errors import InputError
-from isingwatch.core.settings import LONGEST_PERIOD, Settings
+from isingwatch.core.settings import FEWEST_TRAINING_ROWS, LONGEST_PERIOD, Settings
 from isingwatch.core.words import list_names
 from isingwatch.reading.cells import quoted
 from isingwatch.reading.stamps import INSTANT, WALL
@@ -73,7 +73,7 @@ class Pace:
         """With `note`, it looks for cycles of which it was not told."""
         pace = None if rows.stamps is None else cls.of_instants(rows.stamps[:, INSTANT])
         if pace is None or rows.stamps is None:
-            if spans := [name for name in settings.spans if name != "every"]:
+            if spans := [name for name in settings.spans if name not in ("every", "settle")]:
                 raise InputError(
                     f"{spans[0]} is a span of time, but no time passes in the first {len(rows):,} rows"
                 )
@@ -115,6 +115,9 @@ class Pace:
         span = microseconds(settings.arl)
         if span is not None and span <= self.step:
             raise InputError(f"arl is {settings.arl}, but {self._rate}: it must be longer than that")
+        if lasting := microseconds(settings.adopt):
+            place = self.turn / self.slots if self.turn else self.step
+            settings = replace(settings, adopt=max(round(lasting / place), FEWEST_TRAINING_ROWS))
         return replace(settings, arl=span / self.step if span else settings.arl, period=self.cycles or None)
 
     def describe(self, settings: Settings) -> list[str]:

@@ -9,12 +9,14 @@ import numpy as np
 
 from isingwatch.core.alarm import Node, Note
 from isingwatch.core.arrays import Floats, Integers, Json
+from isingwatch.core.durations import microseconds
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import Settings
 from isingwatch.reading.files import pieces
 from isingwatch.reading.intake import Intake
 from isingwatch.reading.signals import MOST_CATEGORIES
 from isingwatch.reading.table import Faults, Table
+from isingwatch.timing.excluding import check_exclusions, check_fit, is_timed, with_exclusions
 from isingwatch.timing.gate import Gate
 from isingwatch.timing.pace import Pace, refuse_stacked_units
 from isingwatch.timing.rows import Rows, check_unit_count, joined, rows_of_units
@@ -46,6 +48,13 @@ class Recording:
         places = Timeline(pace).place(len(rows), rows.stamps)
         values = np.asarray(spread(rows.values, places, 0), float)
         return cls(rows, values, places, pace, settings if pace is None else pace.in_rows(settings), notes)
+
+    @property
+    def marked_values(self) -> Floats:
+        """As `values`, but with `EXCLUDED` where that is why a cell is blank."""
+        if self.rows.covers is None:
+            return self.values
+        return spread(self.rows.marked_values(self.rows.naming.names), self.places, 0)
 
     def row_at(self, place: int) -> int:
         return int(self.places.searchsorted(place))
@@ -92,9 +101,13 @@ class WholeReader:
 
 
 def read_whole(
-    table: Any, settings: Settings, *, most_rows: int | None = None
+    table: Any, settings: Settings, *, most_rows: int | None = None, is_reference: bool = False
 ) -> tuple[dict[Node | None, Recording], Intake]:
-    """By unit, which is None without `by`. With `most_rows`, only the latest of each."""
+    """By unit, which is None without `by`. With `most_rows`, only the latest of each.
+
+    The rows of a reference come before row 0, which is how `exclude` knows them.
+    """
+    check_exclusions(settings.exclude, has_units=is_reference or settings.by is not None)
     reader, held = WholeReader(settings), Counter[Node | None]()
     parts: defaultdict[Node | None, deque[Rows]] = defaultdict(deque)
     for unit, rows in reader.rows(table):
@@ -105,8 +118,15 @@ def read_whole(
             held[unit] -= len(own.popleft())
     if not parts:
         raise InputError("the table has no rows")
-    settings, recordings = replace(settings, train=None), {}
+    scale, exclusions = reader.intake.clock and reader.intake.clock.scale, settings.exclude
+    if is_reference and not (scale and scale.is_dated):
+        # Times that only count from a table's own start are those of the watched table.
+        exclusions = [each for each in exclusions if not is_timed(each)]
+    check_fit(exclusions, scale, has_reference=is_reference)
+    settings, recordings, width = replace(settings, train=None), {}, microseconds(settings.every) or 0
     for unit, own in parts.items():
         notes = [note for key in dict.fromkeys([None, unit]) for note in reader.notes[key]]
-        recordings[unit] = Recording.of(joined(list(own))[-(most_rows or 0) :], settings, notes)
+        rows = joined(list(own))[-(most_rows or 0) :]
+        rows = with_exclusions(rows, exclusions, unit, -len(rows) * is_reference, width)
+        recordings[unit] = Recording.of(rows, settings, notes)
     return recordings, reader.intake

@@ -10,10 +10,11 @@ import numpy as np
 from isingwatch.core.alarm import Node
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import FEWEST_TRAINING_ROWS, Settings
+from isingwatch.reading.condition import clauses_of
 from isingwatch.reading.files import pieces
 from isingwatch.reading.frames import as_table
 from isingwatch.reading.intake import Reference
-from isingwatch.reading.roles import is_among
+from isingwatch.reading.roles import is_among, those_among
 from isingwatch.timing.recording import Recording, read_whole
 
 _ROWS_KEPT = 131_072
@@ -24,20 +25,26 @@ def read_reference(table: Any, settings: Settings) -> tuple[Reference, dict[Node
     try:
         parts = pieces(table, settings)
         first = as_table(next(parts, []))
-        ignored = [name for name in settings.ignore if is_among(name, first)]
+        ignored = those_among(settings.ignore, first)
         by = settings.by if settings.by is not None and is_among(settings.by, first) else None
-        recordings, intake = read_whole(
-            chain([first], parts), replace(settings, ignore=ignored, by=by), most_rows=_ROWS_KEPT
-        )
+        own = replace(settings, ignore=ignored, by=by)
+        # One that lacks the condition's columns is taken to hold only rows to learn from.
+        if not (first.sparse or all(is_among(clause.column, first) for clause in clauses_of(own.when))):
+            own = replace(own, when=None, settle=None)
+        recordings, intake = read_whole(chain([first], parts), own, most_rows=_ROWS_KEPT, is_reference=True)
     except InputError as error:
         raise InputError(f"in the reference, {error}") from None
     checksum = 0
     for unit, recording in recordings.items():
         period = recording.settings.period_rows or 0
-        if len(recording.rows) < FEWEST_TRAINING_ROWS or len(recording.values) < 2 * period:
-            whose = "" if unit is None else f" for unit {unit}"
+        rows = recording.rows
+        count = len(rows) if rows.covers is None else int((rows.values == rows.values).any(axis=1).sum())
+        if count < FEWEST_TRAINING_ROWS or len(recording.values) < 2 * period:
+            whose = " that are not excluded" * (count < len(rows)) + (
+                "" if unit is None else f" for unit {unit}"
+            )
             raise InputError(
-                f"the reference has {len(recording.rows):,} rows{whose}, and needs "
+                f"the reference has {count:,} rows{whose}, and needs "
                 f"{max(FEWEST_TRAINING_ROWS, 2 * period):,}" + ": two periods" * bool(period)
             )
         checksum = zlib.crc32(np.nan_to_num(recording.values).tobytes(), checksum)

@@ -7,19 +7,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from isingwatch.core.alarm import Node
-from isingwatch.core.arrays import Floats, Integers, Json, Values
+from isingwatch.core.arrays import EXCLUDED, Flags, Floats, Integers, Json, Values
 from isingwatch.core.errors import InputError
 from isingwatch.reading.cells import identifier, is_missing
 from isingwatch.reading.dates import ZONED, label
 from isingwatch.reading.intake import Batch
 from isingwatch.reading.stamps import Scale
 from isingwatch.reading.table import Column, Faults
+from isingwatch.timing.covers import Cover, Covers, covered_cells, restored_covers, saved_covers
 
 MOST_UNITS = 20_000
 
 
 class Rows:
-    __slots__ = ("arrived", "labels", "naming", "stamps", "values")
+    __slots__ = ("arrived", "covers", "labels", "naming", "stamps", "values")
 
     def __init__(
         self,
@@ -28,10 +29,14 @@ class Rows:
         arrived: Integers,
         labels: Column | None,
         stamps: Floats | None,
+        covers: Covers | None = None,
     ) -> None:
-        """`arrived` is each row's number in the input, among those of all units."""
+        """`arrived` is each row's number in the input, among those of all units.
+
+        `covers` says which of the blank cells were excluded, if any were.
+        """
         self.values, self.naming, self.arrived = values, naming, arrived
-        self.labels, self.stamps = labels, stamps
+        self.labels, self.stamps, self.covers = labels, stamps, covers
 
     def __len__(self) -> int:
         return len(self.values)
@@ -39,12 +44,28 @@ class Rows:
     def __getitem__(self, rows: Any) -> "Rows":
         labels = None if self.labels is None else self.labels[rows]
         stamps = None if self.stamps is None else self.stamps[rows]
-        return Rows(self.values[rows], self.naming, self.arrived[rows], labels, stamps)
+        covers = None if self.covers is None else self.covers[rows]
+        return Rows(self.values[rows], self.naming, self.arrived[rows], labels, stamps, covers)
 
     def copy(self) -> "Rows":
         """To keep: the values may be the caller's own array."""
         labels, stamps = (None if each is None else each.copy() for each in (self.labels, self.stamps))
-        return Rows(self.values.copy(), self.naming, self.arrived.copy(), labels, stamps)
+        return Rows(self.values.copy(), self.naming, self.arrived.copy(), labels, stamps, self.covers)
+
+    def covered(self, within: Flags, cover: Cover) -> "Rows":
+        """With these of its rows excluded, in the cover's columns."""
+        covers = np.full(len(self), None) if self.covers is None else self.covers.copy()
+        merged = {old: cover.over(old) for old in set(covers[within].tolist())}
+        covers[within] = [merged[old] for old in covers[within].tolist()]
+        values = np.where(within[:, None] & cover.columns(self.naming.names), np.nan, self.values)
+        return Rows(values, self.naming, self.arrived, self.labels, self.stamps, covers)
+
+    def marked_values(self, names: Sequence[Node]) -> Values:
+        """As `values_of`, but with `EXCLUDED` where that is why a cell is blank."""
+        values = self.values_of(names)
+        return (
+            values if self.covers is None else np.where(covered_cells(self.covers, names), EXCLUDED, values)
+        )
 
     def values_of(self, names: Sequence[Node]) -> Values:
         """Missing where it has no such column."""
@@ -67,6 +88,7 @@ class Rows:
             "arrived": self.arrived,
             "labels": labels,
             "stamps": self.stamps,
+            "covers": saved_covers(self.covers),
         }
 
     @classmethod
@@ -74,7 +96,8 @@ class Rows:
         (names, categories, scale), labels = state["naming"], state["labels"]
         naming = Naming(tuple(names), dict(categories), scale and Scale(*scale))
         labels = np.array(labels, object) if isinstance(labels, list) else labels
-        return cls(state["values"], naming, state["arrived"], labels, state["stamps"])
+        covers = restored_covers(state.get("covers", []), len(state["values"]))
+        return cls(state["values"], naming, state["arrived"], labels, state["stamps"], covers)
 
 
 class Naming(NamedTuple):
@@ -121,8 +144,11 @@ def joined(parts: Sequence[Rows]) -> Rows:
     )
     values = np.concatenate([part.values_of(names) for part in parts])
     arrived, naming = np.concatenate([part.arrived for part in parts]), parts[-1].naming._replace(names=names)
+    covers = None
+    if any(part.covers is not None for part in parts):
+        covers = np.concatenate([np.full(len(p), None) if p.covers is None else p.covers for p in parts])
     if all(part.stamps is None for part in parts):
-        return Rows(values, naming, arrived, None, None)
+        return Rows(values, naming, arrived, None, None, covers)
     labels = [np.full(len(part), None) if part.labels is None else part.labels for part in parts]
     if len({each.dtype for each in labels}) > 1:
         labels = [
@@ -130,7 +156,7 @@ def joined(parts: Sequence[Rows]) -> Rows:
             for each in labels
         ]
     stamps = [np.full((len(part), 2), np.nan) if part.stamps is None else part.stamps for part in parts]
-    return Rows(values, naming, arrived, np.concatenate(labels), np.concatenate(stamps))
+    return Rows(values, naming, arrived, np.concatenate(labels), np.concatenate(stamps), covers)
 
 
 def rows_of_units(batch: Batch, faults: Faults) -> list[tuple[Node | None, Rows]]:

@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from isingwatch.core.arrays import Floats, Integers, Json, Values
+from isingwatch.core.arrays import EXCLUDED, Floats, Integers, Json, Values
 from isingwatch.reading.stamps import INSTANT
 from isingwatch.timing.pace import Pace
 from isingwatch.timing.rows import Rows
@@ -168,5 +168,8 @@ def spread(values: Values, places: Integers, start: int) -> Values:
     if is_placed.all() and places[-1] - start < len(places):
         return values
     rows = np.full((places[-1] + 1 - start, values.shape[1]), np.nan)
+    # The blank rows that lead up to an excluded cell are no silence either.
+    if (is_excluded := values == EXCLUDED).any():
+        rows[is_excluded[places.searchsorted(np.arange(start, places[-1] + 1))]] = EXCLUDED
     rows[places[is_placed] - start] = values[is_placed]
     return rows

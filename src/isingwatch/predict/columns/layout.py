@@ -7,11 +7,12 @@ import numpy as np
 from isingwatch.core.arrays import Flags, Floats, Integers, Spins
 from isingwatch.core.bits import tally
 from isingwatch.core.errors import InputError
+from isingwatch.core.patterns import chosen
 from isingwatch.core.watcher import Context
 from isingwatch.predict.columns.encoder import Encoder
 from isingwatch.predict.columns.nodes import Nodes
 from isingwatch.predict.columns.splits import Method
-from isingwatch.reading.roles import locate
+from isingwatch.reading.roles import locate_all
 from isingwatch.stats.correlation import correlations
 from isingwatch.stats.pair_tables import is_rare
 from isingwatch.stats.series import count_along
@@ -34,7 +35,7 @@ class Layout(TypedDict):
 
 def given_columns(context: Context) -> Flags:
     given = np.zeros(len(context.names), np.bool_)
-    given[[locate(name, context.names, "given") for name in context.settings.given]] = True
+    given[locate_all(context.settings.given, context.names, "given")] = True
     if given.all():
         raise InputError("given names every column, which leaves none to watch")
     return given
@@ -42,8 +43,7 @@ def given_columns(context: Context) -> Flags:
 
 def ignored_columns(context: Context) -> Flags:
     """A resumed run may ignore a column that it has."""
-    ignored = {str(name).casefold() for name in context.settings.ignore}
-    return np.array([str(name).casefold() in ignored for name in context.names], np.bool_)
+    return chosen(context.settings.ignore, context.names)
 
 
 def lay_out(context: Context, encoder: Encoder, raw: Floats, spins: Spins, *, signs_only: bool) -> Layout:
@@ -62,7 +62,7 @@ def lay_out(context: Context, encoder: Encoder, raw: Floats, spins: Spins, *, si
     fewest = min(_FEWEST_VALUES, len(raw) // 2 + 1, context.settings.training_rows // 2)
     varies = usable & (count_along((raw == raw).T) >= fewest) & (np.fmax.reduce(raw) > np.fmin.reduce(raw))
     varies &= ~np.isin(methods, (Method.WAITING, Method.COUNTER)) | given
-    chosen = ~encoder.numeric & ~np.isin(methods, (Method.TWO_VALUED, Method.CATEGORY)) & ~given
+    is_encoded = ~encoder.numeric & ~np.isin(methods, (Method.TWO_VALUED, Method.CATEGORY)) & ~given
     by_value = varies & encoder.numeric & ~given
     if (given & varies).any():
         # Coins cannot allow for a given column, so a two-valued one that follows it goes with the numbers.
@@ -85,6 +85,6 @@ def lay_out(context: Context, encoder: Encoder, raw: Floats, spins: Spins, *, si
         usable=usable,
         signs=signs,
         by_value=by_value,
-        explaining=varies & ~chosen & by_value.any(),
+        explaining=varies & ~is_encoded & by_value.any(),
         categories=categories,
     )
