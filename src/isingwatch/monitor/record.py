@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired, TypedDict
 import numpy as np
 
 from isingwatch.core.alarm import Alarm, Node
-from isingwatch.core.arrays import Floats, Json, Values
+from isingwatch.core.arrays import EXCLUDED, Floats, Json, Values
 from isingwatch.core.codec import decoded
 from isingwatch.core.row_buffer import RowBuffer
 from isingwatch.monitor.expected_values import ExpectedValues
@@ -60,6 +60,7 @@ class Record:
         self.pauses: list[list[int]] = []
         """The latest stretches `start:stop` in which the track was learning, to within a few rows."""
         self.paused_rows = 0
+        """In those stretches, or excluded."""
         self.gaps = Gaps()
         self.scores = ScorePeaks(first_row)
         self.labels: dict[int, Any] = {}
@@ -74,16 +75,18 @@ class Record:
         """Alarms whose later rows are still coming, each with the model that it was raised against."""
 
     def take(self, track: "Track", values: Values, was_watching: bool) -> None:
-        """Called with all the rows that the track has just read."""
+        """Called with all the rows that the track has just read. Cells may be `EXCLUDED`."""
         if track.names != self._names:
             self._rename(track)
-        first_row, missing = self._held.stop, values != values
-        self._held.append(values)
+        first_row, missing, excluded = self._held.stop, values != values, values == EXCLUDED
+        self._held.append(np.where(excluded, np.nan, values) if excluded.any() else values)
         # A budget leaves most columns unread on purpose.
         if track.settings.budget is None:
             self.gaps.take_missing(first_row, missing, self._names)
         if self.looks and not (was_watching and self._is_paused):
-            self.gaps.take_blind(first_row, missing.all(axis=1) | (not was_watching))
+            is_excluded = excluded.any(axis=1) & (missing | excluded).all(axis=1)
+            self.paused_rows += int(is_excluded.sum())
+            self.gaps.take_blind(first_row, (missing.all(axis=1) | (not was_watching)) & ~is_excluded)
         if was_watching and len(values):
             self._keep_scores(track, first_row, self._held.stop)
 
