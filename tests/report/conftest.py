@@ -2,6 +2,8 @@ import base64
 import json
 import re
 import shutil
+from contextlib import ExitStack, closing
+from functools import cache
 
 import numpy as np
 import pytest
@@ -77,26 +79,63 @@ def demo_page(demo_run, tmp_path_factory):
     return path
 
 
+@pytest.fixture(scope="session")
+def busy_page(tmp_path_factory):
+    """A brief fault in each of m2 to m13, larger and larger, and then a mild one in m1 that is open."""
+    rows = np.random.default_rng(0).standard_normal((4000, 13))
+    for column, start in enumerate(range(900, 3300, 200), 1):
+        rows[start : start + 40, column] += 5 + column + 15 * (column == 12)
+    rows[3800:, 0] += 1.5
+    columns = {f"m{number}": column for number, column in enumerate(rows.T, 1)}
+    path = tmp_path_factory.mktemp("pages") / "busy.html"
+    alarms = iw.watch(
+        {"time": np.datetime64("2025-01-01T00") + np.arange(4000), **columns}, arl=1e6, report=path
+    )
+    return path, columns, alarms.incidents
+
+
 @pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    if chromium is None:
-        pytest.skip("there is no chromium on PATH")
+def launch():
+    """Each browser is started once, when it is first wanted."""
     playwright = pytest.importorskip("playwright.sync_api")
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=chromium)
-        yield browser
-        browser.close()
+
+    @cache
+    def launched(program):
+        if (path := shutil.which(program)) is None:
+            pytest.skip(f"there is no {program} on PATH")
+        if program == "chromium":
+            return stack.enter_context(closing(driver.chromium.launch(executable_path=path)))
+        # This channel drives an ordinary Firefox through WebDriver BiDi, if their versions agree.
+        firefox = stack.enter_context(
+            closing(driver.firefox.launch(channel="moz-firefox", executable_path=path))
+        )
+        try:
+            firefox.new_context().close()
+        except playwright.Error as error:
+            if "unknown command" not in error.message:
+                raise
+            return None
+        return firefox
+
+    with playwright.sync_playwright() as driver, ExitStack() as stack:
+        yield launched
 
 
 @pytest.fixture
-def open_page(browser):
+def program():
+    return "chromium"
+
+
+@pytest.fixture
+def open_page(launch, program):
     """Opens a file, and fails the test if the page then logs, throws or asks for anything."""
+    if (browser := launch(program)) is None:
+        pytest.skip(f"this Playwright sends commands that {program} does not know: try playwright 1.62")
     complaints, context = [], browser.new_context(offline=True, has_touch=True)
 
-    def open_file(path, width=1280, address=""):
+    def open_file(path, width=1280, address="", height=900):
         page = context.new_page()
-        page.set_viewport_size({"width": width, "height": 900})
+        page.set_viewport_size({"width": width, "height": height})
         page.on("console", lambda message: complaints.append(message.text))
         page.on("pageerror", lambda error: complaints.append(str(error)))
         page.on("request", lambda request: request.url != path.as_uri() and complaints.append(request.url))

@@ -1,4 +1,4 @@
-"""The page in real Chromium. `open_page` fails any test whose page logs an error or makes a request."""
+"""The page in real browsers. `open_page` fails any test whose page logs an error or makes a request."""
 
 import re
 import shutil
@@ -12,11 +12,13 @@ import isingwatch as iw
 from isingwatch.cli.demo import DRIFT, LOOSENING, ROWS
 from isingwatch.report.page import write_page
 from isingwatch.report.past_story import comparison_story, history_story
+from isingwatch.report.summary import moment
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
-ALARMS = "#list a"
+ROWS_LISTED = "#table tbody tr"
 PHONE = 360
+in_both = pytest.mark.parametrize("program", ["chromium", "firefox-esr"])
 
 CLIPPED_OR_COLLIDING_TEXT = """() => [...document.querySelectorAll("svg[viewBox]")].flatMap((picture) => {
   const frame = picture.getBoundingClientRect();
@@ -36,14 +38,27 @@ def assert_legible(page):
     assert not any(word in page.inner_text("main") for word in ("NaN", "undefined", "null", "false,"))
 
 
+def addresses(page):
+    """Of all the entries, oldest first."""
+    return page.evaluate("data.entries.map((entry) => entry.address)")
+
+
 def choose(page, index):
-    link = page.locator(ALARMS).nth(index)
-    link.dispatch_event("click")
-    expect(link).to_have_attribute("aria-current", "true")
+    page.evaluate(
+        """(address) => new Promise((done) => {
+          addEventListener("hashchange", done, { once: true });
+          location.hash === address ? done() : (location.hash = address);
+        }).then(() => null)""",
+        f"#{addresses(page)[index]}",
+    )
+
+
+def cells(page, column):
+    return page.locator(f"{ROWS_LISTED}:visible .of-{column}").all_text_contents()
 
 
 def visit_every_alarm(page, most=8):
-    count = page.locator(ALARMS).count()
+    count = len(addresses(page))
     for index in range(0, count, -(-count // most)):
         choose(page, index)
         assert page.locator("#entry .signal svg[viewBox]").count() > 0
@@ -58,6 +73,7 @@ def heading(page):
     return expect(page.locator("#entry h2"))
 
 
+@in_both
 def test_an_alarm_shows_its_signals_and_a_link_its_scatter(open_page, demo_page):
     page = open_page(demo_page)
     choose(page, 0)
@@ -79,95 +95,195 @@ def test_an_alarm_shows_its_signals_and_a_link_its_scatter(open_page, demo_page)
 
 def test_each_alarm_has_an_address(open_page, demo_page, demo_run):
     page = open_page(demo_page)
-    page.locator("#summary a").first.click()
-    heading(page).to_contain_text("Alarm 1,")
+    page.locator(ROWS_LISTED, has_text="ended").locator(".of-state").click()
+    heading(page).to_contain_text("Incident 1,")
     assert page.url.endswith(f"#alarm-{demo_run[0].row}")
     page.locator("#entry a").click()
-    heading(page).to_contain_text("End of alarm 1,")
+    heading(page).to_contain_text("End of incident 1,")
     assert page.evaluate("document.activeElement.tagName") == "H2"
     page.reload()
-    heading(page).to_contain_text("End of alarm 1,")
+    heading(page).to_contain_text("End of incident 1,")
     page.go_back()
-    heading(page).to_contain_text("Alarm 1,")
-    heading(open_page(demo_page, address=f"#alarm-{demo_run[0].row}")).to_contain_text("Alarm 1,")
+    heading(page).to_contain_text("Incident 1,")
+    heading(open_page(demo_page, address=f"#alarm-{demo_run[0].row}")).to_contain_text("Incident 1,")
     assert page.is_hidden("#absent") and open_page(demo_page, address="#alarm-7").is_visible("#absent")
 
 
-def test_the_timeline_shows_a_fault_until_its_end(open_page, demo_page, demo_run):
-    page = open_page(demo_page)
+def rows_spanned(page, shape, rows):
     axis, bar = (
-        page.locator(f"#timeline svg[viewBox] {part}").first.bounding_box() for part in (".axis", ".fault")
+        page.locator(f"#timeline svg[viewBox] {part}").first.bounding_box() for part in (".axis", shape)
     )
-    rows = [(x - axis["x"]) / axis["width"] * ROWS for x in (bar["x"], bar["x"] + bar["width"])]
-    assert rows == pytest.approx([demo_run[0].row, demo_run[2].row], abs=10)
-    page.mouse.click(bar["x"], bar["y"] + 60)
-    heading(page).to_contain_text("Alarm 1,")
+    return [(x - axis["x"]) / axis["width"] * rows for x in (bar["x"], bar["x"] + bar["width"])]
 
 
-def test_the_keyboard_moves_through_the_list_and_keeps_the_focus(open_page, demo_page):
-    page = open_page(demo_page)
+def test_the_timeline_shows_a_fault_from_its_start_to_its_end(open_page, demo_page, demo_run, busy_page):
+    page, ended = open_page(demo_page), demo_run.incidents[0]
+    assert rows_spanned(page, ".ended .fault", ROWS) == pytest.approx(
+        [ended.start_row, ended.end_row], abs=10
+    )
+    bar = page.locator("#timeline .ended .fault").first.bounding_box()
+    page.mouse.click(bar["x"] + 5, bar["y"] + 60)
+    heading(page).to_contain_text("Incident 1,")
+    path, _, incidents = busy_page
+    assert rows_spanned(open_page(path), ".open .fault", 4000) == pytest.approx(
+        [incidents[-1].start_row, 4000], abs=10
+    )
+
+
+@in_both
+def test_the_table_opens_with_what_matters_and_sorts(open_page, busy_page):
+    path, _, (*over, still_open) = busy_page
+    page = open_page(path, PHONE, height=640)
+    worst = sorted(over, key=lambda each: (each.severity != "critical", -each.score))
+    assert cells(page, "state") == ["open"] + ["ended"] * 7 and still_open.score < worst[2].score
+    assert cells(page, "score")[1:] == [f"{each.score:.1f}" for each in worst[:7]]
+    expect(page.locator(ROWS_LISTED).nth(3)).to_be_in_viewport(ratio=1)
+    assert_legible(page)
+    page.click("#more")
+    starts = [moment(each.start_row, each.start_time) for each in (*over, still_open)]
+    for order in starts, starts[::-1]:
+        page.click("th.of-start")
+        assert cells(page, "start") == order
+    page.click("th.of-length")
+    assert cells(page, "length")[0].endswith("so far") and "1 d 16 h" in cells(page, "length")
+
+
+@in_both
+def test_the_keyboard_moves_through_the_table_and_keeps_the_focus(open_page, busy_page):
+    page = open_page(busy_page[0])
+    links = page.locator(f"{ROWS_LISTED} a")
     page.focus("#filter")
-    page.keyboard.press("Tab")
-    for key, name in (
-        ("ArrowUp", "Alarm 1,"),
-        ("ArrowUp", "Alarm 1,"),
-        ("End", "End of"),
-        ("ArrowUp", "Alarm 2,"),
-    ):
+    for key, place in ("ArrowDown", 0), ("ArrowUp", 0), ("End", 12), ("Home", 0), ("ArrowDown", 1):
         page.keyboard.press(key)
-        heading(page).to_contain_text(name)
-        assert page.evaluate("document.activeElement.textContent").startswith(name)
+        expect(links.nth(place)).to_be_focused()
+    page.keyboard.press("Enter")
+    heading(page).to_contain_text(links.nth(1).inner_text())
+    heading(page).to_be_focused()
     page.focus("#earlier")
     for _ in range(3):
         page.keyboard.press("Enter")
-    heading(page).to_contain_text("Alarm 1,")
+    heading(page).to_contain_text("Incident 13,")
     expect(page.locator("#earlier")).to_be_focused()
 
 
-@pytest.mark.parametrize(("words", "found"), [("FAN-SPEED appeared", 1), ("2025-03-05", 1), ("nothing", 0)])
-def test_the_list_is_filtered(open_page, demo_page, words, found):
+@in_both
+def test_the_table_is_filtered(open_page, busy_page, demo_page):
+    path, _, incidents = busy_page
+    page = open_page(path)
+    page.click("#more")
+    starts = [moment(each.start_row, each.start_time) for each in incidents]
+    # The third fault is in rows 1,300 to 1,339, from 2025-02-24 04:00 to 2025-02-25 19:00.
+    for words, found in {
+        "1330": [2],
+        "row 1,330": [2],
+        f"{incidents[2].alarms[-1].row}": [2],
+        "1299": [],
+        "2025-02-25": [2],
+        "2025-02-25 10:00": [2],
+        "2025-02-25 23:00": [],
+        "2025-02 m4": [2],
+        "open": [12],
+        "ended": range(12),
+        "M1": [12],
+        "m12 (": [],
+        "nothing": [],
+    }.items():
+        page.fill("#filter", words)
+        assert sorted(cells(page, "start")) == [starts[each] for each in found], words
+        assert page.inner_text("#matches").startswith(f"{len(found)} of 13 match")
     page = open_page(demo_page)
-    page.fill("#filter", words)
-    assert page.locator(f"{ALARMS}:visible").count() == found
-    assert page.inner_text("#matches") == f"{found} of 3 match."
+    page.fill("#filter", "FAN-SP appeared")
+    assert len(cells(page, "start")) == 1
 
 
-def test_choosing_an_alarm_brings_it_into_view_on_a_phone(open_page, demo_page):
-    page = open_page(demo_page, PHONE)
-    for link in page.locator("#summary a").first, page.locator(ALARMS).nth(1), page.locator(ALARMS).nth(1):
-        page.evaluate("scrollTo(0, 0)")
-        link.dispatch_event("click")
+@in_both
+def test_on_a_phone_what_is_chosen_comes_into_view_and_back_returns(open_page, busy_page):
+    page = open_page(busy_page[0], PHONE, height=640)
+    row = page.locator(ROWS_LISTED).nth(6)
+    page.evaluate("scrollTo(0, 450)")
+    page.mouse.click(100, row.bounding_box()["y"] + 10)
+    heading(page).to_be_in_viewport(ratio=1)
+    page.evaluate("history.back()")
+    expect(row).to_be_in_viewport()
+    assert page.evaluate("scrollY") == 450
+    for _ in range(2):
+        row.click()
         heading(page).to_be_in_viewport(ratio=1)
+    page.evaluate("location.hash = 'alarm-7'")
+    expect(page.locator("#absent")).to_be_in_viewport(ratio=1)
+    assert page.is_hidden("#chosen")
 
 
-def test_on_paper_there_is_the_whole_timeline_and_every_alarm(open_page, demo_page, tmp_path):
+def point_at(page, chart, share):
+    """So far along its time axis."""
+    chart.scroll_into_view_if_needed()
+    axis = chart.locator("line.axis").first.bounding_box()
+    page.mouse.move(axis["x"] + share * axis["width"], axis["y"] - 30)
+
+
+@in_both
+def test_a_signal_can_be_read_by_pointer_and_by_keyboard(open_page, busy_page):
+    path, columns, incidents = busy_page
+    page = open_page(path)
+    chart, rows = page.locator(".signal .pointable").first, []
+    for act in chart.focus, lambda: page.keyboard.press("ArrowLeft"), lambda: point_at(page, chart, 0.1):
+        act()
+        said = (
+            page.locator(".signal .readout")
+            .first.inner_text()
+            .replace("\N{MINUS SIGN}", "-")
+            .replace(",", "")
+        )
+        time, row, value, expected = re.fullmatch(r"(.*) \(row (\d+)\): (\S+) expected (\S+)", said).groups()
+        rows.append(int(row))
+        assert np.datetime64(time) == np.datetime64("2025-01-01T00") + rows[-1]
+        assert float(value) == pytest.approx(columns["m1"][rows[-1]], abs=1e-3) and abs(float(expected)) < 0.3
+    assert rows[0] == rows[1] + 1 == incidents[-1].row and rows[2] < incidents[-1].start_row
+
+
+@in_both
+def test_choosing_a_stretch_ranks_the_columns_in_it(open_page, busy_page):
+    page = open_page(busy_page[0])
+    chart, names = page.locator(".scores .pointable"), page.locator(".heat text")
+    assert names.first.text_content() == "m13"
+    for start, name in (1100, "m3"), (1300, "m4"):
+        point_at(page, chart, start / 4000)
+        page.mouse.down()
+        point_at(page, chart, (start + 60) / 4000)
+        page.mouse.up()
+        assert page.locator(".ranking b").first.inner_text() == names.first.text_content() == name
+    for key in "End", "Shift+PageUp":
+        page.keyboard.press(key)
+    assert re.match(r"In rows 3,956 to 3,999, from about 2025-06-14 20:00: m1 ", page.inner_text(".ranking"))
+    assert_legible(page)
+
+
+def test_on_paper_there_is_the_table_the_whole_timeline_and_what_is_chosen(open_page, busy_page, tmp_path):
     if shutil.which("pdftotext") is None:
         pytest.skip("there is no pdftotext on PATH")
-    page = open_page(demo_page, 1900)
-    page.fill("#filter", "nothing")
+    page = open_page(busy_page[0], 1900)
+    choose(page, 0)
     page.pdf(path=tmp_path / "page.pdf", format="A4")
     text = subprocess.run(
         ["pdftotext", "-layout", tmp_path / "page.pdf", "-"], capture_output=True, text=True
     ).stdout
-    sheets = [" ".join(sheet.split()) for sheet in text.split("\f")]
-    assert "2025-03-04 2025-03-05 2025-03-06" in sheets[0]
-    assert sum(len(re.findall(r"(It began|The change ended) at about", sheet)) for sheet in sheets) == 3
+    sheets = [" ".join(sheet.split()) for sheet in text.split("\f") if sheet]
+    assert len(re.findall("(OPEN|ended) (critical|warning)", sheets[0])) == 13 and len(sheets) <= 3
+    assert "2025-02 2025-03 2025-04 2025-05 2025-06" in sheets[0]
+    assert re.findall(r"Incident \d+, from", text) == ["Incident 1, from"]
     # Each caption is on the sheet of the words inside its picture.
-    for caption, inside, count in (
-        ("against (what|its) ", "observed less expected", 3),
-        ("Before rows", "After rows", 2),
-    ):
+    for caption, inside in ("against (what|its) ", "observed less expected"), ("Before rows", "After rows"):
         assert [len(re.findall(caption, sheet)) for sheet in sheets] == [
             sheet.count(inside) for sheet in sheets
         ]
-        assert sum(sheet.count(inside) for sheet in sheets) == count
+        assert inside in " ".join(sheets)
 
 
 def test_dates_stand_at_their_own_rows(open_page, demo_page):
     page = open_page(demo_page)
     axis = page.locator("#timeline line.axis").first
     left, right = (float(axis.get_attribute(end)) for end in ("x1", "x2"))
-    tick = float(page.locator("#timeline text", has_text="2025-03-05").get_attribute("x"))
+    tick = float(page.locator("#timeline text", has_text="2025-03-05").first.get_attribute("x"))
     assert (tick - left) / (right - left) * ROWS == pytest.approx(2 * 24 * 60, abs=1)
 
 
@@ -178,13 +294,17 @@ def test_it_fits_a_phone_and_follows_the_window(open_page, demo_page):
     visit_every_alarm(page)
 
 
+@in_both
 def test_names_stay_text(open_page, awkward_table, tmp_path):
     names = list(awkward_table)
     table = {"when": [f"<b>{row}</b>" for row in range(2000)], **awkward_table}
     iw.watch(table, time="when", arl=1e6).report(tmp_path / "page.html", title=names[2])
     page = open_page(tmp_path / "page.html")
     assert page.title().endswith(names[2])
-    assert all(name in page.inner_text("#summary") for name in [*names[:4], "<b>0</b>"])
+    assert all(name in page.inner_text("#table") for name in names[:4])
+    assert "<b>0</b>" in page.inner_text("#summary")
+    page.fill("#filter", names[3])
+    assert len(cells(page, "start")) == 1
     for index in range(2):
         choose(page, index)
         assert all(name in page.inner_text("#entry h2") for name in names[2 * index : 2 * index + 2])
@@ -227,6 +347,7 @@ def test_choosing_another_change_draws_it_over_time(open_page, chains, tmp_path)
     rows[1000:, [12, 17]] = rows[1000:, [2, 7]]
     alarms = iw.watch(rows, arl=1e6, report=tmp_path / "page.html")
     page = open_page(tmp_path / "page.html")
+    choose(page, -1)
     first = page.inner_text(".pair")
     page.locator("button.change").nth(1).click()
     assert page.inner_text(".pair") != first
@@ -248,13 +369,13 @@ def test_every_kind_of_monitor(open_page, chains, two_changes, tmp_path, couplin
     model = chains(coupling=coupling)
     alarms = iw.watch(two_changes, model, arl=1e5, report=tmp_path / "page.html", **settings)
     page = open_page(tmp_path / "page.html")
-    assert page.locator(ALARMS).count() == len(alarms) > 0
+    assert len(addresses(page)) == len(alarms) > 0
     visit_every_alarm(page)
     assert {str(node) for node in alarms[-1].changes[0].nodes} <= marked_names(page)
 
     iw.watch(two_changes[:1000], model, arl=1e5, report=tmp_path / "quiet.html", **settings)
     page = open_page(tmp_path / "quiet.html")
-    assert page.inner_text("h1") == "No alarm" and page.is_hidden("#entries")
+    assert page.inner_text("h1") == "No alarm" and page.is_hidden("#listing") and page.is_hidden("#chosen")
     assert "missed" in page.inner_text("#summary")
 
 
@@ -266,7 +387,9 @@ def test_a_change_in_the_very_first_row(open_page, chains, tmp_path):
     assert_legible(page)
 
 
-@pytest.mark.parametrize(("stop", "verdict"), [(1, "Still learning"), (501, "No alarm"), (1200, "1 alarm")])
+@pytest.mark.parametrize(
+    ("stop", "verdict"), [(1, "Still learning"), (501, "No alarm"), (1200, "1 incident")]
+)
 def test_a_monitor_can_be_reported_on_at_any_time(open_page, two_changes, tmp_path, stop, verdict):
     monitor = iw.Monitor(arl=1e6, record=True)
     iw.Alarms(monitor.update(two_changes[:stop]), monitor).report(tmp_path / "page.html")
@@ -284,32 +407,42 @@ def test_a_record_that_begins_after_a_change_still_shows_its_alarm(open_page, tw
     iw.Alarms([alarm], monitor).report(tmp_path / "page.html")
     page = open_page(tmp_path / "page.html")
     assert "980 rows, from row 2,020 on" in page.inner_text("#summary")
+    assert page.locator(ROWS_LISTED).count() == 2
+    choose(page, -1)
     assert marked_names(page) == {"6", "7"}
     assert_legible(page)
 
 
-def test_a_fleet_has_a_lane_for_each_unit(open_page, tmp_path):
-    units = ["north #1", "<b>south</b>", "west"]
-    rows = np.random.default_rng(0).standard_normal((800, 3, 4))
+@in_both
+def test_a_fleet_has_a_lane_for_each_unit_the_faulty_and_the_silent_first(open_page, tmp_path):
+    units = ["north #1", "<b>south</b>", "west", "east"]
+    rows = np.random.default_rng(0).standard_normal((800, 4, 4))
     rows[600:700, 0, 1] += 5
     rows[650:, 1, 2] += 5
     table = pd.DataFrame(rows.reshape(-1, 4), columns=list("abcd")).assign(
-        unit=units * 800, time=pd.date_range("2025-01-01", periods=800, freq="h").repeat(3)
+        unit=units * 800, time=pd.date_range("2025-01-01", periods=800, freq="h").repeat(4)
     )
+    table = table[(table["unit"] != "east") | (table["time"] < "2025-01-30")]
     alarms = iw.watch(table, by="unit", arl=1e6, report=tmp_path / "page.html")
     page = open_page(tmp_path / "page.html")
     lanes = page.locator(".lane")
-    assert lanes.locator("title").all_text_contents() == units
-    assert [lane.locator(".flag").count() for lane in lanes.all()] == [1, 1, 0]
-    assert page.locator(ALARMS).count() == len(alarms)
+    assert lanes.locator("title").all_text_contents() == [units[each] for each in (1, 3, 0, 2)]
+    assert page.locator("#headlines dd").all_inner_texts() == [
+        units[1],
+        "east (no row since 2025-01-29 23:00)",
+    ]
+    assert [lane.locator(".flag").count() for lane in lanes.all()] == [1, 0, 1, 0]
+    assert len(addresses(page)) == len(alarms)
     visit_every_alarm(page)
-    for lane, title in (2, units[2]), (0, units[0]):
-        lanes.nth(lane).locator(".target").click()
-        expect(page.locator("#timeline h3")).to_have_text(title)
+    lanes.nth(3).locator(".target").click()
+    expect(page.locator("#timeline .unit")).to_have_text("Unit west: no incident")
+    assert page.is_hidden("#chosen")
+    lanes.nth(2).locator(".target").click()
+    expect(page.locator("#timeline .unit")).to_have_text(f"Unit {units[0]}")
     page.reload()
     heading(page).to_contain_text(units[0])
     page.fill("#filter", "south")
-    assert page.locator(f"{ALARMS}:visible").count() == 1
+    assert cells(page, "unit") == [units[1]]
 
 
 @pytest.fixture
@@ -338,13 +471,18 @@ def test_a_segmented_table_shows_its_regimes(open_page, linked_halfway, tmp_path
     page.mouse.click(band["x"] + band["width"] / 2, band["y"] + 10)
     heading(page).to_contain_text("Regime 2")
     assert_only_the_second_is_linked(page, [0, 2])
+    page.fill("#filter", "750")
+    assert cells(page, "name") == ["Regime 2"]
 
 
 def test_a_comparison_shows_its_differences_and_both_sides(open_page, linked_halfway, tmp_path):
-    found = iw.compare(linked_halfway[:500], linked_halfway[500:])
+    table = linked_halfway.assign(day=pd.date_range("2020-01-01", periods=1000), idle=1).set_index("day")
+    found = iw.compare(table[:500], table[500:])
     write_page(comparison_story(found), tmp_path / "page.html", None)
     page = open_page(tmp_path / "page.html", PHONE)
     heading(page).to_contain_text("a link between a and b appeared")
+    for words in "before: 2020-01-01 to 2021-05-14", "after: 2021-05-15 to 2022-09-26", "(constant): idle":
+        assert words in page.inner_text("#summary")
     assert page.is_hidden("#overview") and page.locator(".scatter figure").count() == 2
     assert_legible(page)
     assert_only_the_second_is_linked(page, [len(found), len(found) + 1])
@@ -365,5 +503,5 @@ def test_real_data(open_page, real_data, tmp_path, file, layout, settings):
     assert (tmp_path / "page.html").stat().st_size < 2e6
     for width in 1280, PHONE:
         page = open_page(tmp_path / "page.html", width)
-        assert page.locator(ALARMS).count() == len(alarms) > 0
+        assert len(addresses(page)) == len(alarms) > 0
         visit_every_alarm(page, 3)

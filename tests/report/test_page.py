@@ -11,9 +11,9 @@ from scipy.signal import lfilter
 import isingwatch as iw
 from isingwatch.cli import demo
 from isingwatch.monitor import record_log
-from isingwatch.report import page
+from isingwatch.report import page, run_story, signals
 from isingwatch.report.names import short_names
-from isingwatch.report.sensitivity import reaches
+from isingwatch.report.trials import TRIES
 
 
 def test_the_network_drawn_is_the_true_one(chains, two_changes, tmp_path, page_data):
@@ -30,10 +30,18 @@ def test_the_network_drawn_is_the_true_one(chains, two_changes, tmp_path, page_d
 
 
 def rows_of(signal, values):
-    return signal["first"] + signal["step"] * np.arange(len(values))
+    if signal["kept"] is None:
+        return int(signal["first"]) + signal["step"] * np.arange(len(values))
+    counts = np.frombuffer(base64.b64decode(signal["kept"]["series"][0]), "<u2")
+    return np.rint(signal["first"] + signal["kept"]["low"] + signal["kept"]["unit"] * counts).astype(int)
 
 
-def test_a_sensor_is_drawn_beside_what_it_would_have_read(demo_page, page_data, unpacked):
+def test_a_sensor_is_drawn_beside_what_it_would_have_read(
+    demo_run, tmp_path, page_data, unpacked, monkeypatch
+):
+    # The extremes that a thinned chart keeps would overstate the noise.
+    monkeypatch.setattr(signals, "_MOST_POINTS", demo.ROWS)
+    demo_run.report(demo_page := tmp_path / "page.html")
     table, name = demo.simulated_plant(0), demo.DRIFT.nodes[0]
     noise = demo.SENSORS[name][2]
     drift, _, repair = (entry["pictures"]["signals"][0] for entry in page_data(demo_page)["entries"])
@@ -128,6 +136,21 @@ def test_it_says_how_many_false_alarms_to_expect(two_changes, tmp_path, settings
     assert words in (tmp_path / "page.html").read_text()
 
 
+def promised(path, words):
+    """The size that the page gives after these words, and within how many rows."""
+    caught = re.search(r"All were caught within (\d+) rows at these sizes: (.*?)\. [NW]", path.read_text())
+    return float(re.search(words + r" ([\d.]+)", caught[2])[1]), int(caught[1])
+
+
+def assert_is_the_least_caught(is_caught, size, runs):
+    """The hardest of n tries is harder than a share of all changes that has the law Beta(n, 1)."""
+    share = TRIES / (TRIES + 1)
+    error = np.sqrt(share * (1 - share) * (1 / runs + 1 / (TRIES + 2)))
+    caught, half_caught = (np.mean([is_caught(each) for _ in range(runs)]) for each in (size, size / 2))
+    assert caught >= share - 2 * error
+    assert half_caught < 0.5
+
+
 def linked_rows(random, rate, correlation, rows):
     values = random.random((rows, 6)) < rate
     values[:, 1] = np.where(random.random(rows) < correlation, values[:, 0], values[:, 1])
@@ -136,56 +159,148 @@ def linked_rows(random, rate, correlation, rows):
 
 @pytest.mark.parametrize(
     ("rate", "missing", "settings"),
-    [(0.5, 0, {}), (0.5, 0.3, {}), (0.05, 0, {}), (0.5, 0, {"shifts": False})],
+    [
+        (0.5, 0, {}),
+        (0.5, 0.3, {}),
+        (0.05, 0, {}),
+        (0.5, 0, {"shifts": False}),
+        (0.5, 0, {"look_for": "removed"}),
+    ],
 )
 def test_the_change_that_it_says_would_be_caught_is_caught(tmp_path, rate, missing, settings):
-    random, runs = np.random.default_rng(0), 30
+    random = np.random.default_rng(0)
 
     def watch(correlation, rows, **more):
-        table = np.vstack([linked_rows(random, rate, 0, 1500), linked_rows(random, rate, correlation, rows)])
+        before, after = (correlation, 0) if "look_for" in settings else (0, correlation)
+        table = np.vstack([linked_rows(random, rate, before, 2000), linked_rows(random, rate, after, rows)])
         table[random.random(table.shape) < missing] = np.nan
         return iw.watch(table, arl=1e6, **settings, **more)
 
-    quiet = watch(0, 1000, report=tmp_path / "page.html")
-    reach = reaches(quiet.monitor, quiet.monitor.tracks[None])[-1]
-    assert (
-        f"within {reach.rows:,} rows at a correlation of {reach.correlation:.2f}"
-        in (tmp_path / "page.html").read_text()
-    )
-    caught, half_caught = (
-        np.mean([bool(watch(size, reach.rows)) for _ in range(runs)])
-        for size in (reach.correlation, reach.correlation / 2)
-    )
-    assert caught >= 0.9 - 3 * np.sqrt(0.9 * 0.1 / runs)
-    assert half_caught < 0.5
+    assert watch(0, 500, report=tmp_path / "page.html") == []
+    size, rows = promised(tmp_path / "page.html", "correlation")
+    assert_is_the_least_caught(lambda each: bool(watch(each, rows)), size, 30)
 
 
 LAWS = {
-    "normal": lambda random: random.standard_normal((1500, 4)),
-    "heavy tails": lambda random: random.standard_t(3, (1500, 4)),
-    "memory": lambda random: lfilter([1], [1, -0.9], random.standard_normal((1500, 4)), axis=0),
+    "normal": lambda shocks, _: shocks,
+    "heavy tails": lambda shocks, random: shocks / np.sqrt(random.chisquare(3, (len(shocks), 1)) / 3),
+    "memory": lambda shocks, _: lfilter([1], [1, -0.9], shocks, axis=0),
+    "noisy sensors": lambda shocks, random: (
+        lfilter([1], [1, -0.95], shocks, axis=0) + random.normal(0, 0.5, shocks.shape)
+    ),
 }
 
 
 @pytest.mark.parametrize(
-    ("law", "settings"), [("normal", {"encode": "median"}), ("heavy tails", {}), ("memory", {})]
+    ("law", "words", "settings"),
+    [
+        ("normal", "correlation", {"encode": "median"}),
+        ("heavy tails", "correlation", {}),
+        ("memory", "correlation", {}),
+        ("noisy sensors", "correlation", {}),
+        ("normal", "level of", {}),
+        ("memory", "grew", {}),
+    ],
 )
-def test_for_numbers_that_change_is_an_ordinary_correlation(tmp_path, law, settings):
-    random, runs = np.random.default_rng(0), 16
+def test_for_numbers_it_holds_of_a_link_a_level_and_a_spread(tmp_path, law, words, settings):
+    """The changes here are made in what drives the signals, which the page's own trials cannot see."""
+    random = np.random.default_rng(0)
 
-    def watch(correlation, rows, **more):
-        table = LAWS[law](random)[: 1000 + rows]
-        table[1000:, 1] = correlation * table[1000:, 0] + (1 - correlation**2) ** 0.5 * table[1000:, 1]
-        return iw.watch(table, **settings, **more)
+    def watch(size, rows, **more):
+        shocks = random.standard_normal((1300 + rows, 4))
+        first, second = shocks[1300:, :2].T
+        if words == "correlation":
+            second[:] = size * first + (1 - size**2) ** 0.5 * second
+        else:
+            second[:] = second + size if words == "level of" else second * (1 + size)
+        return iw.watch(LAWS[law](shocks, random), arl=1e5, **settings, **more)
 
     assert watch(0, 500, report=tmp_path / "page.html") == []
-    text = (tmp_path / "page.html").read_text()
-    size = float(re.search(r"within 100 rows at a correlation of (0\.\d\d)", text)[1])
-    caught, half_caught = (
-        np.mean([bool(watch(each, 100)) for _ in range(runs)]) for each in (size, size / 2)
+    size, rows = promised(tmp_path / "page.html", words)
+    assert_is_the_least_caught(lambda each: bool(watch(each, rows)), size - (words == "grew"), 16)
+
+
+def test_it_owns_up_to_a_link_that_the_sensors_noise_hides(tmp_path):
+    random = np.random.default_rng(0)
+    rows = lfilter([0.2], [1, -0.95], random.standard_normal((2000, 10)), axis=0)
+    assert iw.watch(rows + random.normal(0, 0.5, rows.shape), arl=1e6, report=tmp_path / "page.html") == []
+    assert "even at: a link of correlation 0.95" in summary_of(tmp_path / "page.html")
+
+
+def test_a_thinned_chart_keeps_its_peaks(tmp_path, page_data, unpacked):
+    rows = np.random.default_rng(0).standard_normal((3000, 3))
+    rows[1500:2300, 0] += 3
+    iw.watch(rows, train=1200, arl=1e6, report=tmp_path / "page.html")
+    pictures = page_data(tmp_path / "page.html")["entries"][-1]["pictures"]
+    (start, stop), signal = pictures["window"], pictures["signals"][0]
+    values, _ = unpacked(signal["values"])
+    kept = rows_of(signal, values)
+    assert values == pytest.approx(rows[kept, 0], abs=1e-3) and len(kept) <= 480 < stop - start
+    width = int(re.search(r"highest of each (\d+) rows", signal["shown"])[1])
+    for first in range(start, stop, width):
+        own = rows[first : min(first + width, stop), 0]
+        assert {first + own.argmin(), first + own.argmax()} <= set(kept)
+
+
+def test_an_incident_ends_at_its_estimated_end_and_lasts_a_time(busy_page, page_data):
+    path, _, incidents = busy_page
+    detail = page_data(path)["entries"][0]["detail"]
+    assert incidents[0].end_row == 940 < incidents[0].alarms[-1].row
+    assert [line[1] or line[0] for line in detail[1:]] == [
+        "Back to normal at about 2025-02-09 04:00",
+        "The incident lasted about 1 d 16 h.",
+    ]
+
+
+def test_a_withdrawn_incident_does_not_look_open(tmp_path, page_data):
+    rows = np.random.default_rng(0).standard_normal((1000, 3))
+    rows[800:, 0] += 5
+    table, monitor = dict(zip("abc", rows.T, strict=True)), iw.Monitor(arl=1e6, record=True)
+    monitor.update({name: column[:900] for name, column in table.items()})
+    monitor = iw.Monitor.from_state(monitor.state(), ignore=["a"])
+    alarms = monitor.update({name: column[900:] for name, column in table.items()})
+    iw.Alarms(alarms, monitor).report(tmp_path / "page.html")
+    assert "<h1>1 incident: none open, 1 withdrawn" in (tmp_path / "page.html").read_text()
+    data = page_data(tmp_path / "page.html")
+    assert data["table"][0]["state"] == "withdrawn" and "withdrawn" in data["entries"][0]["name"]
+
+
+def test_the_worst_are_named_when_open_incidents_fill_the_first_rows(tmp_path):
+    rows = np.random.default_rng(0).standard_normal((1000, 6, 3))
+    rows[700:760, 0, 1] += 30
+    rows[900:, 1:, 2] += 2
+    table = dict(zip("abc", rows.reshape(-1, 3).T, strict=True)) | {"unit": np.tile(np.arange(6), 1000)}
+    iw.watch(table, by="unit", arl=1e6, report=tmp_path / "page.html")
+    assert re.search(
+        r"The worst</dt><dd><p><a [^>]*>Unit 0: b\b.* from row 700", (tmp_path / "page.html").read_text()
     )
-    assert caught >= 0.9 - 2 * np.sqrt(0.9 * 0.1 / runs)
-    assert half_caught < 0.5
+
+
+def test_the_scores_drawn_follow_those_of_score(busy_page, page_data, unpacked):
+    path, columns, _ = busy_page
+    drawn, scores = page_data(path)["lanes"][0]["scores"], iw.score(columns, arl=1e6)
+    [total], highest = unpacked(drawn["total"]), scores.total.reshape(-1, drawn["step"]).max(axis=1)
+    assert np.array_equal(np.isnan(total), np.isnan(highest))
+    assert np.nanmax(total) == pytest.approx(np.nanmax(highest), rel=0.15)
+    assert np.corrcoef(total[total == total], highest[total == total])[0, 1] > 0.95
+
+
+def test_what_was_excluded_or_ignored_is_told_and_drawn(tmp_path, page_data):
+    rows = np.random.default_rng(0).standard_normal((1200, 4))
+    rows[1000:, 0] += 5
+    spans = [(700, 750), (930, 960, "a"), (970, 980, "b")]
+    table = dict(zip("abcd", rows.T, strict=True))
+    iw.watch(table, arl=1e6, exclude=spans, ignore="d", report=tmp_path / "page.html")
+    summary, data = summary_of(tmp_path / "page.html"), page_data(tmp_path / "page.html")
+    for words in "all signals in 50 rows: rows 700 to 749", "a in 30 rows", "(ignored)", "650 watched rows":
+        assert words in summary
+    bands = data["lanes"][0]["bands"]
+    assert (bands["excluded"], bands["partial"], bands["blind"]) == (
+        [[700, 750]],
+        [[930, 960], [970, 980]],
+        [],
+    )
+    assert data["entries"][0]["pictures"]["signals"][0]["excluded"] == [[930, 960]]
 
 
 def test_with_a_model_the_delay_is_the_calibrated_one(chains, two_changes, tmp_path):
@@ -194,28 +309,31 @@ def test_with_a_model_the_delay_is_the_calibrated_one(chains, two_changes, tmp_p
     assert f"about {delay:.0f} rows when the slowest edge" in (tmp_path / "page.html").read_text()
 
 
-def test_of_many_alarms_the_latest_have_pictures(tmp_path, page_data, monkeypatch):
+def test_of_many_alarms_the_latest_and_the_worst_have_pictures(tmp_path, page_data, monkeypatch):
     monkeypatch.setattr(record_log, "MOST_EXCERPTS", 5)
-    monkeypatch.setattr(record_log, "MOST_ALARMS", 8)
-    rows = np.random.default_rng(0).choice(np.int8([-1, 1]), (50_000, 3))
-    rows[:, 1] = rows[:, 0] * np.where(np.arange(len(rows)) // 4000 % 2, 1, -1)
+    monkeypatch.setattr(run_story, "MOST_ALARMS", 4)
+    rows = np.random.default_rng(0).standard_normal((4000, 3))
+    for turn, start in enumerate(range(900, 3600, 450)):
+        rows[start : start + 40, turn % 3] += 5 if turn else 50
     alarms = iw.watch(rows, arl=1e8, report=tmp_path / "page.html")
+    assert [row for _, row in alarms.monitor.log.excerpts] == [each.row for each in alarms[:1] + alarms[-4:]]
     data = page_data(tmp_path / "page.html")
-    assert ["pictures" in entry for entry in data["entries"]] == [False] * 3 + [True] * 5
-    assert data["unlisted"] == len(alarms) - 8 > 0
-    assert data["entries"][-2]["name"] == f"Alarm {sum(alarm.resolves is None for alarm in alarms)}"
+    assert len(data["table"]) == 4 and data["unlisted"] == len(alarms.incidents) - 4 > 0
+    assert data["first"] == data["entries"][0]["address"] and "pictures" in data["entries"][0]
 
 
-def test_the_oldest_alarms_give_way_when_the_page_is_full(two_changes, tmp_path, page_data, monkeypatch):
+def test_the_foot_of_the_table_gives_way_when_the_page_is_full(two_changes, tmp_path, page_data, monkeypatch):
     alarms, path = iw.watch(two_changes, arl=1e6, record=True), tmp_path / "page.html"
     alarms.report(path)
-    latest = page_data(path)["entries"][-1]
-    monkeypatch.setattr(page, "_BYTES_FOR_PICTURES", 1.5 * len(page._json(latest["pictures"])))
+    data = page_data(path)
+    [top] = [entry for entry in data["entries"] if entry["address"] == data["table"][0]["address"]]
+    monkeypatch.setattr(page, "_BYTES_FOR_PICTURES", 1.5 * len(page._json(top["pictures"])))
     alarms.report(path)
-    assert ["pictures" in entry for entry in page_data(path)["entries"]] == [False, True]
-    monkeypatch.setattr(page, "_BYTES_FOR_WORDS", 1.5 * len(page._json(latest | {"pictures": None})))
+    assert len(page_data(path)["entries"]) == 2
+    assert [entry for entry in page_data(path)["entries"] if "pictures" in entry] == [top]
+    monkeypatch.setattr(page, "_BYTES_FOR_WORDS", 3 * len(page._json(top | {"pictures": None})))
     alarms.report(path)
-    assert page_data(path)["entries"] == [latest] and page_data(path)["unlisted"] == 1
+    assert page_data(path)["entries"] == [top] and page_data(path)["unlisted"] == 1
 
 
 def summary_of(path):

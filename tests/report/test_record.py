@@ -6,7 +6,7 @@ import pytest
 
 import isingwatch as iw
 from isingwatch.cli import demo
-from isingwatch.monitor import record, record_excerpt, record_gaps, record_log
+from isingwatch.monitor import record, record_excerpt, record_gaps, record_log, record_scores
 
 
 def values_of(excerpt):
@@ -121,7 +121,33 @@ def test_a_monitor_that_is_put_away_goes_on_recording(revive, demo_page, tmp_pat
         monitor.update({name: column[start:stop] for name, column in table.items()})
         monitor = revive(monitor, tmp_path / "state")
     iw.Alarms([], monitor).report(tmp_path / "page.html")
-    assert page_data(tmp_path / "page.html")["entries"] == page_data(demo_page)["entries"]
+    resumed, whole = page_data(tmp_path / "page.html"), page_data(demo_page)
+    assert resumed["entries"] == whole["entries"]
+    assert resumed["lanes"][0]["scores"] == whole["lanes"][0]["scores"] is not None
+
+
+@pytest.mark.parametrize("step", [1, 7, 5000])
+def test_each_bin_of_scores_keeps_its_highest(step):
+    shares = np.random.default_rng(0).random((1000, 3)).astype(np.float32)
+    scores = record_scores.ScorePeaks(first_row=40)
+    scores.rearrange(np.full(3, -1))
+    for start in range(0, 1000, step):
+        scores.take(64 + start, shares[start : start + step], most_bins=50)
+    rows = np.vstack([np.full((24, 4), np.nan), np.column_stack([shares.sum(axis=1), shares])])
+    assert np.array_equal(scores.peaks, np.fmax.reduce(rows.reshape(32, 32, 4), axis=1))
+
+
+def test_the_scores_follow_columns_that_come_later():
+    rows = np.random.default_rng(0).standard_normal((1700, 3))
+    rows[1600:, 2] += 8
+    monitor = iw.Monitor(arl=1e6, record=True)
+    monitor.update(dict(zip("ab", rows[:700, :2].T, strict=True)))
+    monitor.update(dict(zip("abc", rows[700:].T, strict=True)))
+    assert monitor.record.scores.peaks[-1, 1:].argmax() == 2
+    # The cheaper scores of a record can be taken up by the full ones.
+    resumed = iw.Monitor.from_state(monitor.state(), score=True)
+    resumed.update(dict(zip("abc", rows[-1:].T, strict=True)))
+    assert resumed.latest_score > 3
 
 
 def test_a_state_keeps_only_the_latest_pictures(demo_run, monkeypatch):

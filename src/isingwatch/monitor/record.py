@@ -86,7 +86,9 @@ class Record:
         if self.looks and not (was_watching and self._is_paused):
             is_excluded = excluded.any(axis=1) & (missing | excluded).all(axis=1)
             self.paused_rows += int(is_excluded.sum())
-            self.gaps.take_blind(first_row, (missing.all(axis=1) | (not was_watching)) & ~is_excluded)
+            # Excluded columns count as silent until the row after, which is watched all the same.
+            was_blind = not (was_watching or track.excluded.reaching(first_row))
+            self.gaps.take_blind(first_row, (missing.all(axis=1) | was_blind) & ~is_excluded)
         if was_watching and len(values):
             self._keep_scores(track, first_row, self._held.stop)
 

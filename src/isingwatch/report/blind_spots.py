@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from isingwatch.core.alarm import Node
+from isingwatch.core.exclusion import ExcludedRows
 from isingwatch.core.words import list_names
 from isingwatch.report.contents import Contents
 from isingwatch.report.story import Line
@@ -13,12 +14,13 @@ from isingwatch.report.summary import count, in_unit, moment
 
 _MOST_OF_A_KIND = 4
 _STUCK = "stuck at one value"
-_OMISSION = re.compile(r"(^|: )(Left out|Not examined|Not compared) \((?!it names each row)")
+_OMISSION = re.compile(r"(^|: )(Excluded,|(Left out|Not examined|Not compared) \((?!it names each row))")
 
 
 def blind_spots(contents: Contents) -> list[Line]:
     log, units = contents.log, contents.records
     kinds = [
+        [in_unit(unit, text) for unit in units for text in _excluded(contents, unit)],
         [in_unit(unit, text) for unit in units for text in _blind(contents, unit)],
         [in_unit(unit, text) for unit in units for text in _outages(contents, unit)],
         [in_unit(unit, text) for unit in units for text in _silent(contents, unit)],
@@ -48,6 +50,25 @@ def omissions(notes: Iterable[str]) -> list[Line]:
 def _first_few(lines: list[str]) -> list[str]:
     more = len(lines) - _MOST_OF_A_KIND
     return lines if more <= 1 else [*lines[:_MOST_OF_A_KIND], f"And {more:,} more like these."]
+
+
+def _excluded(contents: Contents, unit: Any) -> Iterator[str]:
+    """A sentence for each cause and set of columns."""
+    alike: dict[tuple[str, tuple[Node, ...] | None], list[ExcludedRows]] = defaultdict(list)
+    for span in (log := contents.monitor.tracks[unit].excluded).spans:
+        alike[span.cause, span.columns].append(span)
+    for (cause, columns), spans in alike.items():
+        span = max(spans, key=lambda each: each.stop_row - each.start_row)
+        where = _rows(span.start_row, span.stop_row)
+        if span.start_time is not None and span.last_time is not None:
+            where = (
+                f"{moment(span.start_row, span.start_time)} to {moment(span.stop_row - 1, span.last_time)}"
+            )
+        rows = count(sum(each.stop_row - each.start_row for each in spans), "row")
+        rows = "at least " * (len(log.spans) == log.spans.maxlen) + rows
+        which = ":" if len(spans) == 1 else f", in {len(spans):,} stretches. The longest was"
+        why = "Excluded" if cause == "exclude" else "Excluded by the condition of when"
+        yield f"{why}: {'all signals' if columns is None else list_names(columns)} in {rows}{which} {where}."
 
 
 def _blind(contents: Contents, unit: Any) -> Iterator[str]:

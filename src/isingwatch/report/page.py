@@ -65,7 +65,8 @@ def _json(value: Any) -> str:
 def _data(story: Story) -> tuple[list[Listing], dict[str, Any]]:
     """As much of the table as there is room for, and all that the script needs."""
     entries = {entry.address: entry for entry in story.entries}
-    listings, listed, room = [], {}, _BYTES_FOR_WORDS
+    listed: dict[str, dict[str, Any]] = {}
+    listings, room = [], _BYTES_FOR_WORDS
     for listing in story.table:
         words = {
             address: {name: value for name, value in vars(entries[address]).items() if name != "paint"}

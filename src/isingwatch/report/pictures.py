@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from isingwatch.core.alarm import Node
+from isingwatch.core.exclusion import ExcludedRows
 from isingwatch.monitor.record_excerpt import MOST_PLOTTED, named_nodes
 from isingwatch.report.alarm_words import describe_change, node_name
 from isingwatch.report.matrix import clustered_matrix
@@ -34,6 +35,7 @@ class Painter:
         signals: int,
         allowances: str = "",
         other_end: int | None = None,
+        excluded: Sequence[ExcludedRows] = (),
     ) -> dict[str, Any]:
         """`signals` is how many the table has. See signals.py for `allowances` and `other_end`."""
         alarm, (start, stop) = stretches.alarm, window(stretches, other_end)
@@ -53,6 +55,7 @@ class Painter:
         ]
         has_matrix = len(stretches.names) > MOST_NODES or alarm.scope == "network"
         sides, marked = (stretches.before, stretches.after), [change.nodes for change in alarm.changes]
+        excluded = [span for span in excluded if span.start_row < stop and span.stop_row > start]
         labels = stretches.excerpt.labels
         times = [moment(row, labels[row]) if row in labels else "" for row in range(start, stop)]
         return {
@@ -70,6 +73,11 @@ class Painter:
                     "name": node_name(node),
                     "rank": alarm.suspects.index(node) + 1 if node in alarm.suspects else None,
                     "open": node in opened,
+                    "excluded": [
+                        [max(span.start_row, start), min(span.stop_row, stop)]
+                        for span in excluded
+                        if span.columns is None or node in span.columns
+                    ],
                 }
                 for node in sorted(plotted, key=[*alarm.suspects, *plotted].index)
             ],

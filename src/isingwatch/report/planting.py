@@ -20,13 +20,13 @@ class Plant(NamedTuple):
     sizes: tuple[float, ...]
     """The smallest first."""
     words: str
-    """With a place for the size."""
+    """With places for the size, and for what became of a link."""
 
 
 def memory(values: Floats) -> tuple[float, float]:
     """Of a slow signal under white noise: how much lasts to the next row, and its share of the variance."""
     centred = _centred(values)
-    first, second = (centred[lag:] @ centred[:-lag] / (centred @ centred) for lag in (1, 2))
+    first, second = (float(centred[lag:] @ centred[:-lag] / (centred @ centred)) for lag in (1, 2))
     if first < _SLOW:
         return 0.0, 1.0
     lasting = min(max(second / first, first), 1 - 1 / len(values))
@@ -36,7 +36,7 @@ def memory(values: Floats) -> tuple[float, float]:
 def _centred(values: Floats) -> Floats:
     """With any missing value drawn between its neighbours."""
     present = np.flatnonzero(np.isfinite(values))
-    return np.interp(np.arange(len(values)), present, values[present] - values[present].mean())
+    return np.asarray(np.interp(np.arange(len(values)), present, values[present] - values[present].mean()))
 
 
 def _eased(values: Floats, change: Floats, start: int) -> Floats:
@@ -90,15 +90,15 @@ def _copied(values: Floats, partner: Floats, size: float, start: int) -> Floats:
 _SHARES = tuple(step / 20 for step in range(1, 20))
 _STEPS = 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 1, 1.25, 1.5, 2, 3, 4, 6, 10
 _FACTORS = 1.1, 1.2, 1.3, 1.4, 1.5, 1.6, 1.8, 2, 2.5, 3, 4, 6, 10
-_LINK = "a link of correlation {:.2f}"
+_LINK = "a link of correlation {size:.2f} that {event}"
 
 # The link comes first: it is all that some monitors look for.
 IN_NUMBERS = (
     Plant(_linked, _SHARES, _LINK),
-    Plant(_stepped, _STEPS, "a step in a level of {:g} times its standard deviation"),
-    Plant(_widened, _FACTORS, "a spread that grew {:g} times"),
+    Plant(_stepped, _STEPS, "a step in a level of {size:g} times its standard deviation"),
+    Plant(_widened, _FACTORS, "a spread that grew {size:g} times"),
 )
 IN_TWO_VALUES = (
     Plant(_copied, _SHARES, _LINK),
-    Plant(_commoner, _SHARES, "a signal's rarer value taking over {:.0%} of its other rows"),
+    Plant(_commoner, _SHARES, "a signal's rarer value taking over {size:.0%} of its other rows"),
 )

@@ -75,6 +75,9 @@ def _lane(contents: Contents, unit: Any, names: list[str], lanes: int, is_silent
     silences = [silence[:2] for silence in record.gaps.silences(track.names or (), track.rows)]
     outages = [[row, row] for row, *_ in record.gaps.outages]
     bands = {"silent": silences, "training": record.pauses, "blind": record.gaps.blind + outages}
+    for kind, is_whole in ("excluded", True), ("partial", False):
+        spans = (span for span in track.excluded.spans if (span.columns is None) == is_whole)
+        bands[kind] = [[span.start_row, span.stop_row] for span in spans if span.stop_row > record.first_row]
     return Lane(
         unit=None if unit is None else str(unit),
         spellings=names,
@@ -190,11 +193,13 @@ def _paint(contents: Contents, alarm: Alarm, incident: Incident, painter: Painte
     settings = monitor.settings
     causes = ["the cycle"] * bool(settings.periods) + ["the given columns"] * bool(settings.given)
     # A unit that has been forgotten has no track.
-    names = monitor.model.nodes if monitor.model else monitor.tracks.get(alarm.unit, monitor).names
+    track = monitor.tracks.get(alarm.unit)
+    names = monitor.model.nodes if monitor.model else (track or monitor).names
     end = incident.end_row if incident.state == "ended" else None
     return painter.change(
         *scene,
         len(names or ()),
         f", allowing for {' and '.join(causes)}" * bool(causes),
         end if alarm.resolves is None else incident.start_row,
+        track.excluded.spans if track else (),
     )

@@ -37,14 +37,16 @@ def sensitivity(monitor: Monitor, track: Track) -> str:
     try:
         return in_unit(track.unit, _by_trial(Trials(monitor, track), track, event))
     except InputError:
-        return "Too few values were watched to try planting changes, so even large ones may have been missed."
+        return "These rows allow no trial with planted changes, so even large ones may have been missed."
 
 
 def _by_trial(trials: Trials, track: Track, event: str) -> str:
-    caught, missed = [], []
+    caught: list[str] = []
+    missed: list[str] = []
     for plant in trials.plants:
-        size, words = trials.least(plant), plant.words + f" that {event}" * (plant is trials.plants[0])
-        (missed if size is None else caught).append(words.format(size or plant.sizes[-1]))
+        size = trials.least(plant)
+        words = plant.words.format(size=size or plant.sizes[-1], event=event)
+        (missed if size is None else caught).append(words)
     read, signals = len(trials.columns), len(track.names or ())
     among = f" They read {read} of the signals, under limits as strict as for all {signals:,}."
     return " ".join(

@@ -33,7 +33,7 @@ class Lane:
     labels: Sequence[Sequence[Any]] = ()
     """Rows and their times."""
     bands: dict[str, Sequence[Sequence[int]]] = field(default_factory=dict)
-    """Stretches of each kind: training, blind and silent."""
+    """Stretches of each kind: training, blind, silent, excluded, and partial for some columns alone."""
     evidence: Sequence[Sequence[Sequence[float]]] = ()
     """Unbroken runs of a row, the statistic and its threshold."""
     scores: dict[str, Any] | None = None

@@ -1,7 +1,6 @@
 """A run's latest rows, watched many times by a stand-in for its monitor, with changes planted in them."""
 
 from bisect import bisect_left
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,7 @@ from isingwatch.core.arrays import Floats, Integers
 from isingwatch.core.errors import InputError
 from isingwatch.core.mattering import Mattering
 from isingwatch.core.one_thread import one_thread
-from isingwatch.core.patterns import matching
+from isingwatch.core.patterns import chosen
 from isingwatch.core.settings import FEWEST_TRAINING_ROWS
 from isingwatch.core.watcher import Context, Watcher
 from isingwatch.core.workers import HERE
@@ -25,7 +24,8 @@ from isingwatch.timing.timeline import spread
 
 TRIES = 12
 """Another try would be harder than all of these once in thirteen times."""
-_STRETCHES, _LONGEST_STRETCH, _SHORTEST_STRETCH = 4, 200, 20
+_STRETCHES = 4
+_SHORTEST_STRETCH, _USUAL_STRETCH, _LONGEST_STRETCH = 20, 200, 500
 _MOST_ROWS, _MOST_COLUMNS = 4096, 12
 
 
@@ -38,15 +38,17 @@ class Trials:
         targets, is_two = _targets(track, values)
         plants = IN_TWO_VALUES if is_two else IN_NUMBERS
         self.plants = plants if settings.shifts and settings.look_for == "any" else plants[:1]
+        self.plants = self.plants[len(targets) < 2 :]
 
         train = 0 if monitor.model else min(track.training_rows, len(values))
         if monitor.reference is not None:
             train = min(monitor.reference["rows"], len(values) // 2)
-        elif train + _LONGEST_STRETCH > len(values) < track.rows:
+        elif train + _USUAL_STRETCH > len(values) < track.rows:
             train = len(values) // 2
-        self.rows = min(len(values) - train, _LONGEST_STRETCH)
+        spare = len(values) - train
+        self.rows = min(max(spare // _STRETCHES // 100 * 100, _USUAL_STRETCH), _LONGEST_STRETCH, spare)
         """In which each change must be caught."""
-        if self.rows < _SHORTEST_STRETCH or len(targets) < 2:
+        if self.rows < _SHORTEST_STRETCH or not self.plants or not targets:
             raise InputError("too few rows or columns")
 
         self.columns = _columns_to_read(monitor, track, targets)
@@ -58,7 +60,7 @@ class Trials:
         own = [place for place, column in enumerate(self.columns.tolist()) if column in targets]
         # A link between unlike columns would change their rates or memories too, which is easier to see.
         own.sort(key=lambda place: _likeness(self._values[:, place] - self._cycle[:, place], is_two))
-        self._pairs = [(place, own[turn - 1 if turn else 1]) for turn, place in enumerate(own)]
+        self._pairs = [(place, own[turn - 1 if turn else 1 % len(own)]) for turn, place in enumerate(own)]
         with one_thread():
             self._watchers = self._quiet_stretches()
         if not self._watchers:
@@ -91,12 +93,13 @@ class Trials:
     def _quiet_stretches(self) -> list[tuple[int, Watcher]]:
         """Where each starts, and the watcher as it was then. An alarm that comes anyway proves nothing."""
         watcher, found, stop = self._new_watcher(self._values), [], len(self._values)
-        starts = range(stop - self.rows, self._train - 1, -self.rows)[:_STRETCHES][::-1]
-        _alarms(watcher, self._values[self._first_row : starts[0]])
-        for start in starts:
-            before = self._copy(watcher)
-            if not _alarms(watcher, self._values[start:][: self.rows]) and before.is_watching:
-                found.append((start, before))
+        # They overlap, to stay near the end: earlier on, the baseline was shorter.
+        starts, done = range(stop - self.rows, self._train - 1, -self.rows // 2)[:_STRETCHES], self._first_row
+        for start in reversed(starts):
+            _alarms(watcher, self._values[done:start])
+            if watcher.is_watching and not _alarms(self._copy(watcher), self._values[start:][: self.rows], 1):
+                found.append((start, self._copy(watcher)))
+            done = start
         return found
 
     @property
@@ -127,22 +130,22 @@ def _alarms(watcher: Watcher, values: Floats, most: float = np.inf) -> int:
 
 
 def _latest_rows(monitor: Monitor, track: Track) -> Floats:
-    """With a cycle they keep their places in it, and start where it does."""
+    """With a cycle they keep their places in it. Otherwise those that are blank or excluded are left out."""
     assert track.record is not None
     values = track.record.latest_values(_MOST_ROWS + track.training_rows)
     if period := track.settings.period_rows:
         places = track.pipeline.places_of(track.rows - len(values), track.rows)
-        values = spread(values, places, int(places[0]))[-places[0] % period if monitor.model else 0 :]
-    return values
+        # A fitted model takes its first row for the start of the cycle.
+        return spread(values, places, int(places[0]))[-places[0] % period if monitor.model else 0 :]
+    return values[np.isfinite(values).any(axis=1)]
 
 
 def _targets(track: Track, values: Floats) -> tuple[list[int], bool]:
     """The columns that can take a change: the two-valued ones if they are the more, or else the numbers."""
     names, settings = track.names or (), track.settings
     usable = np.fmax.reduce(values, initial=-np.inf) > np.fmin.reduce(values, initial=np.inf)
-    usable &= np.isfinite(values[-_LONGEST_STRETCH:]).any(axis=0)
-    for pattern in (*settings.given, *settings.ignore):
-        usable &= ~matching(pattern, names)
+    usable &= np.isfinite(values[-_USUAL_STRETCH:]).any(axis=0)
+    usable &= ~chosen([*settings.given, *settings.ignore], names)
     two_valued = is_two_valued(values)
     numbers = [
         column
@@ -158,10 +161,8 @@ def _columns_to_read(monitor: Monitor, track: Track, targets: list[int]) -> Inte
     names, settings = track.names or (), track.settings
     if monitor.model is not None or len(names) <= _MOST_COLUMNS:
         return np.arange(len(names))
-    kept = np.zeros(len(names), np.bool_)
+    kept = chosen(settings.given, names)
     kept[np.array(targets)[np.linspace(0, len(targets) - 1, _MOST_COLUMNS).astype(int)]] = True
-    for pattern in (*settings.given, *(settings.encode if isinstance(settings.encode, Mapping) else ())):
-        kept |= matching(pattern, names)
     return np.flatnonzero(kept)
 
 
@@ -175,6 +176,10 @@ def _context(track: Track, columns: Integers, train: int) -> Context:
     words = track.pipeline.categories
     categories = {place: words[column] for place, column in enumerate(columns.tolist()) if column in words}
     own = [names[column] for column in columns.tolist()]
+    if not isinstance(settings.encode, str):
+        settings = replace(
+            settings, encode={name: way for name, way in settings.encode.items() if name in own}
+        )
     return Context(settings, own, HERE, note=lambda row, text: None, categories=lambda: categories)
 
 

@@ -33,7 +33,7 @@ function heatCanvas(columns, highest, edges, width) {
 
 function stretchWords(lane, start, stop) {
   const time = lane.labels.findLast(([row]) => row <= start)?.[1];
-  return rowsText(start, stop) + (time === undefined ? "" : `, from about ${String(time).replace(/(?<=\d)T(?=\d)/, " ")}`);
+  return rowsText(start, stop) + (time === undefined ? "" : `, from about ${isDate(time) ? time.replace(/T(\d\d:\d\d)(:00(?!\.))?/, " $1") : time}`);
 }
 
 function scoresPart(lane, left, width) {
@@ -43,7 +43,7 @@ function scoresPart(lane, left, width) {
   const heatHeight = Math.min(columns.length, HEAT_ROWS) * HEAT_ROW_HEIGHT;
   const bottom = middle + 10 + heatHeight;
   const rowOf = (point) => Math.min(lane.start + point * step, lane.stop);
-  const x = scale(lane.start, lane.stop, left, right);
+  const x = (row) => scale(lane.start, lane.stop, left, right)(Math.max(row, lane.start));
   const edges = Array.from({ length: total.length + 1 }, (_, point) => x(rowOf(point)));
   const places = total.map((_, point) => (edges[point] + edges[point + 1]) / 2);
   const peak = Math.max(1, ...total.filter(Number.isFinite));
@@ -75,7 +75,7 @@ function scoresPart(lane, left, width) {
   };
   choose(lane.stretch ?? null);
   const drawn = picture(width, bottom + 24, "The score and each signal's share, over time: the arrow keys move along it",
-    valueAxis(roundTicks(0, peak, 4), y, left, right), curve("observed", total, (point) => places[point], y), heat,
+    valueAxis(roundTicks(0, peak, 4), y, left, right), curve("observed", total, (point) => places[point], y), bands(lane, x, top, middle), heat,
     timeAxis(lane.labels, lane.start, lane.stop, x, bottom, width));
   const among = names.length < count ? ` Only the ${names.length} that lead most often, of ${whole(count)}, are ranked.` : "";
   return html("div", { class: "together scores" },

@@ -12,7 +12,8 @@ function pointWords({ window: [start], times }, signal, row, value, expected) {
   const first = row - (signal.step - 1) / 2;
   const time = times && unabridged(times.slice(0, first - start + 1)).at(-1);
   const rows = rowsText(first, first + signal.step);
-  const figures = [Number.isNaN(value) ? "no value" : figureText(value, signal.values.unit)];
+  const absence = signal.excluded.some(([from, to]) => from <= row && row < to) ? "excluded" : "no value";
+  const figures = [Number.isNaN(value) ? absence : figureText(value, signal.values.unit)];
   if (!Number.isNaN(expected)) figures.push(`expected ${figureText(expected, signal.values.unit)}`);
   return `${time ? `${time} (${rows})` : rows}: ${figures.join(", ")}`;
 }
@@ -33,6 +34,7 @@ function signalChart(entry, signal, width, pointed) {
   const over = (kind, series, y) => curve(kind, series, (i) => places[i], y);
   const drawn = picture(
     width, bottom + 24, `${signal.title}, over time: the arrow keys move along it`,
+    signal.excluded.map(([from, to]) => box("excluded", x(from), top, x(to) - x(from), bottom - top)),
     valueAxis(ticks[0], upper, left, right),
     signal.basis && [
       valueAxis(ticks[1], lower, left, right),
@@ -69,6 +71,7 @@ function signalsPart(entry, width) {
       key(box("usual", 3, 0, 20, 14), `within ${BAND_SPREADS} usual spreads`),
       key(line("level", 1, 7, 25, 7), "mean"),
     ],
+    signals.some((each) => each.excluded.length) && key(box("excluded", 3, 0, 20, 14), "excluded"),
     changeKeys(entry),
   );
   const show = () => {

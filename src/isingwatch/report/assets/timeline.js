@@ -1,6 +1,7 @@
 // The whole run over time: one unit's evidence and incidents, a fleet's units, or a table's regimes.
 
-const BAND_WORDS = { training: "training", blind: "not watched", silent: "some signals have no values" };
+const BAND_WORDS = { training: "training", blind: "not watched", silent: "some signals have no values", excluded: "excluded", partial: "some signals are excluded" };
+const isThin = (kind) => ["silent", "partial"].includes(kind);
 const MOST_TIERS = 4;
 const LANES_IN_A_PICTURE = 20;
 const LANE_HEIGHT = 20;
@@ -8,7 +9,7 @@ const NEAR = 12;
 
 function bands(lane, x, top, bottom) {
   return Object.entries(lane.bands).map(([kind, stretches]) => {
-    const upper = kind === "silent" ? bottom - 5 : top;
+    const upper = isThin(kind) ? bottom - 5 : top;
     return stretches.map(([start, stop]) => box(kind, x(start), upper, x(stop) - x(start), bottom - upper));
   });
 }
@@ -35,7 +36,8 @@ const ENDINGS = {
 
 function fault(state, severity, start, stop, alarms, y) {
   return svg("g", { class: `incident ${state} ${severity}` },
-    state !== "withdrawn" && [box("fault", start, y - 3, stop - start, 6), ENDINGS[state]?.[0](stop, y)],
+    // A brief fault may be found only after its end.
+    state !== "withdrawn" && [line("watched", stop, y, Math.max(stop, ...alarms), y), box("fault", start, y - 3, stop - start, 6), ENDINGS[state]?.[0](stop, y)],
     alarms.map((alarm) => flag(alarm, y)));
 }
 
@@ -75,7 +77,7 @@ function evidenceTimeline(lane, listings, chosen, left, width) {
   const path = (kind, run, column) =>
     svg("path", { class: kind, d: `M${run.map((look) => `${x(look[0])} ${y(look[column])}`).join("L")}h0` });
   const caption = chosen && chosen.name.split(" in unit ")[0];
-  const half = chosen && textWidth(caption, 700) / 2;
+  const half = chosen && textWidth(caption, 700) / 2 + 6;
   return picture(
     width, bottom + 24, "The evidence against its threshold, over time",
     valueAxis(roundTicks(0, highest, 4), y, left, right),
@@ -182,7 +184,7 @@ function timeline({ lanes, table }, lane, chosen, width) {
       key(line("evidence", 1, 7, 25, 7), "evidence (sampled, up to twice the threshold)"),
       key(line("threshold", 1, 7, 25, 7), "threshold"),
       Object.entries(BAND_WORDS).map(([kind, words]) =>
-        hasBand(kind) && key(box(kind, 3, kind === "silent" ? 5 : 0, 20, kind === "silent" ? 5 : 14), words)),
+        hasBand(kind) && key(box(kind, 3, isThin(kind) ? 5 : 0, 20, isThin(kind) ? 5 : 14), words)),
       faultKeys(table),
     ),
     lane.scores && scoresPart(lane, left, width),
