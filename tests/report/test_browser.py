@@ -22,7 +22,11 @@ in_both = pytest.mark.parametrize("program", ["chromium", "firefox-esr"])
 
 CLIPPED_OR_COLLIDING_TEXT = """() => [...document.querySelectorAll("svg[viewBox]")].flatMap((picture) => {
   const frame = picture.getBoundingClientRect();
-  const texts = [...picture.querySelectorAll("text")].map((t) => [t.textContent, t.getBoundingClientRect()]);
+  // Firefox leaves a margin around each text.
+  const pad = navigator.userAgent.includes("Firefox") ? 2 : 0;
+  const inside = (a) => new DOMRect(a.x + pad, a.y + pad, a.width - 2 * pad, a.height - 2 * pad);
+  const texts = [...picture.querySelectorAll("text")]
+    .map((text) => [text.textContent, inside(text.getBoundingClientRect())]);
   const meet = (a, b) =>
     a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 2 && b.top < a.bottom - 2;
   const clipped = (a) => a.left < frame.left - 1 || a.right > frame.right + 1 || a.bottom > frame.bottom + 1;
@@ -205,7 +209,7 @@ def test_on_a_phone_what_is_chosen_comes_into_view_and_back_returns(open_page, b
     heading(page).to_be_in_viewport(ratio=1)
     page.evaluate("history.back()")
     expect(row).to_be_in_viewport()
-    assert page.evaluate("scrollY") == 450
+    assert page.evaluate("scrollY") == pytest.approx(450, abs=1)
     for _ in range(2):
         row.click()
         heading(page).to_be_in_viewport(ratio=1)

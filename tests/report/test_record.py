@@ -150,6 +150,19 @@ def test_the_scores_follow_columns_that_come_later():
     assert resumed.latest_score > 3
 
 
+def test_a_record_from_before_scores_were_kept_goes_on():
+    rows = np.random.default_rng(0).standard_normal((1000, 3))
+    monitor = iw.Monitor(arl=1e6, record=True)
+    monitor.update(rows[:800])
+    state = monitor.state()
+    [track] = state["fleet"]["tracks"]
+    del track["record"]["scores"]
+    track["pipeline"]["watcher"]["scorer"] = None
+    monitor = iw.Monitor.from_state(state)
+    monitor.update(rows[800:])
+    assert np.flatnonzero(np.isfinite(monitor.record.scores.peaks[:, 0])).tolist() == list(range(800, 1000))
+
+
 def test_a_state_keeps_only_the_latest_pictures(demo_run, monkeypatch):
     log = demo_run.monitor.log
     monkeypatch.setattr(record_log, "MOST_SAVED_BYTES", log.excerpts[None, demo_run[-1].row].size)

@@ -27,7 +27,7 @@ def table_row(listing: Listing) -> str:
     cells = (
         f'<td class="{_class(name)}">{text}</td>' for name, text in zip(listing.cells, texts, strict=True)
     )
-    return f'<tr class="{listing.state} {listing.severity}">{"".join(cells)}</tr>'
+    return f'<tr class="is-{listing.state} is-{listing.severity}">{"".join(cells)}</tr>'
 
 
 def _class(heading: str) -> str:

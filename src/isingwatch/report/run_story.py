@@ -126,13 +126,13 @@ def _numbers(incidents: list[Incident]) -> dict[tuple[Any, int], int]:
 
 
 def _entry(contents: Contents, incident: Incident, number: int, alarm: Alarm, lane: int | None) -> Entry:
-    name, when = f"Incident {number}", f"from about {summary.moment(alarm.change_row, alarm.change_time)}"
+    name, when = f"Incident {number}", f"from {_about(alarm)}"
     what = what_changed(alarm)
     if alarm.withdrawn:
         name, when = f"Withdrawal of incident {number}", f"at {summary.moment(alarm.row, alarm.time)}"
         what = headline(alarm)
     elif alarm.resolves is not None:
-        name, when = f"End of incident {number}", when.replace("from", "at", 1)
+        name, when = f"End of incident {number}", f"at {_about(alarm)}"
         what = f"back to normal; {what}"
     elif alarm.worsens is not None:
         name += " worsens"
@@ -151,10 +151,17 @@ def _entry(contents: Contents, incident: Incident, number: int, alarm: Alarm, la
     )
 
 
+def _about(alarm: Alarm) -> str:
+    """The estimated time of what it tells, which can be long before the alarm itself."""
+    return f"about {summary.moment(alarm.change_row, alarm.change_time)}"
+
+
 def _timing(alarm: Alarm) -> Line:
     event = "It began" if alarm.resolves is None else "The change ended"
     later = f"{in_words(alarm.delay)} later, " if alarm.delay else ""
-    rank = f" Its severity is {alarm.severity}, and its score {alarm.score:.1f}." * (alarm.resolves is None)
+    rank = f" This alarm's severity is {alarm.severity}, and its score {alarm.score:.1f}." * (
+        alarm.resolves is None
+    )
     return Line(
         f"{event} at about {summary.start(alarm)}. That was found {later}at row {alarm.row:,}, "
         f"when the evidence was {alarm.statistic:,.1f} against a threshold of {alarm.threshold:.1f}.{rank}"
@@ -165,15 +172,13 @@ def _course(contents: Contents, incident: Incident, shown: Alarm) -> list[Line]:
     """The incident's other alarms, and how it stands."""
     lines, (length, _) = [], incident_table.length(contents, incident)
     for alarm in incident.alarms:
-        event, sequel = (
-            "Worse from" if alarm.worsens is not None else "It began at",
-            f": {what_changed(alarm)}.",
-        )
-        lead = f"{event} about {summary.moment(alarm.change_row, alarm.change_time)}"
         if alarm.withdrawn:
             lead, sequel = f"Withdrawn at {summary.moment(alarm.row, alarm.time)}", "."
         elif alarm.resolves is not None:
-            lead, sequel = lead.replace("It began", "Back to normal", 1), "."
+            lead, sequel = f"Back to normal at {_about(alarm)}", "."
+        else:
+            event = "The incident began at" if alarm.worsens is None else "Worse from"
+            lead, sequel = f"{event} {_about(alarm)}", f": {what_changed(alarm)}."
         lines += [Line(sequel, lead, address("alarm", alarm.unit, alarm.row))] * (alarm is not shown)
     end = summary.moment(incident.end_row or 0, incident.end_time)
     standing = {

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from isingwatch.core.arrays import Floats, Integers
+from isingwatch.core.arrays import Flags, Floats, Integers
 from isingwatch.core.errors import InputError
 from isingwatch.core.mattering import Mattering
 from isingwatch.core.one_thread import one_thread
@@ -26,7 +26,9 @@ TRIES = 12
 """Another try would be harder than all of these once in thirteen times."""
 _STRETCHES = 4
 _SHORTEST_STRETCH, _USUAL_STRETCH, _LONGEST_STRETCH = 20, 200, 500
-_MOST_ROWS, _MOST_COLUMNS = 4096, 12
+_MOST_ROWS, _MOST_COLUMNS, _LARGEST_MODEL = 4096, 12, 200
+_LARGEST_VALUE = 1e100
+"""The squares of larger ones could overflow."""
 
 
 class Trials:
@@ -36,10 +38,8 @@ class Trials:
         self._monitor, settings = monitor, track.settings
         values = _latest_rows(monitor, track)
         targets, is_two = _targets(track, values)
-        plants = IN_TWO_VALUES if is_two else IN_NUMBERS
-        self.plants = plants if settings.shifts and settings.look_for == "any" else plants[:1]
-        self.plants = self.plants[len(targets) < 2 :]
-
+        if not targets or (monitor.model is not None and values.shape[1] > _LARGEST_MODEL):
+            raise InputError("no column can take a change, or the trials would cost more than the run")
         train = 0 if monitor.model else min(track.training_rows, len(values))
         if monitor.reference is not None:
             train = min(monitor.reference["rows"], len(values) // 2)
@@ -48,8 +48,8 @@ class Trials:
         spare = len(values) - train
         self.rows = min(max(spare // _STRETCHES // 100 * 100, _USUAL_STRETCH), _LONGEST_STRETCH, spare)
         """In which each change must be caught."""
-        if self.rows < _SHORTEST_STRETCH or not self.plants or not targets:
-            raise InputError("too few rows or columns")
+        if self.rows < _SHORTEST_STRETCH:
+            raise InputError("too few rows")
 
         self.columns = _columns_to_read(monitor, track, targets)
         self._context, self._train = _context(track, self.columns, train), train
@@ -57,14 +57,14 @@ class Trials:
         self._cycle = _cycle(self._values, 1 if is_two else settings.period_rows or 1)
         # Each column is moved the way that matters in it.
         self._ways = np.where(Mattering.of(settings.direction, {}, self._context.names).signs < 0, -1, 1)
-        own = [place for place, column in enumerate(self.columns.tolist()) if column in targets]
-        # A link between unlike columns would change their rates or memories too, which is easier to see.
-        own.sort(key=lambda place: _likeness(self._values[:, place] - self._cycle[:, place], is_two))
-        self._pairs = [(place, own[turn - 1 if turn else 1 % len(own)]) for turn, place in enumerate(own)]
+        self._pairs = _pairs(self._values, self._cycle, np.isin(self.columns, targets), is_two)
+        plants = IN_TWO_VALUES if is_two else IN_NUMBERS
+        plants = plants if settings.shifts and settings.look_for == "any" else plants[:1]
+        self.plants = plants if len(self._pairs) > 1 else plants[1:]
         with one_thread():
             self._watchers = self._quiet_stretches()
-        if not self._watchers:
-            raise InputError("no stretch was quiet")
+        if not (self._watchers and self._pairs and self.plants):
+            raise InputError("no stretch was quiet, or no change can be planted")
 
     def least(self, plant: Plant) -> float | None:
         """The smallest size at which every try was caught. None if even the largest was missed."""
@@ -144,6 +144,7 @@ def _targets(track: Track, values: Floats) -> tuple[list[int], bool]:
     """The columns that can take a change: the two-valued ones if they are the more, or else the numbers."""
     names, settings = track.names or (), track.settings
     usable = np.fmax.reduce(values, initial=-np.inf) > np.fmin.reduce(values, initial=np.inf)
+    usable &= ~(np.abs(values) > _LARGEST_VALUE).any(axis=0)
     usable &= np.isfinite(values[-_USUAL_STRETCH:]).any(axis=0)
     usable &= ~chosen([*settings.given, *settings.ignore], names)
     two_valued = is_two_valued(values)
@@ -191,6 +192,21 @@ def _cycle(values: Floats, period: int) -> Floats:
         np.add.at(sums, phases, np.where(present, values, 0))
         np.add.at(counts, phases, present)
     return np.asarray(sums / np.maximum(counts, 1))[phases]
+
+
+def _pairs(values: Floats, cycle: Floats, is_target: Flags, is_two: bool) -> list[tuple[int, int]]:
+    """Each column that is more than its cycle, with a partner for a link.
+
+    A link between unlike columns would change their rates or memories too, which is easier to see.
+    """
+    rest = values - cycle
+    own = [
+        at
+        for at in np.flatnonzero(is_target).tolist()
+        if np.nanstd(rest[:, at]) > 1e-9 * np.nanstd(values[:, at])
+    ]
+    own.sort(key=lambda at: _likeness(rest[:, at], is_two))
+    return [(at, own[turn - 1 if turn else 1 % len(own)]) for turn, at in enumerate(own)]
 
 
 def _likeness(values: Floats, is_two: bool) -> float:

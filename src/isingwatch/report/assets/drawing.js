@@ -155,7 +155,7 @@ function timeAxis(labels, start, stop, x, y, width) {
     const middle = clamp(x(row), half, width - half);
     if (middle - half < taken + 6) return null;
     taken = middle + half;
-    return [line("axis", x(row), y, x(row), y + 4), label(text, middle, y + 17, "middle")];
+    return [line("axis", x(row), y, x(row), y + 4), label(text, middle, y + 19, "middle")];
   });
   return [line("axis", x(start), y, x(stop), y), ticks];
 }

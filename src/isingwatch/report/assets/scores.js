@@ -77,7 +77,7 @@ function scoresPart(lane, left, width) {
   const drawn = picture(width, bottom + 24, "The score and each signal's share, over time: the arrow keys move along it",
     valueAxis(roundTicks(0, peak, 4), y, left, right), curve("observed", total, (point) => places[point], y), bands(lane, x, top, middle), heat,
     timeAxis(lane.labels, lane.start, lane.stop, x, bottom, width));
-  const among = names.length < count ? ` Only the ${names.length} that lead most often, of ${whole(count)}, are ranked.` : "";
+  const among = names.length < count ? ` Only the ${names.length} that lead in some stretch, of ${whole(count)}, are ranked.` : "";
   return html("div", { class: "together scores" },
     html("h3", {}, "The rows' score"),
     hint(`How unlike their past the rows are${step > 1 ? `: the highest of each ${whole(step)}` : ""}. Below it are the signals with the largest shares.${among}`),

@@ -1,6 +1,6 @@
 // The table at the top: sorting it, filtering it, and keeping it short. Its rows are in the page already.
 
-const [ROWS_AT_FIRST, ROWS_ON_PAPER] = [8, 36];
+const [ROWS_AT_FIRST, ROWS_ON_PAPER] = [8, 64];
 const ROW_MOVES = { ...MOVES, ArrowUp: -1, ArrowDown: 1 };
 const naturally = new Intl.Collator("en", { numeric: true }).compare;
 
