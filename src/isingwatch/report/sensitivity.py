@@ -37,7 +37,7 @@ def sensitivity(monitor: Monitor, track: Track) -> str:
     try:
         return in_unit(track.unit, _by_trial(Trials(monitor, track), track, event))
     except InputError:
-        return "No trial with planted changes could be made on these rows, so it is not known what may have been missed."
+        return "No change could be planted in these rows, so it is not known what may have been missed."
 
 
 def _by_trial(trials: Trials, track: Track, event: str) -> str:
