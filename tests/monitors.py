@@ -65,6 +65,18 @@ KINDS = {
     "learned, added": lambda: (spins(), None, {"train": 200, "look_for": "added", "rule": "glr"}),
     "learned, values": lambda: (sensors(), None, {"train": 300}),
     "learned, categories": lambda: (categories(), None, {"train": 300, "categorical": [0, 1, 2]}),
+    "learned, told": lambda: (
+        untidy().assign(on=np.arange(1400) % 150 > 20),
+        None,
+        {
+            "train": 200,
+            "when": "on",
+            "settle": "3d",
+            "exclude": [(60, 90), ("2021-08-01", "60d", ["b", "c*"])],
+            "direction": {"d": "up"},
+            "adopt": "300d",
+        },
+    ),
     "reference": lambda: (sensors(), None, {"reference": sensors(9)[:400]}),
     "fitted": lambda: (spins(), iw.fit(FOREST.sample(500, 6)), {}),
     "structure only": lambda: (spins(), iw.Ising(9, dict.fromkeys(EDGES)), {"train": 200}),

@@ -1,4 +1,4 @@
-"""Prometheus, VictoriaMetrics and small stand-ins for them, each on a free port of the loopback address."""
+"""Prometheus, VictoriaMetrics, Alertmanager and small stand-ins, each on a free loopback port."""
 
 import json
 import shutil
@@ -29,6 +29,10 @@ needs_prometheus = pytest.mark.skipif(
 )
 needs_victoria_metrics = pytest.mark.skipif(
     not shutil.which("victoria-metrics"), reason="needs the program victoria-metrics on the PATH"
+)
+needs_alertmanager = pytest.mark.skipif(
+    not shutil.which("prometheus-alertmanager"),
+    reason="needs the program prometheus-alertmanager on the PATH",
 )
 
 
@@ -102,6 +106,15 @@ class Prometheus(Program):
         return [alert for alert in alerts if alert["state"] == "firing"]
 
 
+class Alertmanager(Program):
+    def __init__(self, folder, configuration):
+        places = ["--web.listen-address=ADDRESS", "--config.file=alertmanager.yml", "--storage.path=data"]
+        # With no address, it opens no port for a cluster.
+        super().__init__(folder, ["prometheus-alertmanager", *places, "--cluster.listen-address="])
+        folder.mkdir()
+        (folder / "alertmanager.yml").write_text(json.dumps(configuration))
+
+
 class VictoriaMetrics(Program):
     def __init__(self, folder, history, flags=()):
         super().__init__(folder, ["victoria-metrics", "-httpListenAddr=ADDRESS", *flags])
@@ -153,7 +166,7 @@ def serving(answer):
             self.end_headers()
             self.wfile.write((body if isinstance(body, str) else json.dumps(body)).encode())
 
-        do_CONNECT = do_GET
+        do_CONNECT = do_POST = do_GET
 
         def log_message(self, *arguments):
             pass

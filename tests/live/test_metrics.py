@@ -129,3 +129,49 @@ def test_a_port_that_cannot_be_had_is_refused(command, tmp_path):
     for address in ("70000", "http"):
         result = command(tmp_path / "a.csv", "--metrics", address)
         assert (result.status, "takes a port" in result.err) == (2, True)
+
+
+def open_labels(served):
+    [family] = [family for family in served.collect() if family.name == "isingwatch_open_alarm"]
+    return [sample.labels for sample in family.samples]
+
+
+@pytest.mark.parametrize("scrapes_while_open", [0, 1, 3])
+def test_a_short_alarm_is_shown_for_long_enough_to_page(scrapes_while_open):
+    now = [1000.0]
+    served = Metrics(lambda: now[0], hold=300)
+    served.publish(Status([ALARM]), [ALARM], [ALARM])
+    before = [open_labels(served) for _ in range(scrapes_while_open)]
+    served.publish(Status(), [replace(ALARM, row=9, resolves=7)])
+    [labels] = open_labels(served)
+    assert all(each == [labels] for each in before)
+    restarted = Metrics(lambda: now[0], hold=300)
+    restarted.restore(served.state())
+    for wait, shown in ((299, [labels]), (2, [])):
+        now[0] += wait
+        assert (open_labels(restarted), missed(restarted)) == (shown, [])
+
+
+def test_an_alarm_that_is_accepted_or_withdrawn_is_not_held():
+    for status, alarms in (
+        (Status(accepted={(None, 7)}), []),
+        (Status(), [replace(ALARM, row=9, resolves=7, withdrawn=True)]),
+    ):
+        served = Metrics(hold=300)
+        served.publish(Status([ALARM]), [ALARM], [ALARM])
+        served.publish(status, alarms)
+        assert not open_labels(served)
+
+
+def test_a_suspects_labels_cannot_displace_the_alarms_own():
+    theirs = {"severity": "low", "adopted": "true", "__name__": "up", "a.b": "c", "service": 'x"\n'}
+    served = Metrics(more_labels=lambda alarm: ({}, theirs))
+    served.publish(Status([ALARM]))
+    [labels] = open_labels(served)
+    assert (labels["severity"], labels["exported_severity"], labels["adopted"]) == (
+        "critical",
+        "low",
+        "false",
+    )
+    assert labels["service"] == theirs["service"]
+    assert not labels.keys() & {"__name__", "a.b"}

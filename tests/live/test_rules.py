@@ -51,3 +51,30 @@ def test_each_rule_fires_and_clears(tmp_path):
     for arguments in (("check", "rules", "rules.yml"), ("test", "rules", "tests.yml")):
         done = subprocess.run(["promtool", *arguments], cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
+
+
+@needs_prometheus
+def test_a_failed_scrape_neither_ends_a_page_nor_brings_one_back(tmp_path):
+    (tmp_path / "rules.yml").write_text(CliRunner().invoke(app, ["rules"]).stdout)
+    series = {
+        f"up{{{TARGET}}}": "1 1 1 0 0 1 1 0 1",
+        f'isingwatch_open_alarm{{{TARGET},row="1",adopted="false"}}': "1 1 1 stale _ 1 stale",
+        f'isingwatch_open_alarm{{{TARGET},row="1",adopted="true"}}': "_ _ _ _ _ _ 1 stale 1",
+    }
+    test = {
+        "interval": "1m",
+        "input_series": [{"series": name, "values": values} for name, values in series.items()],
+        "promql_expr_test": [
+            {
+                "expr": 'count(ALERTS{alertname="IsingwatchChange"})',
+                "eval_time": f"{minute}m",
+                "exp_samples": [{"labels": "{}", "value": 1}] * (minute < 6),
+            }
+            for minute in range(9)
+        ],
+    }
+    (tmp_path / "tests.yml").write_text(json.dumps({"rule_files": ["rules.yml"], "tests": [test]}))
+    done = subprocess.run(
+        ["promtool", "test", "rules", "tests.yml"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr

@@ -14,6 +14,7 @@ from isingwatch.model.ising import ModelSource
 from isingwatch.monitor.monitor import Monitor
 from isingwatch.reading.dates import ZONED
 from isingwatch.reading.files import pieces
+from isingwatch.reading.times import compact
 
 
 class Scores:
@@ -91,6 +92,7 @@ def widened(part: ScoredRows, names: Sequence[Node]) -> ScoredRows:
 
 def plain_times(times: Values | None) -> Values | None:
     """Times with zones are turned into UTC, as one array can hold no more than one zone."""
+    times = None if times is None else compact(times)
     if times is not None and times.dtype == ZONED:
         return np.asarray(times["wall"] - times["offset"].astype("m8[s]"))
     return times

@@ -59,7 +59,7 @@ def fit(
         period=period,
         every=every,
         time=time,
-        ignore=split(ignore),
+        ignore=ignore or (),
         missing=split(missing),
         up=split(up),
         down=split(down),

@@ -9,14 +9,23 @@ import typer
 
 from isingwatch.cli.options import (
     Categorical,
+    Direction,
     Down,
     Every,
+    Exclude,
     Given,
     Ignore,
     Lags,
     Missing,
+    Prometheus,
+    Query,
+    Settle,
+    Start,
     Time,
+    Tolerance,
     Up,
+    When,
+    as_settings,
     grouped,
     option,
     split,
@@ -25,7 +34,7 @@ from isingwatch.cli.options import (
 from isingwatch.cli.terminal import printable, say
 from isingwatch.core.errors import InputError
 from isingwatch.core.files import check_outputs
-from isingwatch.core.settings import DEFAULT_ALPHA, DEFAULT_MIN_CHANGE, LISTS
+from isingwatch.core.settings import DEFAULT_ALPHA, DEFAULT_MIN_CHANGE
 
 if TYPE_CHECKING:
     from isingwatch.api.hindsight_results import Comparison, History
@@ -43,11 +52,9 @@ class Server(NamedTuple):
 
 
 def _server(
-    prometheus: Annotated[str | None, option("A server to read, in place of FILE.", "URL")] = None,
-    query: Annotated[
-        list[str] | None, option("Its series are the columns. May be repeated.", "[NAME=]PROMQL")
-    ] = None,
-    start: Annotated[str | None, option("The first time to read, or how long ago.", "TIME")] = None,
+    prometheus: Prometheus = None,
+    query: Query = None,
+    start: Start = None,
     end: Annotated[str | None, option("The last time to read. Default now.", "TIME")] = None,
 ) -> Server | None:
     if prometheus is None:
@@ -74,6 +81,11 @@ def _options(
         float | None, option(f"The smallest change to report. Default {DEFAULT_MIN_CHANGE}.", "CORRELATION")
     ] = None,
     shifts: Annotated[bool, option("Whether a move in a column's level or rate counts. Default yes.")] = True,
+    direction: Direction = None,
+    tolerance: Tolerance = None,
+    exclude: Exclude = None,
+    when: When = None,
+    settle: Settle = None,
     time: Time = None,
     every: Every = None,
     ignore: Ignore = None,
@@ -82,8 +94,7 @@ def _options(
     up: Up = None,
     down: Down = None,
 ) -> dict[str, Any]:
-    arguments: dict[str, Any] = dict(locals())
-    return arguments | {name: split(arguments[name]) for name in LISTS}
+    return as_settings(dict(locals()))
 
 
 @with_layout
@@ -198,7 +209,7 @@ def _tables(
         from isingwatch.cli.prometheus_options import DEFAULT_STEP, past_tables
 
         options["every"] = options["every"] or DEFAULT_STEP
-        return [past_tables(*server, options["every"], say)]
+        return [past_tables(*server, options["every"], options["by"], say)]
     if any(file.lower().startswith(("http://", "https://")) for files in groups for file in files):
         # Not repeated, as it may hold a password.
         raise InputError("FILE is an address: download it, or give a Prometheus server as --prometheus")

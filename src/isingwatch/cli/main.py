@@ -2,11 +2,13 @@
 
 import io
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from isingwatch.cli.calibrate import calibrate
+from isingwatch.cli.config import with_config
 from isingwatch.cli.demo import demo
 from isingwatch.cli.failures import failing_in_one_line
 from isingwatch.cli.fit import fit
@@ -15,6 +17,7 @@ from isingwatch.cli.plan import plan
 from isingwatch.cli.replaying import evaluate, score
 from isingwatch.cli.rules import rules
 from isingwatch.cli.simulate import simulate
+from isingwatch.cli.telling import accept, exclude, status
 from isingwatch.cli.watch import watch
 
 # Plain help, because loading Rich would take most of the time that `--help` is allowed.
@@ -41,7 +44,9 @@ def _overview(
     """Raise an alarm as soon as the network of dependencies between many signals changes."""
 
 
-for _command in (watch, score, evaluate, segment, compare, demo, fit, simulate, calibrate, plan, rules):
+_COMMANDS: list[Callable[..., None]] = [*map(with_config, (watch, score, evaluate, segment, compare))]
+_COMMANDS += [status, accept, exclude, demo, fit, simulate, calibrate, plan, rules]
+for _command in _COMMANDS:
     app.command(_command.__name__)(failing_in_one_line(_command))
 
 

@@ -1,15 +1,15 @@
 """The options that say how to read a table, for every command that reads one."""
 
-import csv
 import functools
 import inspect
+import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from isingwatch.core.errors import InputError
-from isingwatch.core.settings import ENCODINGS, REPRESENTATIVES
+from isingwatch.core.settings import BY_COLUMN, CODE_LISTS, COLUMN_LISTS, ENCODINGS, REPRESENTATIVES
 
 if TYPE_CHECKING:
     from isingwatch.reading.layout import Layout
@@ -17,14 +17,47 @@ if TYPE_CHECKING:
 
 def split(values: Sequence[str] | str | None) -> list[str]:
     """The items of an option that takes A,B and may be repeated. Quotes keep a comma in a name."""
-    values = [values] if isinstance(values, str) else values or []
-    return [item.strip() for row in csv.reader(values, skipinitialspace=True) for item in row]
+    from isingwatch.core.patterns import items_of
+
+    return [
+        item for text in ([values] if isinstance(values, str) else values or []) for item in items_of(text)
+    ]
+
+
+def by_column(option: str, given: list[str] | None) -> dict[str, str]:
+    """From COLUMN=CHOICE,COLUMN=CHOICE, which may be repeated. A choice alone is for every column."""
+    from isingwatch.core.patterns import LABELS, unquoted
+
+    # Only the comma after a choice parts two entries, so a name may hold any others.
+    entry = re.compile(rf"(?:((?:{LABELS}|.)+?)=)?([^=,{{}}]+)(?:,|\Z)", re.DOTALL)
+    choices: dict[str, str] = {}
+    for text in given or ():
+        done = 0
+        while done < len(text):
+            if not (found := entry.match(text, done)):
+                raise InputError(
+                    f"--{option} takes COLUMN=CHOICE, or one choice for all columns, not {text!r}"
+                )
+            column, done = "*" if found[1] is None else unquoted(found[1]), found.end()
+            choices.pop(column, None)
+            choices[column] = found[2].strip()
+    return choices
+
+
+def as_settings(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Lists of columns stay as they were typed: only the table can say which commas are parts of names."""
+    return (
+        arguments
+        | {name: arguments[name] or () for name in (*COLUMN_LISTS, "exclude")}
+        | {name: split(arguments[name]) for name in CODE_LISTS}
+        | {name: by_column(name, arguments[name]) for name in BY_COLUMN}
+    )
 
 
 def encodings(given: list[str] | None) -> str | dict[str, str]:
     items = split(given)
-    if all("=" in item for item in items):
-        return dict(item.rsplit("=", 1) for item in items) or "auto"
+    if all("=" in text.rpartition(",")[2] for text in given or ()):
+        return by_column("encode", given) or "auto"
     if len(items) > 1:
         raise InputError("--encode takes one encoding for every column, or COLUMN=HOW for each of some")
     return items[0]
@@ -41,7 +74,9 @@ def option(help: str, metavar: str | None = None, *names: str) -> Any:
 
 
 Time = Annotated[str | None, option("The column that labels the rows, or none. Usually found.", "COLUMN")]
-Ignore = Annotated[list[str] | None, option("Columns to leave out.", "A,B")]
+Ignore = Annotated[
+    list[str] | None, option("Columns to leave out, by names or patterns such as debug_*.", "A,B")
+]
 Given = Annotated[list[str] | None, option("Columns that only explain the others.", "A,B")]
 Lags = Annotated[
     int | None, option("How far back a link may reach. Default 3, or 0 past 100 columns.", "ROWS")
@@ -54,6 +89,24 @@ Encode = Annotated[
     list[str] | None, option(f"How numbers become +1/-1: {', '.join(ENCODINGS)}; or COLUMN=HOW.", "HOW")
 ]
 Down = Annotated[list[str] | None, option("The codes that mean down.", "CODES")]
+Direction = Annotated[
+    list[str] | None, option("The only way in which a move matters: up or down.", "[COLUMN=]WAY")
+]
+Tolerance = Annotated[
+    list[str] | None, option("The smallest move of a level that matters, such as 2 or 10%.", "[COLUMN=]SIZE")
+]
+Exclude = Annotated[
+    list[str] | None,
+    option("Times or rows not to look at. May be repeated.", "START..STOP[=A,B]"),
+]
+When = Annotated[
+    str | None, option("Look only at rows where this holds, such as 'speed > 100'.", "CONDITION")
+]
+Settle = Annotated[str | None, option("How long --when must have held: rows, or a span.", "LENGTH")]
+Prometheus = Annotated[str | None, option("A server to read, in place of FILE.", "URL")]
+Query = Annotated[list[str] | None, option("Its series are the columns. May be repeated.", "[NAME=]PROMQL")]
+Start = Annotated[str | None, option("The first time to read, or how long ago.", "TIME")]
+Wait = Annotated[str | None, option("How long samples take to reach the server.", "SPAN")]
 Represented = Annotated[
     list[str] | None,
     option(

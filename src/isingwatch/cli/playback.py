@@ -31,7 +31,7 @@ class Playback:
         self._visit = Visit(files[0], layout, more_paths=tuple(files[1:]))
         check_exists(self._visit)
         self._progress = Progress(not quiet)
-        self.narrator = Narrator(self._visit, self._progress, quiet)
+        self._narrator = Narrator(self._visit, self._progress, quiet)
         self._options: dict[str, Any] = {
             "model": model,
             "after": after,
@@ -40,11 +40,11 @@ class Playback:
             "scheduler": scheduler,
         }
         compiling.on_first_compile(
-            lambda: self.narrator.tell("Compiling. Only the first run has to wait for this.")
+            lambda: self._narrator.tell("Compiling. Only the first run has to wait for this.")
         )
 
-    def monitor(self, settings: Settings, **more: Any) -> Monitor:
-        return Monitor(**self._options, **vars(settings), **more)
+    def monitor(self, settings: Settings) -> Monitor:
+        return Monitor(**self._options, **vars(settings))
 
     def through(self, monitors: list[Monitor]) -> Iterator[tuple[Monitor, list[Alarm]]]:
         """Each monitor with its new alarms, step by step. The first one speaks for all."""
@@ -58,7 +58,7 @@ class Playback:
                 for monitor, feeder in zip(monitors, feeders, strict=True):
                     for alarms in feeder.feed(table):
                         yield monitor, alarms
-                        self.narrator.catch_up(first)
+                        self._narrator.catch_up(first)
                         share = (sum(each.rows_read for each in monitors) - read_before) / len(monitors)
                         fraction = visit.fraction and done + (visit.fraction - done) * share / len(table)
                         self._progress.show(first.rows, fraction)
@@ -67,4 +67,4 @@ class Playback:
                     break
             for monitor in monitors:
                 yield monitor, monitor.finish()
-            self.narrator.catch_up(first, now=True)
+            self._narrator.catch_up(first, now=True)

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
+
 from isingwatch.cli.feeds import layout_shape
 from isingwatch.cli.narration import Narrator
 from isingwatch.cli.prometheus_options import dated, milliseconds_of, range_of, step_of
@@ -19,8 +21,11 @@ from isingwatch.live.pages import Pages
 from isingwatch.live.queries import Query
 from isingwatch.live.server import Server
 from isingwatch.monitor.monitor import Monitor
+from isingwatch.reading.dates import instant
+from isingwatch.reading.series import by_label, require_label
 from isingwatch.reading.table import Table
 from isingwatch.reading.visit import Visit
+from isingwatch.timing.rows import unit_of
 
 _HEARTBEAT_SECONDS = 0.1
 _SPARE_ROWS = 2
@@ -67,7 +72,7 @@ class PrometheusFeed:
         merge = tuple(map(tuple, self._request.layout.merge))
         for item in _in_background(self._follower, self.visit.stopping, self._server.close):
             if isinstance(item, Table):
-                yield replace(item, merge=merge)
+                yield replace(self._by_unit(item, monitor), merge=merge)
             elif item.is_warning and self.visit.report:
                 self.visit.report(item.text)
             else:
@@ -75,9 +80,27 @@ class PrometheusFeed:
         if not (monitor.rows_read or self.visit.stopping()):
             raise InputError(f"the query gives no samples from {spelled(span.first)} to --end")
 
+    def _by_unit(self, page: Table, monitor: Monitor) -> Table:
+        if (by := self._request.settings.by) is None or not len(page):
+            return page
+        if not monitor.rows_read:
+            require_label(page, str(by))
+        table, tracks = by_label(page, str(by)), monitor.tracks
+        # The last run may have stopped among the units of one time, so that time is asked for again.
+        is_new = np.array(
+            [
+                unit not in tracks or instant(time) > tracks[unit].instant
+                for time, unit in zip(np.asarray(table.index), map(unit_of, table.columns[-1]), strict=True)
+            ],
+            np.bool_,
+        )
+        return replace(
+            table, columns=[own[is_new] for own in table.columns], index=np.asarray(table.index)[is_new]
+        )
+
     def _first_time(self, monitor: Monitor) -> int:
         if monitor.rows_read:
-            return dated(monitor.latest_time) + self._step
+            return dated(monitor.latest_time) + self._step * (monitor.settings.by is None)
         if self._start is not None:
             return self._start
         settings = self._request.settings

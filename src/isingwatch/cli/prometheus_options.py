@@ -29,6 +29,7 @@ def past_tables(
     start: str,
     end: str | None,
     every: str | None,
+    by: str | None,
     tell: Callable[[str], None],
 ) -> Iterator[Table]:
     """The rows that the server has now. It waits for nothing but a server that is down."""
@@ -37,6 +38,7 @@ def past_tables(
     from isingwatch.live.pages import Pages
     from isingwatch.live.queries import Query
     from isingwatch.live.server import Server
+    from isingwatch.reading.series import by_label, require_label
 
     if not queries:
         raise InputError("--prometheus needs --query")
@@ -47,8 +49,10 @@ def past_tables(
         pages = Pages(server, [Query.parse(text) for text in queries], step, {})
         for item in Follower(pages, Span(first, last, step), proven=False).so_far():
             if isinstance(item, Table):
+                if by is not None and is_empty:
+                    require_label(item, by)
                 is_empty = False
-                yield item
+                yield item if by is None else by_label(item, by)
             elif isinstance(item, Remark):
                 tell(f"Warning: {item.text}." if item.is_warning else item.text)
             else:

@@ -7,15 +7,15 @@ from typing import Annotated, Any
 
 import typer
 
-from isingwatch.cli.options import grouped, option, split, with_layout
+from isingwatch.cli.options import Prometheus, Query, Start, Wait, grouped, option, split, with_layout
 from isingwatch.cli.terminal import printable
 from isingwatch.cli.watch import settings_of
+from isingwatch.core.errors import InputError
 from isingwatch.core.settings import DEFAULT_ARL, Settings
 
-Files = Annotated[
-    list[str],
-    typer.Argument(metavar="FILE...", help="The table's files, or - for standard input.", show_default=False),
-]
+_FILES = typer.Argument(
+    metavar="FILE...", help="The table's files, or - for standard input.", show_default=False
+)
 Model = Annotated[Path | None, option("The network as it is known to be.", "FILE")]
 After = Annotated[Path | None, option("The network after the change, if that is known too.", "FILE")]
 Reference = Annotated[Path | None, option("Rows that are known to be good, in place of --train.", "FILE")]
@@ -43,7 +43,7 @@ _settings_for_each_arl.__signature__ = inspect.Signature(  # type: ignore[attr-d
 @with_layout
 @grouped("settings", _settings_for_each_arl)
 def evaluate(
-    files: Files,
+    files: Annotated[list[str], _FILES],
     *,
     known: Annotated[Path, option("The incidents: start, stop, and culprits and unit if known.", "FILE.csv")],
     json: Annotated[bool, option("Print each line of the table as JSON.", None, "--json")] = False,
@@ -78,7 +78,7 @@ def evaluate(
 @with_layout
 @grouped("settings", settings_of)
 def score(
-    files: Files,
+    files: Annotated[list[str] | None, _FILES] = None,
     *,
     output: Annotated[Path, option("Where to write the scores: a .parquet or .csv file.", "FILE")],
     model: Model = None,
@@ -86,21 +86,25 @@ def score(
     reference: Reference = None,
     settings: Settings,
     layout: Any,
+    prometheus: Prometheus = None,
+    query: Query = None,
+    start: Start = None,
+    end: Annotated[str | None, option("The last time to read. Default now.", "TIME")] = None,
+    wait: Wait = None,
+    state: Annotated[
+        Path | None, option("Go on from here, and write only the new rows' scores.", "FILE")
+    ] = None,
     quiet: Quiet = False,
     threads: Threads = 1,
     scheduler: Scheduler = None,
 ) -> None:
     """Write a score for each row, each column's share of it, and the value that was expected of each cell."""
-    from isingwatch.cli.playback import Playback
-    from isingwatch.cli.score_file import score_file
-    from isingwatch.core.files import check_outputs
-    from isingwatch.reading.several import files_in
+    arguments = dict(locals())
+    from isingwatch.cli.request import Request
+    from isingwatch.cli.scoring_run import ScoringRun
 
-    inputs = [file for given in files for file in files_in(given)]
-    check_outputs({"--output": output}, [*inputs, model, after, reference])
-    playback = Playback(files, layout, model, after, reference, quiet, threads, scheduler)
-    monitor = playback.monitor(settings, score=True)
-    with score_file(output) as write:
-        for _ in playback.through([monitor]):
-            write(monitor.take_scores())
-    playback.narrator.tell(f"The scores of {monitor.rows:,} rows are in {output}.")
+    if prometheus is not None:
+        if start is None:
+            raise InputError("--prometheus needs --start. A state's own place comes before it")
+        arguments["end"] = end or "now"
+    raise typer.Exit(ScoringRun.through(Request(**arguments)))

@@ -1,4 +1,4 @@
-"""What `isingwatch watch` was asked to do."""
+"""What `isingwatch watch` or `isingwatch score` was asked to do."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,11 +11,9 @@ from isingwatch.reading.layout import Layout
 from isingwatch.reading.several import files_in
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Request:
     files: list[str] | None
-    json: bool
-    report: Path | None
     model: Path | None
     after: Path | None
     reference: Path | None
@@ -26,15 +24,23 @@ class Request:
     start: str | None
     end: str | None
     wait: str | None
-    metrics: str | None
     state: Path | None
-    save_every: float
-    statistics: Path | None
-    fail_on_alarm: bool
-    fail_on_critical: bool
     quiet: bool
     threads: int
     scheduler: str | None
+
+    # Of `watch` alone.
+    json: bool = False
+    report: Path | None = None
+    metrics: str | None = None
+    hold: str | None = None
+    save_every: float = 0
+    statistics: Path | None = None
+    fail_on_alarm: bool = False
+    fail_on_critical: bool = False
+
+    # Of `score` alone.
+    output: Path | None = None
 
     def __post_init__(self) -> None:
         if (not self.files) == (self.prometheus is None):
@@ -47,11 +53,13 @@ class Request:
         for name in ("query", "start", "end", "wait"):
             if self.prometheus is None and getattr(self, name):
                 raise InputError(f"--{name} goes with --prometheus")
+        if self.hold is not None and self.metrics is None:
+            raise InputError("--hold goes with --metrics")
         if self.prometheus is not None and self.settings.every is None:
             object.__setattr__(self, "settings", replace(self.settings, every=DEFAULT_STEP))
         outputs = {"--state": self.state, "--report": self.report, "--statistics": self.statistics}
         check_outputs(
-            outputs | {"the lock of --state,": self.state and lock_of(self.state)},
+            outputs | {"--output": self.output, "the lock of --state,": self.state and lock_of(self.state)},
             [
                 *(file for given in self.files or () for file in files_in(given)),
                 self.model,
@@ -63,6 +71,10 @@ class Request:
     @property
     def trains(self) -> bool:
         return not (self.model or self.reference)
+
+    @property
+    def scores(self) -> bool:
+        return self.output is not None or (self.metrics is not None and self.model is None)
 
 
 def lock_of(state: Path) -> Path:

@@ -16,6 +16,7 @@ from isingwatch.core.alarm import Node
 from isingwatch.core.errors import InputError
 from isingwatch.core.files import replacing
 from isingwatch.core.scores import ScoredRows
+from isingwatch.monitor.score_log import gathered
 from isingwatch.reading.dates import label
 
 _WRITERS = {".parquet": pyarrow.parquet.ParquetWriter, ".csv": pyarrow.csv.CSVWriter}
@@ -34,8 +35,8 @@ def score_file(path: Path) -> Iterator[Callable[[ScoredRows], None]]:
     types: dict[str, set[Any]] = {}
 
     def write(part: ScoredRows) -> None:
+        names.update(dict.fromkeys(part.names))
         if len(part.rows):
-            names.update(dict.fromkeys(part.names))
             for name, column in _labels(part).items():
                 types.setdefault(name, set()).add(column.type)
             pickle.dump(part, spool)
@@ -44,7 +45,8 @@ def score_file(path: Path) -> Iterator[Callable[[ScoredRows], None]]:
         yield write
         with replacing(path, "the scores") as file:
             tables = (_table(part, types) for part in _gathered(spool, tuple(names)))
-            first = next(tables)
+            # A run that goes on from a state may have had no new row.
+            first = next(tables, None) or _table(gathered([], tuple(names)), types)
             with _WRITERS[path.suffix.lower()](file, first.schema) as writer:
                 writer.write_table(first)
                 for table in tables:

@@ -16,16 +16,22 @@ from isingwatch.core.alarm import Alarm
 from isingwatch.core.arrays import Json
 from isingwatch.live.metrics import Metrics, MetricsServer, Status
 from isingwatch.monitor.monitor import Monitor
+from isingwatch.reading.series import labels_of
+from isingwatch.report.alarm_words import describe_alarm
 
 _SECONDS_BETWEEN_UPDATES = 0.1
 _ROWS_FOR_SPACING = 16
+_SECONDS_TO_BE_HISTORY = 600
+"""An alarm whose row is so much later than expected was found in catching up."""
 _UNIX_SECONDS = (1e9, 4e9)
 
 
 class Serving:
-    def __init__(self, address: str, monitor: Monitor, feed: Feed, narrator: Narrator, saved: Json) -> None:
+    def __init__(
+        self, address: str, hold: float, monitor: Monitor, feed: Feed, narrator: Narrator, saved: Json
+    ) -> None:
         self._monitor, self._feed, self._narrator = monitor, feed, narrator
-        self._metrics = Metrics()
+        self._metrics = Metrics(hold=hold, more_labels=self._more_labels)
         self._metrics.restore(saved.get("unseen_alarms", []))
         self._pace = Pace(_SECONDS_BETWEEN_UPDATES)
         self._rows, self._read_at = -1, time.time()
@@ -58,8 +64,21 @@ class Serving:
         worst = {(each.unit, each.row): each.severity for each in monitor.incidents}
         alarms = [replace(alarm, severity=worst[alarm.unit, alarm.row]) for alarm in alarms]
         adopted = [replace(alarm, severity=worst[alarm.unit, alarm.row]) for alarm in monitor.adopted_alarms]
-        status = Status(alarms, self._gauges | self._feed.gauges(), counters, adopted)
-        self._metrics.publish(status, new_alarms)
+        accepted = {(unit, row) for unit, track in monitor.tracks.items() for row in track.accepted}
+        gauges = self._gauges | self._feed.gauges()
+        oldest = time.time() - _SECONDS_TO_BE_HISTORY - (gauges["expected_lag_seconds"] or 0)
+        current = [alarm for alarm in new_alarms if (_unix_seconds(alarm.time) or oldest) >= oldest]
+        self._metrics.publish(Status(alarms, gauges, counters, adopted, accepted), new_alarms, current)
+
+    def _more_labels(self, alarm: Alarm) -> tuple[dict[str, str], dict[str, str]]:
+        """What the log says of it, and the labels by which its page can be routed."""
+        summary, *details = describe_alarm(alarm)
+        # With `group`, the suspects are no series.
+        blamed = [*alarm.suspects[:1], *(node for change in alarm.changes[:1] for node in change.nodes[:1])]
+        own = next(filter(None, map(labels_of, blamed)), {})
+        if (by := self._monitor.settings.by) is not None:
+            own[str(by)] = str(alarm.unit)
+        return {"summary": summary, "began": details[0].strip()}, own
 
     def _measured(self) -> dict[str, float | None]:
         monitor, now = self._monitor, time.time()

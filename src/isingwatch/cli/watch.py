@@ -7,34 +7,41 @@ import typer
 
 from isingwatch.cli.options import (
     Categorical,
+    Direction,
     Down,
     Encode,
     Every,
+    Exclude,
     Given,
     Ignore,
     Lags,
     Missing,
+    Query,
     Represented,
+    Settle,
+    Start,
     Time,
+    Tolerance,
     Up,
+    Wait,
+    When,
+    as_settings,
     encodings,
     grouped,
     option,
     representatives_of,
-    split,
     with_layout,
 )
 from isingwatch.core.settings import (
     DEFAULT_ARL,
     DEFAULT_MIN_CHANGE,
     DEFAULT_TRAIN,
-    LISTS,
     LOOK_FOR,
     RULES,
     Settings,
 )
 
-SAVE_EVERY = 10.0
+SAVE_EVERY, HOLD = 10.0, "5min"
 
 
 def settings_of(
@@ -59,10 +66,18 @@ def settings_of(
         float | None,
         option(f"The smallest change worth an alarm. Default {DEFAULT_MIN_CHANGE}.", "CORRELATION"),
     ] = None,
+    direction: Direction = None,
+    tolerance: Tolerance = None,
+    exclude: Exclude = None,
+    when: When = None,
+    settle: Settle = None,
+    adopt: Annotated[
+        str | None, option("How long until a change is the baseline, or never. Default --train.", "LENGTH")
+    ] = None,
     time: Time = None,
     every: Every = None,
     by: Annotated[
-        str | None, option("Watch each value of this column as a unit of its own.", "COLUMN")
+        str | None, option("Watch each value of this column, or label, as a unit of its own.", "COLUMN")
     ] = None,
     group: Annotated[
         str | None, option("Suspect groups of columns, by this part of their names.", "REGEX")
@@ -89,8 +104,7 @@ def settings_of(
     ] = False,
     seed: Annotated[int, option("The seed of any random choice. Default 0.", "N")] = 0,
 ) -> Settings:
-    arguments: dict[str, Any] = dict(locals())
-    arguments |= {name: split(arguments[name]) for name in LISTS}
+    arguments = as_settings(dict(locals()))
     arguments |= {"encode": encodings(encode), "representatives": representatives_of(representatives)}
     return Settings(**arguments)
 
@@ -117,13 +131,14 @@ def watch(
     settings: Settings,
     layout: Any,
     prometheus: Annotated[str | None, option("A server to read and follow, in place of FILE.", "URL")] = None,
-    query: Annotated[
-        list[str] | None, option("Its series are the columns. May be repeated.", "[NAME=]PROMQL")
-    ] = None,
-    start: Annotated[str | None, option("The first time to read, or how long ago.", "TIME")] = None,
+    query: Query = None,
+    start: Start = None,
     end: Annotated[str | None, option("The last time to read. Default none.", "TIME")] = None,
-    wait: Annotated[str | None, option("How long samples take to reach the server.", "SPAN")] = None,
+    wait: Wait = None,
     metrics: Annotated[str | None, option("Serve metrics for Prometheus to scrape.", "[HOST:]PORT")] = None,
+    hold: Annotated[
+        str | None, option(f"The least time for which --metrics shows an alarm. Default {HOLD}.", "SPAN")
+    ] = None,
     state: Annotated[Path | None, option("Save progress here, and go on from it.", "FILE")] = None,
     save_every: Annotated[
         float, option(f"Time between saves. Default {SAVE_EVERY:g}.", "SECONDS")
@@ -140,6 +155,6 @@ def watch(
     """Watch a table, a pipe or Prometheus, and print an alarm when the columns stop moving as they did."""
     arguments = dict(locals())
     from isingwatch.cli.request import Request
-    from isingwatch.cli.run import run
+    from isingwatch.cli.run import Run
 
-    raise typer.Exit(run(Request(**arguments)))
+    raise typer.Exit(Run.through(Request(**arguments)))

@@ -1,7 +1,7 @@
 """What the user has said not to look at, and what was then left out."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, time, timedelta
@@ -37,7 +37,8 @@ class Exclusion(NamedTuple):
             given = parts[2], parts[3], parts[4], parts[1]
         if isinstance(given, Mapping) and given.keys() <= set(cls._fields):
             given = cls(**given)
-        if not isinstance(given, tuple | list) or not 2 <= len(given) <= len(cls._fields):
+        is_list = isinstance(given, Collection) and not isinstance(given, str | Mapping)
+        if not is_list or not 2 <= len(given) <= len(cls._fields):
             raise InputError(f"each span to exclude is {_FORMS}, not {given!r}")
         start, stop, columns, unit = cls(*given)
         first, last = _bound(start), _bound(stop)
@@ -84,6 +85,9 @@ def exclusions_of(given: Any) -> tuple[Exclusion, ...]:
 def _bound(given: Any) -> Bound:
     if given is None or (isinstance(given, str) and not given.strip()):
         return None
+    if type(given).__name__ == "timedelta64":
+        # NumPy's counts as a whole number.
+        given = given.astype("m8[us]").item()
     if isinstance(given, date | time):
         return given.isoformat()
     if isinstance(given, timedelta) and (length := microseconds(given)):

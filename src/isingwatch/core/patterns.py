@@ -35,7 +35,7 @@ def is_pattern(entry: Node) -> bool:
 
 def items_of(text: str) -> list[str]:
     """Of a list such as A,B. A comma in quotes, or among the labels of a series, parts nothing."""
-    return [_unquoted(item) for item in _ITEM.findall(text) if item.strip()]
+    return [unquoted(item) for item in _ITEM.findall(text) if item.strip()]
 
 
 def spelled_out(entries: Iterable[Node], names: Sequence[Node]) -> list[Node]:
@@ -53,7 +53,7 @@ def spelled_out(entries: Iterable[Node], names: Sequence[Node]) -> list[Node]:
         while items:
             counts = range(len(items) if with_commas else 0, 1, -1)
             count = next((n for n in counts if ",".join(items[:n]).strip().casefold() in with_commas), 1)
-            found += filter(None, [_unquoted(",".join(items[:count]))])
+            found += filter(None, [unquoted(",".join(items[:count]))])
             del items[:count]
     return found
 
@@ -80,6 +80,6 @@ def by_name(choices: Mapping[Node, Choice], names: Sequence[Node]) -> dict[Node,
     }
 
 
-def _unquoted(item: str) -> str:
+def unquoted(item: str) -> str:
     item = item.strip()
     return item[1:-1].replace('""', '"').strip() if re.fullmatch(_QUOTED, item) else item

@@ -56,8 +56,8 @@ class Settings:
     given: Sequence[Node] = ()
     lags: int | None = None
     min_change: float | None = None
-    direction: Mapping[Node, str] = field(default_factory=dict)
-    tolerance: Mapping[Node, float | str] = field(default_factory=dict)
+    direction: Mapping[Node, str] = field(default_factory=dict, hash=False)
+    tolerance: Mapping[Node, float | str] = field(default_factory=dict, hash=False)
     adopt: int | Span | None = None
 
     # What not to look at.

@@ -3,26 +3,41 @@ groups:
   - name: isingwatch
     rules:
       # No `for`: the monitor has already waited for as much evidence as --arl asks.
+      # While scrapes fail, an alert that is firing goes on, for up to an hour. Otherwise it would page again.
       - alert: IsingwatchChange
-        expr: isingwatch_open_alarm == 1
+        expr: >-
+          isingwatch_open_alarm{adopted!="true"} == 1
+          or (
+            last_over_time(isingwatch_open_alarm{adopted!="true"}[1h])
+            and on (job, instance) up == 0
+            and on (job, instance, unit, row, severity) ALERTS{alertname="IsingwatchChange"}
+          )
         labels:
-          # A change that has lasted so long that it is the new baseline stays in view, and wakes nobody.
-          severity: '{{ if eq $labels.adopted "true" }}warning{{ else }}{{ $labels.severity }}{{ end }}'
+          # An empty label is dropped. The annotations still see it.
+          summary: ''
+          began: ''
+          adopted: ''
         annotations:
-          summary: 'A change at {{ $labels.suspect }}{{ with $labels.unit }} in {{ . }}{{ end }}: {{ $labels.kind }}'
+          summary: '{{ $labels.summary }}'
           description: >-
-            Raised by row {{ $labels.row }}{{ with $labels.time }} ({{ . }}){{ end }}.
-            Suspects, the most to blame first: {{ $labels.suspects }}.
+            {{ $labels.began }} Suspects, the most to blame first: {{ $labels.suspects }}.
+            If it is harmless: isingwatch accept STATE {{ $labels.row }}
 
       - alert: IsingwatchMissedChange
-        expr: isingwatch_missed_alarm == 1
+        expr: >-
+          isingwatch_missed_alarm == 1
+          or (
+            last_over_time(isingwatch_missed_alarm[10m])
+            and on (job, instance) up == 0
+            and on (job, instance, unit, row) ALERTS{alertname="IsingwatchMissedChange"}
+          )
         labels:
           severity: warning
+          summary: ''
+          began: ''
         annotations:
-          summary: 'A change at {{ $labels.suspect }}{{ with $labels.unit }} in {{ . }}{{ end }} came and went'
-          description: >-
-            Raised by row {{ $labels.row }}{{ with $labels.time }} ({{ . }}){{ end }}, and no longer open when
-            the monitor was scraped. Suspects, the most to blame first: {{ $labels.suspects }}.
+          summary: 'Found in catching up, and no longer open. {{ $labels.summary }}'
+          description: '{{ $labels.began }} Suspects, the most to blame first: {{ $labels.suspects }}.'
 
       - alert: IsingwatchBlind
         expr: isingwatch_watched_ratio < 0.5

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from os import PathLike
 from typing import Any, TypedDict, cast
@@ -34,6 +34,7 @@ from isingwatch.reading.unmatched import unmatched_in
 from isingwatch.timing.excluding import check_exclusions, check_fit
 from isingwatch.timing.recording import Recording
 from isingwatch.timing.reference import read_reference
+from isingwatch.timing.rows import unit_of
 
 _SETTINGS = {field.name for field in fields(Settings)}
 _MOST_ADDED = 1000
@@ -147,20 +148,23 @@ class Monitor:
 
     def accept(self, row: int, unit: Node | None = None) -> Incident:
         """Make the rows of the open incident with an alarm in this `row` the baseline now, and return it."""
-        incident = self._fleet.accept(row, unit)
-        text = f"The incident of row {incident.row} is accepted: its rows are the baseline."
-        self._shared.note(incident.unit, self.tracks[incident.unit].rows - 1, text)
-        return incident
+        return self._fleet.accept(row, unit)
 
-    def exclude(self, start: Any, stop: Any, columns: Any = (), unit: Node | None = None) -> None:
-        """Add a span to those of the option `exclude`, for the rows still to come. It is saved."""
-        new = Exclusion.of((start, stop, columns, unit))
+    def exclude(self, start: Any, stop: Any, columns: Any = (), unit: Node | None = None) -> list[str]:
+        """Add a span to those of the option `exclude`, for the rows still to come. It is saved.
+
+        Returns a sentence for each of its names that matches no column, or no unit, so far.
+        """
+        new, unmatched = Exclusion.of((start, stop, columns, unit)), []
         check_exclusions([new], has_units=self.settings.by is not None)
         if self._intake.names is not None:
             self._check_fit([new], self._intake)
-            self._note_unmatched(Settings(exclude=[new]), ["exclude"])
+            unmatched = unmatched_in(Settings(exclude=[new]), self._intake.columns)
+            if new.unit is not None and unit_of(new.unit) not in self.tracks:
+                unmatched.append(f"There is no unit {new.unit} so far.")
         if new not in self._shared.exclusions:
             self._shared.exclusions = (*self._shared.exclusions[1 - _MOST_ADDED :], new)
+        return unmatched
 
     def clear_exclusions(self) -> None:
         """Take back those that `exclude` added, as when work ends early. The option's own stay."""
@@ -168,13 +172,8 @@ class Monitor:
 
     def _check_fit(self, exclusions: Sequence[Exclusion], intake: Intake) -> None:
         # A clock whose first cells were empty has yet to show its kind.
-        if intake.clock is None or intake.clock.scale is not None:
-            scale = intake.clock and intake.clock.scale
-            check_fit(exclusions, scale, has_reference=self.reference is not None)
-
-    def _note_unmatched(self, settings: Settings, options: Iterable[str]) -> None:
-        for text in unmatched_in(settings, self._intake.columns, options):
-            self._shared.note(None, self.rows, text)
+        if intake.clock is None or intake.scale is not None:
+            check_fit(exclusions, intake.scale, has_reference=self.reference is not None)
 
     def finish(self) -> list[Alarm]:
         """Say that the input has ended, and return the alarms of a last, unfinished step of `every`.
@@ -398,7 +397,8 @@ class Monitor:
         monitor._shared.exclusions = exclusions_of(state.get("exclusions"))
         if intake.names is not None:
             monitor._check_fit(exclusions_of(options.get("exclude")), intake)
-            monitor._note_unmatched(monitor.settings, options)
+            for text in unmatched_in(monitor.settings, intake.columns, options):
+                monitor._shared.note(None, monitor.rows, text)
         return monitor
 
     def save(self, path: str | PathLike[str]) -> None:

@@ -124,6 +124,11 @@ class Intake:
         return self._clock
 
     @property
+    def scale(self) -> Scale | None:
+        """What kind of times its rows have, once one has had any."""
+        return None if self._clock is None else self._clock.scale
+
+    @property
     def muted(self) -> list[Node]:
         """The nodes that it no longer reads, as `ignore` has changed."""
         roles = self._roles

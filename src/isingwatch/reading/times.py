@@ -50,7 +50,7 @@ class TimeLabels:
             self.extend(start, run if isinstance(run, np.ndarray) else np.array(run, object))
 
     def _pack(self) -> None:
-        self._runs += [(start, _compact(run)) for start, run in _joined(self._loose)]
+        self._runs += [(start, compact(run)) for start, run in _joined(self._loose)]
         self._loose, self._packed_until = [], self._stop
         while self._runs and self._runs[0][0] + len(self._runs[0][1]) <= self._stop - KEPT_ROWS:
             self._runs.popleft()
@@ -66,7 +66,7 @@ def _joined(runs: list[Run]) -> list[Run]:
     ]
 
 
-def _compact(run: Column) -> Column:
+def compact(run: Column) -> Column:
     """Python's dates as NumPy's, which take a sixth of the memory and are saved as they are."""
     if run.dtype != object or set(map(type, run)) != {datetime}:
         return run

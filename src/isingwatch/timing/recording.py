@@ -118,7 +118,7 @@ def read_whole(
             held[unit] -= len(own.popleft())
     if not parts:
         raise InputError("the table has no rows")
-    scale, exclusions = reader.intake.clock and reader.intake.clock.scale, settings.exclude
+    scale, exclusions = reader.intake.scale, settings.exclude
     if is_reference and not (scale and scale.is_dated):
         # Times that only count from a table's own start are those of the watched table.
         exclusions = [each for each in exclusions if not is_timed(each)]
