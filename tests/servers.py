@@ -8,6 +8,7 @@ import threading
 import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx
@@ -109,10 +110,27 @@ class Prometheus(Program):
 class Alertmanager(Program):
     def __init__(self, folder, configuration):
         places = ["--web.listen-address=ADDRESS", "--config.file=alertmanager.yml", "--storage.path=data"]
-        # With no address, it opens no port for a cluster.
-        super().__init__(folder, ["prometheus-alertmanager", *places, "--cluster.listen-address="])
         folder.mkdir()
+        # With no address, it opens no port for a cluster.
+        super().__init__(folder, [self._program(folder), *places, "--cluster.listen-address="])
         (folder / "alertmanager.yml").write_text(json.dumps(configuration))
+
+    @staticmethod
+    def _program(folder):
+        """Debian's build reads its templates from a fixed folder, which only an installed package has.
+
+        Of one that was just unpacked, a copy is run in which that path is relative, and as long.
+        """
+        program, templates = (
+            Path(shutil.which("prometheus-alertmanager")),
+            "usr/share/prometheus/alertmanager",
+        )
+        if Path("/", templates).is_dir():
+            return str(program)
+        (folder / "usr").symlink_to(program.resolve().parents[1])
+        copy = Path(shutil.copy(program, folder))
+        copy.write_bytes(program.read_bytes().replace(f"/{templates}".encode(), f"{templates}/".encode()))
+        return str(copy)
 
 
 class VictoriaMetrics(Program):

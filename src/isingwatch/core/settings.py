@@ -31,6 +31,9 @@ RULES = ("glr", "mixture", "beta", "cusum", "sprt", "run", "window", "mei", "lea
 REPRESENTATIVES = ("centres", "centre-to-leaf", "fewest")
 ENCODINGS = ("auto", "median", "step", "increment", "sign")
 
+_NO_COLUMNS: Any = None
+"""It becomes an empty mapping, which a dataclass cannot have for a default."""
+
 Span: TypeAlias = str | timedelta
 """Of time, such as "30d". Settings hold it as text, until the rows' times turn it into a number of rows."""
 Periods: TypeAlias = int | Span | Sequence[int | Span]
@@ -56,8 +59,8 @@ class Settings:
     given: Sequence[Node] = ()
     lags: int | None = None
     min_change: float | None = None
-    direction: Mapping[Node, str] = field(default_factory=dict, hash=False)
-    tolerance: Mapping[Node, float | str] = field(default_factory=dict, hash=False)
+    direction: Mapping[Node, str] = field(default=_NO_COLUMNS, hash=False)
+    tolerance: Mapping[Node, float | str] = field(default=_NO_COLUMNS, hash=False)
     adopt: int | Span | None = None
 
     # What not to look at.
