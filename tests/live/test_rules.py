@@ -61,16 +61,21 @@ def test_a_failed_scrape_neither_ends_a_page_nor_brings_one_back(tmp_path):
         f'isingwatch_open_alarm{{{TARGET},row="1",adopted="false"}}': "1 1 1 stale _ 1 stale",
         f'isingwatch_open_alarm{{{TARGET},row="1",adopted="true"}}': "_ _ _ _ _ _ 1 stale 1",
     }
+    # Nor is a maintenance window blindness.
+    series |= {
+        f"isingwatch_watched_ratio{{{TARGET}}}": "0x30",
+        f"isingwatch_excluded_ratio{{{TARGET}}}": "1x30",
+    }
     test = {
         "interval": "1m",
         "input_series": [{"series": name, "values": values} for name, values in series.items()],
         "promql_expr_test": [
             {
-                "expr": 'count(ALERTS{alertname="IsingwatchChange"})',
+                "expr": "count(ALERTS)",
                 "eval_time": f"{minute}m",
                 "exp_samples": [{"labels": "{}", "value": 1}] * (minute < 6),
             }
-            for minute in range(9)
+            for minute in (*range(9), 25)
         ],
     }
     (tmp_path / "tests.yml").write_text(json.dumps({"rule_files": ["rules.yml"], "tests": [test]}))

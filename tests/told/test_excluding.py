@@ -166,6 +166,7 @@ def test_an_exclusion_is_added_while_it_runs_and_outlasts_a_change_of_the_option
     monitor = iw.Monitor.load(tmp_path / "state", exclude=[])
     alarms += monitor.update(plant[500:700])
     assert monitor.unwatched() == ["every column (excluded)"]
+    assert monitor.leader.excluded_share == 1
     monitor.clear_exclusions()
     assert faults(alarms + monitor.update(plant[700:1200])) == [("fan", 1000)]
 

@@ -209,7 +209,7 @@ def _tables(
         from isingwatch.cli.prometheus_options import DEFAULT_STEP, past_tables
 
         options["every"] = options["every"] or DEFAULT_STEP
-        return [past_tables(*server, options["every"], options["by"], say)]
+        return [past_tables(*server, options["every"], say, options["by"])]
     if any(file.lower().startswith(("http://", "https://")) for files in groups for file in files):
         # Not repeated, as it may hold a password.
         raise InputError("FILE is an address: download it, or give a Prometheus server as --prometheus")

@@ -29,8 +29,8 @@ def past_tables(
     start: str,
     end: str | None,
     every: str | None,
-    by: str | None,
     tell: Callable[[str], None],
+    by: str | None = None,
 ) -> Iterator[Table]:
     """The rows that the server has now. It waits for nothing but a server that is down."""
     require_extra("httpx", "--prometheus")

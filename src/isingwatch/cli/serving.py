@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from itertools import pairwise
-from statistics import median
+from statistics import fmean, median
 from typing import Any
 
 from isingwatch.cli.feeds import Feed
@@ -93,6 +93,7 @@ class Serving:
             "evidence_ratio": evidence[0] / evidence[1] if evidence and evidence[1] > 0 else None,
             "score": monitor.latest_score,
             "watched_ratio": monitor.watched_share,
+            "excluded_ratio": fmean([track.excluded_share for track in monitor.tracks.values()] or [0]),
             "training": not monitor.trained,
             "last_row_timestamp_seconds": _unix_seconds(monitor.latest_time) or now,
             # A row of a long table, or on a clock, is complete only when the next begins.

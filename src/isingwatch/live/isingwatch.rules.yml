@@ -40,7 +40,8 @@ groups:
           description: '{{ $labels.began }} Suspects, the most to blame first: {{ $labels.suspects }}.'
 
       - alert: IsingwatchBlind
-        expr: isingwatch_watched_ratio < 0.5
+        # Columns that are excluded on purpose are no blindness.
+        expr: isingwatch_watched_ratio < 0.5 unless isingwatch_watched_ratio + isingwatch_excluded_ratio >= 0.5
         for: 15m
         labels:
           severity: warning

@@ -60,6 +60,7 @@ _HELP = {
     "evidence_ratio": "The statistic over its threshold. An alarm may follow at 1.",
     "score": "How unusual the latest row is. Near 0 when all is well.",
     "watched_ratio": "The share of the columns in which a change could now raise an alarm.",
+    "excluded_ratio": "The share of the columns that are excluded in the latest row, once trained.",
     "training": "1 until the first training is over.",
     "last_row_timestamp_seconds": "The last row's time, or when it was read if rows have no dates.",
     "expected_lag_seconds": "How old the last row may be when all is well.",

@@ -262,6 +262,13 @@ class Track:
         return self.pipeline.watched_share if self.watching else 0.0
 
     @property
+    def excluded_share(self) -> float:
+        """Of its columns, in the latest row. Zero in training, which they may keep from ending."""
+        if not (self.trained and (span := self.excluded.reaching(self.rows))):
+            return 0.0
+        return 1.0 if span.columns is None else len(span.columns) / len(self.pipeline.names)
+
+    @property
     def open_alarms(self) -> list[Alarm]:
         rows, incidents = self._pipeline.open_rows if self._pipeline else {}, self.ledger.incidents
         return [incidents[row].alarms[0] for row in rows if row in incidents]
