@@ -66,7 +66,7 @@ KINDS = {
     "learned, values": lambda: (sensors(), None, {"train": 300}),
     "learned, categories": lambda: (categories(), None, {"train": 300, "categorical": [0, 1, 2]}),
     "learned, told": lambda: (
-        untidy().assign(on=np.arange(1400) % 150 > 20),
+        untidy().assign(on=1.0 * (np.arange(1400) % 150 > 20)),
         None,
         {
             "train": 200,
