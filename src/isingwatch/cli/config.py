@@ -15,13 +15,16 @@ from isingwatch.core.exclusion import exclusions_of
 
 
 def with_config(command: Callable[..., None]) -> Callable[..., None]:
+    defaults: dict[str, Any] = {}
+
     @functools.wraps(command)
     def configured(config: Path | None, **arguments: Any) -> None:
-        command(**arguments)
+        # Click 8.1 gives no default to an argument that takes any number of values.
+        command(**arguments | {"files": arguments["files"] or defaults.get("files")})
 
     def take_defaults(context: typer.Context, path: Path | None) -> None:
-        if path is not None:
-            context.default_map = _defaults(path, command)
+        nonlocal defaults
+        context.default_map = defaults = {} if path is None else _defaults(path, command)
 
     option = typer.Option(
         help="A file of these options. The command line overrules it.",

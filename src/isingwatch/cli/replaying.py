@@ -13,9 +13,10 @@ from isingwatch.cli.watch import settings_of
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import DEFAULT_ARL, Settings
 
-_FILES = typer.Argument(
-    metavar="FILE...", help="The table's files, or - for standard input.", show_default=False
-)
+Files = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="FILE...", help="The table's files, or - for standard input.", show_default=False),
+]
 Model = Annotated[Path | None, option("The network as it is known to be.", "FILE")]
 After = Annotated[Path | None, option("The network after the change, if that is known too.", "FILE")]
 Reference = Annotated[Path | None, option("Rows that are known to be good, in place of --train.", "FILE")]
@@ -43,7 +44,7 @@ _settings_for_each_arl.__signature__ = inspect.Signature(  # type: ignore[attr-d
 @with_layout
 @grouped("settings", _settings_for_each_arl)
 def evaluate(
-    files: Annotated[list[str], _FILES],
+    files: Files = None,
     *,
     known: Annotated[Path, option("The incidents: start, stop, and culprits and unit if known.", "FILE.csv")],
     json: Annotated[bool, option("Print each line of the table as JSON.", None, "--json")] = False,
@@ -63,6 +64,8 @@ def evaluate(
     from isingwatch.cli.playback import Playback
     from isingwatch.core.alarm import Alarm
 
+    if not files:
+        raise InputError("give a FILE, or - for standard input")
     incidents = read_known(known)
     playback = Playback(files, layout, model, after, reference, quiet, threads, scheduler)
     found: dict[Any, list[Alarm]] = {playback.monitor(each): [] for each in settings}
@@ -78,7 +81,7 @@ def evaluate(
 @with_layout
 @grouped("settings", settings_of)
 def score(
-    files: Annotated[list[str] | None, _FILES] = None,
+    files: Files = None,
     *,
     output: Annotated[Path, option("Where to write the scores: a .parquet or .csv file.", "FILE")],
     model: Model = None,
