@@ -1,4 +1,4 @@
-"""Prometheus, VictoriaMetrics and small stand-ins for them, each on a free port of the loopback address."""
+"""Prometheus, VictoriaMetrics, Alertmanager and small stand-ins, each on a free loopback port."""
 
 import json
 import shutil
@@ -8,6 +8,7 @@ import threading
 import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx
@@ -29,6 +30,10 @@ needs_prometheus = pytest.mark.skipif(
 )
 needs_victoria_metrics = pytest.mark.skipif(
     not shutil.which("victoria-metrics"), reason="needs the program victoria-metrics on the PATH"
+)
+needs_alertmanager = pytest.mark.skipif(
+    not shutil.which("prometheus-alertmanager"),
+    reason="needs the program prometheus-alertmanager on the PATH",
 )
 
 
@@ -102,6 +107,32 @@ class Prometheus(Program):
         return [alert for alert in alerts if alert["state"] == "firing"]
 
 
+class Alertmanager(Program):
+    def __init__(self, folder, configuration):
+        places = ["--web.listen-address=ADDRESS", "--config.file=alertmanager.yml", "--storage.path=data"]
+        folder.mkdir()
+        # With no address, it opens no port for a cluster.
+        super().__init__(folder, [self._program(folder), *places, "--cluster.listen-address="])
+        (folder / "alertmanager.yml").write_text(json.dumps(configuration))
+
+    @staticmethod
+    def _program(folder):
+        """Debian's build reads its templates from a fixed folder, which only an installed package has.
+
+        Of one that was just unpacked, a copy is run in which that path is relative, and as long.
+        """
+        program, templates = (
+            Path(shutil.which("prometheus-alertmanager")),
+            "usr/share/prometheus/alertmanager",
+        )
+        if Path("/", templates).is_dir():
+            return str(program)
+        (folder / "usr").symlink_to(program.resolve().parents[1])
+        copy = Path(shutil.copy(program, folder))
+        copy.write_bytes(program.read_bytes().replace(f"/{templates}".encode(), f"{templates}/".encode()))
+        return str(copy)
+
+
 class VictoriaMetrics(Program):
     def __init__(self, folder, history, flags=()):
         super().__init__(folder, ["victoria-metrics", "-httpListenAddr=ADDRESS", *flags])
@@ -153,7 +184,7 @@ def serving(answer):
             self.end_headers()
             self.wfile.write((body if isinstance(body, str) else json.dumps(body)).encode())
 
-        do_CONNECT = do_GET
+        do_CONNECT = do_POST = do_GET
 
         def log_message(self, *arguments):
             pass
