@@ -11,7 +11,7 @@ from isingwatch.detect.crossing import Crossing
 from isingwatch.detect.guard.guard import Sighting
 from isingwatch.detect.guard.tables import DELAY
 from isingwatch.detect.novelty.severity import Discord
-from isingwatch.diagnose.findings import Diagnosis
+from isingwatch.diagnose.findings import Diagnosis, Finding
 from isingwatch.incidents.records import TrackedIncident
 from isingwatch.incidents.returning import SPAN, Search, looks_normal
 
@@ -52,6 +52,16 @@ def joined_by(
         is_reached = incident.adopted and incident.disturbs and _reaches(incident, crossing, affinities)
         if is_reached and _is_end_of_adopted(incident, crossing):
             return incident
+    return None
+
+
+def retold_by(finding: Finding, incidents: Sequence[TrackedIncident]) -> TrackedIncident | None:
+    """An explanation that blames an incident's columns, from no later than it began, is that incident."""
+    for each in reversed(incidents):
+        has_them = each.is_wide or set(finding.leading or [-1]) <= set(each.columns)
+        is_open = each.is_shown and each.disturbs and not each.adopted
+        if has_them and is_open and finding.alarm.change_row <= each.starts[2]:
+            return each
     return None
 
 

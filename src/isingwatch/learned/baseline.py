@@ -259,7 +259,7 @@ class Baseline:
         assert self.reference is not None
         history, schedule, now = self.history, self.schedule, self.history.stop
         rows = self.reference["spins"]["rows"]
-        start = max(now - max(2 * LOOK_BACK, rows), history.raw_start, 0)
+        start = max(now - max(2 * LOOK_BACK, rows), history.raw_start, history.spins.start, 0)
         schedule.origin = history.put_before(self.reference, start)
         schedule.fitted_at = schedule.origin + rows
         self.watch_from(start)

@@ -49,6 +49,7 @@ class Epoch:
             self.young[values.model.columns[values.model.predictor.lacks_cycle]] = True
         self.is_numeric = np.isin(encoder.methods, (*NUMERIC, Method.COUNTER))
         self._affinities: dict[int, Floats] = {}
+        self._allowed: tuple[Allowance, list[int]] = {}, []
         self.rows_needed = 0
         """If there is nothing else to watch: how long a baseline would give something."""
         nodes = Nodes.of(layout["signs"], layout["categories"])
@@ -113,8 +114,9 @@ class Epoch:
         return reduce(np.fmax, each, np.full(stop - start, np.nan))
 
     def allow(self, allowance: Allowance, known: list[int]) -> None:
-        for detector in self.detectors:
+        for detector in self.detectors if (allowance, known) != self._allowed else ():
             detector.allow(allowance, known)
+        self._allowed = allowance, known
 
     def affinities(self, column: int) -> Floats:
         if column not in self._affinities:

@@ -14,7 +14,7 @@ from isingwatch.diagnose.plain import plain_finding
 from isingwatch.diagnose.ranking import rank_of_evidence
 from isingwatch.diagnose.readings import finding_of, is_recovery, tracers_of
 from isingwatch.diagnose.shapes import finding_of_discord
-from isingwatch.incidents.fate import joined_by, joined_by_discord, joined_by_sighting
+from isingwatch.incidents.fate import joined_by, joined_by_discord, joined_by_sighting, retold_by
 from isingwatch.incidents.records import TrackedIncident, allowance_of
 from isingwatch.incidents.returning import Return
 from isingwatch.incidents.tracker import ROWS_BETWEEN_GAUGINGS, IncidentTracker
@@ -203,6 +203,9 @@ class Judge:
                 frozen = self._sighted(held)
                 evidence = {"statistic": crossing.statistic, "threshold": crossing.threshold}
                 found = replace(frozen, alarm=replace(frozen.alarm, **evidence))  # type: ignore[arg-type]
+        if verdict is None and (incident := retold_by(found, self._tracker.incidents)):
+            self._tracker.join(incident, crossing, epoch.diagnosis_of(crossing))
+            return None
         return self._raise(found, crossing, verdict)
 
     def _raise(

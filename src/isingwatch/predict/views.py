@@ -140,7 +140,7 @@ class Predictor:
     def counts(self, members: Flags | bool = True) -> Integers:
         """Row x view: how many cells of the baseline are there, among these view x column."""
         wanted = np.packbits(np.broadcast_to(members, self.offsets.shape), axis=1)
-        return np.asarray(np.bitwise_count(self._present & wanted).sum(axis=2, dtype=np.int64))
+        return np.asarray(np.einsum("rvb->rv", np.bitwise_count(self._present & wanted), dtype=np.int64))
 
     def through(self, function: Callable[[Floats], Values], lead: int = 0) -> Values:
         """`function(baseline)`, which has no row for the first `lead`.

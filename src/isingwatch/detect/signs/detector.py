@@ -53,19 +53,21 @@ class SignDetector:
             np.full((2, len(coins.families), len(columns) + 1), self._context.settings.smallest_change),
             [],
         )
+        aspects, is_watched = np.array([family.aspect for family in coins.families]), set(columns.tolist())
         for (kind, own), effect in allowance.items():
+            if not is_watched.issuperset(own):
+                continue
             aspect, *side = kind.split()
             # Only what is allowed for all columns has a side: a coin's own must silence it in any case.
             side = side * (not own and aspect != "network")
-            families = np.array([family.aspect == aspect for family in coins.families])
             if len(own) == 2:
                 first, second = (np.flatnonzero(columns == column) for column in own)
                 pairs += [(left, right, effect) for left in first for right in second]
             else:
                 cells = np.ix_(
-                    np.isin(_SIDES, side or _SIDES),
-                    families,
-                    np.append(np.isin(columns, own), False) | (not own),
+                    [not side or each in side for each in _SIDES],
+                    aspects == aspect,
+                    np.append(columns == own[0], False) if own else np.ones(len(columns) + 1, np.bool_),
                 )
                 by_node[cells] = np.maximum(by_node[cells], effect)
         self.rule.set_least(

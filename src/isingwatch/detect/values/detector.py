@@ -34,8 +34,8 @@ class ValueDetector:
         self._owners = [
             (index, feature) for index, family in enumerate(families) for feature in range(len(family))
         ]
-        self._begin(np.zeros(len(model.columns), np.bool_))
         self._caution: dict[Aspect, float] = {}
+        self._begin(np.zeros(len(model.columns), np.bool_))
         self.allow({}, [])
 
     def is_as_new(self, side: ValueSide | None, floor: int) -> bool:
@@ -46,6 +46,7 @@ class ValueDetector:
     def _begin(self, known: Flags) -> None:
         self._known, self.echoes = known, Echoes(self.model, known)
         self._feed = Feed(self.side, self._history, self.floor, self.echoes)
+        self._plain = self._plain_limits()
         self._links.start_afresh()
 
     def allow(self, allowance: Allowance, known: list[int]) -> None:
@@ -60,6 +61,7 @@ class ValueDetector:
         """Multiply the limits of these aspects' long windows."""
         if caution != self._caution:
             self._caution = caution
+            self._plain = self._plain_limits()
             self._limits = self._limits_with(self.allowance)
             self._links.start_afresh()
 
@@ -113,23 +115,29 @@ class ValueDetector:
     def forget_from(self, row: int) -> None:
         self._feed.forget_from(row)
 
-    def _limits_with(self, allowance: Allowance) -> Floats:
-        parts = [np.empty((0, 2, 1))][: not self._owners]
+    def _plain_limits(self) -> Floats:
+        """Length x side x feature, while nothing is allowed."""
+        parts = [np.empty((0, 2, len(_IS_LONG)))]
         for family in self.model.families:
+            parts.append(family.limits * np.where(_IS_LONG, self._caution.get(family.aspect, 1.0), 1))
+            if family.aspect != "ties":
+                parts[-1][(family.columns >= 0) & self.echoes.hidden[family.views, family.columns]] = np.inf
+        return np.ascontiguousarray(np.minimum(np.concatenate(parts).T, _UNREACHABLE), np.float32)
+
+    def _limits_with(self, allowance: Allowance) -> Floats:
+        limits, first, kinds = self._plain.copy(), 0, {kind for kind, _ in allowance}
+        for family in self.model.families:
+            least = np.zeros(0)
             if family.aspect == "network":
-                names = map(family.name, range(len(family)))
-                least = np.array([allowance.get((name, ()), 0.0) for name in names])
-            else:
+                least = np.array([allowance.get((family.name(each), ()), 0.0) for each in range(len(family))])
+            elif family.aspect in kinds:
                 columns = np.where(family.columns < 0, -1, self.model.columns[family.columns])
                 least = allowed_effects(allowance, family.aspect, columns)
-            limits = np.maximum(
-                family.limits * np.where(_IS_LONG, self._caution.get(family.aspect, 1.0), 1),
-                family.spread * least.reshape(-1, 1, 1) + SURE * family.limits / family.scores,
-            )
-            if family.aspect != "ties":
-                limits[(family.columns >= 0) & self.echoes.hidden[family.views, family.columns]] = np.inf
-            parts.append(limits)
-        return np.ascontiguousarray(np.minimum(np.concatenate(parts).T, _UNREACHABLE), np.float32)
+            if len(own := least.nonzero()[0]):
+                allowed = family.spread * least[own, None, None] + SURE * family.limits[own] / family.scores
+                limits[:, :, first + own] = np.clip(allowed.T, limits[:, :, first + own], _UNREACHABLE)
+            first += len(family)
+        return limits
 
     def _node_crossing(
         self, limits: Floats, floor: int, since: int, until: int, bar: float

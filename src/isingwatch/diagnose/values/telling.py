@@ -35,7 +35,7 @@ _LOUDER_THAN_ANY_LINK = 100.0
 _LEFT_WITHOUT_A_LINK = 0.25
 _ROWS_JUST_BEFORE = 8
 _BORNE_OUT = 0.25
-"""Of the threshold. Where the best story has less evidence, it is chance, and the clue is all that is known."""
+"""Of the threshold. A best story with less evidence is chance, and the clue is all that is known."""
 
 
 class Explainer:
@@ -305,6 +305,7 @@ class Explainer:
             best.aspect != "network"
             or self._model.families[best.family].of_columns
             or levels.mean() > 2 * _ALSO / 3
+            or scene.length < _ROWS_TO_TELL_A_LINK // 2
         ):
             told = [each.story for each in nodes if each.evidence > RULED_OUT] or [nodes[0].story]
             return (

@@ -56,6 +56,8 @@ class OfAll(Family):
 
     def without(self, hidden: Flags, predictor: Predictor) -> Family:
         """Fewer columns make a noisier feature, which is scaled back to fit the same limits."""
+        if not (self._members & hidden).any():
+            return self
         family, left = copy.copy(self), self._members & ~hidden
         is_enough = left.sum(axis=1, keepdims=True) >= FEWEST_IN_A_NETWORK
         family._learn(predictor, np.where(is_enough, left, self._members), self.units)

@@ -1,0 +1,152 @@
+"""Small seeded tables, each with the checks that a right answer passes. ablation.py runs them.
+
+A case is named by its kind, its arguments and its seed, as in "steady garch 1000 1000000 3".
+"""
+
+import delays
+import false_alarms
+import numeric_delays
+import numeric_scenarios
+import numpy as np
+import scenarios
+import second_changes
+from steady_laws import MORE
+
+import isingwatch as iw
+
+LAWS = numeric_scenarios.STEADY | MORE
+SIGN_LAWS = {name.replace(" ", "_"): law for name, law in false_alarms.LAWS.items()}
+SIGN_CHANGES = {name.replace(" ", "_"): case for name, case in delays.CASES.items() if not case[1]}
+START, STOP = 1200, 1400
+
+
+def steady(law, train, arl, seed):
+    table = LAWS[law](np.random.default_rng([25, seed]), 3 * train + 500)
+    return {"quiet": not iw.watch(table, train=train, arl=arl, first=True)}
+
+
+def steady_signs(law, train, arl, seed):
+    law, settings = SIGN_LAWS[law]
+    table = np.asarray(law(np.random.default_rng([25, seed]), 3 * train + 1000), float)
+    signs = np.where(table == table, table > 0, np.nan)
+    return {"quiet": not iw.watch(signs, train=train, arl=arl, first=True, **settings)}
+
+
+def change(name, seed):
+    law, soon = numeric_scenarios.CHANGES[name][0], int(1.5 * numeric_delays.TARGETS[name])
+    table = numeric_scenarios.table(law, np.random.default_rng([25, seed]), rows=START + 3 * soon)
+    alarms = iw.watch(table, train=1000, arl=5000, first=True)
+    return _first_alarm(alarms, soon, lambda alarm: numeric_delays.is_right(name, alarm))
+
+
+def change_of_signs(name, seed):
+    law, _, scope, nodes, _ = SIGN_CHANGES[name]
+    table = scenarios.table(law, np.random.default_rng([25, seed]), START, 3000 + 1500 * (name == "sparse"))
+    alarms = iw.watch(table > 0, train=1000, arl=5000, first=True)
+    soon = 1200 if name == "sparse" else 150
+    return _first_alarm(
+        alarms, soon, lambda each: each.scope == scope and nodes in (None, each.changes[0].nodes)
+    )
+
+
+def fault(law, kind, seed):
+    """For 200 rows, in the last column or in all."""
+    rng = np.random.default_rng([26, seed])
+    table = LAWS[law](rng, STOP + 250)
+    during, before = table[START:STOP], table[:START]
+    spreads, steps = np.nanstd(before, axis=0), np.nanstd(np.diff(before, axis=0), axis=0)
+    columns = slice(None) if kind.startswith("all") else slice(-1, None)
+    if kind.endswith("level"):
+        during[:, columns] += (2.5 if kind == "all_level" else 4) * spreads[columns]
+    elif kind.endswith("jump"):
+        during[:, columns] += (6 if kind == "all_jump" else 15) * steps[columns]
+    elif kind.endswith("noise"):
+        during[:, columns] += (1 if kind == "all_noise" else 2) * (steps * rng.standard_normal(during.shape))[
+            :, columns
+        ]
+    else:
+        during[:, -1] = before[500:700, -1] - np.nan_to_num(before[500, -1] - before[-1, -1]) * (
+            law == "market"
+        )
+    kinds = {"level": "shifted", "jump": "shifted", "noise": "noisier"}.get(kind.removeprefix("all_"))
+
+    def is_named(alarm):
+        is_blamed = (
+            alarm.scope == "network"
+            if kind.startswith("all")
+            else alarm.scope != "network" and table.shape[1] - 1 in alarm.changes[0].nodes
+        )
+        return is_blamed and kinds in (None, alarm.changes[0].kind)
+
+    return _story(iw.watch(table, train=1000, arl=100_000), STOP, 8 if "jump" in kind else 40, is_named)
+
+
+def story(kind, name, length, seed):
+    fault = second_changes.FIRST[name]
+    alarms = second_changes.alarms_on(kind, START + length + 300, [(fault, START, START + length)], seed)
+    return _story(alarms, START + length, 100, fault.is_named)
+
+
+def second(kind, first, later, gap, seed):
+    later = second_changes.SECOND[later.replace("_", " ")]
+    spells = [(second_changes.FIRST[first], START, None), (later, START + gap, None)]
+    alarms = [
+        each
+        for each in second_changes.alarms_on(kind, START + gap + 250, spells, seed)
+        if each.resolves is None
+    ]
+    is_found = any(each.row >= START + gap and later.is_named(each) for each in alarms)
+    return {"second": is_found, "few": len(alarms) <= 2}
+
+
+def _first_alarm(alarms, soon, is_named):
+    alarm = alarms[0] if alarms and alarms[0].row >= START and alarms[0].changes else None
+    return {
+        "soon": bool(alarm and alarm.row < START + soon),
+        "named": bool(alarm and is_named(alarm)),
+        "dated": bool(alarm and alarm.change_interval[0] <= START <= alarm.change_interval[1]),
+    }
+
+
+def _story(alarms, stop, soon, is_named):
+    ends = [alarm for alarm in alarms if alarm.resolves is not None]
+    return _first_alarm(alarms, soon, is_named) | {
+        "once": len(alarms) - len(ends) <= 1,
+        "ended": bool(ends) and stop <= ends[0].row < stop + 200 and not ends[0].withdrawn,
+    }
+
+
+def checks_of(case):
+    kind, *arguments = (int(word) if word.isdigit() else word for word in case.split())
+    return globals()[kind](*arguments)
+
+
+def pools(seeds):
+    """The cases for each layer."""
+    sizes = "120 10000", "400 10000", "1000 1000000"
+    laws = "added slow offset market heavy_tails coarse counts modes restless_factor turbine"
+    laws += " lognormal walks garch pink"
+    faults = "level jump noise replay all_level all_jump all_noise"
+    firsts = [(kind, name) for kind in second_changes.KINDS for name in second_changes.FIRST]
+    firsts = [
+        (kind, name) for kind, name in firsts if kind != "two-valued" or name not in ("noise", "louder")
+    ]
+    laters = [name.replace(" ", "_") for name in second_changes.SECOND]
+    named = {
+        "steady": [(f"steady {law} {size}", 3) for law in LAWS for size in sizes],
+        "steady_signs": [(f"steady_signs {law} {size}", 5) for law in SIGN_LAWS for size in sizes],
+        "change": [(f"change {name}", 8) for name in numeric_scenarios.CHANGES],
+        "change_of_signs": [(f"change_of_signs {name}", 16) for name in SIGN_CHANGES],
+        "fault": [(f"fault {law} {kind}", 1) for law in laws.split() for kind in faults.split()],
+        "story": [(f"story {kind} {name} {rows}", 2) for kind, name in firsts for rows in (250, 1300)],
+        "second": [
+            (f"second {kind} {first} {later} {(30, 120)[place % 2]}", 1)
+            for place, (kind, first) in enumerate(firsts)
+            for later in laters
+            if kind != "two-valued" or later != "noise"
+        ],
+    }
+    return {
+        pool: [f"{name} {seed}" for name, count in cases for seed in range(count * seeds)]
+        for pool, cases in named.items()
+    }
