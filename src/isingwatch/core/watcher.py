@@ -26,6 +26,8 @@ class Context:
     """The number by which the user knows a row: blank ones stand in for gaps in time, and are not counted."""
     scores: bool = False
     """Whether every row is to be scored."""
+    is_recorded: bool = False
+    """A report wants the scores too, but makes do with cheaper ones."""
 
 
 class Watcher(Protocol):

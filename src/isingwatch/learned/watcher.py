@@ -72,7 +72,7 @@ class LearnedWatcher:
         is_default = baseline is None and pairs is None and context.settings.look_for == "any"
         self._guarding = Guarding(context) if is_default else None
         self._judge = Judge(context, self._baseline, self._tracker, self._guarding)
-        self.scoring = Scoring(context, self._baseline) if context.scores else None
+        self.scoring = Scoring(context, self._baseline) if context.scores or context.is_recorded else None
         self._armed_at: int | None = None
         self._stride = self._history.rows_at_once
         self.trace: Floats | None = None

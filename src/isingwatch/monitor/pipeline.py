@@ -205,6 +205,7 @@ class UnitPipeline:
             lambda: categories,
             timeline.row_at,
             shared.scores is not None,
+            shared.log is not None,
         )
 
     def _with_columns_named(self, settings: Settings) -> Settings:

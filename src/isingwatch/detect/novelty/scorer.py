@@ -23,6 +23,8 @@ THOROUGH = Design(
     most_samples=256,
     floor=1.0,
 )
+SAMPLED = THOROUGH._replace(every=8, probe=512, sample_every=128, floor=1.5)
+"""For a report. It keeps as many readings and samples, so either can go on from the other's state."""
 NOVELTY_ROWS, VIEW_ROWS = 4, 16
 """The time constants of the moving averages. Novelty is already a figure of many rows."""
 _FADED = 1e-9
@@ -41,8 +43,10 @@ class Viewed(NamedTuple):
 class RowScorer:
     """Its figures depend only on earlier rows, and not on how those were cut into calls."""
 
-    def __init__(self, columns: int) -> None:
-        self._profile = Profile(columns, THOROUGH)
+    def __init__(self, columns: int, design: Design = THOROUGH) -> None:
+        self._profile, self._every = Profile(columns, design), design.every
+        self._novelty = np.zeros(columns)
+        """On the last row that was searched. It stands until the next."""
         self._averages = np.zeros((columns, 1 + 2 * len(View)))
         """For each column: its novelty, then each view's mean and mean square."""
         self._last = np.full(columns, np.nan)
@@ -55,7 +59,7 @@ class RowScorer:
         values = np.asarray(values, float)
         before = np.vstack([self._last, values])
         self._last = before[-1].copy()
-        contributions, expected = self._profile.scores(values), np.full(values.shape, np.nan)
+        contributions, expected = self._novelties(values), np.full(values.shape, np.nan)
         views, columns = np.empty((len(values), len(View), 0)), np.empty(0, np.int64)
         if viewed is not None:
             views = np.ascontiguousarray(viewed.views, float)
@@ -63,6 +67,12 @@ class RowScorer:
             _expect(viewed, values, before[:-1], expected)
         _join(contributions, views, columns, self._averages, np.empty((len(self._last), len(View))))
         return contributions, expected
+
+    def _novelties(self, values: Values) -> Floats:
+        searches = (self._profile.rows % self._every + 1 + np.arange(len(values))) // self._every
+        found = np.vstack([self._novelty, self._profile.scores(values)])
+        self._novelty = found[-1].copy()
+        return found[searches]
 
     def part(self) -> None:
         """The next rows do not follow on from the last, as after a reference."""
@@ -73,18 +83,21 @@ class RowScorer:
         """Go on with so many columns, and forget all about the `fresh` ones."""
         new, kept = RowScorer(columns), self._profile.renew(columns, fresh)
         new._averages[kept], new._last[kept] = self._averages[kept], self._last[kept]
-        self._averages, self._last = new._averages, new._last
+        new._novelty[kept] = self._novelty[kept]
+        self._averages, self._last, self._novelty = new._averages, new._last, new._novelty
 
     def state(self) -> Json:
         return {
             "profile": self._profile.state(),
             "averages": self._averages.copy(),
             "last": self._last.copy(),
+            "novelty": self._novelty.copy(),
         }
 
     def restore(self, state: Json) -> None:
         self._profile.restore(state["profile"])
         self._averages[:], self._last[:] = state["averages"], state["last"]
+        self._novelty[:] = state["novelty"]
 
 
 def _expect(viewed: Viewed, values: Floats, before: Floats, out: Floats) -> None:
