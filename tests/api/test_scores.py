@@ -68,3 +68,12 @@ def test_the_command_writes_what_the_library_gives(command, tmp_path):
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), scores.to_frame())
     assert "would overwrite" in command(source, "--output", source, verb="score").err
     assert "must end in" in command(source, "--output", tmp_path / "out.txt", verb="score").err
+
+
+def test_a_cut_link_between_two_valued_columns_raises_their_shares():
+    rng = np.random.default_rng(3)
+    table = rng.random((1900, 6)) < 0.5
+    table[:1500, 1] = table[:1500, 4] ^ (rng.random(1500) < 0.05)
+    scores = iw.score(table, train=1000)
+    assert scores.total[1560:].min() > np.quantile(scores.total[1000:1500], 0.95)
+    assert set(np.argsort(scores.contributions[1560:].mean(axis=0))[-2:]) == {1, 4}

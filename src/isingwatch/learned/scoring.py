@@ -1,10 +1,15 @@
 """Scoring each row that the default monitor reads, by the model that it was read with."""
 
+from weakref import ref
+
 import numpy as np
 
-from isingwatch.core.arrays import Floats, Json, Values
+from isingwatch.core.arrays import Floats, Integers, Json, Values
+from isingwatch.core.one_thread import one_thread
 from isingwatch.core.watcher import Context
 from isingwatch.detect.novelty.scorer import SAMPLED, THOROUGH, RowScorer, Viewed
+from isingwatch.detect.signs.detector import SignDetector
+from isingwatch.detect.signs.residuals import SignResiduals
 from isingwatch.learned.baseline import Baseline
 from isingwatch.predict.columns.layout import given_columns
 
@@ -14,6 +19,7 @@ class Scoring:
         self._baseline, self._given = baseline, given_columns(context)
         self._is_asked_for = context.scores
         self.scorer = RowScorer(len(context.names), THOROUGH if context.scores else SAMPLED)
+        self._residuals: tuple[ref[SignDetector], SignResiduals] | None = None
         self.latest: tuple[int, Floats, Floats] | None = None
         """The first row of the last step, and row x column of its contributions and expected values."""
 
@@ -26,8 +32,18 @@ class Scoring:
         if side and self._baseline.epoch:
             views = side.recent.rows(first_row, first_row + len(values))
             viewed = Viewed(views, side.model.predictor, side.model.nodes)
-        scores = self.scorer.score(np.where(self._given, np.nan, values), viewed)
+        signs = self._signs(first_row, first_row + len(values)) if self._is_asked_for else None
+        scores = self.scorer.score(np.where(self._given, np.nan, values), viewed, signs)
         self.latest = (first_row, *scores) if self._baseline.epoch else None
+
+    def _signs(self, start: int, stop: int) -> tuple[Floats, Integers] | None:
+        detector = self._baseline.epoch and self._baseline.epoch.signs
+        if not detector:
+            return None
+        if self._residuals is None or self._residuals[0]() is not detector:
+            with one_thread():
+                self._residuals = ref(detector), SignResiduals(detector)
+        return self._residuals[1].views(start, stop), self._residuals[1].columns
 
     def learn(self, rows: Values, *, follows_on: bool) -> None:
         self.scorer.score(np.where(self._given, np.nan, rows))

@@ -51,10 +51,13 @@ class RowScorer:
         """For each column: its novelty, then each view's mean and mean square."""
         self._last = np.full(columns, np.nan)
 
-    def score(self, values: Values, viewed: Viewed | None = None) -> tuple[Floats, Floats]:
+    def score(
+        self, values: Values, viewed: Viewed | None = None, signs: tuple[Floats, Integers] | None = None
+    ) -> tuple[Floats, Floats]:
         """Row x column: the contributions, whose sum is a row's score, and the expected values.
 
-        Nothing is expected of a missing cell, or of a column that the model does not watch by its values.
+        `signs` are further views, with their columns. Nothing is expected of a missing cell, or of a column
+        that the model does not watch by its values.
         """
         values = np.asarray(values, float)
         before = np.vstack([self._last, values])
@@ -65,6 +68,8 @@ class RowScorer:
             views = np.ascontiguousarray(viewed.views, float)
             columns = np.where(viewed.predictor.roles.watched, viewed.nodes.columns, -1).astype(np.int64)
             _expect(viewed, values, before[:-1], expected)
+        if signs is not None:
+            views, columns = np.concatenate([views, signs[0]], axis=2), np.append(columns, signs[1])
         _join(contributions, views, columns, self._averages, np.empty((len(self._last), len(View))))
         return contributions, expected
 
