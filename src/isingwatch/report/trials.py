@@ -58,7 +58,7 @@ class Trials:
         # Each column is moved the way that matters in it.
         self._ways = np.where(Mattering.of(settings.direction, {}, self._context.names).signs < 0, -1, 1)
         self._pairs = _pairs(self._values, self._cycle, np.isin(self.columns, targets), is_two)
-        plants = IN_TWO_VALUES if is_two else IN_NUMBERS
+        plants: tuple[Plant, ...] = IN_TWO_VALUES if is_two else IN_NUMBERS
         plants = plants if settings.shifts and settings.look_for == "any" else plants[:1]
         self.plants = plants if len(self._pairs) > 1 else plants[1:]
         with one_thread():
