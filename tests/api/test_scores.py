@@ -77,3 +77,11 @@ def test_a_cut_link_between_two_valued_columns_raises_their_shares():
     scores = iw.score(table, train=1000)
     assert scores.total[1560:].min() > np.quantile(scores.total[1000:1500], 0.95)
     assert set(np.argsort(scores.contributions[1560:].mean(axis=0))[-2:]) == {1, 4}
+
+
+def test_prices_score_low_wherever_they_wander_and_high_in_a_crash():
+    returns = 0.01 * np.random.default_rng(4).standard_normal((3000, 5)) + 0.001
+    returns[2900:] *= 4
+    total = iw.score(100 * np.exp(returns.cumsum(axis=0)), train=500).total
+    assert np.median(total[500:2900]) < 1
+    assert total[2920:2960].min() > total[600:2900].max()

@@ -8,8 +8,10 @@ from isingwatch.core.arrays import Floats, Integers, Json, Values
 from isingwatch.core.one_thread import one_thread
 from isingwatch.core.watcher import Context
 from isingwatch.detect.novelty.scorer import SAMPLED, THOROUGH, RowScorer, Viewed
+from isingwatch.detect.novelty.walks import Walks
 from isingwatch.detect.signs.detector import SignDetector
 from isingwatch.detect.signs.residuals import SignResiduals
+from isingwatch.detect.values.side import ValueSide
 from isingwatch.learned.baseline import Baseline
 from isingwatch.predict.columns.layout import given_columns
 
@@ -20,6 +22,7 @@ class Scoring:
         self._is_asked_for = context.scores
         self.scorer = RowScorer(len(context.names), THOROUGH if context.scores else SAMPLED)
         self._residuals: tuple[ref[SignDetector], SignResiduals] | None = None
+        self._prices: tuple[ref[ValueSide], Integers] | None = None
         self.latest: tuple[int, Floats, Floats] | None = None
         """The first row of the last step, and row x column of its contributions and expected values."""
 
@@ -31,10 +34,16 @@ class Scoring:
             return
         if side and self._baseline.epoch:
             views = side.recent.rows(first_row, first_row + len(values))
-            viewed = Viewed(views, side.model.predictor, side.model.nodes)
+            viewed = Viewed(views, side.model.predictor, side.model.nodes, self._prices_of(side))
         signs = self._signs(first_row, first_row + len(values)) if self._is_asked_for else None
         scores = self.scorer.score(np.where(self._given, np.nan, values), viewed, signs)
         self.latest = (first_row, *scores) if self._baseline.epoch else None
+
+    def _prices_of(self, side: ValueSide) -> Integers:
+        if self._prices is None or self._prices[0]() is not side:
+            paced = side.model.predictor.paced
+            self._prices = ref(side), paced[Walks.of(side.baseline["raw"][:, paced]).columns]
+        return self._prices[1]
 
     def _signs(self, start: int, stop: int) -> tuple[Floats, Integers] | None:
         detector = self._baseline.epoch and self._baseline.epoch.signs

@@ -38,6 +38,8 @@ class Viewed(NamedTuple):
     """Row x view x node."""
     predictor: Predictor
     nodes: Nodes
+    prices: Integers
+    """The nodes that have no usual level, and so are always somewhere new."""
 
 
 class RowScorer:
@@ -68,6 +70,9 @@ class RowScorer:
             views = np.ascontiguousarray(viewed.views, float)
             columns = np.where(viewed.predictor.roles.watched, viewed.nodes.columns, -1).astype(np.int64)
             _expect(viewed, values, before[:-1], expected)
+            if len(prices := viewed.prices):
+                views = views.copy()
+                views[:, : View.INNOVATION, prices] = contributions[:, viewed.nodes.columns[prices]] = 0
         if signs is not None:
             views, columns = np.concatenate([views, signs[0]], axis=2), np.append(columns, signs[1])
         _join(contributions, views, columns, self._averages, np.empty((len(self._last), len(View))))
@@ -107,7 +112,7 @@ class RowScorer:
 
 def _expect(viewed: Viewed, values: Floats, before: Floats, out: Floats) -> None:
     """A value less its residual is what its cycle, its own past and the other columns predict."""
-    views, predictor, nodes = viewed
+    views, predictor, nodes, _ = viewed
     is_plain = predictor.roles.watched & (nodes.codes == 0)
     columns = nodes.columns[is_plain]
     units = predictor.units * predictor.innovation_units * predictor.spreads[View.RESIDUAL]

@@ -65,7 +65,7 @@ class SignDetector:
                 pairs += [(left, right, effect) for left in first for right in second]
             else:
                 cells = np.ix_(
-                    [not side or each in side for each in _SIDES],
+                    np.array([not side or each in side for each in _SIDES]),
                     aspects == aspect,
                     np.append(columns == own[0], False) if own else np.ones(len(columns) + 1, np.bool_),
                 )
