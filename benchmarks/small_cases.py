@@ -27,7 +27,7 @@ def steady(law, train, arl, seed):
 
 def steady_signs(law, train, arl, seed):
     law, settings = SIGN_LAWS[law]
-    table = np.asarray(law(np.random.default_rng([25, seed]), 3 * train + 1000), float)
+    table = np.asarray(law(np.random.default_rng([25, seed]), 3 * train + 4000), float)
     signs = np.where(table == table, table > 0, np.nan)
     return {"quiet": not iw.watch(signs, train=train, arl=arl, first=True, **settings)}
 

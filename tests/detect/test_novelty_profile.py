@@ -153,9 +153,8 @@ def test_a_cut_link_shows_and_values_are_expected_in_their_own_units():
     table[1200:, 2] = 500 + 40 * noise[1200:]
     roles = Roles(np.ones(3, bool), np.zeros(3, bool), np.zeros(3, bool))
     predictor = Predictor(table[:1000, 1:].copy(), np.arange(1000), roles, 0, ())
-    viewed = Viewed(
-        Viewer(predictor).views(table[:, 1:].copy()), predictor, Nodes(np.arange(1, 4), np.zeros(3, int))
-    )
+    nodes = Nodes(np.arange(1, 4), np.zeros(3, int))
+    viewed = Viewed(Viewer(predictor).views(table[:, 1:].copy()), predictor, nodes, predictor.paced)
     shares, expected = RowScorer(4).score(table, viewed)
     assert shares[1220:, 1:3].sum(axis=1).min() > 2 * shares[200:1200, 1:3].sum(axis=1).max()
     assert np.abs(expected[1000:, 2] - (500 + 40 * load[1000:])).mean() < 2

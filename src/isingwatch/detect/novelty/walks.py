@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers, Values
+from isingwatch.predict import robust
 
 _SPANS = 4, 16, 64
-_LIKE_A_WALK = 1.6
-"""The most by which its moves over each span may differ from the root of the span times its steps."""
+_LIKE_A_WALK = 1.4
+"""The most by which its moves over each span may differ from the root of the span times its steps, apart
+from their sampling error."""
 
 
 @dataclass
@@ -19,13 +21,12 @@ class Walks:
 
     @classmethod
     def of(cls, rows: Floats) -> "Walks":
-        """The positive columns that pass a variance-ratio test for a random walk."""
+        """The positive columns that pass a variance-ratio test for a random walk with drift."""
         columns = np.flatnonzero((np.fmin.reduce(rows, initial=np.inf) > 0) & (len(rows) > 2 * _SPANS[-1]))
         logs = np.log(rows[:, columns])
         steps, *moves = (_mean_size(logs[span:] - logs[:-span]) / span**0.5 for span in (1, *_SPANS))
-        is_walk = np.all(
-            [(each < _LIKE_A_WALK * steps) & (steps < _LIKE_A_WALK * each) for each in moves], axis=0
-        )
+        bounds = _LIKE_A_WALK * np.exp(np.sqrt(np.divide(_SPANS, max(len(rows), 1))))[:, None]
+        is_walk = ((moves < bounds * steps) & (steps < bounds * moves)).all(axis=0)
         return cls(columns[is_walk], np.full(np.count_nonzero(is_walk), np.nan))
 
     def returns(self, values: Values) -> Values:
@@ -43,4 +44,4 @@ class Walks:
 
 
 def _mean_size(moves: Floats) -> Floats:
-    return np.asarray(np.nansum(np.abs(moves), axis=0) / np.maximum((moves == moves).sum(axis=0), 1))
+    return robust.means(np.abs(moves - robust.means(moves)))
