@@ -27,9 +27,9 @@ def steady(law, train, arl, seed):
 
 def steady_signs(law, train, arl, seed):
     law, settings = SIGN_LAWS[law]
-    table = np.asarray(law(np.random.default_rng([25, seed]), 3 * train + 4000), float)
+    table = np.asarray(law(np.random.default_rng([25, seed]), 3 * train + 2000), float)
     signs = np.where(table == table, table > 0, np.nan)
-    return {"quiet": not iw.watch(signs, train=train, arl=arl, first=True, **settings)}
+    return {"quiet": not iw.Monitor(train=train, arl=arl, **settings).update(signs)}
 
 
 def change(name, seed):
