@@ -65,8 +65,7 @@ def third_largest(effects: Floats) -> float:
 class Diagnosis(Protocol):
     """Nothing here changes the detector."""
 
-    def explain(self, crossing: Crossing, *, may_wait: bool) -> Finding | int:
-        """Or, if it may wait and a few more rows would tell much more, the row to wait for."""
+    def explain(self, crossing: Crossing) -> Finding: ...
 
     def among_others(self, crossing: Crossing) -> PeerScore: ...
 

@@ -1,13 +1,12 @@
 """Deciding what the last row brings: an alarm, the end of an incident, or more of one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from isingwatch.core.alarm import Alarm
 from isingwatch.core.watcher import Context
 from isingwatch.detect.crossing import Crossing
 from isingwatch.detect.guard.guard import Sighting
-from isingwatch.detect.guard.tables import RUN
 from isingwatch.detect.novelty.severity import Discord, Verdict
 from isingwatch.diagnose.findings import Finding
 from isingwatch.diagnose.plain import plain_finding
@@ -22,18 +21,6 @@ from isingwatch.learned.adoption import go_back, next_due
 from isingwatch.learned.baseline import Baseline
 from isingwatch.learned.guarding import Guarding
 from isingwatch.learned.minding import Minding
-
-LONGEST_WAIT = 12
-_STRONG = 4.0
-"""Times the threshold: such evidence never waits for its explanation."""
-
-
-@dataclass
-class Waiting:
-    """A crossing whose alarm is put off, until `row` at the latest."""
-
-    crossing: Crossing
-    row: int
 
 
 class Events(NamedTuple):
@@ -53,16 +40,13 @@ class Judge:
     ) -> None:
         self._context, self._baseline, self._tracker, self._guarding = context, baseline, tracker, guarding
         self._minding = Minding(context, baseline)
-        self.waiting: Waiting | None = None
 
     def judge(self, events: Events) -> Alarm | None:
         sightings, discord, ending, crossing = events
         alarm = self._tell_sightings(sightings) or (discord and self._tell_discord(discord))
         alarm = alarm or (ending and self._end(*ending)) or self._gauge_moves()
-        if alarm:
-            # Any crossing was found under what was expected before. If it still stands, it comes up again.
-            self.waiting = None
-        else:
+        # Otherwise any crossing was found under what was expected before. If it still stands, it comes again.
+        if not alarm:
             if sightings or discord or ending:
                 self.apply()
                 crossing = None
@@ -123,9 +107,6 @@ class Judge:
             self._tracker.join_discord(incident, discord)
             return None
         verdict = Verdict(discord.score, critical=True)
-        if self.waiting:
-            crossing, self.waiting = self.waiting.crossing, None
-            return self._explain(crossing, may_wait=False, verdict=verdict)
         finding = finding_of_discord(discord, self._baseline.history, self._context, self._threshold)
         return self._raise(finding, None, verdict)
 
@@ -158,12 +139,6 @@ class Judge:
     def _tell_crossings(self, crossing: Crossing | None) -> Alarm | None:
         """Those on the last row, the strongest first, until one is news."""
         baseline, tracker, stop = self._baseline, self._tracker, self._baseline.history.stop
-        # The baseline must not change under a crossing that waits.
-        may_wait = stop < baseline.schedule.next_fit
-        if self.waiting is not None:
-            if stop <= self.waiting.row and may_wait:
-                return None
-            crossing, self.waiting, may_wait = self.waiting.crossing, None, False
         judged: set[tuple[int, ...]] = set()
         while (epoch := baseline.epoch) and (crossing := crossing or epoch.first_crossing(stop - 1, stop)):
             if crossing.feature in judged:
@@ -175,27 +150,20 @@ class Judge:
                 crossing, tracker.incidents, epoch.diagnosis_of(crossing), epoch.affinities
             ):
                 tracker.join(incident, crossing, epoch.diagnosis_of(crossing))
-            elif (alarm := self._explain(crossing, may_wait=may_wait)) or self.waiting:
+            elif alarm := self._explain(crossing):
                 return alarm
             self.apply()
             crossing = None
         return None
 
-    def _explain(self, crossing: Crossing, *, may_wait: bool, verdict: Verdict | None = None) -> Alarm | None:
+    def _explain(self, crossing: Crossing) -> Alarm | None:
         epoch, stop = self._baseline.epoch, self._baseline.history.stop
         assert epoch is not None
-        if may_wait and self._guarding and self._guarding.guard.is_alert:
-            self.waiting = Waiting(crossing, stop + RUN - 2)
-            return None
-        may_wait &= crossing.statistic < _STRONG * crossing.threshold
         try:
-            found = epoch.diagnosis_of(crossing).explain(crossing, may_wait=may_wait)
+            found = epoch.diagnosis_of(crossing).explain(crossing)
         except (ArithmeticError, AssertionError, LookupError, TypeError, ValueError) as error:
             self._context.note(stop - 1, f"This alarm could not be explained, which is a bug: {error!r}.")
             found = plain_finding(crossing, stop, self._context)
-        if isinstance(found, int):
-            self.waiting = Waiting(crossing, min(found, crossing.row + LONGEST_WAIT))
-            return None
         if self._guarding and found.alarm.scope != "network":
             # A column that has stopped moving upsets every feature, and none of them says why.
             held = [each for each in map(self._guarding.guard.holding, found.leading) if each]
@@ -203,10 +171,10 @@ class Judge:
                 frozen = self._sighted(held)
                 evidence = {"statistic": crossing.statistic, "threshold": crossing.threshold}
                 found = replace(frozen, alarm=replace(frozen.alarm, **evidence))  # type: ignore[arg-type]
-        if verdict is None and (incident := retold_by(found, self._tracker.incidents)):
+        if incident := retold_by(found, self._tracker.incidents):
             self._tracker.join(incident, crossing, epoch.diagnosis_of(crossing))
             return None
-        return self._raise(found, crossing, verdict)
+        return self._raise(found, crossing)
 
     def _raise(
         self, finding: Finding, crossing: Crossing | None, verdict: Verdict | None = None

@@ -26,7 +26,7 @@ from isingwatch.learned.adoption import refit
 from isingwatch.learned.baseline import Baseline, BaselineState
 from isingwatch.learned.guarding import Guarding, GuardingState
 from isingwatch.learned.health import Health, HealthState
-from isingwatch.learned.judge import Events, Judge, Waiting
+from isingwatch.learned.judge import Events, Judge
 from isingwatch.learned.renewal import renewed
 from isingwatch.learned.scoring import Scoring
 from isingwatch.predict.columns.layout import given_columns, ignored_columns
@@ -48,7 +48,6 @@ class LearnedState(TypedDict):
     """Those of open incidents, after the one in use if there is one."""
     has_model: bool
     armed_at: int | None
-    waiting: Json | None
 
 
 class LearnedWatcher:
@@ -112,7 +111,7 @@ class LearnedWatcher:
         most = history.rows_at_once if reads_raw else history.most_at_once
         event = tracker.next_event(row) if tracker.incidents or tracker.warnings.lapsing else math.inf
         stop = min(baseline.schedule.next_fit, row + min(self._stride, most), event)
-        marked = values[: int(stop if judge.waiting is None else min(stop, judge.waiting.row + 1)) - row]
+        marked = values[: int(stop) - row]
         values = _unmarked(marked)
         encode = self._encoder.pass_over if is_gap else self._encoder.encode
         bookmark = self._encoder.bookmark() if len(values) > 1 else None
@@ -141,7 +140,7 @@ class LearnedWatcher:
         if attention:
             self._health.attend()
             baseline.attend_to_columns()
-        if is_eventful or judge.waiting or history.stop == event:
+        if is_eventful or history.stop == event:
             with one_thread():
                 alarm = judge.judge(events)
         if history.stop == baseline.schedule.next_fit:
@@ -152,7 +151,7 @@ class LearnedWatcher:
         """The first of these rows on which something happens, or else the last; and what does."""
         epoch, last = self._baseline.epoch, row + len(values) - 1
         crossing = ending = None
-        if epoch is not None and self._judge.waiting is None:
+        if epoch is not None:
             crossing = epoch.first_crossing(row, last + 1)
             last = crossing.row if crossing else last
             if self._tracker.incidents:
@@ -290,7 +289,6 @@ class LearnedWatcher:
             "models": [side.baseline for side in sides],
             "has_model": bool(in_use),
             "armed_at": self._armed_at,
-            "waiting": encoded(self._judge.waiting),
         }
 
     def restore(self, state: LearnedState, models: Mapping[int, ValueModel] | None = None) -> None:
@@ -314,7 +312,6 @@ class LearnedWatcher:
                 self._history.raw.rows(self._history.raw_start, self._history.stop), follows_on=True
             )
         self._armed_at = state["armed_at"]
-        self._judge.waiting = decoded(Waiting, state["waiting"]) if state["waiting"] else None
         if self._history.stop == self._baseline.schedule.next_fit:
             self._refit()
 
@@ -326,7 +323,6 @@ class LearnedWatcher:
             self._guarding.learn(raw, now, lambda place: self._context.shown(first + place), follows_on=True)
         with one_thread():
             refit(baseline, self._tracker)
-            self._judge.waiting = None
             self._judge.apply()
         assert baseline.epoch is not None
         if needed := baseline.epoch.rows_needed:

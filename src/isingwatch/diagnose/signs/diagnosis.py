@@ -26,9 +26,8 @@ class SignDiagnosis:
         self._detector, self._context, self._encoder = detector, context, encoder
         self.rule, self._spins, self._schedule = detector.rule, detector.spins, detector.schedule
 
-    def explain(self, crossing: Crossing, *, may_wait: bool) -> Finding:
-        # Its alarm may have been put off.
-        nodes, crossing = self._spins.nodes, replace(crossing, row=self._spins.history.stop - 1)
+    def explain(self, crossing: Crossing) -> Finding:
+        nodes = self._spins.nodes
         self._detector.catch_up(crossing.row + 1)
         told = np.isin(nodes.columns, self._detector.known)
         narrow = ("network", ()) in self._detector.allowance

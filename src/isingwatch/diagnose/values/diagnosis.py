@@ -31,17 +31,14 @@ class ValueDiagnosis:
         self._detector, self._context = detector, context
         self.model, self.recent = detector.model, detector.recent
 
-    def explain(self, crossing: Crossing, *, may_wait: bool) -> Finding | int:
+    def explain(self, crossing: Crossing) -> Finding:
         detector = self._detector
         earliest = int(max(detector.floor, crossing.earliest_start(detector.allowance)))
         if detector.echoes.known[list(self._clue(crossing).columns)].any():
             # The start of the change that is known cannot date a further one.
             earliest = max(earliest, crossing.start_row)
-        explainer = Explainer(detector.echoes, self.recent, crossing, earliest, detector.side.history.stop)
-        found = explainer.explain(self._clue(crossing), detector.allowance, may_wait=may_wait)
-        if isinstance(found, int):
-            return found
-        alarm, columns, signature = found
+        explainer = Explainer(detector.echoes, self.recent, crossing, earliest)
+        alarm, columns, signature = explainer.explain(self._clue(crossing), detector.allowance)
         tracer = ValueTracer(detector.side, self._context, signature)
         is_square = tracer.hypothesis.aspect in ("size", "network")
         return Finding(self.model.nodes.named(alarm, self._context), columns, [tracer], is_square)

@@ -18,9 +18,6 @@ _HIGHEST = 0.995
 _FEWEST_FAR_CELLS = 2.5
 QUIETEST = 0.1
 """Is added to variances, so that a few rows of one value do not prove a column dead."""
-_PLAINLY_FAR, _SHARE_OF_LEVEL = 8.0, 0.01
-"""Any step looks huge in a nearly constant column. Past so many spreads, a step counts against this share of
-the column's level too."""
 
 
 def fisher(correlation: Floats) -> Floats:
@@ -128,22 +125,9 @@ class Scene:
         return np.asarray(evidence * (self.model.predictor.residual.predicts & is_news))
 
     @cached_property
-    def weights(self) -> Floats:
-        """View x column: the share of its evidence that counts."""
-        steps = np.maximum(np.sqrt(self.means**2 + self.variances), 1e-9)
-        predictor = self.model.predictor
-        units = (
-            predictor.units
-            * predictor.spreads
-            * np.where(np.arange(len(View))[:, None] >= View.INNOVATION, predictor.innovation_units, 1)
-        )
-        share = np.minimum(units / np.maximum(_SHARE_OF_LEVEL * np.abs(predictor.centres), 1e-300), 1)
-        return np.asarray((1 - np.maximum(1 - _PLAINLY_FAR / steps, 0) * (1 - share)) ** 2)
-
-    @cached_property
     def blame(self) -> Floats:
         """For each column. What the others cannot explain counts, and what it shows alone breaks ties."""
-        both = (self.levels + self.sizes) * self.weights
+        both = self.levels + self.sizes
         alone, given_others = (
             both[views].max(axis=0)
             for views in ([View.VALUE, View.INNOVATION], [View.BALANCE, View.RESIDUAL])
@@ -160,14 +144,14 @@ class Scene:
         distinct = links.targets[targets, None] != links.columns
         return (fisher(new) - fisher(old)) * (distinct & (old_rows > 2) & (rows > 2)), rows
 
-    def network(self, echoes: Echoes) -> list[tuple[float, Hypothesis]]:
+    def network(self) -> list[tuple[float, Hypothesis]]:
         found = []
         window = self._views[-self.length - RUN :]
         place = max(int(np.searchsorted(NODE_WINDOWS.lengths, self.length, "right")) - 1, RUN - 1)
         for index, family in enumerate(self.model.families):
             if family.aspect != "network":
                 continue
-            for feature, mean in enumerate(robust.means(echoes.features(index, window)).tolist()):
+            for feature, mean in enumerate(robust.means(self.echoes.features(index, window)).tolist()):
                 error = family.limits[feature, int(mean > 0), place] / family.scores[place]
                 story = Hypothesis("network", int(family.views[feature]), -1, family=index)
                 allowed = self._allowance.get((family.name(feature), ()), 0)

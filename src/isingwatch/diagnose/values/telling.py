@@ -11,7 +11,6 @@ from isingwatch.detect.values.echoes import Echoes
 from isingwatch.detect.values.features.column_families import Jumps
 from isingwatch.detect.values.features.family import CLIP, RUN
 from isingwatch.detect.values.features.network_families import Surges
-from isingwatch.detect.values.features.windows import NODE_WINDOWS
 from isingwatch.detect.values.recent import LOOK_BACK, RecentViews
 from isingwatch.diagnose import ranking
 from isingwatch.diagnose.dating import Start, dated
@@ -26,58 +25,40 @@ from isingwatch.stats.correlation import correlation, correlations, if_visible, 
 from isingwatch.stats.pair_tables import pearson
 
 _LEAST_REACH = 256
-_ROWS_TO_TELL_A_LINK = 12
-"""In fewer rows, a strong new link cannot be told from noise that happens to look like some column."""
+_ROWS_TO_TELL_A_LINK = 6
 _ALSO = 3.0
 """The log odds that list a further change."""
 _FAR, _SHOWS_ALONE = 2.0, 0.4
-_LOUDER_THAN_ANY_LINK = 100.0
-_LEFT_WITHOUT_A_LINK = 0.25
 _ROWS_JUST_BEFORE = 8
 _BORNE_OUT = 0.25
 """Of the threshold. A best story with less evidence is chance, and the clue is all that is known."""
 
 
 class Explainer:
-    """For the rows up to `stop`. `clue` is the story of the feature that crossed."""
+    """`clue` is the story of the feature that crossed."""
 
-    def __init__(
-        self, echoes: Echoes, recent: RecentViews, crossing: Crossing, earliest: int, stop: int
-    ) -> None:
+    def __init__(self, echoes: Echoes, recent: RecentViews, crossing: Crossing, earliest: int) -> None:
+        stop = crossing.row + 1
         self._model, self._recent, self._crossing, self._stop = echoes.model, recent, crossing, stop
         self._echoes, self._is_surge = echoes, crossing.aspect == "peak" and not crossing.columns
         reach = max(3 * (stop - crossing.start_row), _LEAST_REACH)
         self._first = max(earliest, crossing.start_row - reach, stop - LOOK_BACK + REACH)
         self._views = recent.rows(self._first - REACH, stop)
 
-    def explain(
-        self, clue: Hypothesis, allowance: Allowance, *, may_wait: bool
-    ) -> tuple[Alarm, tuple[int, ...], list[Any]] | int:
-        """The alarm, the columns that it blames and its tracer's signature; or the row to wait for."""
+    def explain(self, clue: Hypothesis, allowance: Allowance) -> tuple[Alarm, tuple[int, ...], list[Any]]:
+        """The alarm, the columns that it blames and its tracer's signature."""
         model, start = self._model, self._starts(clue)[1]
         scene = Scene(self._echoes, self._views[start - self._first :], self._stop - start, allowance)
         stories = weigh(scene, list(clue.columns))
         if stories and stories[0].evidence < _BORNE_OUT * self._crossing.threshold:
             stories = []
         if self._is_jump(clue) and all(each.evidence < self._crossing.statistic for each in stories):
-            stories, may_wait = self._jumps(clue), False
+            stories = self._jumps(clue)
         if clue.aspect == "ties" and not (stories and clue.column in stories[0].story.columns):
             # The scene weighs sizes and correlations, which bursts may drown.
             loose = clue._replace(loose=True)
             story = dominant(model.predictor.residual, clue.column, loose) or loose
             stories.insert(0, Weighed(story, self._crossing.statistic, 0))
-        if clue.aspect == "network" and stories and self._is_wider(scene, clue, stories[0].story):
-            stories.insert(0, Weighed(clue, max(self._crossing.statistic, stories[0].evidence), 0))
-        may_wait &= clue.aspect != "network" or not self._is_wide(stories)
-        if (
-            may_wait
-            and stories
-            and scene.length < _ROWS_TO_TELL_A_LINK
-            and self._could_be_a_link(scene, stories)
-        ):
-            return start + _ROWS_TO_TELL_A_LINK - 1
-        if may_wait and self._has_a_likely_link(stories):
-            return self._stop + _ROWS_TO_TELL_A_LINK
         stories = stories or [Weighed(clue, self._crossing.statistic, 0)]
         best = stories[0].story
         # The view that crossed dates a level best.
@@ -139,14 +120,6 @@ class Explainer:
             return bool(stories)
         moved = sum(each > max(_ALSO, stories[0].odds / 20) for each in odds)
         return bool(moved >= ranking.many(len(self._model.links.targets)))
-
-    def _is_wider(self, scene: Scene, clue: Hypothesis, best: Hypothesis) -> bool:
-        """Whether the network has moved even without the link that moved most, as one always does."""
-        if best.aspect != "link":
-            return False
-        aside = self._echoes.known | np.isin(np.arange(len(self._model.columns)), best.columns)
-        left = (evidence for evidence, story in scene.network(Echoes(self._model, aside)) if story == clue)
-        return max(left, default=0) > _LEFT_WITHOUT_A_LINK * self._crossing.statistic
 
     def _is_jump(self, story: Hypothesis) -> bool:
         return story.family >= 0 and isinstance(self._model.families[story.family], Jumps | Surges)
@@ -214,7 +187,6 @@ class Explainer:
             usual, _ = correlation(left.clip(-CLIP, CLIP), right.clip(-CLIP, CLIP))
             since = pearson(counts, products, (sums, others), (squares, other_squares))
             curve = link_evidence(fisher(since) - fisher(np.array(usual)), counts)
-            curve += np.maximum(counts * size_evidence(squares / np.maximum(counts, 1)) - 1, 0)
         elif story.aspect == "size":
             usual = robust.means(feature_of(story, model, model.predictor.baseline)).item()
             curve = counts * size_evidence((squares / np.maximum(counts, 1) + QUIETEST) / (usual + QUIETEST))
@@ -222,8 +194,6 @@ class Explainer:
             curve = np.maximum(curve, sums**2 / (2 * np.maximum(counts, 1) * (usual + QUIETEST)))
         else:
             curve = sums**2 / (2 * np.maximum(counts, 1))
-            if story.aspect == "network":
-                curve *= self._worth(story, counts, int(sums[crossing.start_row - self._first] > 0))
             if story.aspect == "level" and model.predictor.past.remembers[story.column]:
                 # A slow column may have left by a ramp, which begins well before the step that fits it best.
                 along, weights = (np.cumsum(series[::-1])[::-1] for series in (sums, counts))
@@ -231,52 +201,7 @@ class Explainer:
                 curve = np.maximum(curve, along**2 / (2 * np.maximum(squares, 1)))
         # Rows with memory say less than their number. The alarm's own evidence shows how much less.
         inflation = max(curve.max() / max(crossing.statistic, 1e-9) / 1.5, 1) if reach == CLIP else 1
-        curve[
-            : max(crossing.start_row - self._first - 3 * (self._stop - crossing.start_row) - _LEAST_REACH, 0)
-        ] = -np.inf
         return dated(curve, self._first, inflation)
-
-    def _worth(self, story: Hypothesis, counts: Floats, side: int) -> Floats:
-        """Of a row in windows of these lengths, beside one in the window that crossed.
-
-        A feature that wanders has a lasting offset at most times, which would date every change far back.
-        """
-        family, lengths = self._model.families[story.family], NODE_WINDOWS.lengths
-        limits = family.limits[list(family.views).index(story.view), side]
-        variances = np.minimum.accumulate(np.minimum(limits, 1e9) / family.scores) ** 2 * lengths
-        own = np.interp(self._stop - self._crossing.start_row, lengths, variances)
-        return np.asarray(np.minimum(own / np.interp(counts, lengths, variances), 1))
-
-    def _has_a_likely_link(self, stories: list[Weighed]) -> bool:
-        """Whether the best story is a column's size, though a new link of that column is likely too."""
-        if not stories or stories[0].story.aspect != "size":
-            return False
-        column = stories[0].story.column
-        old = self._model.predictor.residual.terms["source"][column]
-        links = (each for each in stories if each.story.aspect == "link" and each.story.column == column)
-        return any(each.odds > 0 and each.story.other not in old for each in links)
-
-    def _could_be_a_link(self, scene: Scene, stories: list[Weighed]) -> bool:
-        best = stories[0]
-        story = best.story
-        if story.aspect == "link":
-            return best.odds - stories[min(1, len(stories) - 1)].odds < RULED_OUT + 1 and set(
-                stories[min(1, len(stories) - 1)].story.columns
-            ) != set(story.columns)
-        if story.aspect == "network" or scene.variances[story.view, story.column] > _LOUDER_THAN_ANY_LINK:
-            return False
-        if story.other >= 0:
-            is_quick = not self._model.predictor.past.remembers[story.column]
-            return is_quick and story.aspect != "level" and scene.length < _ROWS_TO_TELL_A_LINK // 2
-        if story.aspect == "level":
-            steady = scene.means[story.view, story.column] ** 2 > 8 * (
-                scene.variances[story.view, story.column] - 2
-            )
-            return not (steady or self._model.predictor.past.remembers[story.column])
-        return (
-            not self._model.predictor.past.remembers[story.column]
-            or scene.levels[:, story.column].max() < best.evidence / 3
-        )
 
     def _with_others(self, stories: list[Weighed]) -> list[Hypothesis]:
         """The best story, and those that changed too and are not merely its echoes."""
@@ -305,7 +230,7 @@ class Explainer:
             best.aspect != "network"
             or self._model.families[best.family].of_columns
             or levels.mean() > 2 * _ALSO / 3
-            or scene.length < _ROWS_TO_TELL_A_LINK // 2
+            or scene.length < _ROWS_TO_TELL_A_LINK
         ):
             told = [each.story for each in nodes if each.evidence > RULED_OUT] or [nodes[0].story]
             return (

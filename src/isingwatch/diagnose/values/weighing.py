@@ -20,7 +20,6 @@ _DOMINANT = 0.7
 """A neighbour that makes this share of a prediction is named with its column."""
 _MOST_EXPLAINED = 2.5
 """Times the rise in variance that a new link of its strength would give."""
-_ALONE = 0.4
 _TOLD_APART = 3.0
 _LOUDER = 1.5
 _AS_MUCH = 0.6
@@ -53,12 +52,7 @@ def weigh(scene: Scene, clues: list[int]) -> list[Weighed]:
     found = _links(scene, [*clues, *ranked[:_MOST_TARGETS].tolist()], aside, stirred)
     if scene.model.families:
         found += [_node(scene, column) for column in ranked[:_NODES_TO_WEIGH].tolist()]
-        blame = (scene.blame + scene.ties) * ~aside
-        # All columns' mean size moves with any one of them.
-        is_alone = blame.max() > _ALONE * blame.sum()
-        for evidence, story in scene.network(scene.echoes):
-            if not (is_alone and scene.model.families[story.family].of_columns):
-                found.append(Weighed(story, evidence, _NETWORK_ODDS))
+        found += [Weighed(story, evidence, _NETWORK_ODDS) for evidence, story in scene.network()]
     if clues and scene.is_upset:
         found = [each for each in found if clues[0] in each.story.columns]
     return sorted(found, key=lambda weighed: -weighed.odds)
@@ -76,7 +70,7 @@ def _links(scene: Scene, columns: list[int], aside: Flags, stirred: Flags) -> li
     changes, rows = scene.links(targets)
     owners, whole = links.targets[targets], scene.allowed("link")
     # A column that has come to follow another varies more, or less, for that.
-    sizes = scene.sizes * scene.weights
+    sizes = scene.sizes
     louder = sizes[View.RESIDUAL] + sizes[View.INNOVATION] * ~model.predictor.residual.predicts
     louder = np.maximum(louder - _COST_OF_A_PARAMETER, 0)
     louder[stirred] = 0
@@ -135,7 +129,7 @@ def _links(scene: Scene, columns: list[int], aside: Flags, stirred: Flags) -> li
 
 
 def _node(scene: Scene, column: int) -> Weighed:
-    predictor, excuse = scene.model.predictor, 0.0
+    predictor = scene.model.predictor
     levels, sizes, ties = (
         scene.levels[:, column],
         scene.sizes[:, column],
@@ -148,11 +142,7 @@ def _node(scene: Scene, column: int) -> Weighed:
         and scene.means[lasting, column] ** 2 > _LOUDER * scene.variances[lasting, column]
         and levels[lasting] > _TOLD_APART
     )
-    # Louder noise moves the mean of a few rows too, so a level must stand clear of the window's own spread.
-    means, variances = scene.means[:, column], np.maximum(scene.variances[:, column], 1)
-    clear = np.minimum(levels, scene.counts[:, column] * np.log1p(means**2 / variances) / 2)
-    is_steady = bool(predictor.past.remembers[column] or clear.max() > sizes.max())
-    if (levels.max() > sizes.max() + ties and is_steady) or is_step:
+    if levels.max() > sizes.max() + ties or is_step:
         view = int(lasting if predictor.past.remembers[column] else levels.argmax())
         story = Hypothesis("level", view, column)
         regression = {View.BALANCE: predictor.balance, View.RESIDUAL: predictor.residual}.get(View(view))
@@ -164,11 +154,6 @@ def _node(scene: Scene, column: int) -> Weighed:
             or scene.levels[View.VALUE, column] < _TOLD_APART
         ):
             story = partner
-            # Each is off by what the other predicts, so the blame goes to the one that is also off by itself.
-            alone = scene.levels[[View.VALUE, View.INNOVATION]].max(axis=0)
-            excuse = float(
-                np.clip(alone[partner.other] - alone[column] - _TOLD_APART, 0, scene.blame[column] / 2)
-            )
     else:
         view = int(sizes.argmax()) if sizes.max() else View.RESIDUAL
         story = Hypothesis("size", view, column)
@@ -182,7 +167,7 @@ def _node(scene: Scene, column: int) -> Weighed:
             story = dominant(predictor.residual, column, story) or story
     return Weighed(
         story,
-        float(scene.blame[column] + ties - excuse),
+        float(scene.blame[column] + ties),
         -np.log(predictor.roles.watched.sum()) - _COST_OF_A_PARAMETER,
     )
 

@@ -56,10 +56,8 @@ def _incident(alarm: Json, tracked: Json | None, names: list[Any]) -> Json:
 
 def _learned(watcher: Json, *, is_default: bool) -> None:
     watcher["incidents"] = list(map(_tracked, watcher.pop("casebook")["incidents"]))
-    if watcher["waiting"]:
-        crossing, row = watcher["waiting"]
-        del crossing["is_driven"], crossing["is_noise"]
-        watcher["waiting"] = {"crossing": crossing, "row": row}
+    # Its evidence is in the rows, so an alarm that was put off is raised when the next window crosses.
+    del watcher["waiting"]
     watcher["guarding"] = watcher["scorer"] = None
     watcher["warnings"], watcher["baseline"]["held_splits"] = [], None
     watcher["health"]["excused"] = np.zeros(len(watcher["health"]["unwell"]), np.bool_)

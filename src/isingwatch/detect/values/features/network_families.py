@@ -19,8 +19,6 @@ from isingwatch.detect.values.features.family import (
 )
 from isingwatch.detect.values.features.network_sums import standardise, write_mean_correlations, write_sizes
 from isingwatch.detect.values.features.windows import NODE_WINDOWS, Budget
-from isingwatch.detect.values.laws import limits as laws
-from isingwatch.detect.values.laws.null_statistics import NullStatistics
 from isingwatch.predict import robust
 from isingwatch.predict.views import Predictor, View
 
@@ -29,9 +27,6 @@ _LEAST_SURGE, _LEAST_RARER, _NEAR_THE_BASELINE = 4.0, 0.5, 1.5
 _TAIL_OF_SURGES = 4.0
 """The power by which their chance is taken to fall with their size."""
 _DOUBT_OF_A_TAIL = 0.03
-_ROWS_OF_A_CRASH, _SHARE_OF_CRASHES = 16, 0.35
-_LEAST_CRASH = 0.27
-"""The rise in restlessness when normal cells grow by three quarters."""
 _STRAY = 0.13
 _ENOUGH_PRESENT, _MOSTLY_A_MEAN = 0.6, 0.6
 
@@ -148,17 +143,6 @@ class MeanLogVariance(_MeanSize):
         members = np.zeros_like(predictor.is_new)
         members[View.INNOVATION], members[View.RESIDUAL] = True, predictor.residual.predicts
         super().__init__(predictor, members)
-
-    def calibrate(self, predictor: Predictor, budget: Budget, min_change: float, drift: Floats) -> None:
-        """Where sizes come in spells, margins keep every limit far beyond the baseline's worst, and most
-        false alarms go unspent. One window gets them, so that a crash is told while it happens."""
-        super().calibrate(predictor, budget, min_change, drift)
-        window = np.searchsorted(NODE_WINDOWS.lengths, _ROWS_OF_A_CRASH)
-        seen = NullStatistics.of(self._in_baseline(predictor)[:, :1], NODE_WINDOWS.lengths[[window]])
-        far = laws.past_the_worst(seen, _ROWS_OF_A_CRASH, budget.surprise(_SHARE_OF_CRASHES, 1))
-        limits = np.full(self.limits.shape, max(far, _LEAST_CRASH / self.units[0]))
-        place = 0, 1, window
-        self.limits[place] = min(self.limits[place], self._widened(limits, min_change, drift)[place])
 
 
 class MeanLogDistance(_MeanSize):

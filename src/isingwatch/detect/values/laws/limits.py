@@ -23,8 +23,6 @@ lies."""
 _POWER_OF_STRETCH = 0.67
 """How a limit grows with its surprise, at most. It would be 0.5 for normal tails, and 1 for exponential
 ones."""
-_POWER_PAST_THE_WORST = 1.25
-"""The same for a limit with no margin, where a calm baseline's worst says little of the next spell."""
 _MARGIN_OF_MEMORY, _MOST_FOR_MEMORY, _NO_MEMORY = 0.4, 0.15, 1.05
 _MOST_FOR_UNEVENNESS = 0.2
 _LEAST_PER_NAT, _MARGIN_PER_NAT = 0.04, 0.35
@@ -139,16 +137,6 @@ def skewed(null: NullStatistics, lengths: Integers, scores: Floats, reach: Reach
 
     trend = null.rises * (np.abs(null.rises) > _SURELY_RISES * null.rise_errors)
     return np.asarray(allowed + _BASELINES_AHEAD * np.maximum(np.outer(trend, [-1, 1]), 0)[:, :, None])
-
-
-def past_the_worst(null: NullStatistics, length: int, surprise: float) -> float:
-    """The rise that windows of one feature and length pass with a chance of `exp(-surprise)` a row.
-
-    Whatever the law, a window is worse than all of the baseline's once in as many rows as that has.
-    """
-    seen = np.log(max(2 * null.counts.item() / length, 1.001))
-    rarer = max((surprise - np.log(length / 2)) / seen, 1)
-    return float(null.worst[0, 1, 0] * rarer**_POWER_PAST_THE_WORST)
 
 
 def tails_of(sizes: Values) -> Floats:
