@@ -75,7 +75,7 @@ def test_a_long_list_of_settings_above_the_header(settings, count, form, take, t
 
 def test_a_slow_pipe_waits_for_the_end_of_the_settings(stream, take, monkeypatch):
     sent = [f"Setting {number},on\n" for number in range(148)] + stream.lines[:600]
-    monkeypatch.setattr(lines, "_pipe_chunks", lambda visit: map(str.encode, sent))
+    monkeypatch.setattr(lines, "_pipe_chunks", lambda context: map(str.encode, sent))
     assert take(read("-")).times == take(stream.table[:599]).times
 
 

@@ -11,10 +11,10 @@ import isingwatch as iw
 from isingwatch import InputError
 from isingwatch.core.settings import Settings
 from isingwatch.reading import lines, pivot
+from isingwatch.reading.context import ReadContext
 from isingwatch.reading.dates import label
 from isingwatch.reading.files import ordered_tables
 from isingwatch.reading.layout import Layout
-from isingwatch.reading.visit import Visit
 
 START = pd.Timestamp("2025-03-01")
 ROWS = 120
@@ -41,14 +41,14 @@ def wide(tmp_path, monkeypatch):
     def wide(frame, door="file", layout=None, **settings):
         path, warnings = tmp_path / door, []
         content = frame.to_csv(index=False).encode()
-        visit = Visit(str(path), Layout(**layout or {"long": ("time", "tag", "value")}), patience=0)
+        context = ReadContext(str(path), Layout(**layout or {"long": ("time", "tag", "value")}), patience=0)
         if door == "pipe":
             # A few lines at a time, as a live stream would bring them.
             stream = io.BytesIO(content)
-            monkeypatch.setattr(lines, "_pipe_chunks", lambda visit: iter(lambda: stream.read(700), b""))
-            visit.is_pipe, visit.report = True, warnings.append
+            monkeypatch.setattr(lines, "_pipe_chunks", lambda context: iter(lambda: stream.read(700), b""))
+            context.is_pipe, context.report = True, warnings.append
         path.write_bytes(content)
-        tables = list(filter(len, ordered_tables(visit, Settings(**settings))))
+        tables = list(filter(len, ordered_tables(context, Settings(**settings))))
         frames = [
             pd.DataFrame(dict(zip(t.names, t.columns, strict=True)), [*map(label, t.index)]) for t in tables
         ]

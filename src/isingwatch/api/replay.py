@@ -11,10 +11,10 @@ import numpy as np
 from isingwatch.core.alarm import Alarm
 from isingwatch.core.errors import InputError
 from isingwatch.monitor.monitor import Monitor
+from isingwatch.reading.context import ReadContext
 from isingwatch.reading.files import Source, pieces
 from isingwatch.reading.layout import Layout
 from isingwatch.reading.table import NUMERIC, Table
-from isingwatch.reading.visit import Visit
 
 ADVICE = "pass record=True or report= to watch"
 _CELLS_IN_CHECKSUM = 2**18
@@ -41,7 +41,7 @@ def path_of(table: Any) -> Path | None:
 
 def can_be_read_again(table: Any) -> bool:
     path = path_of(table)
-    return not isinstance(table, Iterator) if path is None else not Visit(str(path), Layout()).is_pipe
+    return not isinstance(table, Iterator) if path is None else not ReadContext(str(path), Layout()).is_pipe
 
 
 class Replay:

@@ -11,18 +11,18 @@ from isingwatch.core.arrays import Json
 from isingwatch.core.errors import InputError
 from isingwatch.monitor.monitor import Monitor
 from isingwatch.reading.bookmark import Bookmark, Replaced
+from isingwatch.reading.context import ReadContext
 from isingwatch.reading.files import check_exists, ordered_tables
 from isingwatch.reading.rotation import rotations
 from isingwatch.reading.several import is_several
 from isingwatch.reading.table import Table
-from isingwatch.reading.visit import Visit
 
 _SHAPING = ("transpose", "names", "descriptive", "long", "events", "bin", "merge", "sheet")
 """The layout options that decide what a row is. The others only say how it is spelled."""
 
 
 class Feed(Protocol):
-    visit: Visit
+    context: ReadContext
 
     def shape(self) -> Json:
         """The options that must be the same when a run resumes."""
@@ -37,37 +37,37 @@ class Feed(Protocol):
         """What it has to add to the metrics."""
 
 
-def layout_shape(visit: Visit) -> Json:
-    layout: Json = json.loads(json.dumps(asdict(visit.layout)))
+def layout_shape(context: ReadContext) -> Json:
+    layout: Json = json.loads(json.dumps(asdict(context.layout)))
     return {name: layout[name] for name in _SHAPING}
 
 
 class FileFeed:
     """A file or a pipe."""
 
-    def __init__(self, visit: Visit) -> None:
-        check_exists(visit)
-        self.visit = visit
+    def __init__(self, context: ReadContext) -> None:
+        check_exists(context)
+        self.context = context
         self._place: Json = {}
         self._reading: tuple[Bookmark, int] | None = None
         """While a table is being watched: its file's bookmark, and the rows read before that file."""
 
     def shape(self) -> Json:
-        return layout_shape(self.visit) | {"query": []}
+        return layout_shape(self.context) | {"query": []}
 
     def tables(self, monitor: Monitor, place: Json | None, narrator: Narrator) -> Iterator[Table]:
-        visit, is_timed = self.visit, monitor.latest_time is not None
+        context, is_timed = self.context, monitor.latest_time is not None
         resuming = f"Resuming from row {monitor.rows}"
         skipping = f"rows up to {monitor.latest_time} were seen, and are skipped"
-        if place is None or visit.is_pipe:
+        if place is None or context.is_pipe:
             if monitor.rows_read:
                 onward = skipping if is_timed else "the first row to arrive is taken to be that one"
                 narrator.say(f"{resuming}: {onward}.")
-            yield from ordered_tables(visit, monitor.settings)
+            yield from ordered_tables(context, monitor.settings)
             return
         self._place = place.copy()
         if monitor.rows_read:
-            visit.found(f"{resuming}.")
+            context.found(f"{resuming}.")
             try:
                 if (yield from self._go_on(monitor)):
                     return
@@ -77,21 +77,21 @@ class FileFeed:
                         f"{error}, and no times show which rows are new. Use a new --state to start again, "
                         f"or, if it goes on from row {monitor.rows}, send it through standard input"
                     ) from None
-                visit.found(f"{error}. It is read from its start; {skipping}.")
-        yield from self._read(visit, monitor)
+                context.found(f"{error}. It is read from its start; {skipping}.")
+        yield from self._read(context, monitor)
 
     def _go_on(self, monitor: Monitor) -> Generator[Table, None, bool]:
         """Read on in the file that the last run was in. Returns whether that is still the log itself."""
-        visit, place = self.visit, self._place
+        context, place = self.context, self._place
         if place.get("checksum") is None:
-            raise Replaced(f"the state has not followed a file, so it holds no place in {visit.name}")
+            raise Replaced(f"the state has not followed a file, so it holds no place in {context.name}")
         # A state of format 1 had read one file only.
         place.setdefault("rows", monitor.rows_read)
         try:
-            yield from self._read(visit, monitor, place)
+            yield from self._read(context, monitor, place)
             return True
         except Replaced:
-            for old, *later in () if is_several(visit) else rotations(Path(visit.path)):
+            for old, *later in () if is_several(context) else rotations(Path(context.path)):
                 rows = monitor.rows_read
                 try:
                     yield from self._read(self._beside(old), monitor, place)
@@ -99,23 +99,23 @@ class FileFeed:
                     if monitor.rows_read > rows:
                         raise
                     continue
-                visit.found(f"{visit.name} was rotated, so the rest of {old} was read first.")
+                context.found(f"{context.name} was rotated, so the rest of {old} was read first.")
                 for path in later:
                     yield from self._read(self._beside(path), monitor)
                 return False
             raise
 
-    def _beside(self, path: Path) -> Visit:
-        return replace(self.visit, path=str(path), findings=[])
+    def _beside(self, path: Path) -> ReadContext:
+        return replace(self.context, path=str(path), findings=[])
 
-    def _read(self, visit: Visit, monitor: Monitor, place: Json | None = None) -> Iterator[Table]:
+    def _read(self, context: ReadContext, monitor: Monitor, place: Json | None = None) -> Iterator[Table]:
         """The rest of the file that `place` is in, or else the whole of a new one."""
-        if visit.stopping():
+        if context.stopping():
             return
         place = place or {"rows": 0, "checksum": 0, "prologue": self._place.get("epilogue")}
-        bookmark = Bookmark(visit.name, place["rows"], place["checksum"], place.get("prologue"))
-        visit.bookmark, rows_before = bookmark, monitor.rows_read - place["rows"]
-        for table in ordered_tables(visit, monitor.settings):
+        bookmark = Bookmark(context.name, place["rows"], place["checksum"], place.get("prologue"))
+        context.bookmark, rows_before = bookmark, monitor.rows_read - place["rows"]
+        for table in ordered_tables(context, monitor.settings):
             # Until a file has given a row, any file would fit its bookmark, so the old place stands.
             if len(table):
                 self._reading = bookmark, rows_before
@@ -127,7 +127,7 @@ class FileFeed:
             self._place["epilogue"] = lines
 
     def place(self, monitor: Monitor) -> Json:
-        if self.visit.is_pipe:
+        if self.context.is_pipe:
             return {"checksum": None, "prologue": None, "epilogue": None}
         if self._reading is None:
             return self._place.copy()

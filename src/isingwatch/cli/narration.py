@@ -7,7 +7,7 @@ from collections import Counter
 from isingwatch.cli.terminal import Progress, say
 from isingwatch.core.alarm import Note
 from isingwatch.monitor.monitor import Monitor
-from isingwatch.reading.visit import Visit
+from isingwatch.reading.context import ReadContext
 
 _SECONDS_HELD = 2
 _UNITS_HEARD = 5
@@ -19,8 +19,8 @@ _FAULTS_ALL_SHOWN = 1000
 class Narrator:
     """The account of a file is held back for a moment, so that a bad file gets its one line and no more."""
 
-    def __init__(self, visit: Visit, progress: Progress, quiet: bool) -> None:
-        self._visit = visit
+    def __init__(self, context: ReadContext, progress: Progress, quiet: bool) -> None:
+        self._context = context
         self._progress = progress
         self._quiet = quiet
         self._held_until = time.monotonic() + _SECONDS_HELD
@@ -31,19 +31,19 @@ class Narrator:
 
     def catch_up(self, monitor: Monitor, *, now: bool = False) -> None:
         """Say what has been learned of the input, and the monitor's notes."""
-        visit = self._visit
+        context = self._context
         if self._description is None and monitor.trained:
             # What is not watched comes as notes.
             self._description = [line for line in monitor.describe() if not line.startswith("Not watched")]
-        due = monitor.trained and (visit.is_pipe or time.monotonic() > self._held_until)
+        due = monitor.trained and (context.is_pipe or time.monotonic() > self._held_until)
         if not (now or due or self._introduced):
             return
         if not self._introduced and monitor.names is not None:
             self._introduced = True
-            self.tell(f"Reading {len(monitor.names):,} signals from {visit.name}.")
-        for finding in visit.findings[self._findings_told :]:
+            self.tell(f"Reading {len(monitor.names):,} signals from {context.name}.")
+        for finding in context.findings[self._findings_told :]:
             self.tell(finding)
-        self._findings_told = len(visit.findings)
+        self._findings_told = len(context.findings)
         while self._description:
             self.tell(self._description.pop(0))
         self._say_notes(monitor.take_notes())

@@ -11,9 +11,9 @@ from isingwatch.core import compiling
 from isingwatch.core.alarm import Alarm
 from isingwatch.core.settings import Settings
 from isingwatch.monitor.monitor import Monitor
+from isingwatch.reading.context import ReadContext
 from isingwatch.reading.files import Source, check_exists, ordered_tables
 from isingwatch.reading.layout import Layout
-from isingwatch.reading.visit import Visit
 
 
 class Playback:
@@ -28,10 +28,10 @@ class Playback:
         threads: int,
         scheduler: str | None,
     ) -> None:
-        self._visit = Visit(files[0], layout, more_paths=tuple(files[1:]))
-        check_exists(self._visit)
+        self._context = ReadContext(files[0], layout, more_paths=tuple(files[1:]))
+        check_exists(self._context)
         self._progress = Progress(not quiet)
-        self._narrator = Narrator(self._visit, self._progress, quiet)
+        self._narrator = Narrator(self._context, self._progress, quiet)
         self._options: dict[str, Any] = {
             "model": model,
             "after": after,
@@ -48,21 +48,21 @@ class Playback:
 
     def through(self, monitors: list[Monitor]) -> Iterator[tuple[Monitor, list[Alarm]]]:
         """Each monitor with its new alarms, step by step. The first one speaks for all."""
-        visit, first, options = self._visit, monitors[0], self._options
-        visit.patience = 0 if options["model"] or options["reference"] else first.settings.training_rows
+        context, first, options = self._context, monitors[0], self._options
+        context.patience = 0 if options["model"] or options["reference"] else first.settings.training_rows
         feeders = [Feeder(monitor, None, remote=options["scheduler"] is not None) for monitor in monitors]
         done = 0.0
         with self._progress:
-            for table in filter(len, ordered_tables(visit, first.settings)):
+            for table in filter(len, ordered_tables(context, first.settings)):
                 read_before = sum(monitor.rows_read for monitor in monitors)
                 for monitor, feeder in zip(monitors, feeders, strict=True):
                     for alarms in feeder.feed(table):
                         yield monitor, alarms
                         self._narrator.catch_up(first)
                         share = (sum(each.rows_read for each in monitors) - read_before) / len(monitors)
-                        fraction = visit.fraction and done + (visit.fraction - done) * share / len(table)
+                        fraction = context.fraction and done + (context.fraction - done) * share / len(table)
                         self._progress.show(first.rows, fraction)
-                done = visit.fraction or 0
+                done = context.fraction or 0
                 if all(monitor.stopped for monitor in monitors):
                     break
             for monitor in monitors:

@@ -21,10 +21,10 @@ from isingwatch.live.pages import Pages
 from isingwatch.live.queries import Query
 from isingwatch.live.server import Server
 from isingwatch.monitor.monitor import Monitor
+from isingwatch.reading.context import ReadContext
 from isingwatch.reading.dates import instant
 from isingwatch.reading.series import by_label, require_label
 from isingwatch.reading.table import Table
-from isingwatch.reading.visit import Visit
 from isingwatch.timing.rows import unit_of
 
 _HEARTBEAT_SECONDS = 0.1
@@ -43,15 +43,15 @@ class PrometheusFeed:
         self._server = Server(request.prometheus)
         self._counters: dict[str, bool] = {}
         self._follower: Follower | None = None
-        self.visit = Visit(self._server.name, request.layout, stopping=stopping)
-        self.visit.is_pipe = True
-        given = [name for name, value in layout_shape(self.visit).items() if value and name != "merge"]
+        self.context = ReadContext(self._server.name, request.layout, stopping=stopping)
+        self.context.is_pipe = True
+        given = [name for name, value in layout_shape(self.context).items() if value and name != "merge"]
         if given and not request.reference:
             raise InputError(f"--{given[0]} is for files, and does not go with --prometheus")
 
     def shape(self) -> Json:
         """Without the address, since a server may move."""
-        return layout_shape(self.visit) | {"query": sorted(map(str.strip, self._request.query or ()))}
+        return layout_shape(self.context) | {"query": sorted(map(str.strip, self._request.query or ()))}
 
     def place(self, monitor: Monitor) -> Json:
         return {"counters": self._counters.copy()}
@@ -70,14 +70,14 @@ class PrometheusFeed:
         pages = Pages(self._server, self._queries, self._step, self._counters)
         self._follower = Follower(pages, span, proven=monitor.rows_read > 0)
         merge = tuple(map(tuple, self._request.layout.merge))
-        for item in _in_background(self._follower, self.visit.stopping, self._server.close):
+        for item in _in_background(self._follower, self.context.stopping, self._server.close):
             if isinstance(item, Table):
                 yield replace(self._by_unit(item, monitor), merge=merge)
-            elif item.is_warning and self.visit.report:
-                self.visit.report(item.text)
+            elif item.is_warning and self.context.report:
+                self.context.report(item.text)
             else:
                 narrator.tell(item.text)
-        if not (monitor.rows_read or self.visit.stopping()):
+        if not (monitor.rows_read or self.context.stopping()):
             raise InputError(f"the query gives no samples from {spelled(span.first)} to --end")
 
     def _by_unit(self, page: Table, monitor: Monitor) -> Table:

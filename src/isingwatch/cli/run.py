@@ -27,8 +27,8 @@ from isingwatch.core.cluster import Cluster
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import Settings
 from isingwatch.monitor.monitor import Monitor
+from isingwatch.reading.context import ReadContext
 from isingwatch.reading.files import Source
-from isingwatch.reading.visit import Visit
 
 ALARMED = 1
 _SIGNALLED = 128
@@ -50,10 +50,10 @@ class Run:
         self._progress = stack.enter_context(Progress(not request.quiet))
         self._alarm_count = self._critical = self._resolved = self._signal = 0
         self._feed = self._open_feed()
-        visit = self._visit = self._feed.visit
-        self._narrator = Narrator(visit, self._progress, request.quiet)
-        if visit.is_pipe or request.state:
-            visit.report = self._warn
+        context = self._context = self._feed.context
+        self._narrator = Narrator(context, self._progress, request.quiet)
+        if context.is_pipe or request.state:
+            context.report = self._warn
         compiling.on_first_compile(
             lambda: self._narrator.tell("Compiling. Only the first run has to wait for this.")
         )
@@ -67,7 +67,7 @@ class Run:
         # Before the metrics are served, or an incident that was accepted meanwhile would page again.
         self._take_orders(dict)
         self._first_row, self._read_before = self._monitor.rows, self._monitor.rows_read
-        visit.patience = request.settings.training_rows if request.trains and not self._read_before else 0
+        context.patience = request.settings.training_rows if request.trains and not self._read_before else 0
         self._statistics = request.statistics and stack.enter_context(
             closing(StatisticsFile(request.statistics, self._saved.get("statistics_bytes", 0)))
         )
@@ -91,7 +91,9 @@ class Run:
         request = self._request
         if request.files:
             path, *more = request.files
-            return FileFeed(Visit(path, request.layout, stopping=self._is_stopping, more_paths=tuple(more)))
+            return FileFeed(
+                ReadContext(path, request.layout, stopping=self._is_stopping, more_paths=tuple(more))
+            )
         require_extra("httpx", "--prometheus")
         from isingwatch.cli.prometheus_feed import PrometheusFeed
 
@@ -110,7 +112,7 @@ class Run:
         settings = {field.name: getattr(request.settings, field.name) for field in fields(Settings)}
         reference = request.reference and Source(str(request.reference), request.layout)
         fresh = Monitor(request.model, after=request.after, reference=reference, **options, **settings)
-        return self._state.resume(fresh, self._visit.found, **options) if self._state else fresh
+        return self._state.resume(fresh, self._context.found, **options) if self._state else fresh
 
     def _warn(self, text: str) -> None:
         self._narrator.fault(text)
@@ -166,8 +168,8 @@ class Run:
         self._narrator.tell(self._summary())
 
     def _read(self) -> None:
-        monitor, visit = self._monitor, self._visit
-        feeder = Feeder(monitor, visit.report, remote=self._request.scheduler is not None)
+        monitor, context = self._monitor, self._context
+        feeder = Feeder(monitor, context.report, remote=self._request.scheduler is not None)
         done = 0.0
         for table in self._feed.tables(monitor, self._saved if self._state else None, self._narrator):
             read_before = monitor.rows_read
@@ -176,11 +178,13 @@ class Run:
                 self._narrator.catch_up(monitor, now=bool(alarms))
                 self._hand_on(alarms)
                 share = (monitor.rows_read - read_before) / len(table)
-                self._progress.show(monitor.rows, visit.fraction and done + share * (visit.fraction - done))
+                self._progress.show(
+                    monitor.rows, context.fraction and done + share * (context.fraction - done)
+                )
                 # What a pipe has handed over cannot be read again, so it is finished first.
-                if self._signal and not visit.is_pipe:
+                if self._signal and not context.is_pipe:
                     return
-            done = visit.fraction or 0
+            done = context.fraction or 0
             if monitor.stopped:
                 return
             self._hand_on([])
@@ -203,7 +207,7 @@ class Run:
                 if self._take_orders(self._place) and self._reported_rows is not None:
                     self._reported_rows = 0
         # A live stream has no end to wait for.
-        if self._request.report and self._visit.is_pipe and self._is_report_due():
+        if self._request.report and self._context.is_pipe and self._is_report_due():
             with self._reporting.turn():
                 self._write_report(self._request.report)
         if self._state and (alarms or self._state.pace.is_due()):
@@ -250,7 +254,7 @@ class Run:
         from isingwatch.report.page import write_report
 
         self._reported_rows = self._monitor.rows
-        write_report(self._monitor, path, title=Path(self._visit.name).name)
+        write_report(self._monitor, path, title=Path(self._context.name).name)
 
     def _summary(self) -> str:
         monitor = self._monitor

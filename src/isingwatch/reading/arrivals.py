@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from isingwatch.core.errors import InputError
+from isingwatch.reading.context import ReadContext
 from isingwatch.reading.entries import ENTRY, joined
 from isingwatch.reading.spacing import Spacing
 from isingwatch.reading.table import Column
-from isingwatch.reading.visit import Visit
 
 _LONGEST_STEP = 2.5
 """In usual steps. A longer one is believed only when the next time bears it out."""
@@ -27,11 +27,11 @@ class _Unit:
 class Arrivals:
     """Leaves out lines that are out of step with those around them, be they late or years ahead."""
 
-    def __init__(self, spacing: Spacing, opening: Column, visit: Visit) -> None:
+    def __init__(self, spacing: Spacing, opening: Column, context: ReadContext) -> None:
         steps = np.diff(np.unique(spacing.keys(opening["time"])))
         usual = np.quantile(steps, 0.9, method="lower") if len(steps) > 1 else 0
         self._longest = _LONGEST_STEP * max(spacing.period, float(usual))
-        self._spacing, self._visit = spacing, visit
+        self._spacing, self._context = spacing, context
         self._units: dict[int, _Unit] = {}
 
     def in_step(self, part: Column) -> Column:
@@ -82,7 +82,7 @@ class Arrivals:
         behind = unit.reached is not None and unit.times[0] < unit.reached
         fault = "goes back in time" if behind else "is stamped far ahead of the lines after it"
         for line in joined(*unit.doubted)["line"]:
-            self._visit.malformed(f"line {line} {fault}", "it is left out")
+            self._context.malformed(f"line {line} {fault}", "it is left out")
         unit.doubted, unit.times = [], []
 
 

@@ -10,30 +10,30 @@ import numpy as np
 from isingwatch.reading.arrow import CodedTable, codes_of, floats_of, objects_of
 from isingwatch.reading.bookmark import Bookmark
 from isingwatch.reading.cells import MISSING
+from isingwatch.reading.context import ReadContext
 from isingwatch.reading.grid import CAPTIONED, SUMMARY, SUMMED_UP, Grid, find_grid
 from isingwatch.reading.limits import BULK_LINES, OPENING_LINES
 from isingwatch.reading.lines import Lines
 from isingwatch.reading.numbers import typed
 from isingwatch.reading.table import Column, Table
-from isingwatch.reading.visit import Visit
 
 _LONGEST_QUOTATION = 20
 """In lines. A quote that stays open for longer was a mistake."""
 
 
 def delimited_tables(
-    opening: Lines, rest: Iterator[Lines], visit: Visit, bookmark: Bookmark | None
+    opening: Lines, rest: Iterator[Lines], context: ReadContext, bookmark: Bookmark | None
 ) -> Iterator[Table]:
-    delimiter = visit.layout.delimiter or _sniff(opening.where(str.strip).texts[:OPENING_LINES])
+    delimiter = context.layout.delimiter or _sniff(opening.where(str.strip).texts[:OPENING_LINES])
     blocks: Iterator[Lines] = chain([opening], rest)
-    if not visit.is_pipe:
+    if not context.is_pipe:
         blocks = _with_quoted_line_ends(blocks, delimiter)
     # A line of nothing but tabs is a row of empty cells.
     blank = " " if delimiter == "\t" else None
     first = next(blocks).where(lambda text: text.strip(blank))
     sample = first[:OPENING_LINES]
     rows = [_split(text, delimiter) for text in sample.texts]
-    grid = find_grid(rows, sample.numbers.tolist(), visit, ragged=delimiter != " ")
+    grid = find_grid(rows, sample.numbers.tolist(), context, ragged=delimiter != " ")
     headings = sample.texts[: grid.start] if grid.names else []
     # A spreadsheet's empty row has no date. Without dates it may well be a row of missing values.
     filler = re.escape(delimiter) + r'"\s' if grid.dated else blank or r"\s"
@@ -51,19 +51,19 @@ def delimited_tables(
             under_header |= text in headings
             return False
         if under_header := under_header and grid.is_caption(_split(text, delimiter)):
-            visit.found(CAPTIONED)
+            context.found(CAPTIONED)
         return not under_header
 
     for block in chain([first[grid.start :]], blocks):
         if under_header or no_row.search("\n" + block.text):
             if re.search(f"(?m)^{summary}", block.text):
-                visit.found(SUMMED_UP)
+                context.found(SUMMED_UP)
             block = block.where(is_row)
         if bookmark:
             block = block[bookmark.skip_lines(block.texts) :]
         in_bulk = len(block) >= BULK_LINES // (8 if grid.width > BULK_LINES else 1)
         table = split_in_bulk(block, grid, delimiter) if in_bulk else None
-        yield from split_one_by_one(block, grid, delimiter, visit) if table is None else [table]
+        yield from split_one_by_one(block, grid, delimiter, context) if table is None else [table]
 
 
 def _sniff(texts: list[str]) -> str:
@@ -113,15 +113,15 @@ def _split(text: str, delimiter: str) -> list[str]:
         return [text]
 
 
-def split_one_by_one(lines: Lines, grid: Grid, delimiter: str, visit: Visit) -> Iterator[Table]:
+def split_one_by_one(lines: Lines, grid: Grid, delimiter: str, context: ReadContext) -> Iterator[Table]:
     rows = [_split(text, delimiter) for text in lines.texts]
     for position, row in enumerate(rows):
         if not grid.fits(row):
-            if visit.report is None and position:
+            if context.report is None and position:
                 yield grid.table(rows[:position], lines.numbers[:position])
             others = "the other rows have" if grid.names is None else "the header has"
             cells = f"{len(row)} cell{'s' * (len(row) != 1)}"
-            visit.malformed(f"line {lines.numbers[position]} has {cells}, where {others} {grid.width}")
+            context.malformed(f"line {lines.numbers[position]} has {cells}, where {others} {grid.width}")
             rows[position] = [""] * grid.width
     yield grid.table(rows, lines.numbers) if rows else Table([])
 

@@ -16,6 +16,7 @@ from isingwatch.core.patterns import chosen
 from isingwatch.reading.arrow import CodedTable
 from isingwatch.reading.cells import identifier, is_missing, meaning, quoted
 from isingwatch.reading.clock import interpret
+from isingwatch.reading.context import ReadContext
 from isingwatch.reading.dates import label, offset_of
 from isingwatch.reading.limits import MOST_WORDS, check_width
 from isingwatch.reading.moments import read_moments
@@ -24,7 +25,6 @@ from isingwatch.reading.roles import is_among, locate
 from isingwatch.reading.stamps import Scale, stamps_of
 from isingwatch.reading.table import NUMERIC, Column, Table
 from isingwatch.reading.time_parts import TIME_OF_DAY, joined_times
-from isingwatch.reading.visit import Visit
 
 ENTRY = np.dtype(
     [
@@ -100,17 +100,17 @@ class _Places(NamedTuple):
 class Entries:
     """Gathers the nodes, the units and the words of a file as it reads its lines."""
 
-    def __init__(self, visit: Visit, tables: Callable[[], Iterable[Table]]) -> None:
-        self._visit = visit
+    def __init__(self, context: ReadContext, tables: Callable[[], Iterable[Table]]) -> None:
+        self._context = context
         self._tables = tables
-        self._wanted = visit.layout.long or visit.layout.events
-        self._orders = visit.orders
+        self._wanted = context.layout.long or context.layout.events
+        self._orders = context.orders
         self.scale: Scale | None = None
         """That of the first time. Numbers are left as they are, and moments counted in microseconds."""
         self.nodes, self.units = Names("nodes"), Names("units")
         self.words: dict[str, int] = {"": 0}
         self.time_name = self._wanted[0]
-        self.opening: list[tuple[Table, Column]] | None = [] if visit.is_pipe else None
+        self.opening: list[tuple[Table, Column]] | None = [] if context.is_pipe else None
         """What a pipe has sent, for as long as `column_between` may be asked."""
 
     @property
@@ -136,7 +136,7 @@ class Entries:
         for table, lines in self._numbered() if self.opening is None else self.opening:
             rows = np.flatnonzero(np.isin(lines, wanted))
             used = self._places(table).used if len(rows) else range(len(table.columns))
-            is_ignored = chosen(self._visit.settings.ignore, table.labels)
+            is_ignored = chosen(self._context.settings.ignore, table.labels)
             for position, name in enumerate(table.labels):
                 if position not in used and not is_ignored[position]:
                     cells = map(str, _Cells.of(table, position).whole()[rows])
@@ -161,7 +161,7 @@ class Entries:
             yield table, lines
 
     def _places(self, table: Table) -> _Places:
-        option, by = "long" if self._visit.layout.long else "events", self._visit.settings.by
+        option, by = "long" if self._context.layout.long else "events", self._context.settings.by
 
         def find(name: Node, option: str = option) -> int:
             return locate(
@@ -189,7 +189,7 @@ class Entries:
     def _entries(self, table: Table, lines: Column) -> Column:
         if table.sparse and table.names and self.scale:
             # A record may lack a key that the first ones had.
-            asked = [self.time_name, *self._wanted[2:], *self._visit.naming_columns]
+            asked = [self.time_name, *self._wanted[2:], *self._context.naming_columns]
             absent = [
                 name for name in dict.fromkeys(asked) if not is_among(name, table) and "+" not in str(name)
             ]
@@ -219,7 +219,7 @@ class Entries:
             if timed[position] or named[position] or isinstance(meaning(cells[position]), str):
                 lack = "unit" if named[position] else "node"
                 lack = lack if timed[position] else f"time, but {quoted(cells[position])}"
-                self._visit.malformed(f"line {shown[position]} has no {lack}", "it is left out")
+                self._context.malformed(f"line {shown[position]} has no {lack}", "it is left out")
         return entries.compress(whole)
 
     def _word(self, cell: Any) -> int:
@@ -249,7 +249,7 @@ class Entries:
 
     def _time(self, cell: Any) -> tuple[float, float]:
         if len(set(interpret(cell, self._orders)[1])) > 1:
-            pieces = chain([np.array([cell], object)], [] if self._visit.is_pipe else self._all_times())
+            pieces = chain([np.array([cell], object)], [] if self._context.is_pipe else self._all_times())
             self._orders, agree = find_orders(map(keys_of, pieces), self._orders)
             if not agree:
                 raise InputError(f"{quoted(cell)} {TWO_WAYS}")

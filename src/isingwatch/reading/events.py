@@ -18,10 +18,10 @@ class EventBins(Pivot):
     """Every bin is a row, though it be empty."""
 
     def _opening_length(self, entries: Column) -> int | None:
-        return 64 if len(entries) >= 64 else None if self._visit.is_pipe else len(entries)
+        return 64 if len(entries) >= 64 else None if self._context.is_pipe else len(entries)
 
     def _judge(self, opening: Column) -> Spacing:
-        if self._visit.settings.by is not None:
+        if self._context.settings.by is not None:
             raise InputError(
                 "by cannot part a list of events: name the nodes by two columns, as in TIME,UNIT+NODE"
             )
@@ -29,7 +29,7 @@ class EventBins(Pivot):
 
     @property
     def _width(self) -> float:
-        width = float(self._visit.layout.bin or 1)
+        width = float(self._context.layout.bin or 1)
         return round(width * SECOND) if self._entries.dated else width
 
     def _bins(self, entries: Column) -> Floats:

@@ -10,12 +10,12 @@ import numpy as np
 from isingwatch.core.alarm import Node
 from isingwatch.core.arrays import Integers
 from isingwatch.reading.cells import distinct, is_filled, listed
+from isingwatch.reading.context import ReadContext
 from isingwatch.reading.header import Row, data_start, find_header, header_cells, kind_of, some_cells
 from isingwatch.reading.limits import SAMPLE_LINES, check_width
 from isingwatch.reading.numbers import decimal_marks, typed
 from isingwatch.reading.table import Table
 from isingwatch.reading.time_parts import YEAR, find_parts, may_name_part
-from isingwatch.reading.visit import Visit
 
 SUMMARY = r"(?i:(?:grand |sub ?)?totals?|sum(?:me)?|average|mean):?"
 """The first cell of a spreadsheet's row that sums the others up."""
@@ -67,9 +67,11 @@ class Grid:
         return Table(columns, self.names, lines=np.asarray(lines, np.int64))
 
 
-def find_grid(rows: Sequence[Row], lines: Sequence[int], visit: Visit, *, ragged: bool = False) -> Grid:
+def find_grid(
+    rows: Sequence[Row], lines: Sequence[int], context: ReadContext, *, ragged: bool = False
+) -> Grid:
     """`rows` are the first few that are not blank. If `ragged`, they may stop short of the last names."""
-    layout, steady = visit.layout, data_start(rows)
+    layout, steady = context.layout, data_start(rows)
     rows, lines = rows[: steady + SAMPLE_LINES], lines[: steady + SAMPLE_LINES]
     # Counted from the end, so that a tie goes to the data and not to the titles.
     width = Counter(len(row) for row in reversed(rows[steady:])).most_common(1)[0][0]
@@ -90,25 +92,25 @@ def find_grid(rows: Sequence[Row], lines: Sequence[int], visit: Visit, *, ragged
         last = columns[kept[-1]]
         is_sparse = 10 * sum(map(is_filled, last)) < len(last)
         if len(kept) > 2 and _REMARKS.fullmatch(cells[kept[-1]]) and is_sparse:
-            visit.found(f"Left out (remarks): {listed([cells[kept[-1]]])}.")
+            context.found(f"Left out (remarks): {listed([cells[kept[-1]]])}.")
             kept = kept[:-1]
         names = distinct(cells[i] or (i if i > kept[0] else "") for i in kept)
     if skipped := [line for i, line in enumerate(lines[:start]) if i not in headings]:
         which = listed(skipped) if len(skipped) < 6 else f"{skipped[0]} to {skipped[-1]}, but for the header"
-        visit.found(f"Passed over as titles or units: line{'s' * (len(skipped) > 1)} {which}.")
+        context.found(f"Passed over as titles or units: line{'s' * (len(skipped) > 1)} {which}.")
     if len(headings) != 1:
         joined = f"The names are joined from {len(headings)} header rows."
-        visit.found(joined if headings else "There is no header, so the columns go by their positions.")
+        context.found(joined if headings else "There is no header, so the columns go by their positions.")
     if unused:
-        visit.found(f"Left out (no cells under the name): {listed(unused)}.")
+        context.found(f"Left out (no cells under the name): {listed(unused)}.")
     columns = [columns[position] for position in kept]
     marks: Sequence[str | None] = [layout.decimal] * len(kept)
     if layout.decimal is None:
         marks = decimal_marks(columns, [line for _, line in body])
     if "," in marks:
-        visit.found("Commas are read as decimal marks.")
+        context.found("Commas are read as decimal marks.")
     kinds = [{kind_of(cell) for cell in some_cells(column)} for column in columns]
-    naming = {str(name).casefold() for name in visit.naming_columns}
+    naming = {str(name).casefold() for name in context.naming_columns}
     verbatim = {kept[i] for i, name in enumerate(names or ()) if str(name).casefold() in naming}
     verbatim |= {kept[i] for i, kind in enumerate(kinds) if kind == {"moment"}}
     firsts = {i: (name, columns[i][0]) for i, name in enumerate(names or ()) if body and may_name_part(name)}

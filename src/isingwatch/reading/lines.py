@@ -20,9 +20,9 @@ import numpy as np
 from isingwatch.core.arrays import Integers
 from isingwatch.core.errors import InputError
 from isingwatch.core.files import STANDARD_INPUT
+from isingwatch.reading.context import ReadContext
 from isingwatch.reading.layout import Layout
 from isingwatch.reading.limits import FEWEST_PIECE_ROWS, LONGEST_LINE, PIECE_BYTES
-from isingwatch.reading.visit import Visit
 
 DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _HEARTBEAT_SECONDS = 0.1
@@ -64,9 +64,9 @@ class Lines:
         return Lines.of(list(compress(self.texts, kept)), list(compress(self.numbers.tolist(), kept)))
 
 
-def read_chunks(visit: Visit) -> Iterator[bytes]:
+def read_chunks(context: ReadContext) -> Iterator[bytes]:
     """An idle pipe gives empty ones, so that its reader can do other things meanwhile."""
-    return _pipe_chunks(visit) if visit.is_pipe else _file_chunks(visit)
+    return _pipe_chunks(context) if context.is_pipe else _file_chunks(context)
 
 
 def encoding_of(start: bytes, layout: Layout) -> str:
@@ -80,7 +80,7 @@ def encoding_of(start: bytes, layout: Layout) -> str:
     return found["encoding"] or layout.encoding
 
 
-def read_lines(chunks: Iterable[bytes], encoding: str, visit: Visit) -> Iterator[Lines]:
+def read_lines(chunks: Iterable[bytes], encoding: str, context: ReadContext) -> Iterator[Lines]:
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), translate=True)
     number, unfinished = 1, ""
     for chunk in chunks:
@@ -88,31 +88,31 @@ def read_lines(chunks: Iterable[bytes], encoding: str, visit: Visit) -> Iterator
         end, count = text.rfind("\n") + 1, text.count("\n")
         text, unfinished = text[:end], text[end:]
         if len(text) + len(unfinished) > LONGEST_LINE:
-            text, unfinished = _within_limit(text, unfinished, number, visit)
+            text, unfinished = _within_limit(text, unfinished, number, context)
         yield Lines(text, np.arange(number, number + count))
         number += count
-    if visit.stopping():
+    if context.stopping():
         return
     unfinished += decoder.decode(b"", final=True)
-    if unfinished.endswith("\n") or (unfinished and not visit.growing):
+    if unfinished.endswith("\n") or (unfinished and not context.growing):
         yield Lines.of([unfinished.removesuffix("\n")], [number])
     elif unfinished.strip():
-        visit.found(f"Line {number} is not finished, and waits for the next run.")
+        context.found(f"Line {number} is not finished, and waits for the next run.")
 
 
-def _within_limit(text: str, unfinished: str, number: int, visit: Visit) -> tuple[str, str]:
+def _within_limit(text: str, unfinished: str, number: int, context: ReadContext) -> tuple[str, str]:
     """`number` is the first line's."""
     texts = text.split("\n")[:-1]
     for line, own in enumerate([*texts, unfinished], number):
-        if len(own) > LONGEST_LINE and (visit.report is None or line == 1):
+        if len(own) > LONGEST_LINE and (context.report is None or line == 1):
             raise InputError(f"line {line} is longer than the limit of {LONGEST_LINE:,} characters")
     text = "".join("(too long)\n" if len(own) > LONGEST_LINE else f"{own}\n" for own in texts)
     # What is left of an endless line in a live stream is still too long to pass for a row.
     return text, unfinished[: LONGEST_LINE + 1]
 
 
-def _file_chunks(visit: Visit) -> Iterator[bytes]:
-    path = Path(visit.path)
+def _file_chunks(context: ReadContext) -> Iterator[bytes]:
+    path = Path(context.path)
     with path.open("rb") as raw:
         size = os.fstat(raw.fileno()).st_size
         stream = DECOMPRESSORS.get(path.suffix.lower(), lambda plain: plain)(raw)
@@ -120,32 +120,32 @@ def _file_chunks(visit: Visit) -> Iterator[bytes]:
         wanted = lacking = PIECE_BYTES
         try:
             # Small reads, so that a compressed file that is cut short still gives all that it has.
-            while not visit.stopping() and (part := stream.read1(lacking)):
+            while not context.stopping() and (part := stream.read1(lacking)):
                 parts.append(part)
                 lacking -= len(part)
                 if not lacking:
-                    visit.fraction = min(raw.tell() / max(size, 1), 1)
+                    context.fraction = min(raw.tell() / max(size, 1), 1)
                     chunk, parts = b"".join(parts), []
                     yield chunk
                     # Each piece has a cost for each column, which a wide file must spread over enough rows.
                     is_short = chunk.count(b"\n", 0, wanted // 16) < FEWEST_PIECE_ROWS // 16
                     wanted = lacking = min(2 * wanted, 64 * PIECE_BYTES) if is_short else wanted
         except EOFError:
-            if not visit.growing:
-                raise InputError(f"{visit.name} is cut short: its compressed data stops early") from None
+            if not context.growing:
+                raise InputError(f"{context.name} is cut short: its compressed data stops early") from None
         except (zlib.error, lzma.LZMAError) as error:
-            raise InputError(f"{visit.name} is damaged: {error}") from None
-        visit.fraction = 1
+            raise InputError(f"{context.name} is damaged: {error}") from None
+        context.fraction = 1
         yield b"".join(parts)
 
 
-def _pipe_chunks(visit: Visit) -> Iterator[bytes]:
+def _pipe_chunks(context: ReadContext) -> Iterator[bytes]:
     """A thread does the waiting, which works on every system and leaves this one free to save or stop."""
     arrived: queue.Queue[bytes | OSError] = queue.Queue(maxsize=16)
 
     def listen() -> None:
         try:
-            source = 0 if visit.path == STANDARD_INPUT else visit.path
+            source = 0 if context.path == STANDARD_INPUT else context.path
             with io.FileIO(source, closefd=source != 0) as pipe:
                 while chunk := pipe.read(1 << 16):
                     arrived.put(chunk)
@@ -157,7 +157,7 @@ def _pipe_chunks(visit: Visit) -> Iterator[bytes]:
     last = False
     while not last:
         # What has already left the pipe is handed over even after a request to stop.
-        last = visit.stopping()
+        last = context.stopping()
         try:
             waiting = [arrived.get(timeout=_HEARTBEAT_SECONDS)]
         except queue.Empty:

@@ -31,7 +31,7 @@ class LongRows(Pivot):
         self._judge_repeats(opening)
         scale = Scale.of_numbers(str(self._entries.time_name), opening["time"][0])
         scale = Scale("span", 1) if self._entries.dated else scale
-        if every := microseconds(self._visit.settings.every):
+        if every := microseconds(self._context.settings.every):
             # The monitor takes the means, once it knows which values are missing or are codes. Its steps
             # follow local time, which is some quarters of an hour from these times.
             self._repeats_noted = True
@@ -53,7 +53,7 @@ class LongRows(Pivot):
         self._copies_count = int(differ.sum()) > _HABIT * len(opening)
         lines = opening["line"][earlier[differ][:1000]], opening["line"][later[differ][:1000]]
         if self._copies_count and (column := self._entries.column_between(*lines)) is not None:
-            when, node, value = self._visit.layout.long
+            when, node, value = self._context.layout.long
             raise InputError(
                 f"line {lines[1][0]} gives {self._second_value(opening[later[differ][0]])}, with another "
                 f"{quoted(column)}: give --long {when},{column}+{node},{value} to tell the nodes apart, "
@@ -113,7 +113,7 @@ class LongRows(Pivot):
                 own = wordy[places[wordy] == place]
                 columns[place] = columns[place].astype(object)
                 columns[place][rows[own]] = words[entries["word"][own]]
-        times, by = self._spacing.labels(firsts["time"]), self._visit.settings.by
+        times, by = self._spacing.labels(firsts["time"]), self._context.settings.by
         if by is None:
             return self._table(columns, times, firsts["offset"])
         units = np.array(list(self._entries.units.known.values()), object)[firsts["unit"]]

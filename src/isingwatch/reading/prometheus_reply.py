@@ -13,9 +13,9 @@ from isingwatch.core.errors import InputError
 from isingwatch.core.words import list_names
 from isingwatch.reading.bookmark import Bookmark
 from isingwatch.reading.cells import distinct
+from isingwatch.reading.context import ReadContext
 from isingwatch.reading.limits import LONGEST_REPLY, MOST_TRANSPOSED_CELLS, check_width
 from isingwatch.reading.table import Table
-from isingwatch.reading.visit import Visit
 
 Labels: TypeAlias = Mapping[str, str]
 
@@ -138,7 +138,9 @@ def is_reply(start: bytes) -> bool:
     return bool(_OPENING.match(start))
 
 
-def saved_reply_tables(chunks: Iterable[bytes], visit: Visit, bookmark: Bookmark | None) -> Iterator[Table]:
+def saved_reply_tables(
+    chunks: Iterable[bytes], context: ReadContext, bookmark: Bookmark | None
+) -> Iterator[Table]:
     content = bytearray()
     for chunk in chunks:
         content += chunk
@@ -146,15 +148,15 @@ def saved_reply_tables(chunks: Iterable[bytes], visit: Visit, bookmark: Bookmark
             raise InputError(
                 f"a reply of Prometheus is limited to {LONGEST_REPLY:,} bytes: ask for shorter ranges"
             )
-    if visit.stopping():
+    if context.stopping():
         return
     try:
         reply = json.loads(content)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{visit.name} is not whole JSON: {error}") from None
-    visit.found("It is a reply of Prometheus, with a column for each series.")
+        raise InputError(f"{context.name} is not whole JSON: {error}") from None
+    context.found("It is a reply of Prometheus, with a column for each series.")
     # The next reply may have other series, and so share other labels.
-    table = reply_table(reply, is_counter=behaves_as_counter, brief=not (visit.is_part or visit.growing))
+    table = reply_table(reply, is_counter=behaves_as_counter, brief=not (context.is_part or context.growing))
     yield table[bookmark.skip_rows(table) :] if bookmark and len(table) else table
 
 

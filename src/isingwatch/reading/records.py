@@ -9,11 +9,11 @@ from typing import Any
 from isingwatch.core.arrays import Integers
 from isingwatch.reading.arrow import floats_of, objects_of
 from isingwatch.reading.bookmark import Bookmark
+from isingwatch.reading.context import ReadContext
 from isingwatch.reading.frames import from_records
 from isingwatch.reading.limits import BULK_LINES, check_width, piece_rows
 from isingwatch.reading.lines import Lines
 from isingwatch.reading.table import Table
-from isingwatch.reading.visit import Visit
 
 _RECORD = re.compile(r'\s*(?:\{\s*["}].*\}|\[[^\[\]{}]+,[^\[\]{}]+\])\s*$|\s*\{\s*".*:.*,')
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
@@ -24,9 +24,11 @@ def is_record(text: str) -> bool:
     return bool(_RECORD.match(text[:500] + text[500:][-500:]))
 
 
-def record_tables(blocks: Iterable[Lines], visit: Visit, bookmark: Bookmark | None) -> Iterator[Table]:
+def record_tables(
+    blocks: Iterable[Lines], context: ReadContext, bookmark: Bookmark | None
+) -> Iterator[Table]:
     """Each table has the keys of the recent lines."""
-    records = _Records(visit)
+    records = _Records(context)
     for block in blocks:
         if _BLANK_LINE.search("\n" + block.text):
             block = block.where(str.strip)
@@ -36,8 +38,8 @@ def record_tables(blocks: Iterable[Lines], visit: Visit, bookmark: Bookmark | No
 
 
 class _Records:
-    def __init__(self, visit: Visit) -> None:
-        self._visit = visit
+    def __init__(self, context: ReadContext) -> None:
+        self._context = context
         self._shape: dict[str, Any] = {}
         """The recent keys, nested as they are in the lines, each with a value that it has had."""
         self._array_length: int | None = None
@@ -58,12 +60,12 @@ class _Records:
             value = _loaded(text)
             record, problem = self._record(value)
             if records and (
-                (problem and self._visit.report is None) or len(records) >= piece_rows(len(keys))
+                (problem and self._context.report is None) or len(records) >= piece_rows(len(keys))
             ):
                 yield self._table(records, keys, lines.numbers[start:position])
                 records, keys, start = [], {}, position
             if problem:
-                self._visit.malformed(f"line {lines.numbers[position]} {problem}")
+                self._context.malformed(f"line {lines.numbers[position]} {problem}")
             if not record.keys() <= keys.keys():
                 keys |= record
                 check_width(len(keys), "keys")

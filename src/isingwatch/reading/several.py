@@ -10,12 +10,12 @@ import numpy as np
 
 from isingwatch.core.errors import InputError
 from isingwatch.reading.bookmark import Bookmark
-from isingwatch.reading.foresight import times_of
+from isingwatch.reading.context import ReadContext
 from isingwatch.reading.orders import find_orders, keys_of
+from isingwatch.reading.schema import times_of
 from isingwatch.reading.table import Table
-from isingwatch.reading.visit import Visit
 
-Reader = Callable[[Visit], Iterator[Table]]
+Reader = Callable[[ReadContext], Iterator[Table]]
 
 PARQUET = (".parquet", ".pq")
 _LAKES = {"_delta_log": "a Delta Lake", ".hoodie": "a Hudi", "metadata/*.metadata.json": "an Iceberg"}
@@ -49,31 +49,31 @@ def files_in(path: str) -> list[str]:
     return sorted(found, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
 
 
-def is_several(visit: Visit) -> bool:
-    return bool(visit.more_paths) or Path(visit.path).is_dir()
+def is_several(context: ReadContext) -> bool:
+    return bool(context.more_paths) or Path(context.path).is_dir()
 
 
-def tables_of_files(visit: Visit, read: Reader, *, by_time: bool) -> Iterator[Table]:
+def tables_of_files(context: ReadContext, read: Reader, *, by_time: bool) -> Iterator[Table]:
     """One file after another: as they were given, or in the order of their first times."""
     parts = [
-        (replace(visit, path=file, more_paths=(), is_part=True, bookmark=None), given)
-        for given in (visit.path, *visit.more_paths)
+        (replace(context, path=file, more_paths=(), is_part=True, bookmark=None), given)
+        for given in (context.path, *context.more_paths)
         for file in files_in(given)
     ]
-    visit.found(f"The table is in {len(parts):,} file{'s' * (len(parts) > 1)}.")
+    context.found(f"The table is in {len(parts):,} file{'s' * (len(parts) > 1)}.")
     if by_time:
         parts = _in_time_order(parts, read)
     for done, (part, given) in enumerate(parts):
-        if visit.stopping():
+        if context.stopping():
             return
         # Only the last may be still growing. Which rows are old is for the whole table's bookmark to say.
-        part.bookmark = Bookmark(part.name) if visit.growing and done == len(parts) - 1 else None
+        part.bookmark = Bookmark(part.name) if context.growing and done == len(parts) - 1 else None
         for table in _tables(part, given, read):
-            visit.fraction = (done + (part.fraction or 0)) / len(parts)
+            context.fraction = (done + (part.fraction or 0)) / len(parts)
             yield table
 
 
-def _tables(part: Visit, given: str, read: Reader) -> Iterator[Table]:
+def _tables(part: ReadContext, given: str, read: Reader) -> Iterator[Table]:
     """With a column for each folder such as unit=7. Later files may have other columns."""
     folders = Path(part.path).relative_to(given).parent.parts
     keys = {unquote(name): unquote(cell) for name, _, cell in (one.partition("=") for one in folders) if cell}
@@ -92,7 +92,7 @@ def _tables(part: Visit, given: str, read: Reader) -> Iterator[Table]:
         raise error if part.path in str(error) else InputError(f"in {part.path}, {error}") from None
 
 
-def _in_time_order(parts: list[tuple[Visit, str]], read: Reader) -> list[tuple[Visit, str]]:
+def _in_time_order(parts: list[tuple[ReadContext, str]], read: Reader) -> list[tuple[ReadContext, str]]:
     samples = []
     for part, given in parts:
         glance = replace(part, report=lambda _: None, bookmark=Bookmark(part.name), findings=[])

@@ -6,6 +6,7 @@ from itertools import chain
 
 from isingwatch.core.errors import InputError
 from isingwatch.reading.cells import TRUTH, is_word
+from isingwatch.reading.context import ReadContext
 from isingwatch.reading.delimited import delimited_tables
 from isingwatch.reading.header import kind_of
 from isingwatch.reading.limits import OPENING_LINES, PIECE_BYTES, SAMPLE_LINES
@@ -13,51 +14,52 @@ from isingwatch.reading.lines import Lines, encoding_of, read_chunks, read_lines
 from isingwatch.reading.prometheus_reply import is_reply, saved_reply_tables
 from isingwatch.reading.records import is_record, record_tables
 from isingwatch.reading.table import Table
-from isingwatch.reading.visit import Visit
 
 _LONGEST_TITLE = 20
 
 
-def text_tables(visit: Visit, *, lines_are_rows: bool) -> Iterator[Table]:
+def text_tables(context: ReadContext, *, lines_are_rows: bool) -> Iterator[Table]:
     """Where `lines_are_rows`, the bookmark passes over old lines before they are parsed."""
-    bookmark = visit.bookmark if lines_are_rows else None
-    chunks = read_chunks(visit)
+    bookmark = context.bookmark if lines_are_rows else None
+    chunks = read_chunks(context)
     start = next(filter(None, chunks), b"")
     chunks = chain([start], chunks)
     if is_reply(start):
-        yield from saved_reply_tables(chunks, visit, bookmark)
+        yield from saved_reply_tables(chunks, context, bookmark)
         return
-    blocks = read_lines(chunks, encoding_of(start, visit.layout), visit)
+    blocks = read_lines(chunks, encoding_of(start, context.layout), context)
     opening = Lines()
     for block in filter(len, blocks):
         opening += block
-        if _is_enough(opening.where(str.strip), visit):
+        if _is_enough(opening.where(str.strip), context):
             break
     if not (sample := opening.where(str.strip)[:SAMPLE_LINES].texts):
-        if visit.stopping() or visit.growing or visit.is_part:
+        if context.stopping() or context.growing or context.is_part:
             return
-        raise InputError(f"{visit.name} is empty")
+        raise InputError(f"{context.name} is empty")
     if "\0" in sample[0]:
-        raise InputError(f"{visit.name} is not text; if it is UTF-16 with no mark, give --encoding utf-16-le")
+        raise InputError(
+            f"{context.name} is not text; if it is UTF-16 with no mark, give --encoding utf-16-le"
+        )
     if 2 * sum(map(is_record, sample)) >= len(sample):
         # Which keys a stream starts with must not depend on how much of it has come.
-        held = max(visit.patience, _LONGEST_TITLE) if visit.is_pipe else len(opening)
-        yield from record_tables(chain([opening[:held], opening[held:]], blocks), visit, bookmark)
+        held = max(context.patience, _LONGEST_TITLE) if context.is_pipe else len(opening)
+        yield from record_tables(chain([opening[:held], opening[held:]], blocks), context, bookmark)
     elif sample[0].lstrip().startswith(("[{", "[[")) or sample[0].strip() in ("[", "{"):
-        raise InputError(f"{visit.name} is one JSON document; write it as JSON Lines, one object to a line")
+        raise InputError(f"{context.name} is one JSON document; write it as JSON Lines, one object to a line")
     else:
-        yield from delimited_tables(opening, blocks, visit, bookmark)
+        yield from delimited_tables(opening, blocks, context, bookmark)
 
 
-def _is_enough(lines: Lines, visit: Visit) -> bool:
+def _is_enough(lines: Lines, context: ReadContext) -> bool:
     # Records are held for as long as they may be, since each can bring a key. A header shows all at once.
     if any(map(is_record, lines.texts[-2:])):
-        return len(lines) >= (visit.patience if visit.is_pipe else SAMPLE_LINES)
+        return len(lines) >= (context.patience if context.is_pipe else SAMPLE_LINES)
     if len(lines) >= OPENING_LINES or (len(lines) > 2 and len(lines.text) > PIECE_BYTES // 2):
         return True
-    if not visit.is_pipe or len(lines) < max(min(visit.patience, _LONGEST_TITLE), 2):
+    if not context.is_pipe or len(lines) < max(min(context.patience, _LONGEST_TITLE), 2):
         return False
-    if len(lines) < visit.patience:
+    if len(lines) < context.patience:
         # A logger's settings may go on for long, and each begins with its name.
         names = {re.split("[,;|\t]", text)[0] for text in lines.texts}
         return 4 * sum(kind_of(name.strip('"')) == "word" for name in names) < len(lines)

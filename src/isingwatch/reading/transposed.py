@@ -7,13 +7,13 @@ import numpy as np
 from isingwatch.core.alarm import Node
 from isingwatch.core.errors import InputError
 from isingwatch.reading.cells import TRUTH, distinct, identifier, is_word, listed, meaning, quoted
+from isingwatch.reading.context import ReadContext
 from isingwatch.reading.limits import MOST_TRANSPOSED_CELLS, check_width, piece_rows
 from isingwatch.reading.roles import is_row_number, locate, locate_all
 from isingwatch.reading.table import HEADER, NUMERIC, Column, Table
-from isingwatch.reading.visit import Visit
 
 
-def transposed_tables(tables: Iterable[Table], visit: Visit) -> Iterator[Table]:
+def transposed_tables(tables: Iterable[Table], context: ReadContext) -> Iterator[Table]:
     """The first row of the result needs the last line of the file, so this layout is held in memory."""
     parts: list[Table] = []
     nodes = 0
@@ -25,33 +25,33 @@ def transposed_tables(tables: Iterable[Table], visit: Visit) -> Iterator[Table]:
             raise InputError(
                 f"a transposed table is limited to {MOST_TRANSPOSED_CELLS:,} cells: save it untransposed"
             )
-    if not parts or visit.stopping():
+    if not parts or context.stopping():
         return
     headings, has_header = parts[0].labels, parts[0].names is not None
     columns = [np.concatenate(cells) for cells in zip(*(part.columns for part in parts), strict=True)]
     parts.clear()
-    descriptive, naming = _descriptive_columns(headings, columns, visit)
+    descriptive, naming = _descriptive_columns(headings, columns, context)
     times = [position for position in range(len(columns)) if position not in descriptive]
     if not times:
-        raise InputError(f"every column of {visit.name} is descriptive, so there is nothing to watch")
+        raise InputError(f"every column of {context.name} is descriptive, so there is nothing to watch")
     names = None if naming is None else _node_names(columns[naming])
     sentence = f"The table is transposed, with {nodes:,} nodes"
-    visit.found(sentence + ("." if naming is None else f" named by column {quoted(headings[naming])}."))
+    context.found(sentence + ("." if naming is None else f" named by column {quoted(headings[naming])}."))
     if others := [headings[position] for position in sorted(descriptive - {naming})]:
-        visit.found(f"Left out (descriptive): {listed(others, 12)}.")
+        context.found(f"Left out (descriptive): {listed(others, 12)}.")
     for start in range(0, len(times), piece_rows(nodes)):
         piece = times[start : start + piece_rows(nodes)]
         labels = np.array([headings[position] for position in piece], object) if has_header else None
-        visit.fraction = (start + len(piece)) / len(times)
+        context.fraction = (start + len(piece)) / len(times)
         cells = np.stack([columns[position] for position in piece], axis=1)
         yield Table(cells, names, index=labels, index_name=HEADER, index_is_time=True)
 
 
 def _descriptive_columns(
-    headings: tuple[Node, ...], columns: list[Column], visit: Visit
+    headings: tuple[Node, ...], columns: list[Column], context: ReadContext
 ) -> tuple[set[int], int | None]:
     """The columns that describe the nodes, and the one of them that names them."""
-    layout = visit.layout
+    layout = context.layout
     # Words that are values, such as yes and no, also stand in the middle of the table.
     middle = columns[len(columns) // 2 :][:3] if len(columns) > 6 else []
     values = {meaning(cell) for column in middle for cell in column.tolist()} | TRUTH.keys()

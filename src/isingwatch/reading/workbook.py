@@ -11,11 +11,11 @@ from typing import Any, TypeAlias
 from isingwatch.core.errors import InputError
 from isingwatch.reading.binary import unreadable
 from isingwatch.reading.cells import listed, quoted
+from isingwatch.reading.context import ReadContext
 from isingwatch.reading.grid import CAPTIONED, SUMMARY, SUMMED_UP, find_grid
 from isingwatch.reading.header import data_start
 from isingwatch.reading.limits import OPENING_LINES, SAMPLE_LINES, piece_rows
 from isingwatch.reading.table import Table
-from isingwatch.reading.visit import Visit
 
 Numbered: TypeAlias = Iterator[tuple[int, tuple[Any, ...]]]
 
@@ -23,8 +23,8 @@ _FEWEST_SHEET_ROWS = 12
 """A sheet with fewer rows is a cover or a list of notes."""
 
 
-def workbook_tables(visit: Visit) -> Iterator[Table]:
-    with closing(_tables(visit)) as tables:
+def workbook_tables(context: ReadContext) -> Iterator[Table]:
+    with closing(_tables(context)) as tables:
         while True:
             try:
                 # They are about styles and extensions, and come at any point of a sheet.
@@ -34,38 +34,38 @@ def workbook_tables(visit: Visit) -> Iterator[Table]:
                 raise
             except Exception as error:
                 # Damage surfaces as almost any error of the zip, XML and cell parsers.
-                raise unreadable(visit, "an Excel workbook", error) from None
+                raise unreadable(context, "an Excel workbook", error) from None
             if table is None:
                 return
             yield table
 
 
-def _tables(visit: Visit) -> Generator[Table, None, None]:
+def _tables(context: ReadContext) -> Generator[Table, None, None]:
     import openpyxl
 
     with ExitStack() as stack:
         # One view has the values as they were last computed, and the other the formulas.
         values, formulas = (
             stack.enter_context(
-                closing(openpyxl.load_workbook(visit.path, read_only=True, data_only=data_only))
+                closing(openpyxl.load_workbook(context.path, read_only=True, data_only=data_only))
             )
             for data_only in (True, False)
         )
-        title = _choose_sheet(formulas, visit)
-        yield from _sheet_tables(_computed_rows(values[title], formulas[title], visit), visit)
+        title = _choose_sheet(formulas, context)
+        yield from _sheet_tables(_computed_rows(values[title], formulas[title], context), context)
 
 
-def _choose_sheet(book: Any, visit: Visit) -> str:
+def _choose_sheet(book: Any, context: ReadContext) -> str:
     sheets = {sheet.title: sheet for sheet in book.worksheets}
-    title = visit.layout.sheet
+    title = context.layout.sheet
     if title is None:
         shown = [name for name, sheet in sheets.items() if sheet.sheet_state == "visible"] or list(sheets)
         rows = {name: (row for row in _cells(sheets[name]) if _trimmed(row)) for name in shown}
         title = next((name for name in shown if any(islice(rows[name], _FEWEST_SHEET_ROWS, None))), shown[0])
     if title not in sheets:
-        raise InputError(f"{visit.name} has no sheet {quoted(title)}; its sheets are {listed(sheets)}")
+        raise InputError(f"{context.name} has no sheet {quoted(title)}; its sheets are {listed(sheets)}")
     if len(sheets) > 1:
-        visit.found(f"The sheet is {quoted(title)}, of {listed(sheets)}.")
+        context.found(f"The sheet is {quoted(title)}, of {listed(sheets)}.")
     return str(title)
 
 
@@ -82,10 +82,10 @@ def _trimmed(cells: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(values)
 
 
-def _computed_rows(sheet: Any, formulas: Any, visit: Visit) -> Numbered:
+def _computed_rows(sheet: Any, formulas: Any, context: ReadContext) -> Numbered:
     """The formulas are read only as far as some cell looks as if it had never been computed."""
     # XlsxWriter stores 0 for every formula, and asks the spreadsheet to compute them on opening.
-    with zipfile.ZipFile(visit.path) as archive:
+    with zipfile.ZipFile(context.path) as archive:
         parts = [archive.read(name) for name in archive.namelist() if name.endswith("workbook.xml")]
     blanks = (None, 0) if re.search(rb'fullCalcOnLoad="(?:1|true)"', b"".join(parts)) else (None,)
     written = enumerate(_cells(formulas), 1)
@@ -97,24 +97,24 @@ def _computed_rows(sheet: Any, formulas: Any, visit: Visit) -> Numbered:
         for cell in doubted:
             if sources[cell.column - 1].data_type == "f":
                 raise InputError(
-                    f"cell {cell.coordinate} of {visit.name} holds a formula that was never computed: "
+                    f"cell {cell.coordinate} of {context.name} holds a formula that was never computed: "
                     "open the workbook in a spreadsheet program and save it, which stores the values"
                 )
         if row := _trimmed(cells):
             yield line, row
 
 
-def _sheet_tables(numbered: Numbered, visit: Visit) -> Iterator[Table]:
+def _sheet_tables(numbered: Numbered, context: ReadContext) -> Iterator[Table]:
     sample = list(islice(numbered, OPENING_LINES))
     if not sample:
-        raise InputError(f"{visit.name} is empty")
+        raise InputError(f"{context.name} is empty")
     cells = [row for _, row in sample]
     width = max(map(len, cells[: data_start(cells) + SAMPLE_LINES]))
 
     def padded(rows: list[tuple[int, tuple[Any, ...]]]) -> tuple[list[tuple[Any, ...]], list[int]]:
         return [row + (None,) * (width - len(row)) for _, row in rows], [line for line, _ in rows]
 
-    grid = find_grid(*padded(sample), visit)
+    grid = find_grid(*padded(sample), context)
     headings, under_header = set(cells[: grid.start] if grid.names else ()), False
 
     def is_row(line: int, row: tuple[Any, ...]) -> bool:
@@ -123,10 +123,10 @@ def _sheet_tables(numbered: Numbered, visit: Visit) -> Iterator[Table]:
             raise InputError(f"line {line} has {len(row)} cells, where the first rows have {width}")
         first = next(cell for cell in row if cell not in (None, ""))
         if grid.may_sum_up and row.index(first) <= grid.kept[0] and re.fullmatch(SUMMARY, str(first)):
-            visit.found(SUMMED_UP)
+            context.found(SUMMED_UP)
             return False
         if under_header := row in headings or (under_header and grid.is_caption(row)):
-            visit.found(CAPTIONED)
+            context.found(CAPTIONED)
         return not under_header
 
     numbered = (each for each in chain(sample[grid.start :], numbered) if is_row(*each))

@@ -15,7 +15,7 @@ from isingwatch.reading.layout import Layout
 
 
 @dataclass
-class Visit:
+class ReadContext:
     path: str
     layout: Layout
     report: Callable[[str], None] | None = None
@@ -30,7 +30,7 @@ class Visit:
     more_paths: tuple[str, ...] = ()
     """Further files of the same table."""
     is_part: bool = False
-    """Whether this is the visit to one of a table's several files."""
+    """Whether this is the pass over one of a table's several files."""
     settings: Settings = field(default_factory=Settings)
 
     orders: Orders = ()

@@ -1,4 +1,4 @@
-"""What a look ahead shows of a whole table or a file, and a stream cannot show."""
+"""Schema inference: what a look ahead shows of a whole table or a file, and a stream cannot show."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -14,7 +14,7 @@ from isingwatch.reading.roles import find_time, those_among, time_column
 from isingwatch.reading.table import Column, Table
 from isingwatch.reading.time_parts import PARTS
 
-_ROWS_FORESEEN = 1000
+_ROWS_SAMPLED = 1000
 
 
 def times_of(table: Table, settings: Settings) -> Column | None:
@@ -25,16 +25,16 @@ def times_of(table: Table, settings: Settings) -> Column | None:
     return None if time is None else time_column(table, time, parts)
 
 
-def foresee(
+def infer_schema(
     table: Table, settings: Settings, later: Iterable[Table] = ()
 ) -> tuple[bool, Callable[[Table], Table]]:
     """Whether the rows come newest first, and what tells each piece the rest of what was seen.
 
     The `later` pieces are read only as far as it takes to tell how the dates are written.
     """
-    times = times_of(table[:_ROWS_FORESEEN], settings) if len(table) > 1 else None
+    times = times_of(table[:_ROWS_SAMPLED], settings) if len(table) > 1 else None
     orders, numeric = table.orders, []
-    spread = (own[:: len(own) // _ROWS_FORESEEN + 1] for own in chain([table], later))
+    spread = (own[:: len(own) // _ROWS_SAMPLED + 1] for own in chain([table], later))
     sample = next(spread)
     if times is not None and times.dtype.kind in "OU":
         columns = (times_of(own, settings) for own in chain([sample], spread))
