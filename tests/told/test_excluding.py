@@ -207,3 +207,22 @@ def test_looking_back_leaves_the_same_cells_out(plant):
 def test_what_cannot_be_meant_is_refused(plant, options, cause):
     with pytest.raises(iw.InputError, match=cause):
         iw.watch(plant, **options)
+
+
+@pytest.mark.parametrize("clock", ["none", "rows", "clock"])
+def test_a_long_stop_uses_up_neither_training_nor_the_baseline(clock, tmp_path):
+    """It stands twice for longer than the baseline's window, and its cycle goes on meanwhile."""
+    rows, period = np.arange(19_000), {"none": None, "rows": 24, "clock": "1d"}[clock]
+    values = np.random.default_rng(2).normal(size=(len(rows), 3))
+    values += 4 * np.sin(2 * np.pi * rows / 24)[:, None] * bool(period)
+    values[18_707:, 1] += 2
+    table = pd.DataFrame(values, pd.date_range("2025", periods=len(rows), freq="h"), ["a", "b", "c"])
+    table = table if clock == "clock" else table.reset_index(drop=True)
+    table["on"] = (rows < 200) | ((rows >= 9203) & (rows < 9700)) | (rows >= 18_707)
+    options = {"when": "on", "period": period, **JOB}
+    alarms = iw.watch(table, **options)
+    [alarm] = alarms
+    assert alarms.monitor.training_rows == 9303
+    assert alarm.suspects[0] == "b" and 18_707 <= alarm.row < 18_730 and alarm.change_row > 9690
+    assert alarms.monitor.leader.pipeline.learned.places < 1200
+    assert in_pieces(table, tmp_path / "state", 3101, **options)[0] == alarms

@@ -181,10 +181,6 @@ class Baseline:
             spacing = int(np.clip((schedule.fitted_at - schedule.origin) // 8, 16, 256))
             self.refit_by(max(self.history.stop + 12, schedule.fitted_at + spacing))
 
-    def train_for(self, more: int) -> None:
-        schedule = self.schedule
-        schedule.earliest_change = schedule.first_start = schedule.next_fit = schedule.next_fit + more
-
     def train_longer(self, needed: int) -> None:
         schedule, held, self.epoch = self.schedule, self.history.stop - self.schedule.origin, None
         schedule.next_fit = schedule.origin + max(needed, held + held // 8)

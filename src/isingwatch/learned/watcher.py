@@ -134,8 +134,6 @@ class LearnedWatcher:
             self.trace = epoch.statistics(row, last) if epoch and last > row else np.full(last - row, np.nan)
         history.settle(kept)
         self._health.excused = marked[last - row] == EXCLUDED
-        if values is not marked and self._armed_at is None:
-            baseline.train_for(int((marked[: last + 1 - row] == EXCLUDED).all(axis=1).sum()))
         if self.scoring:
             self.scoring.read(values[: last + 1 - row], row)
         if attention:
@@ -271,6 +269,11 @@ class LearnedWatcher:
         if watcher._baseline.epoch is not None:
             watcher._health.review(is_first=False)
         return watcher
+
+    @property
+    def places(self) -> int:
+        """How many it has read."""
+        return self._history.stop
 
     @property
     def rows_before_watching(self) -> int:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from isingwatch.core.alarm import Alarm, Node
-from isingwatch.core.arrays import Floats, Integers, Json, Spins, Values
+from isingwatch.core.arrays import Flags, Floats, Integers, Json, Spins, Values
 from isingwatch.core.durations import DAY, SECOND, in_words
 from isingwatch.core.errors import InputError
 from isingwatch.core.patterns import by_name, chosen, is_pattern, names_chosen
@@ -56,6 +56,8 @@ class UnitPipeline:
         self._words: Mapping[Node, Sequence[str]] = {}
         self._reported: dict[int, int] = {}
         """The row by which the user knows each open alarm."""
+        self._left_out: tuple[int, Flags] | None = None
+        """The first of the rows that are being read, and which of them have no score."""
         self.watcher = make_watcher(self._context(), shared.model, shared.after)
         self.has_incidents = learns_baseline(shared.model, shared.settings, shared.after)
         """Otherwise each change is taken into the model at once."""
@@ -68,7 +70,7 @@ class UnitPipeline:
     @property
     def _is_plain(self) -> bool:
         """A model's rows do not depend on those before, so gaps are nothing to it."""
-        return self.timeline.pace is None or self._shared.model is not None
+        return self._shared.model is not None or (self.timeline.pace is None and not self.timeline.rows)
 
     @property
     def open_rows(self) -> dict[int, bool]:
@@ -96,9 +98,10 @@ class UnitPipeline:
             values, scale = self._values_of(part), part.naming.scale
             is_dated = part.stamps is not None and scale and scale.is_dated and self._shared.model is None
             days = part.stamps[:, WALL] / DAY if part.stamps is not None and is_dated else None
-            if self._is_plain:
+            self._left_out = None
+            if self._is_plain and (part.covers is None or self._shared.model is not None):
                 yield from self._plain_steps(values, days, stride, 0)
-            elif self.timeline.place_next(part.stamps):
+            elif part.covers is None and self.timeline.place_next(part.stamps):
                 yield from self._plain_steps(values, days, stride, self.timeline.stop - self.timeline.rows)
             else:
                 yield from self._placed_steps(values, days, part, stride)
@@ -137,6 +140,8 @@ class UnitPipeline:
             first, *found = scoring.latest
             places = self.places_of(start, stop) - first
             is_scored = (places >= 0) & (places < len(found[0]))
+            if self._left_out:
+                is_scored &= ~self._left_out[1][start - self._left_out[0] : stop - self._left_out[0]]
             scores[:, is_scored] = [each[places[is_scored]] for each in found]
         return scores
 
@@ -280,9 +285,12 @@ class UnitPipeline:
     def _placed_steps(
         self, values: Values, days: Floats | None, rows: Rows, stride: Callable[[], float]
     ) -> Iterator[Step]:
+        if self._is_plain:
+            self.timeline.pass_over(self.learned.places)
         first_row, place, done = self.timeline.rows, self.timeline.stop, 0
         first_place = place
-        places: Integers = self.timeline.place(len(rows), rows.stamps)
+        places, left_out = self.timeline.place_rows(rows, self.settings.period_rows), rows.left_out
+        self._left_out = first_row, left_out
         moves = np.diff(places, prepend=place - 1)
         for row, span in self.timeline.gaps:
             self._shared.note(self._unit, row, f"No row came for {in_words(span / SECOND)} before this one.")
@@ -290,7 +298,7 @@ class UnitPipeline:
             yield from self._plain_steps(values, days, stride, place - first_row)
             return
         gaps = [*np.flatnonzero(moves > _SHORT_GAP).tolist(), len(rows)][::-1]
-        self._tell_of_skips(first_row, moves)
+        self._tell_of_skips(first_row, (moves == 0) & ~left_out)
         while done < len(rows):
             if gaps[-1] == done and place < places[done]:
                 blank = np.broadcast_to(
@@ -322,9 +330,9 @@ class UnitPipeline:
             yield read - done, alarm and self._as_shown(alarm, max(first_row + read - 1, 0)), statistics
             done = read
 
-    def _tell_of_skips(self, first_row: int, moves: Integers) -> None:
+    def _tell_of_skips(self, first_row: int, is_ahead: Flags) -> None:
         """But not again for some cycles."""
-        for row in (first_row + np.flatnonzero(moves == 0)).tolist():
+        for row in (first_row + np.flatnonzero(is_ahead)).tolist():
             if row >= self.timeline.told_until:
                 self.timeline.told_until = row + 20 * (self.settings.period_rows or 0)
                 self._shared.note(self._unit, row, _AHEAD)

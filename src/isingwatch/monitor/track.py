@@ -141,7 +141,10 @@ class Track:
             delivery.pipeline.check(rows)
             return delivery
         assert delivery.training is not None
-        if rows.stamps is None and self.unit is None:
+        may_skip = shared.model is None and (
+            shared.settings.when or shared.settings.exclude or shared.exclusions
+        )
+        if rows.stamps is None and self.unit is None and not (may_skip or delivery.training.held):
             pipeline = UnitPipeline(shared, None, rows.naming.names, Timeline(None))
             pipeline.check(rows)
             return delivery._replace(pipeline=pipeline)

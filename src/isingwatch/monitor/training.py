@@ -1,4 +1,4 @@
-"""Rows with times wait until training would end, for they decide how the watcher is to be set up."""
+"""Rows with times or exclusions wait until training would end, for they decide how the watcher is set up."""
 
 from collections import deque
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isingwatch.core.alarm import Node, Note
-from isingwatch.core.arrays import Json
+from isingwatch.core.arrays import Flags, Json
 from isingwatch.core.durations import microseconds
 from isingwatch.core.errors import InputError
 from isingwatch.core.patterns import names_chosen
@@ -28,6 +28,8 @@ class Training(NamedTuple):
     held: Pile | None = None
     elapsed: float = 0.0
     instant: float = np.nan
+    left_out: int = 0
+    """How many of those held are excluded whole. They do not count, and nor does their time."""
 
     @property
     def rows(self) -> int:
@@ -37,13 +39,15 @@ class Training(NamedTuple):
         """And, once that is known, how many rows in all are enough to go by."""
         most = _most_held(rows)
         span = None if has_model else microseconds(settings.train)
-        enough = _ROWS_WITH_A_MODEL if has_model else most if span else min(settings.training_rows, most)
+        left_out = rows.left_out
+        enough = min(self.rows_to_have(settings.training_rows, left_out), most)
+        enough = _ROWS_WITH_A_MODEL if has_model else most if span else enough
         elapsed, instant, seen = self.elapsed, self.instant, enough
         if span and rows.stamps is not None and np.isfinite(rows.stamps[:, INSTANT]).any():
             timed = np.flatnonzero(np.isfinite(rows.stamps[:, INSTANT]))[:most]
             instants = rows.stamps[timed, INSTANT]
             # Neither one long gap nor one stray time may pass for the whole of training.
-            steps = np.nan_to_num(np.diff(instants, prepend=instant))
+            steps = np.nan_to_num(np.diff(instants, prepend=instant)) * ~left_out[timed]
             passed = np.cumsum(np.append(elapsed, steps.clip(-span / 4, span / 4)))
             is_over = (passed[1:] >= span) & ((steps <= span / 4) | (passed[:-1] >= span))
             # One unit whose rows are few must not stop a fleet.
@@ -54,20 +58,28 @@ class Training(NamedTuple):
             elapsed, instant = float(passed[-1]), float(instants[-1])
         if self.rows + len(rows) >= seen:
             return self, enough
-        return Training(Pile.on(self.held, rows), elapsed, instant), None
+        held, skipped = Pile.on(self.held, rows), self.left_out + int(left_out.sum())
+        return self._replace(held=held, elapsed=elapsed, instant=instant, left_out=skipped), None
+
+    def rows_to_have(self, wanted: int, left_out: Flags) -> int:
+        """How many rows in all hold so many that count, if only these of the next ones are `left_out`."""
+        lacking = wanted - self.rows + self.left_out
+        return wanted + self.left_out + int((left_out & (np.cumsum(~left_out) < lacking)).sum())
 
     def expected_rows(self, settings: Settings) -> int:
         span = microseconds(settings.train)
         if span is None or self.elapsed <= 0:
-            return max(settings.training_rows, self.rows + 1)
-        return max(round((self.rows - 1) * span / self.elapsed), self.rows + 1)
+            return max(settings.training_rows + self.left_out, self.rows + 1)
+        return max(
+            round((self.rows - self.left_out - 1) * span / self.elapsed) + self.left_out, self.rows + 1
+        )
 
     def state(self) -> Json:
-        return {"held": self.held and self.held.state(), "elapsed": self.elapsed, "instant": self.instant}
+        return self._asdict() | {"held": self.held and self.held.state()}
 
     @classmethod
     def restored(cls, state: Json) -> "Training":
-        return cls(Pile.restored(state["held"]), state["elapsed"], state["instant"])
+        return cls(**state)._replace(held=Pile.restored(state["held"]))
 
 
 def set_up(
@@ -98,7 +110,7 @@ def trained_anew(
     shared: MonitorContext, unit: Node | None, old: UnitPipeline, rows: Rows, pace: Pace, stop: int
 ) -> UnitPipeline:
     """In the place of the `old` one, from the unit's latest `rows`: those before `stop`."""
-    train = int(Timeline(pace).place(len(rows), rows.stamps)[-1]) + 1
+    train = max(places_taken(rows, pace, shared.settings), FEWEST_TRAINING_ROWS)
     pipeline = UnitPipeline(shared, unit, old.names, Timeline(pace, stop - len(rows)), train, old.times_arl)
     naming = rows.naming._replace(names=old.names)
     own = Rows(rows.values_of(old.names), naming, rows.arrived, None, rows.stamps, rows.covers)
@@ -121,23 +133,29 @@ def refuse_early(shared: MonitorContext, held: Pile, before: int) -> None:
             UnitPipeline(shared, None, rows.naming.names, Timeline(Pace.of(rows, settings, None)))
 
 
+def places_taken(rows: Rows, pace: Pace | None, settings: Settings) -> int:
+    return int(Timeline(pace).place_rows(rows, settings.period_rows)[-1]) + 1
+
+
 def _places_to_train(rows: Rows, pace: Pace | None, settings: Settings) -> int | None:
     """`train` in places, from the `rows` that were held. None where it stands as it is."""
-    if pace is None:
+    if pace is None and rows.covers is None:
         return None
-    places = int(Timeline(pace).place(len(rows), rows.stamps)[-1]) + 1
+    places, counted = places_taken(rows, pace, settings), int((~rows.left_out).sum())
     span = microseconds(settings.train)
-    if span is None:
-        return max(places + settings.training_rows - len(rows), FEWEST_TRAINING_ROWS)
+    if span is None or pace is None:
+        return max(places + settings.training_rows - counted, FEWEST_TRAINING_ROWS)
     if len(rows) < FEWEST_TRAINING_ROWS:
         raise InputError(
             f"train is {settings.train}, which holds fewer than the {FEWEST_TRAINING_ROWS} rows that it needs"
         )
+    if len(rows) < _most_held(rows):
+        return max(places, FEWEST_TRAINING_ROWS)
     # Where the rows were too many to hold, the rest are taken to come at the same pace.
-    is_cut_short = len(rows) >= _most_held(rows)
     assert rows.stamps is not None
     passed = np.ptp(rows.stamps[pace.in_season(rows.stamps[:, INSTANT]), INSTANT]) + pace.step
-    return max(places, round(places * span / passed) * is_cut_short)
+    whole = int(Timeline(pace).place(len(rows), rows.stamps)[-1]) + 1
+    return places + max(round(whole * (span / passed - counted / len(rows))), 0)
 
 
 def _names_in_training(rows: Rows, certain: tuple[Node, ...]) -> tuple[Node, ...]:

@@ -41,11 +41,13 @@ class Recording:
     notes: list[Note]
 
     @classmethod
-    def of(cls, rows: Rows, settings: Settings, notes: list[Note]) -> "Recording":
+    def of(cls, rows: Rows, settings: Settings, notes: list[Note], *, is_reference: bool) -> "Recording":
+        """In a reference, as in a watched table, rows that are excluded whole are a gap."""
         notes = list(notes)
         refuse_stacked_units(rows[:_ROWS_TO_SEE_UNITS])
         pace = Pace.of(rows, settings, lambda text: notes.append(Note(0, text)))
-        places = Timeline(pace).place(len(rows), rows.stamps)
+        left_out = rows.left_out if is_reference else None
+        places = Timeline(pace).place(len(rows), rows.stamps, left_out, settings.period_rows)
         values = np.asarray(spread(rows.values, places, 0), float)
         return cls(rows, values, places, pace, settings if pace is None else pace.in_rows(settings), notes)
 
@@ -64,7 +66,7 @@ class Recording:
 
     @classmethod
     def restored(cls, state: Json, settings: Settings) -> "Recording":
-        return cls.of(Rows.restored(state["rows"]), settings, [])
+        return cls.of(Rows.restored(state["rows"]), settings, [], is_reference=True)
 
 
 class WholeReader:
@@ -128,5 +130,5 @@ def read_whole(
         notes = [note for key in dict.fromkeys([None, unit]) for note in reader.notes[key]]
         rows = joined(list(own))[-(most_rows or 0) :]
         rows = with_exclusions(rows, exclusions, unit, -len(rows) * is_reference, width)
-        recordings[unit] = Recording.of(rows, settings, notes)
+        recordings[unit] = Recording.of(rows, settings, notes, is_reference=is_reference)
     return recordings, reader.intake

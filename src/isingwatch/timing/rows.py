@@ -14,7 +14,7 @@ from isingwatch.reading.dates import ZONED, label
 from isingwatch.reading.intake import Batch
 from isingwatch.reading.stamps import Scale
 from isingwatch.reading.table import Column, Faults
-from isingwatch.timing.covers import Cover, Covers, covered_cells, restored_covers, saved_covers
+from isingwatch.timing.covers import Cover, Covers, covered_cells, restored_covers, runs_of, saved_covers
 
 MOST_UNITS = 20_000
 
@@ -59,6 +59,14 @@ class Rows:
         covers[within] = [merged[old] for old in covers[within].tolist()]
         values = np.where(within[:, None] & cover.columns(self.naming.names), np.nan, self.values)
         return Rows(values, self.naming, self.arrived, self.labels, self.stamps, covers)
+
+    @property
+    def left_out(self) -> Flags:
+        """The rows that are excluded whole. To a learned watcher they are a gap in time."""
+        flags = np.zeros(len(self), np.bool_)
+        for rows, cover in runs_of(self.covers):
+            flags[rows] = not cover.entries
+        return flags
 
     def marked_values(self, names: Sequence[Node]) -> Values:
         """As `values_of`, but with `EXCLUDED` where that is why a cell is blank."""

@@ -1,6 +1,7 @@
 """Each row's place among evenly spaced ones. A watcher is fed blank rows for the places that no row takes.
 
 That one device keeps it from predicting across a gap, and keeps its cycles in step with the clock.
+Rows that are excluded whole take no place, and so leave a gap too.
 """
 
 from bisect import bisect_right
@@ -9,7 +10,7 @@ from dataclasses import asdict, replace
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from isingwatch.core.arrays import EXCLUDED, Floats, Integers, Json, Values
+from isingwatch.core.arrays import EXCLUDED, Flags, Floats, Integers, Json, Values
 from isingwatch.reading.stamps import INSTANT
 from isingwatch.timing.pace import Pace
 from isingwatch.timing.rows import Rows
@@ -24,7 +25,7 @@ _SLACK, _SHARE_BEHIND, _SHARE_AHEAD = 0.75, 1 / 400, 1 / 50
 
 class Timeline:
     def __init__(self, pace: Pace | None, first_row: int = 0) -> None:
-        """Without a pace, rows are their own places, and it need not be shown them."""
+        """Without a pace, rows are their own places, and it need not be shown them until one is left out."""
         self.pace = pace
         self.rows, self.stop = first_row, 0
         """The row and the place after the last that it has placed."""
@@ -34,6 +35,8 @@ class Timeline:
         """The two longest so far, in steps, the longer last."""
         self.gaps: list[tuple[int, float]] = []
         """Among the rows that were last placed: those after an unusually long gap, with its microseconds."""
+        self._owed = 0
+        """The places that were not taken by the rows left out since the last that it placed."""
         self._instants = [np.nan] * (_STEPS_KEPT + 1)
         self._rows, self._places = [first_row], [0]
         """Of each row that does not simply follow the one before."""
@@ -41,19 +44,31 @@ class Timeline:
     def take_up(self, pace: Pace | None, latest: Rows, rows: int) -> None:
         """Place the rows from here on. So many came before, and these were the `latest`."""
         if pace is not None and latest.stamps is not None:
-            self.rows = self.stop = rows
+            self.pass_over(rows - self.rows)
             self._instants, last = (
                 latest.stamps[-_STEPS_KEPT - 1 :, INSTANT].tolist(),
                 float(latest.stamps[-1, pace.hand]),
             )
             if last == last:
-                self.pace = replace(pace, origin=last - (rows - 1) * pace.turn / pace.slots)
+                self.pace = replace(pace, origin=last - (self._next - 1) * pace.turn / pace.slots)
 
-    def place(self, count: int, stamps: Floats | None) -> Integers:
+    def pass_over(self, count: int) -> None:
+        """So many rows that it was not shown have each taken the next place."""
+        self.rows, self.stop = self.rows + count, self.stop + count
+
+    def place_rows(self, rows: Rows, period: int | None) -> Integers:
+        """As `place`, but those left out get none either. `period` is in rows, for want of a pace."""
+        return self.place(len(rows), rows.stamps, None if rows.covers is None else rows.left_out, period)
+
+    def place(
+        self, count: int, stamps: Floats | None, left_out: Flags | None = None, period: int | None = None
+    ) -> Integers:
         """A row that is ahead of the cycle's clock gets no place of its own, but that of the row before."""
         moves, self.gaps = np.ones(count, np.int64), []
         if self.pace is not None and stamps is not None and count:
             moves = self._moves(self.pace, stamps)
+        if count and (left_out is not None or self._owed):
+            moves = self._without(moves, left_out, self.pace.slots if self.pace else period or 1)
         places = self.stop - 1 + np.cumsum(moves)
         if (moves != 1).any() or not self._is_in_step:
             placed = np.flatnonzero(moves)
@@ -68,6 +83,8 @@ class Timeline:
 
     def row_at(self, place: int) -> int:
         """The row in that place, or else the next."""
+        if self._owed and place >= self.stop:
+            return self.rows + max(place - self.stop - min(self._owed, LONGEST_GAP), 0)
         jump = max(bisect_right(self._places, place) - 1, 0)
         row = self._rows[jump] + place - self._places[jump]
         return max(row if jump + 1 == len(self._rows) else min(row, self._rows[jump + 1]), 0)
@@ -91,6 +108,11 @@ class Timeline:
         return timeline
 
     @property
+    def _next(self) -> int:
+        """A place at the same point of the cycle as the next row's, if that simply follows on."""
+        return self.stop + self._owed
+
+    @property
     def _is_in_step(self) -> bool:
         """Whether every row since the last jump has had a place of its own."""
         return self.stop - self._places[-1] == self.rows - self._rows[-1]
@@ -112,6 +134,17 @@ class Timeline:
         self.rows, self.stop = self.rows + 1, self.stop + 1
         return True
 
+    def _without(self, moves: Integers, left_out: Flags | None, period: int) -> Integers:
+        """The moves of the rows that are left out go to the next that is not, less what a gap can spare."""
+        kept = np.flatnonzero(moves if left_out is None else moves * ~left_out)
+        ends = self._owed + np.cumsum(moves)
+        self._owed = int(ends[-1] - ends[kept].max(initial=0))
+        own = np.diff(ends[kept], prepend=0)
+        spare = np.maximum(own - 1 - LONGEST_GAP, 0) // period * period * (own > moves[kept])
+        moves = np.zeros_like(moves)
+        moves[kept] = own - spare
+        return moves
+
     def _moves(self, pace: Pace, stamps: Floats) -> Integers:
         """From each row's predecessor to its own place."""
         instants = np.concatenate([self._instants, stamps[:, INSTANT]])
@@ -131,7 +164,7 @@ class Timeline:
         blanks = np.minimum(missing, LONGEST_GAP)
         if pace.turn:
             is_far = (steps > pace.turn / 2 - pace.step) & is_gap | (steps < -pace.longest_step)
-            is_far[0] |= not self.stop
+            is_far[0] |= not self._next
             return self._moves_by_clock(pace, stamps[:, pace.hand], blanks, is_far)
         if pace.cycles:
             blanks += (missing * pace.counts_gaps - blanks) % pace.slots
@@ -144,7 +177,7 @@ class Timeline:
             slack, lead = max(pace.cycles[0] * _SHARE_BEHIND, _SLACK), max(pace.cycles[0] * _SHARE_AHEAD, 2)
         # How far behind the clock each row would be, if no place were skipped.
         lags = (times - pace.origin) % pace.turn / pace.turn * slots - np.arange(
-            self.stop, self.stop + len(times)
+            self._next, self._next + len(times)
         )
         astray = (np.abs((lags + slots / 2) % slots - slots / 2) > slack) | (blanks > 0)
         first, skipped = int(astray.argmax()) if astray.any() else len(times), 0
