@@ -79,6 +79,10 @@ def settings_of(
     by: Annotated[
         str | None, option("Watch each value of this column, or label, as a unit of its own.", "COLUMN")
     ] = None,
+    pool: Annotated[
+        bool | None,
+        option("Whether the units are like machines, and share a baseline.", None, "--pool/--no-pool"),
+    ] = None,
     group: Annotated[
         str | None, option("Suspect groups of columns, by this part of their names.", "REGEX")
     ] = None,

@@ -18,6 +18,8 @@ DEFAULT_TRAIN = 500
 DEFAULT_MIN_CHANGE = 0.1
 DEFAULT_ALPHA = 0.05
 FEWEST_TRAINING_ROWS = 10
+ROWS_TO_JOIN_A_POOL = 20
+"""A unit gives so many for its offsets, and to show that it fits."""
 MOST_LAGS = 32
 LONGEST_PERIOD = 65_536
 
@@ -72,6 +74,7 @@ class Settings:
     time: Node | None = None
     every: Span | None = None
     by: Node | None = None
+    pool: bool | None = None
     group: str | None = None
     ignore: Sequence[Node] = ()
     missing: Sequence[float | str] = ()
@@ -124,6 +127,7 @@ class Settings:
             object.__setattr__(self, name, tuple(value) if is_list else (value,))
         if bool(len(self.up)) != bool(len(self.down)):
             raise InputError("up and down go together: give the codes that mean each")
+        self._check_pool()
         try:
             re.compile(self.group or "")
         except (re.error, TypeError) as error:
@@ -168,6 +172,16 @@ class Settings:
     @property
     def smallest_change(self) -> float:
         return DEFAULT_MIN_CHANGE if self.min_change is None else self.min_change
+
+    def _check_pool(self) -> None:
+        if self.pool not in (None, True, False):
+            raise InputError(f"pool must be True or False, not {self.pool!r}")
+        if self.pool is not None:
+            object.__setattr__(self, "pool", bool(self.pool))
+        if self.pool and self.by is None:
+            raise InputError("pool is for a fleet: give by, the column that names each row's unit")
+        if self.pool and isinstance(self.train, int) and self.train < ROWS_TO_JOIN_A_POOL:
+            raise InputError(f"with pool, train must be at least {ROWS_TO_JOIN_A_POOL}, not {self.train}")
 
     def _read_what_is_known(self) -> None:
         object.__setattr__(self, "exclude", exclusions_of(self.exclude))

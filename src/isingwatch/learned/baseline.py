@@ -18,6 +18,8 @@ from isingwatch.detect.values.scan.link_search import BYTES_PER_PRODUCT
 from isingwatch.detect.values.side import ValueSide
 from isingwatch.incidents.records import Normal
 from isingwatch.learned.epoch import Epoch
+from isingwatch.learned.pool import Pool
+from isingwatch.learned.pooled_side import PooledSide
 from isingwatch.predict.columns.encoder import Encoder, fitted_encoder
 from isingwatch.predict.columns.kernel import EncoderState
 from isingwatch.predict.columns.layout import Layout, given_columns, lay_out
@@ -71,6 +73,8 @@ class Baseline:
         self.reference: Stretch | None = None
         """Rows that stand for the baseline, and are never learned again: the user's, or those `held`."""
         self._held_splits: EncoderState | None = None
+        self.pool: Pool | None = None
+        """Its rows, about the unit's own centres, are the reference."""
         self.side: ValueSide | None = None
         self.epoch: Epoch | None = None
         self._layout: Layout | None = None
@@ -90,7 +94,8 @@ class Baseline:
     @property
     def has_reference(self) -> bool:
         """The user's own."""
-        return self.reference is not None and self._held_splits is None
+        is_learned = self.pool is not None and not self.pool.is_reference
+        return self.reference is not None and self._held_splits is None and not is_learned
 
     def hold(self, stop: int) -> None:
         """Keep to the rows before `stop` for as long as a change lasts, when the history would lose them."""
@@ -118,13 +123,27 @@ class Baseline:
         self._lay_out(raw, spins, stop)
         self.schedule = Schedule(0, 0, 0, 0, 0, 0)
 
+    def await_pool(self, pool: Pool, ready: int) -> None:
+        """In place of training. The rows before `ready` will give the unit's centres."""
+        self.pool, self.schedule = pool, Schedule(0, ready, ready, 0, ready, ready)
+
+    def join_pool(self, rows: Floats) -> None:
+        """`rows` are the pool's, about the unit's centres."""
+        self.take_reference(rows, len(rows))
+        self.watch_from(self.history.stop)
+        self._centre(self.history.stop)
+
     def refit(self, open_since: int | None, frozen: list[int]) -> None:
         """Learn from the rows before `open_since`, the start of a change.
 
         The `frozen` columns keep their splits.
         """
         if self.reference is not None:
+            now = self.history.stop
+            if open_since is None and self._next_centring(now - 1) == now > self.schedule.first_start:
+                self._centre(now - min(now // 8, _MOST_HELD_BACK))
             self._renew_reference()
+            self.refit_by(self._next_centring(now))
             return
         history, schedule, now = self.history, self.schedule, self.history.stop
         is_routine = now == schedule.horizon and open_since is None and self._has_nothing_to_learn()
@@ -213,6 +232,7 @@ class Baseline:
         period, history = self._context.settings.period_rows, self.history
         if (
             self.reference is None
+            or self.pool is not None
             or not period
             or history.stop > _CYCLES_TO_ALIGN * period
             or self.side is None
@@ -249,6 +269,16 @@ class Baseline:
         self._held_splits = state["held_splits"]
         if self._layout is not None:
             self.arm()
+
+    def _next_centring(self, row: int) -> float:
+        return self.side.next_centring(row) if isinstance(self.side, PooledSide) else np.inf
+
+    def _centre(self, stop: int) -> None:
+        """The pool's model, on the rows before `stop`."""
+        if self.pool is not None and self.side is not None:
+            start = max(self.history.raw_start, 0)
+            self.side.retire()
+            self.side = PooledSide.centred_on(self.history.raw.rows(start, stop), start, self.side, self.pool)
 
     def _renew_reference(self) -> None:
         """Coins compare a window with all the rows before it, so only the latest watched rows may stay."""

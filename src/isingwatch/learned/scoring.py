@@ -42,7 +42,7 @@ class Scoring:
     def _prices_of(self, side: ValueSide) -> Integers:
         if self._prices is None or self._prices[0]() is not side:
             paced = side.model.predictor.paced
-            self._prices = ref(side), paced[Walks.of(side.baseline["raw"][:, paced]).columns]
+            self._prices = ref(side), paced[Walks.of(side.model.saved["raw"][:, paced]).columns]
         return self._prices[1]
 
     def _signs(self, start: int, stop: int) -> tuple[Floats, Integers] | None:

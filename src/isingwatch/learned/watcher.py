@@ -16,6 +16,7 @@ from isingwatch.core.settings import LONGEST_PERIOD
 from isingwatch.core.watcher import Context
 from isingwatch.core.words import list_names
 from isingwatch.detect.guard.guard import Sighting
+from isingwatch.detect.history import SEAM
 from isingwatch.detect.signs.scan.rule import BYTES_PER_COIN
 from isingwatch.detect.values.model import ValueBaseline, ValueModel
 from isingwatch.detect.values.side import ValueSide
@@ -27,6 +28,8 @@ from isingwatch.learned.baseline import Baseline, BaselineState
 from isingwatch.learned.guarding import Guarding, GuardingState
 from isingwatch.learned.health import Health, HealthState
 from isingwatch.learned.judge import Events, Judge, Waiting
+from isingwatch.learned.pool import Pool
+from isingwatch.learned.pooled_side import side_of
 from isingwatch.learned.renewal import renewed
 from isingwatch.learned.scoring import Scoring
 from isingwatch.predict.columns.layout import given_columns, ignored_columns
@@ -92,6 +95,11 @@ class LearnedWatcher:
         with one_thread():
             self._baseline.take_reference(raw, len(values))
         self._refit()
+
+    def await_pool(self, pool: Pool, places: int) -> None:
+        """It joins the pool after so many, and does not train."""
+        self._needs_checking = False
+        self._baseline.await_pool(pool, places)
 
     def check(self, values: Values) -> None:
         remaining = self._baseline.schedule.next_fit - self._history.stop
@@ -264,6 +272,7 @@ class LearnedWatcher:
     def with_columns(self, context: Context, fresh: list[int]) -> "LearnedWatcher":
         """It goes on with the context's names. All that it knew of the `fresh` columns is forgotten."""
         watcher = LearnedWatcher(context)
+        watcher._baseline.pool = self._baseline.pool
         models = {id(side.baseline): side.model for side in self._sides}
         watcher.restore(cast(LearnedState, renewed(self.state(), watcher.state(), fresh)), models)
         if watcher._baseline.epoch is not None:
@@ -298,7 +307,9 @@ class LearnedWatcher:
 
     def restore(self, state: LearnedState, models: Mapping[int, ValueModel] | None = None) -> None:
         """`models` need not be fitted again. They are by the identity of their baselines."""
-        sides = [ValueSide(saved, self._context, self._history) for saved in state["models"]]
+        sides = [
+            side_of(saved, self._context, self._history, self._baseline.pool) for saved in state["models"]
+        ]
         for side in sides:
             if models and id(side.baseline) in models:
                 side.model = models[id(side.baseline)]
@@ -321,8 +332,27 @@ class LearnedWatcher:
         if self._history.stop == self._baseline.schedule.next_fit:
             self._refit()
 
+    def _join(self, pool: Pool) -> None:
+        """Learn the pool's rows as if they had come just before the unit's own, and about its centres."""
+        now = self._history.stop
+        own = self._history.raw.rows(self._history.raw_start, now)
+        rows = pool.centred + pool.centres_of(_unmarked(own), now - len(own))
+        if self._guarding:
+            # A seam is no silence.
+            earlier = np.pad(rows, [(0, SEAM), (0, 0)], constant_values=np.nan)
+            earlier[np.isnan(earlier).all(axis=1)] = EXCLUDED
+            both, shown = np.vstack([earlier, own]), self._context.shown
+            self._guarding.learn(both, now, lambda place: shown(now - len(both) + place), follows_on=True)
+        own[own == EXCLUDED] = np.nan
+        if self.scoring:
+            self.scoring.learn(rows, follows_on=False)
+        with one_thread():
+            self._baseline.join_pool(rows)
+
     def _refit(self) -> None:
         baseline, history, now = self._baseline, self._history, self._history.stop
+        if baseline.pool is not None and self._armed_at is None and baseline.reference is None:
+            self._join(baseline.pool)
         if self._guarding and not self._guarding.is_armed:
             raw = history.raw.rows(history.raw_start, now)
             first = now - len(raw)

@@ -52,7 +52,7 @@ def columns_needed(model: "Ising | None", settings: Settings, after: "Ising | No
                 f"{missing[0]} needs a model; without one, the baseline is learned from the table"
             )
         return None
-    for name in ("given", "lags", "categorical"):
+    for name in ("given", "lags", "categorical", "pool"):
         if getattr(settings, name) not in (None, ()):
             raise InputError(f"{name} is for a table that is watched without a model")
     if learns_baseline(model, settings, after):

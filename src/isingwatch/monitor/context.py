@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from isingwatch.core.alarm import Node, Note
 from isingwatch.core.exclusion import Exclusion
@@ -14,9 +14,12 @@ from isingwatch.model.ising import Ising
 from isingwatch.monitor.record_log import Log
 from isingwatch.monitor.score_log import ScoredStep
 
+if TYPE_CHECKING:
+    from isingwatch.monitor.pooling import FleetPool
+
 _MOST_NOTES = 1000
 
-Told: TypeAlias = tuple[list[Note], Any, int]
+Told: TypeAlias = tuple[list[Note], Any, int, "FleetPool | None"]
 
 
 @dataclass
@@ -33,14 +36,15 @@ class MonitorContext:
     notes: deque[Note] = field(default_factory=lambda: deque(maxlen=_MOST_NOTES))
     exclusions: tuple[Exclusion, ...] = ()
     """Those that were added while it ran. They outlast a change of the settings' own."""
+    pool: "FleetPool | None" = None
 
     def told(self) -> Told:
         recorded = self.log and (list(self.log.notes), dict(self.log.excerpts))
-        return list(self.notes), recorded, len(self.scores or ())
+        return list(self.notes), recorded, len(self.scores or ()), self.pool
 
     def take_back(self, told: Told) -> None:
-        """All that has been noted and recorded since."""
-        self.notes = deque(told[0], _MOST_NOTES)
+        """All that has been noted, recorded and pooled since."""
+        self.notes, self.pool = deque(told[0], _MOST_NOTES), told[3]
         del (self.scores or [])[told[2] :]
         if self.log and told[1]:
             self.log.notes, self.log.excerpts = deque(told[1][0], self.log.notes.maxlen), told[1][1]

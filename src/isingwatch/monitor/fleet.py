@@ -8,11 +8,13 @@ import numpy as np
 
 from isingwatch.core.alarm import Alarm, Incident, Node, Note
 from isingwatch.core.arrays import Json
+from isingwatch.core.codec import decoded, encoded
 from isingwatch.core.errors import InputError
 from isingwatch.core.words import list_names
 from isingwatch.monitor.allocation import ArlAllocation
 from isingwatch.monitor.context import MonitorContext
 from isingwatch.monitor.eviction import DAYS_TO_BE_GONE, Stay, stays
+from isingwatch.monitor.pooling import FleetPool, Gathering, pool_of_reference
 from isingwatch.monitor.track import Delivery, Track
 from isingwatch.monitor.undo import Checkpoint
 from isingwatch.reading.intake import Batch
@@ -31,6 +33,8 @@ class Deliveries(NamedTuple):
     """For each, the unit whose place it takes, with that one's last instant."""
     notes: Sequence[Note] = ()
     """Of the reading, for all units."""
+    pooling: FleetPool | Gathering | None = None
+    """What these rows make of the pool, if it was still being gathered."""
 
 
 class Fleet:
@@ -53,7 +57,14 @@ class Fleet:
         self.statistics: list[float] | None = [] if shared.trace else None
         """In the order of the input's rows."""
         self._allocation, self._units_in_reference = ArlAllocation(), len(references)
-        if shared.settings.by is None:
+        self._gathering = Gathering()
+        settings, notes = shared.settings, list[Note]()
+        if references and (None not in references if settings.pool is None else settings.pool):
+            shared.pool = pool_of_reference(references, settings, notes)
+            self._references = {} if settings.pool else references
+        for note in notes:
+            shared.note(None, 0, f"In the reference: {note.text}")
+        if settings.by is None:
             self.tracks[None], self._references = self._new_track(None, 1), {}
 
     @property
@@ -104,8 +115,13 @@ class Fleet:
         ]
         faults.settle()
         pioneer = next(iter(self.tracks.values()), tracks and tracks[0][0])
-        checked = [(track, track.checked(each, allocation, track is pioneer)) for track, each in admitted]
-        return Deliveries(allocation, checked, ousted)
+        notes: list[Note] = []
+        pooling = self._gathered(admitted, notes)
+        pool = pooling if isinstance(pooling, FleetPool) else self._shared.pool
+        checked = [
+            (track, track.checked(each, allocation, pool, track is pioneer)) for track, each in admitted
+        ]
+        return Deliveries(allocation, checked, ousted, notes, pooling)
 
     def take(self, deliveries: Deliveries, *, may_undo: bool = True) -> list[Alarm]:
         """If it raises and `may_undo`, it has taken nothing."""
@@ -137,6 +153,10 @@ class Fleet:
     def _take(self, deliveries: Deliveries) -> list[Alarm]:
         self._allocation, latest = deliveries.allocation, -1
         alarms: list[tuple[int, Alarm]] = []
+        if isinstance(deliveries.pooling, FleetPool):
+            self._shared.pool, self._gathering = deliveries.pooling, Gathering()
+        elif deliveries.pooling is not None:
+            self._gathering = deliveries.pooling
         for note in deliveries.notes:
             self._shared.note(None, note.row, note.text)
         for (track, delivery), ousted in zip_longest(deliveries.each, deliveries.ousted):
@@ -167,7 +187,11 @@ class Fleet:
         return self.take(
             Deliveries(
                 self._allocation,
-                [(track, track.checked(each, self._allocation)) for track, each in last if each],
+                [
+                    (track, track.checked(each, self._allocation, self._shared.pool))
+                    for track, each in last
+                    if each
+                ],
             )
         )
 
@@ -211,7 +235,12 @@ class Fleet:
         if None in self.tracks or not self.tracks:
             return self.leader.describe()
         units = [unit or 0 for unit in self.tracks]
-        shared = f"Each unit has its own baseline, and they share one arl: {list_names(units)}."
+        pool = self._shared.pool
+        is_pooled = pool and (
+            self._shared.settings.pool or any(track.is_pooled for track in self.tracks.values())
+        )
+        baselines = pool.describe() if pool and is_pooled else "Each unit has its own baseline"
+        shared = f"{baselines}, and they share one arl: {list_names(units)}."
         return [shared, *(f"Unit {self.leader.unit}: {line}" for line in self.leader.describe())]
 
     def state(self) -> Json:
@@ -220,6 +249,8 @@ class Fleet:
             "arrivals": list(self._allocation.arrivals),
             "references": [[unit, recording.state()] for unit, recording in self._references.items()],
             "units_in_reference": self._units_in_reference,
+            "pool": self._shared.pool and encoded(self._shared.pool),
+            "gathering": self._gathering.state(),
             "stopped": self.stopped,
             "rows": self.rows,
             "latest": self._latest,
@@ -235,11 +266,25 @@ class Fleet:
         self._allocation, self._departed = ArlAllocation(tuple(state["arrivals"])), dict(state["departed"])
         self.rows, self.stopped, self._latest = state["rows"], state["stopped"], state["latest"]
         self._units_in_reference = state["units_in_reference"]
+        self._shared.pool = decoded(FleetPool, state["pool"]) if state.get("pool") else None
+        self._gathering = Gathering.restored(state.get("gathering", []))
         for saved in state["tracks"]:
             track = self.tracks[saved["unit"]] = self.tracks.get(saved["unit"]) or Track(
                 self._shared, saved["unit"]
             )
             track.restore(saved, words)
+
+    def _gathered(
+        self, admitted: list[tuple[Track, Delivery]], notes: list[Note]
+    ) -> FleetPool | Gathering | None:
+        if not self._shared.settings.pool or self._shared.pool:
+            return None
+        tracks = [*self.tracks.values(), *(track for track, _ in admitted)]
+        trainings = {track.unit: track.training for track in tracks if track.training is not None}
+        coming = {
+            track.unit: each.rows for track, each in admitted if each.training is not None and len(each.rows)
+        }
+        return self._gathering.after(trainings, coming, self._shared.settings, notes)
 
     def _track_for(self, stay: Stay, allocation: ArlAllocation) -> Track:
         if not stay.is_new:

@@ -141,7 +141,7 @@ class Monitor:
         notes = [Note(note.row - self.rows_read + self.rows, note.text) for note in batch.notes]
         notes[:0] = [Note(0, text) for text in unmatched]
         alarms = self._fleet.take(
-            deliveries._replace(notes=notes) if notes else deliveries, may_undo=may_undo
+            deliveries._replace(notes=[*notes, *deliveries.notes]) if notes else deliveries, may_undo=may_undo
         )
         self._intake, self._fleet.words = batch.intake, batch.intake.words
         return alarms

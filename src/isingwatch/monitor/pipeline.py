@@ -24,6 +24,7 @@ from isingwatch.timing.rows import Rows
 from isingwatch.timing.timeline import Timeline, spread
 
 if TYPE_CHECKING:
+    from isingwatch.learned.pool import Pool
     from isingwatch.learned.watcher import LearnedWatcher
 
 Step = tuple[int, Alarm | None, Floats]
@@ -58,7 +59,8 @@ class UnitPipeline:
         """The row by which the user knows each open alarm."""
         self._left_out: tuple[int, Flags] | None = None
         """The first of the rows that are being read, and which of them have no score."""
-        self.watcher = make_watcher(self._context(), shared.model, shared.after)
+        self._joining: tuple[Pool, int] | None = None
+        self._make_watcher()
         self.has_incidents = learns_baseline(shared.model, shared.settings, shared.after)
         """Otherwise each change is taken into the model at once."""
 
@@ -84,6 +86,14 @@ class UnitPipeline:
             return float(self.watcher.is_watching)
         usual = self.learned.usual_columns - len(self.settings.given)
         return min(int(self.learned.watched.sum()) / max(usual, 1), 1.0)
+
+    @property
+    def is_pooled(self) -> bool:
+        return self._joining is not None
+
+    def await_pool(self, pool: "Pool", places: int) -> None:
+        self._joining = pool, places
+        self.learned.await_pool(pool, places)
 
     def check(self, rows: Rows) -> None:
         self._take_words(rows.naming.categories)
@@ -130,7 +140,7 @@ class UnitPipeline:
 
     def share_with(self, times_arl: float) -> None:
         self.times_arl, state = times_arl, self.watcher.state()
-        self.watcher = make_watcher(self._context(), self._shared.model, self._shared.after)
+        self._make_watcher()
         self.watcher.restore(state)
 
     def scores_of(self, start: int, stop: int) -> Floats:
@@ -174,6 +184,7 @@ class UnitPipeline:
             "timeline": self.timeline.state(),
             "train": self._train,
             "times_arl": self.times_arl,
+            "joins_pool_at": self._joining and self._joining[1],
             "reported": [list(pair) for pair in self._reported.items()],
             "watcher": self.watcher.state(),
         }
@@ -186,8 +197,15 @@ class UnitPipeline:
         pipeline = cls(shared, unit, state["names"], timeline, state["train"], state["times_arl"])
         pipeline._reported = dict(state["reported"])
         pipeline._take_words(words)
+        if shared.pool and state.get("joins_pool_at"):
+            pipeline.await_pool(shared.pool.pool, state["joins_pool_at"])
         pipeline.watcher.restore(state["watcher"])
         return pipeline
+
+    def _make_watcher(self) -> None:
+        self.watcher = make_watcher(self._context(), self._shared.model, self._shared.after)
+        if self._joining:
+            self.learned.await_pool(*self._joining)
 
     def _context(self) -> Context:
         """It must not hold this pipeline, or a watcher's arrays would wait for the garbage collector."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from isingwatch.monitor.pipeline import Step, UnitPipeline, unlimited
 from isingwatch.monitor.record import Record
 from isingwatch.monitor.score_log import ScoredStep, step_of
 from isingwatch.monitor.second_look import SecondLook
-from isingwatch.monitor.training import Training, refuse_early, set_up, trained_anew
+from isingwatch.monitor.training import Training, refuse_early, set_up, set_up_in_pool, trained_anew
 from isingwatch.reading.dates import label
 from isingwatch.reading.frames import shape_hint
 from isingwatch.reading.intake import Batch
@@ -33,9 +33,12 @@ from isingwatch.timing.excluding import with_exclusions
 from isingwatch.timing.gate import Gate
 from isingwatch.timing.pace import Pace, refuse_stacked_units
 from isingwatch.timing.recording import Recording
-from isingwatch.timing.rows import Pile, Rows, joined
+from isingwatch.timing.rows import Pile, Rows
 from isingwatch.timing.succession import Succession
 from isingwatch.timing.timeline import Timeline
+
+if TYPE_CHECKING:
+    from isingwatch.monitor.pooling import FleetPool
 
 _LABELLED_ROWS_AT_ONCE = 16_384
 _ROWS_TO_LEARN_PACE = 64
@@ -105,6 +108,15 @@ class Track:
             self._shared.note(self.unit, 0, f"In the reference: {note.text}")
         self._begin(pipeline)
 
+    @property
+    def training(self) -> Training | None:
+        """Until its watcher is set up."""
+        return self._training
+
+    @property
+    def is_pooled(self) -> bool:
+        return self._pipeline is not None and self._pipeline.is_pooled
+
     def admit(self, rows: Rows, batch: Batch, faults: Faults, *, may_resume: bool) -> Delivery:
         """Pass the unit's next rows through its gate. Nothing changes until they are `checked` and taken."""
         notes: list[Note] = []
@@ -129,7 +141,13 @@ class Track:
         width = microseconds(settings.every) or 0
         return with_exclusions(rows, [*settings.exclude, *added], self.unit, self.rows, width)
 
-    def checked(self, delivery: Delivery, allocation: ArlAllocation, is_pioneer: bool = False) -> Delivery:
+    def checked(
+        self,
+        delivery: Delivery,
+        allocation: ArlAllocation,
+        pool: "FleetPool | None",
+        is_pioneer: bool = False,
+    ) -> Delivery:
         """With a watcher, if these rows are enough to set one up. Raises `InputError` if it refuses them.
 
         The first unit `is_pioneer`: the settings are tried out on it.
@@ -151,15 +169,21 @@ class Track:
         training, enough = delivery.training.with_rows(
             rows, shared.settings, has_model=shared.model is not None
         )
+        if pool and (first := delivery.training.rows_to_join(rows, enough, pool.since)):
+            if not (misfit := pool.misfit(first)):
+                share, times_arl = self._share_after(first, delivery, allocation)
+                pipeline = set_up_in_pool(shared, self.unit, first, pool, times_arl)
+                return delivery._replace(pipeline=pipeline, share=share)
+            text = f"It does not fit the pool, for it has {misfit}. It learns a baseline of its own."
+            delivery.notes.append(Note(len(first) - 1, text))
+            training = training._replace(is_apart=True)
         if enough is None:
             if shared.model is None and training.held and is_pioneer:
                 refuse_early(shared, training.held, self.rows)
             return delivery._replace(training=training)
-        rows = joined([training.held.joined(), rows]) if training.held else rows
-        first = rows[: max(enough, 2)]
-        last_row = int(first.arrived[-1])
-        share = delivery.share.set_at(last_row, allocation)
-        times_arl = 1 if self.unit is None else share.times_arl(last_row)
+        rows = training.and_then(rows)
+        first = rows[: max(enough.rows, 2)]
+        share, times_arl = self._share_after(first, delivery, allocation)
         pipeline = set_up(
             shared, self.unit, first, self._names or rows.naming.names, times_arl, delivery.notes
         )
@@ -176,7 +200,8 @@ class Track:
             self._names = self._names or rows.naming.names
         if self._pipeline is None and delivery.pipeline is not None:
             self._begin(delivery.pipeline)
-            if self.model is None and self._shared.settings.period is None and rows.naming.scale:
+            looks_for_cycles = self._shared.settings.period is None and not delivery.pipeline.is_pooled
+            if self.model is None and looks_for_cycles and rows.naming.scale:
                 self._second_look = SecondLook() if rows.naming.scale.kind != "number" else None
             for _, alarm, _ in delivery.pipeline.steps(held.joined(), unlimited) if held else ():
                 if alarm and not self.stopped:
@@ -348,6 +373,12 @@ class Track:
         self.record = Record(self.rows, self._shared.log) if self._shared.log else None
         if self.record and state["record"]:
             self.record.restore(state["record"], self)
+
+    def _share_after(self, first: Rows, delivery: Delivery, allocation: ArlAllocation) -> tuple[Share, float]:
+        """For a watcher that is set up after these rows. With how many times the `arl` that gives it."""
+        last_row = int(first.arrived[-1])
+        share = delivery.share.set_at(last_row, allocation)
+        return share, 1 if self.unit is None else share.times_arl(last_row)
 
     def _begin(self, pipeline: UnitPipeline) -> None:
         self._pipeline, self._training = pipeline, None

@@ -1,7 +1,7 @@
 """Rows with times or exclusions wait until training would end, for they decide how the watcher is set up."""
 
 from collections import deque
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -10,16 +10,26 @@ from isingwatch.core.arrays import Flags, Json
 from isingwatch.core.durations import microseconds
 from isingwatch.core.errors import InputError
 from isingwatch.core.patterns import names_chosen
-from isingwatch.core.settings import FEWEST_TRAINING_ROWS, Settings
+from isingwatch.core.settings import FEWEST_TRAINING_ROWS, ROWS_TO_JOIN_A_POOL, Settings
 from isingwatch.monitor.context import MonitorContext
 from isingwatch.monitor.pipeline import UnitPipeline, unlimited
 from isingwatch.reading.stamps import INSTANT
 from isingwatch.timing.pace import Pace, refuse_stacked_units
-from isingwatch.timing.rows import Pile, Rows
+from isingwatch.timing.rows import Pile, Rows, joined
 from isingwatch.timing.timeline import Timeline
+
+if TYPE_CHECKING:
+    from isingwatch.monitor.pooling import FleetPool
 
 _MOST_ROWS, _MOST_CELLS = 131_072, 2**25
 _ROWS_WITH_A_MODEL, _ROWS_TO_KNOW_RATE = 10, 64
+
+
+class Enough(NamedTuple):
+    rows: int
+    """Of the unit, to go by."""
+    shown_at: int
+    """The row of the input that showed it."""
 
 
 class Training(NamedTuple):
@@ -30,17 +40,21 @@ class Training(NamedTuple):
     instant: float = np.nan
     left_out: int = 0
     """How many of those held are excluded whole. They do not count, and nor does their time."""
+    is_apart: bool = False
+    """It does not fit the pool."""
 
     @property
     def rows(self) -> int:
         return self.held.rows if self.held else 0
 
-    def with_rows(self, rows: Rows, settings: Settings, *, has_model: bool) -> tuple["Training", int | None]:
-        """And, once that is known, how many rows in all are enough to go by."""
+    def with_rows(
+        self, rows: Rows, settings: Settings, *, has_model: bool
+    ) -> tuple["Training", Enough | None]:
+        """And, once that is known, how many are enough."""
         most = _most_held(rows)
         span = None if has_model else microseconds(settings.train)
         left_out = rows.left_out
-        enough = min(self.rows_to_have(settings.training_rows, left_out), most)
+        enough = min(self._rows_to_have(settings.training_rows, left_out), most)
         enough = _ROWS_WITH_A_MODEL if has_model else most if span else enough
         elapsed, instant, seen = self.elapsed, self.instant, enough
         if span and rows.stamps is not None and np.isfinite(rows.stamps[:, INSTANT]).any():
@@ -57,11 +71,26 @@ class Training(NamedTuple):
                 seen = min(seen, enough + 1)
             elapsed, instant = float(passed[-1]), float(instants[-1])
         if self.rows + len(rows) >= seen:
-            return self, enough
+            return self, Enough(enough, int(rows.arrived[max(seen - self.rows, 1) - 1]))
         held, skipped = Pile.on(self.held, rows), self.left_out + int(left_out.sum())
         return self._replace(held=held, elapsed=elapsed, instant=instant, left_out=skipped), None
 
-    def rows_to_have(self, wanted: int, left_out: Flags) -> int:
+    def and_then(self, rows: Rows) -> Rows:
+        return joined([self.held.joined(), rows]) if self.held else rows
+
+    def rows_to_join(self, rows: Rows, enough: Enough | None, since: int) -> Rows | None:
+        """Once these complete them: those that it shows to a pool which came with that row of the input.
+
+        A unit that finishes its training first keeps its own baseline.
+        """
+        count = self._rows_to_have(ROWS_TO_JOIN_A_POOL, rows.left_out)
+        is_too_late = enough is not None and (enough.shown_at < since or enough.rows < count)
+        if self.is_apart or is_too_late or self.rows + len(rows) < count or rows.arrived[-1] < since:
+            return None
+        whole = self.and_then(rows)
+        return whole[: max(count, int(whole.arrived.searchsorted(since, "right")))]
+
+    def _rows_to_have(self, wanted: int, left_out: Flags) -> int:
         """How many rows in all hold so many that count, if only these of the next ones are `left_out`."""
         lacking = wanted - self.rows + self.left_out
         return wanted + self.left_out + int((left_out & (np.cumsum(~left_out) < lacking)).sum())
@@ -104,6 +133,14 @@ def set_up(
         names = own if len(own) > len(given) else names
     train = _places_to_train(rows, pace, settings)
     return UnitPipeline(shared, unit, _names_in_training(rows, names), Timeline(pace), train, times_arl)
+
+
+def set_up_in_pool(
+    shared: MonitorContext, unit: Node | None, rows: Rows, pool: "FleetPool", times_arl: float
+) -> UnitPipeline:
+    pipeline = UnitPipeline(shared, unit, pool.names, Timeline(pool.pace), pool.train, times_arl)
+    pipeline.await_pool(pool.pool, places_taken(rows, pool.pace, shared.settings))
+    return pipeline
 
 
 def trained_anew(

@@ -83,7 +83,14 @@ def _drift(predictor: Predictor) -> Floats:
 class ValueModel:
     link_law: LinkLaw
 
-    def __init__(self, baseline: ValueBaseline, settings: Settings, workers: Workers = HERE) -> None:
+    def __init__(
+        self,
+        baseline: ValueBaseline,
+        settings: Settings,
+        workers: Workers = HERE,
+        doubt: Callable[[Predictor], Floats] | None = None,
+    ) -> None:
+        """`doubt` gives, for each view and column, how many spreads off a unit's own centre may be."""
         self.saved, self.columns = baseline, baseline["columns"]
         self.nodes = Nodes(baseline["columns"], baseline["codes"])
         raw, roles = baseline["raw"], Roles(baseline["watched"], baseline["given"], baseline["stepped"])
@@ -111,10 +118,10 @@ class ValueModel:
         budget = Budget(
             _OVERLAP * baseline["share"] / settings.target_arl / total, settings.threshold, beyond
         )
-        drift = _drift(predictor)
+        drift = np.hypot(_drift(predictor), doubt(predictor) if doubt else np.zeros((len(View), 1)))
 
         def calibrate(family: Family) -> None:
-            own = np.where(family.columns < 0, np.median(drift), drift[family.columns])
+            own = np.where(family.columns < 0, np.median(drift), drift[family.views, family.columns])
             family.calibrate(predictor, budget, settings.smallest_change, own)
             family.limits[(family.columns >= 0) & predictor.lacks_cycle[family.columns]] = np.inf
 
