@@ -34,7 +34,7 @@ POOLS = {
 
 def machine(random, rows, *, memory=0.5, freedom=None, common=0, daily=0, link=None, shift=None):
     """Hourly rows about levels of its own. From row `link` on the second column follows the first by 0.6,
-    and from row `shift` on it is higher by two spreads of what is new in each row."""
+    and from row `shift` on it is higher by three spreads of what is new in each row."""
     size = rows + 200, COLUMNS
     shocks = random.standard_t(freedom, size) if freedom else random.normal(size=size)
     shocks += common * random.normal(size=(size[0], 1))
@@ -42,7 +42,7 @@ def machine(random, rows, *, memory=0.5, freedom=None, common=0, daily=0, link=N
         shocks[200 + link :, 1] = 0.6 * shocks[200 + link :, 0] + 0.8 * shocks[200 + link :, 1]
     values = lfilter([1], [1, -memory], shocks, axis=0)[200:] + 10 * random.normal(size=COLUMNS)
     if shift is not None:
-        values[shift:, 1] += 2
+        values[shift:, 1] += 3
     hours = random.integers(24) + np.arange(rows)
     values += daily * np.sin(2 * np.pi * (hours[:, None] / 24 + np.arange(COLUMNS) / 7))
     times = pd.Timestamp("2025-01-06") + pd.to_timedelta(hours, "h")
@@ -57,8 +57,10 @@ def fleet(random, units, rows, first=0, **law):
 def raised(seed, pool, rows, law, **change):
     """The alarms of a fleet that is watched against a reference of other machines."""
     random = np.random.default_rng([seed, rows])
-    reference, table = fleet(random, *pool, first=100, **law), fleet(random, UNITS, rows, **law, **change)
-    period = "1d" if "daily" in law else None
+    # Each unit of a reference needs two periods.
+    (members, length), period = pool, "1d" if "daily" in law else None
+    reference = fleet(random, members, max(length, 48 * bool(period)), first=100, **law)
+    table = fleet(random, UNITS, rows, **law, **change)
     alarms = iw.watch(table, by="unit", reference=reference, arl=ARL, period=period)
     return [alarm for alarm in alarms if alarm.resolves is None and alarm.worsens is None]
 

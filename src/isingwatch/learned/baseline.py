@@ -127,11 +127,11 @@ class Baseline:
         """In place of training. The rows before `ready` will give the unit's centres."""
         self.pool, self.schedule = pool, Schedule(0, ready, ready, 0, ready, ready)
 
-    def join_pool(self, rows: Floats) -> None:
-        """`rows` are the pool's, about the unit's centres."""
+    def join_pool(self, rows: Floats, own: Floats) -> None:
+        """`rows` are the pool's, about the centres of the unit's `own`, which are the latest."""
         self.take_reference(rows, len(rows))
         self.watch_from(self.history.stop)
-        self._centre(self.history.stop)
+        self._centre(own, self.history.stop - len(own))
 
     def refit(self, open_since: int | None, frozen: list[int]) -> None:
         """Learn from the rows before `open_since`, the start of a change.
@@ -141,7 +141,9 @@ class Baseline:
         if self.reference is not None:
             now = self.history.stop
             if open_since is None and self._next_centring(now - 1) == now > self.schedule.first_start:
-                self._centre(now - min(now // 8, _MOST_HELD_BACK))
+                # The later half may hold a change that has not been found yet.
+                start = max(self.history.raw_start, 0)
+                self._centre(self.history.raw.rows(start, (start + now) // 2), start)
             self._renew_reference()
             self.refit_by(self._next_centring(now))
             return
@@ -273,12 +275,10 @@ class Baseline:
     def _next_centring(self, row: int) -> float:
         return self.side.next_centring(row) if isinstance(self.side, PooledSide) else np.inf
 
-    def _centre(self, stop: int) -> None:
-        """The pool's model, on the rows before `stop`."""
+    def _centre(self, rows: Floats, start: int) -> None:
         if self.pool is not None and self.side is not None:
-            start = max(self.history.raw_start, 0)
             self.side.retire()
-            self.side = PooledSide.centred_on(self.history.raw.rows(start, stop), start, self.side, self.pool)
+            self.side = PooledSide.centred_on(rows, start, self.side, self.pool)
 
     def _renew_reference(self) -> None:
         """Coins compare a window with all the rows before it, so only the latest watched rows may stay."""

@@ -69,6 +69,12 @@ class Guarding:
             self._walks.last[:] = np.nan
         self.is_armed = True
 
+    def learn_of_others(self, rows: Floats, stop: int) -> None:
+        """Before `learn`. Only the guard does: what is novel is for a unit's own past to say."""
+        self._mind_categories()
+        is_seam = np.isnan(rows).all(axis=1, keepdims=True)
+        self.guard.learn(np.where(is_seam, EXCLUDED, rows), stop, follows_on=False)
+
     def read(
         self, marked: Values, values: Values, days: Floats | None
     ) -> tuple[int, list[Sighting], Discord | None]:

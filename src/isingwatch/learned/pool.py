@@ -90,7 +90,8 @@ class Pool:
         # A member's rows may cover the phases unevenly, so the cycle and the centres are fitted in turns.
         for _ in range(3 if period > 1 else 1):
             centres = np.array([_centres(rows, 0, cycle, is_tied) for rows in members])
-            centred, bounds = _stacked(members, np.nan_to_num(centres) * has_offset, period)
+            taken = np.nan_to_num(centres + _errors(members, cycle, is_tied)) * has_offset
+            centred, bounds = _stacked(members, taken, period)
             cycle = _by_phase(centred, period) if period > 1 else cycle
         for column, start, stop in gross_episodes(centred):
             centred[start:stop, column] = np.where(has_offset[column], np.nan, centred[start:stop, column])
@@ -131,6 +132,22 @@ def _centres(rows: Floats, first_row: int, cycle: Floats, is_tied: Flags) -> Flo
     levels = rows - cycle[np.arange(first_row, first_row + len(rows)) % len(cycle)]
     [medians] = robust.quantiles(rows, [0.5])
     return np.where(is_tied | np.isnan(medians), medians, robust.means(robust.without_spikes(levels)))
+
+
+def _errors(members: Sequence[Floats], cycle: Floats, is_tied: Flags) -> Floats:
+    """For each member, an error such as its centre has: half the gap between the halves of another.
+
+    Rows less their very own mean add up to zero, and a fit would learn to predict the last from the first.
+    With such an error put back, they are as if the true centre had been known.
+    """
+    gaps, lengths = [], np.array([[len(_without_gaps(rows))] for rows in members])
+    for rows in members:
+        middle = int(np.median(np.flatnonzero((rows == rows).any(axis=1)))) + 1
+        gaps.append(
+            _centres(rows[:middle], 0, cycle, is_tied) - _centres(rows[middle:], middle, cycle, is_tied)
+        )
+    others = np.roll(np.nan_to_num(gaps) * ~is_tied * np.sqrt(lengths), len(members) // 2, axis=0)
+    return np.asarray(others / np.sqrt(lengths) / 2)
 
 
 def _stacked(members: Sequence[Floats], centres: Floats, period: int) -> tuple[Floats, Integers]:

@@ -22,7 +22,7 @@ from isingwatch.predict import robust
 from isingwatch.predict.columns.nodes import Nodes
 from isingwatch.predict.views import Predictor, View
 
-_GROWTH, _ENOUGH_ROWS = 4, 1024
+_GROWTH, _ENOUGH_ROWS = 4, 512
 """An offset is taken again each time that the unit's rows have grown so much, until it rests on enough."""
 _BLOCKS_IN_A_MEMBER, _SHORTEST_BLOCK = 8, 5
 _LIKE_A_WALK = 0.6
@@ -59,9 +59,9 @@ class PooledSide(ValueSide):
         return cls(cast(PooledBaseline, like.baseline | own), like._context, like.history, pool)
 
     def next_centring(self, row: int) -> float:
-        """The first after this row."""
+        """The first row after this one at which the earlier half of the rows gives better centres."""
         due = ROWS_TO_JOIN_A_POOL
-        while due <= row:
+        while due <= max(row, 2 * self.baseline["rows"]):
             due *= _GROWTH
         return due if self.baseline["rows"] < _ENOUGH_ROWS else math.inf
 
@@ -74,9 +74,12 @@ class PooledSide(ValueSide):
         return model
 
     def _shared_model(self) -> ValueModel:
-        """Both numbers are rounded to a power of two, on the safe side, so that a few models serve all."""
+        """Both numbers are rounded, on the safe side, so that a few models serve all."""
         own, settings = cast(dict[str, Any], self.baseline), self._context.settings
-        rows, arl = 2 ** int(math.log2(own["rows"])), 2.0 ** math.ceil(math.log2(settings.target_arl))
+        rows, arl = (
+            int(2 ** (int(4 * math.log2(own["rows"])) / 4)),
+            2.0 ** math.ceil(math.log2(settings.target_arl)),
+        )
         settings = settings if settings.threshold else replace(settings, arl=arl)
         layout = own["share"], *(own[name].tobytes() for name in ("columns", "codes", "watched", "stepped"))
         pool = self._pool

@@ -16,7 +16,6 @@ from isingwatch.core.settings import LONGEST_PERIOD
 from isingwatch.core.watcher import Context
 from isingwatch.core.words import list_names
 from isingwatch.detect.guard.guard import Sighting
-from isingwatch.detect.history import SEAM
 from isingwatch.detect.signs.scan.rule import BYTES_PER_COIN
 from isingwatch.detect.values.model import ValueBaseline, ValueModel
 from isingwatch.detect.values.side import ValueSide
@@ -333,21 +332,16 @@ class LearnedWatcher:
             self._refit()
 
     def _join(self, pool: Pool) -> None:
-        """Learn the pool's rows as if they had come just before the unit's own, and about its centres."""
+        """Learn the pool's rows as if they had come before the unit's own, and about its centres."""
         now = self._history.stop
-        own = self._history.raw.rows(self._history.raw_start, now)
-        rows = pool.centred + pool.centres_of(_unmarked(own), now - len(own))
-        if self._guarding:
-            # A seam is no silence.
-            earlier = np.pad(rows, [(0, SEAM), (0, 0)], constant_values=np.nan)
-            earlier[np.isnan(earlier).all(axis=1)] = EXCLUDED
-            both, shown = np.vstack([earlier, own]), self._context.shown
-            self._guarding.learn(both, now, lambda place: shown(now - len(both) + place), follows_on=True)
-        own[own == EXCLUDED] = np.nan
+        own = _unmarked(self._history.raw.rows(self._history.raw_start, now))
+        rows = pool.centred + pool.centres_of(own, now - len(own))
+        with one_thread():
+            self._baseline.join_pool(rows, own)
         if self.scoring:
             self.scoring.learn(rows, follows_on=False)
-        with one_thread():
-            self._baseline.join_pool(rows)
+        if self._guarding:
+            self._guarding.learn_of_others(rows, now - len(own))
 
     def _refit(self) -> None:
         baseline, history, now = self._baseline, self._history, self._history.stop
