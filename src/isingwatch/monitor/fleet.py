@@ -24,6 +24,10 @@ from isingwatch.timing.rows import MOST_UNITS, check_unit_count, rows_of_units, 
 
 _UNITS_NAMED = 8
 _NO_TABLE = Table([])
+_ONE_MACHINE = (
+    "The rows are taken for one machine's. If they are of several, say whose in a column {!r}, or changes "
+    "will hide among the differences between machines."
+)
 
 
 class Deliveries(NamedTuple):
@@ -62,6 +66,8 @@ class Fleet:
         if references and (None not in references if settings.pool is None else settings.pool):
             shared.pool = pool_of_reference(references, settings, notes)
             self._references = {} if settings.pool else references
+        if settings.by is not None and len(references) == 1 and (settings.pool or None in references):
+            notes.append(Note(0, _ONE_MACHINE.format(settings.by)))
         for note in notes:
             shared.note(None, 0, f"In the reference: {note.text}")
         if settings.by is None:

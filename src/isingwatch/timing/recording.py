@@ -13,8 +13,9 @@ from isingwatch.core.durations import microseconds
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import Settings
 from isingwatch.reading.files import pieces
-from isingwatch.reading.intake import Intake
+from isingwatch.reading.intake import Batch, Intake
 from isingwatch.reading.signals import MOST_CATEGORIES
+from isingwatch.reading.stamps import INSTANT
 from isingwatch.reading.table import Faults, Table
 from isingwatch.timing.excluding import check_exclusions, check_fit, is_timed, with_exclusions
 from isingwatch.timing.gate import Gate
@@ -72,8 +73,12 @@ class Recording:
 class WholeReader:
     """Reads anything that `watch` takes, as it would."""
 
-    def __init__(self, settings: Settings, most_categories: int = MOST_CATEGORIES) -> None:
-        self._settings = settings
+    def __init__(
+        self, settings: Settings, most_categories: int = MOST_CATEGORIES, *, is_stacked: bool = False
+    ) -> None:
+        """If it `is_stacked`, no column names the units: the next begins wherever time goes back."""
+        self._settings, self._is_stacked = settings, is_stacked
+        self._run, self._instant = 1, -np.inf
         self.intake = Intake(settings, most_categories=most_categories)
         self.notes: defaultdict[Node | None, list[Note]] = defaultdict(list)
         """By unit. Those under None are for all."""
@@ -84,6 +89,8 @@ class WholeReader:
         gates: defaultdict[Node | None, Gate] = defaultdict(lambda: Gate(Succession()))
         for piece in pieces(table, settings):
             batch = self.intake.read(piece)
+            if self._is_stacked:
+                batch = batch._replace(units=self._runs(batch))
             self.notes[None] += batch.notes
             faults, self.intake = Faults(batch.table or Table([]), self.intake.rows), batch.intake
             admitted = []
@@ -101,16 +108,30 @@ class WholeReader:
             if last := gate.flush(settings)[0]:
                 yield unit, last
 
+    def _runs(self, batch: Batch) -> Integers:
+        runs = np.full(len(batch.values), self._run)
+        if batch.stamps is not None and len(timed := np.flatnonzero(np.isfinite(batch.stamps[:, INSTANT]))):
+            instants, goes_back = batch.stamps[timed, INSTANT], np.zeros(len(runs), np.bool_)
+            goes_back[timed] = np.diff(instants, prepend=self._instant) < 0
+            runs += goes_back.cumsum()
+            self._run, self._instant = int(runs[-1]), instants[-1]
+        return runs
+
 
 def read_whole(
-    table: Any, settings: Settings, *, most_rows: int | None = None, is_reference: bool = False
+    table: Any,
+    settings: Settings,
+    *,
+    most_rows: int | None = None,
+    is_reference: bool = False,
+    is_stacked: bool = False,
 ) -> tuple[dict[Node | None, Recording], Intake]:
     """By unit, which is None without `by`. With `most_rows`, only the latest of each.
 
     The rows of a reference come before row 0, which is how `exclude` knows them.
     """
     check_exclusions(settings.exclude, has_units=is_reference or settings.by is not None)
-    reader, held = WholeReader(settings), Counter[Node | None]()
+    reader, held = WholeReader(settings, is_stacked=is_stacked), Counter[Node | None]()
     parts: defaultdict[Node | None, deque[Rows]] = defaultdict(deque)
     for unit, rows in reader.rows(table):
         own = parts[unit]

@@ -22,18 +22,24 @@ _ROWS_KEPT = 131_072
 
 def read_reference(table: Any, settings: Settings) -> tuple[Reference, dict[Node | None, Recording]]:
     """How it was read, and the latest rows of each unit. One that has no column of units serves them all."""
+    where = "in the reference"
     try:
         parts = pieces(table, settings)
         first = as_table(next(parts, []))
         ignored = those_among(settings.ignore, first)
         by = settings.by if settings.by is not None and is_among(settings.by, first) else None
-        own = replace(settings, ignore=ignored, by=by)
+        is_stacked = bool(settings.pool) and by is None
+        if by != settings.by and not is_stacked:
+            where += f", which is one machine's unless it has the column {settings.by!r} or pool is given"
+        own = replace(settings, ignore=ignored, by=by, pool=None)
         # One that lacks the condition's columns is taken to hold only rows to learn from.
         if not (first.sparse or all(is_among(clause.column, first) for clause in clauses_of(own.when))):
             own = replace(own, when=None, settle=None)
-        recordings, intake = read_whole(chain([first], parts), own, most_rows=_ROWS_KEPT, is_reference=True)
+        recordings, intake = read_whole(
+            chain([first], parts), own, most_rows=_ROWS_KEPT, is_reference=True, is_stacked=is_stacked
+        )
     except InputError as error:
-        raise InputError(f"in the reference, {error}") from None
+        raise InputError(f"{where}, {error}") from None
     checksum = 0
     for unit, recording in recordings.items():
         period = recording.settings.period_rows or 0
