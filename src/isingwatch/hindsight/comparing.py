@@ -47,7 +47,7 @@ def compare(sides: Sides, settings: Settings, alpha: float, unit: Any = None, un
     sides, alpha = _without_other_rows(sides, settings.period_rows or 1), alpha / units
     contrast, levels = _contrasted(sides, settings, alpha)
     viewed, features = contrast.viewed, Features(contrast.viewed)
-    account = Account(contrast, features)
+    account = Account(contrast)
 
     def difference(change: Change, found: Found) -> Difference:
         p_value, statistic = min(found.p_value * units, 1.0), round(float(found.evidence), 2)

@@ -4,11 +4,12 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import log_ndtr
 
 from isingwatch.core.arrays import Floats, Integers
 from isingwatch.diagnose.values.hypotheses import Hypothesis
 from isingwatch.hindsight.evidence import Reason, Weight, needed_for, tail
-from isingwatch.hindsight.features import Features, for_partition, value_group
+from isingwatch.hindsight.features import Features, for_partition, is_tightness, value_group
 from isingwatch.hindsight.groups import Group, each_series
 from isingwatch.hindsight.levels import staircase
 from isingwatch.hindsight.screen import screen_split
@@ -95,7 +96,9 @@ class Contrast:
             return self._weigher.search(group, feature, values, may_wander=may_wander)
 
         whole, chance = search(values), alpha * group.share / len(group)
-        weight = whole.at(split)
+        # Tightness is a ratio of variances, and its low ranks say little. Savage's scores suit such a scale.
+        # They are too skewed for the far tails of a search, which keeps to the normal scores.
+        weight = (search(-log_ndtr(-values)) if is_tightness(story) else whole).at(split)
         if self._are_even or not chance or weight.against_noise < needed_for(chance):
             return weight, 0.0
         # A change within a side would pass for a slow part, under which the sides' means could be anything.
@@ -139,8 +142,7 @@ class Contrast:
             for each in found
             if each.story.aspect != "ties" or _AS_PLAINLY * each.effect > clearest.get(each.story.column, 0)
         ]
-        overall = [each for each in found if each.story.aspect == "network"]
-        tightness = next((each for each in overall if not features.is_about_sizes(each.story)), None)
+        tightness = next((each for each in found if is_tightness(each.story)), None)
         if tightness is None:
             return found
         # A network that tightens has smaller residuals and closer ties, which are then no news.

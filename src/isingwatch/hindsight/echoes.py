@@ -36,8 +36,8 @@ def distinct(contrast: Contrast, candidates: list[Found], alpha: float) -> list[
     left, told = steps.copy(), list[Found]()
     for index, found in enumerate(candidates):
         story, rest = found.story, float(series[index] @ series[index])
-        # A level that differs is worth telling, whatever moved it.
-        if story[:2] != ("level", View.VALUE):
+        # A level that differs is worth telling, whatever moved it. So is the whole network, if its figures say so.
+        if story.columns and story[:2] != ("level", View.VALUE):
             share = left[index] / (steps[index] or 1)
             found = replace(found, evidence=found.evidence * min(share**2 / max(rest, 1e-9), 1))
             if share < _OWN_PART or found.p_value > alpha or _is_echo(contrast, found, told):

@@ -2,10 +2,8 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from isingwatch.core.alarm import Change, Network, Node, Scope
-from isingwatch.diagnose.ranking import MOST_CHANGES, MOST_RUNNERS_UP, MOST_SUSPECTS, RULED_OUT
+from isingwatch.diagnose.ranking import MOST_CHANGES, many, runners_up, suspects
 from isingwatch.hindsight.clues import Clue
 from isingwatch.hindsight.contrast import Contrast
 from isingwatch.hindsight.echoes import distinct
@@ -13,8 +11,6 @@ from isingwatch.hindsight.features import Features
 from isingwatch.hindsight.telling import Account
 
 _WEIGHED_IN_A_GROUP = 12
-_MANY = 5, 12
-"""A quarter of the columns are many, within these bounds."""
 
 
 class Explanation(NamedTuple):
@@ -37,7 +33,7 @@ def explain(
     found = contrast.levels(alpha) * features.viewed.settings.shifts + contrast.others(
         features, alpha, _WEIGHED_IN_A_GROUP
     )
-    account = Account(contrast, features)
+    account = Account(contrast)
     told = [each for each in distinct(contrast, found, alpha) if account.told([each.story])][:MOST_CHANGES]
     stories = [each.story for each in told]
     if not clue.is_bend and (
@@ -50,33 +46,24 @@ def explain(
     ):
         stories.insert(0, clue.story)
     if not clue.is_bend and not stories[0].columns:
-        changes, suspects = account.most_moved(stories[0])
-        return Explanation(
-            "network", tuple(changes), (), tuple(dict.fromkeys(suspects))[:MOST_SUSPECTS], account.network
-        ), bool(told or account.told(stories[:1]))
+        changes, moved = account.most_moved(stories[0])
+        is_large = bool(told or account.told(stories[:1]))
+        return Explanation("network", tuple(changes), (), suspects(moved), account.network), is_large
 
-    named = [set(story.columns) for story in stories]
-    close = [
-        each.story
-        for each in sorted(found, key=lambda each: -each.odds)
-        if told
-        and each.odds > told[0].odds - RULED_OUT
-        and each.story.columns
-        and set(each.story.columns) not in named
-    ]
-    worded = account.told(stories + close[:MOST_RUNNERS_UP])
+    named = [set(), *(set(story.columns) for story in stories)]
+    unnamed = ((each.story, each.odds) for each in found if set(each.story.columns) not in named)
+    worded = account.told(stories + (runners_up(unnamed, told[0].odds) if told else []))
     changes = [change for index, change in worded.items() if index < len(stories) and change.nodes]
     slopes = [account.bend(bend.story.column) for bend in sorted(bends, key=lambda bend: -bend.odds)]
-    changes = (slopes + changes if clue.is_bend else (changes or [account.tell(stories[0])]) + slopes)[
-        :MOST_CHANGES
-    ]
-    is_wide = len(changes) >= np.clip(np.count_nonzero(features.viewed.predictor.roles.watched) // 4, *_MANY)
-    runners_up = [change for index, change in worded.items() if index >= len(stories) and not is_wide]
-    suspects = [node for change in changes + runners_up for node in change.nodes]
+    changes = slopes + changes if clue.is_bend else (changes or [account.tell(stories[0])]) + slopes
+    changes, watched = changes[:MOST_CHANGES], int(contrast.viewed.predictor.roles.watched.sum())
+    # One column may change in several ways, and one link moves two columns. Neither is the network.
+    is_wide = min(len(changes), len({node for change in changes for node in change.nodes})) >= many(watched)
+    rivals = [change for index, change in worded.items() if index >= len(stories) and not is_wide]
     return Explanation(
         "network" if is_wide else "edge" if len(changes[0].nodes) == 2 else "node",
         tuple(changes),
-        tuple(runners_up),
-        tuple(dict.fromkeys(suspects))[:MOST_SUSPECTS],
+        tuple(rivals),
+        suspects(*(change.nodes for change in changes + rivals)),
         account.network if is_wide else None,
     ), bool(worded or slopes)

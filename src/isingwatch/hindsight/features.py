@@ -53,6 +53,11 @@ def shares(viewed: Viewed) -> dict[str, float]:
     return {kind: part / sum(parts.values()) for kind, part in parts.items()}
 
 
+def is_tightness(story: Hypothesis) -> bool:
+    """Whether it is about the whole network's correlations. Other stories of the network are about sizes."""
+    return story.aspect == "network" and story.loose
+
+
 def value_group(viewed: Viewed, views: Floats) -> NodeGroup:
     """The columns' levels.
 
@@ -119,10 +124,6 @@ class Features:
         ]
         return [group for group in groups if len(group) and group.share]
 
-    def is_about_sizes(self, story: Hypothesis) -> bool:
-        """Of a story about the whole network, which is otherwise about its correlations."""
-        return self._families[story.family].of_columns
-
     def is_relative(self, story: Hypothesis) -> bool:
         """Whether it is about a column's size beside the others'."""
         return story.aspect == "size" and isinstance(self._families[story.family], RelativeSizes)
@@ -149,15 +150,17 @@ class Features:
         padded = _padded(views, RUN)
         for index, family in enumerate(self._families):
             is_size, values = family.aspect == "size", family.of(padded)
-            if isinstance(family, FactorCorrelation):
+            if loose := isinstance(family, FactorCorrelation):
                 values = values - _tightness_of_those_present(family.weights, views)[:, None] / family.units
-            kin = sum(len(other) for other in self._families if other.aspect == family.aspect)
+            # As in the monitor, a family gets no more of `alpha` for having more views.
+            kin = len(family) * sum(other.aspect == family.aspect for other in self._families)
             for view in np.unique(family.views).tolist():
                 own = family.views == view
                 columns = family.columns[own].tolist()
+                story = Hypothesis(family.aspect, view, -1, family=index, loose=loose)
                 # Roots and ranks are less skewed, so their means are normal sooner.
                 yield NodeGroup(
-                    [Hypothesis(family.aspect, view, column, family=index) for column in columns],
+                    [story._replace(column=column) for column in columns],
                     np.sqrt(values[:, own]) if is_size else _normal_scores(values[:, own]),
                     self._shares[family.aspect] * len(columns) / kin,
                     SIZE_PER_CORRELATION if is_size else 1.0,

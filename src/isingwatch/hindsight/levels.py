@@ -13,28 +13,62 @@ from isingwatch.hindsight.weighing import Weigher
 from isingwatch.stats.correlation import correlation
 
 
+_SHIFTS = 4.0 ** np.arange(2, -3, -1)
+"""Of a logarithm's origin from the column's edge, in spreads of its noise."""
+
+
 class Course(NamedTuple):
     steps: list[Step]
     trend: Trend | None = None
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self.steps or (self.trend and self.trend.bends))
+
+    def line(self, rows: int) -> Floats:
+        return staircase(self.steps, rows) + (self.trend.line if self.trend else 0.0)
 
 
 def course(
     group: NodeGroup, feature: int, weigher: Weigher, step_chance: float, bend_chance: float | None
 ) -> Course:
     """Steps alone or, if there is a `bend_chance`, steps on a trend: whichever is the shorter account."""
+
+    def of(values: Floats) -> Course:
+        flat = Course(weigher.search(group, feature, values).steps(step_chance, values))
+        trend = bend_chance and TrendSearch(values).trend(bend_chance, group.least * weigher.min_change)
+        if not trend:
+            return flat
+        left = values - trend.line
+        sloped = Course(weigher.search(group, feature, left).steps(step_chance, left), trend)
+        # A slope that is taken back again and again leads nowhere. It is a sawtooth, which is a cycle.
+        if len(sloped.steps) > MOST_EPISODES and np.ptp(values[values == values]) < np.ptp(trend.line) / 2:
+            return flat
+        return min(sloped, flat, key=lambda own: _length(values, own)) if flat.steps else sloped
+
     values = group.values[:, feature]
-    flat = Course(weigher.search(group, feature, values).steps(step_chance, values))
-    if bend_chance is None:
-        return flat
-    trend = TrendSearch(values).trend(bend_chance, group.least * weigher.min_change)
-    if trend is None:
-        return flat
-    left = values - trend.line
-    sloped = Course(weigher.search(group, feature, left).steps(step_chance, left), trend)
-    # A slope that is taken back again and again leads nowhere. It is a sawtooth, which is a cycle.
-    if len(sloped.steps) > MOST_EPISODES and np.ptp(values[values == values]) < np.ptp(trend.line) / 2:
-        return flat
-    return min(sloped, flat, key=lambda own: _length(values, own)) if flat.steps else sloped
+    found = of(values)
+    # The steady laws are normal. A skewed column, such as a queue, goes further and stays longer on one side.
+    even = _unskewed(values, found.line(len(values))) if found.has_changes else None
+    if even is None or of(even).has_changes:
+        return found
+    return Course([], None if found.trend and found.trend.bends else found.trend)
+
+
+def _unskewed(values: Floats, line: Floats) -> Floats | None:
+    """On the logarithmic scale that leaves them least skewed about the line, if any beats their own."""
+    seen = values == values
+    pair = np.array([values, line + (values - line)[seen].mean()])
+    left = np.subtract(*pair)[seen]
+    pair *= np.sign(_skewness(left)) / (left.std() + 1e-12)
+    pair -= pair[:, seen].min()
+    scales = [pair, *(np.log(pair.clip(0) + shift) for shift in _SHIFTS)]
+    best = min(scales, key=lambda own: abs(_skewness(np.subtract(*own)[seen])))
+    return None if best is pair else best[0] * values[seen].std() / best[0, seen].std()
+
+
+def _skewness(values: Floats) -> float:
+    return float(((values - values.mean()) ** 3).mean() / (values.std() ** 3 + 1e-100))
 
 
 def staircase(steps: list[Step], rows: int) -> Floats:
@@ -43,7 +77,7 @@ def staircase(steps: list[Step], rows: int) -> Floats:
 
 def _length(values: Floats, own: Course) -> float:
     """In nats, by Schwarz's criterion with errors that remember one row. A change has a size and a row."""
-    left = values - staircase(own.steps, len(values)) - (own.trend.line if own.trend else 0)
+    left = values - own.line(len(values))
     left = left[left == left]
     variance = left.var() * (1 - correlation(left[1:], left[:-1])[0] ** 2)
     figures = 2 * len(own.steps) + (1 + 2 * len(own.trend.bends) if own.trend else 0)

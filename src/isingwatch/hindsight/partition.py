@@ -39,7 +39,10 @@ def clear_steps(values: Floats, shortest: int, needed: float) -> dict[int, bool]
             # doubt stay, unless they are much smaller.
             sizes = np.abs(np.diff(np.diff(sums[0, bounds]) / np.diff(bounds)))
             kept = is_clear | (is_clear.mean() > 0.5) & (sizes > _IN_DOUBT * np.median(sizes))
-            return dict(zip(rows[bounds[1:-1][kept]].tolist(), is_apart[kept].tolist(), strict=True))
+            # The swings that are not kept are now a part of their regimes, and may bridge the gap.
+            bounds = bounds[np.pad(kept, 1, constant_values=True)]
+            is_apart = _lie_apart(sums[0], bounds, shortest)
+            return dict(zip(rows[bounds[1:-1]].tolist(), is_apart.tolist(), strict=True))
         # The smallest go first, so that a large step is judged between whole regimes.
         gains = np.pad(np.where(evidence < needed * _IN_DOUBT, gains, np.inf), 1, constant_values=np.inf)
         goes = (

@@ -257,7 +257,8 @@ class StepSearch:
         recurs = any(abs(rows[index] - row) < self._laws.shortest for row in self._recur)
         # Louder noise weakens only the evidence against noise. But a search is drawn to the loud places.
         loudness = self._loudness(rows, index)
-        evidence = plain / loudness if is_sought else min(plain, max(plain, score**2 / 2) / loudness)
+        against_noise = fit.of_noise - without.of_noise
+        evidence = plain / loudness if is_sought else min(plain, max(plain, against_noise) / loudness)
         if is_sought and len(self._prior.laws) > self._laws.steady:
             # A walk has stretches that look like steps in noise. Such a step pays for being measured more
             # closely than the law that does without it would allow: Occam's factor.
@@ -265,7 +266,6 @@ class StepSearch:
             evidence = max(evidence - math.log(max(vague / error, 1)), 1e-9)
         if not recurs:
             evidence = with_tails(evidence, self._kurtosis(blocks, rows, index, error))
-        against_noise = fit.of_noise - without.of_noise
         return Weight(size, error * self._series.unit, self._is_large(size), against_noise, plain, evidence)
 
     def _is_large(self, size: float) -> bool:

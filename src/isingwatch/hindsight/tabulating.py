@@ -9,7 +9,7 @@ from scipy.special import erfc
 from isingwatch.core.arrays import Floats
 from isingwatch.diagnose.values.hypotheses import Hypothesis
 from isingwatch.hindsight.contrast import Contrast
-from isingwatch.hindsight.features import Features
+from isingwatch.hindsight.features import Features, is_tightness
 from isingwatch.hindsight.groups import Group, LinkGroup, each_series
 from isingwatch.hindsight.screen import split_moves
 from isingwatch.predict import robust
@@ -54,7 +54,7 @@ def tabulate(contrast: Contrast, features: Features, alpha: float, most: int) ->
             views = " & ".join(View(view).name.lower() for _, view in ends or [(-1, story.view)])
             views = "relative" if features.is_relative(story) else views
             yield (
-                _name(story, features),
+                _name(story),
                 nodes,
                 story.lag,
                 views,
@@ -73,9 +73,9 @@ def q_values(p_values: Floats) -> Floats:
     return found
 
 
-def _name(story: Hypothesis, features: Features) -> str:
+def _name(story: Hypothesis) -> str:
     if story.aspect == "network":
-        return "network spread" if features.is_about_sizes(story) else "network correlation"
+        return "network correlation" if is_tightness(story) else "network spread"
     if story.aspect == "ties" and story.family >= 0:
         return f"factor {story.family + 1}"
     return "curve" if story.curved else "spread" if story.aspect == "size" else story.aspect

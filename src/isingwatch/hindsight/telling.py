@@ -14,7 +14,7 @@ from isingwatch.diagnose.values.scene import fisher
 from isingwatch.diagnose.values.weighing import dominant
 from isingwatch.hindsight.contrast import Contrast
 from isingwatch.hindsight.echoes import size_score
-from isingwatch.hindsight.features import SIZE_PER_CORRELATION, Features, tied_to
+from isingwatch.hindsight.features import SIZE_PER_CORRELATION, is_tightness, tied_to
 from isingwatch.hindsight.figures import Figures, plain_correlations
 from isingwatch.predict import robust
 from isingwatch.predict.views import View
@@ -31,8 +31,8 @@ _NETWORK_PER_CORRELATION = 0.5
 class Account:
     """Of the two sides of a contrast."""
 
-    def __init__(self, contrast: Contrast, features: Features) -> None:
-        self._contrast, self._viewed, self._features = contrast, contrast.viewed, features
+    def __init__(self, contrast: Contrast) -> None:
+        self._contrast, self._viewed = contrast, contrast.viewed
         self._predictor = contrast.viewed.predictor
         self._sides = np.split(contrast.views, [contrast.split])
         self._observed = contrast.viewed.quantities[contrast.rows[contrast.split :]]
@@ -54,9 +54,8 @@ class Account:
         for index, (story, change) in enumerate(zip(stories, map(self.tell, stories), strict=True)):
             if story.aspect == "link":
                 linked.update(story.columns)
-            is_tightness = not change.nodes and change.measure is None
             # Among few columns, one link moves the mean of all. The rest must have moved too.
-            if self.is_large(change) and not (is_tightness and linked and self._is_only_about(linked)):
+            if self.is_large(change) and not (is_tightness(story) and linked and self._is_only_about(linked)):
                 topic = frozenset(change.nodes), change.kind == "shifted", change.measure == "spread"
                 changes.setdefault(topic, (index, change))
         return dict(changes.values())
@@ -89,7 +88,7 @@ class Account:
 
     def most_moved(self, story: Hypothesis) -> tuple[list[Change], list[Node]]:
         """For the whole network: the links or spreads that show its change best, and their nodes."""
-        by_size = self._features.is_about_sizes(story)
+        by_size = not is_tightness(story)
         moved = self._louder if by_size else robust.means((self._correlations[1] - self._correlations[0]).T)
         nodes = [self._watched[place] for place in np.argsort(-np.abs(moved), kind="stable")[:MOST_CHANGES]]
         if by_size:
@@ -183,7 +182,7 @@ class Account:
         return self._viewed.nodes.named_changes([change], self._viewed.context)[0]
 
     def _overall(self, story: Hypothesis) -> Change:
-        if self._features.is_about_sizes(story):
+        if not is_tightness(story):
             ratio = round(float(np.exp(np.median(self._louder))), 4)
             return Change((), "noisier" if ratio > 1 else "quieter", 1.0, ratio, measure="spread")
         network = self.network
