@@ -4,6 +4,7 @@ import numeric_scenarios as laws
 import numpy as np
 import pandas as pd
 import scenarios as spins
+from scipy.signal import lfilter
 from steady_laws import MORE, remembered
 
 
@@ -240,5 +241,7 @@ SERIES = {
     "walk": lambda rng, rows: rng.standard_normal((rows, 1)).cumsum(axis=0),
     "smooth walk": lambda rng, rows: remembered(rng, rows, 0.5, 1).cumsum(axis=0),
     "queue": lambda rng, rows: 1e-3 * rng.random((rows, 1)) + MORE["queues"](rng, rows)[:, :1],
+    "latency": lambda rng, rows: np.exp(remembered(rng, rows, 0.95, 1)),
+    "wild shocks": lambda rng, rows: lfilter([1], [1, -0.95], rng.standard_t(3, (rows + 99, 1)), axis=0)[99:],
 }
 """Steady laws of one column."""

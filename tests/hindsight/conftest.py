@@ -7,6 +7,15 @@ from reading.conftest import command
 __all__ = ["command"]
 
 
+@pytest.fixture
+def no_near_misses(monkeypatch):
+    """Saying what came closest takes as long as finding nothing."""
+    monkeypatch.setattr("isingwatch.hindsight.segmenting._Table.strongest", lambda *_: [])
+    monkeypatch.setattr("isingwatch.hindsight.contrast.Contrast.closest", lambda *_: None)
+    for module in ("segmenting", "comparing"):
+        monkeypatch.setattr(f"isingwatch.hindsight.{module}.sensitivity", lambda *_: None)
+
+
 @pytest.fixture(scope="session")
 def table():
     """Hourly. From row 400, e follows b; from row 800, a reads high."""

@@ -72,6 +72,7 @@ def test_a_second_table_may_start_anywhere_in_the_cycle():
     assert told(iw.compare(table[:700], table[719:], period=48)) == [((2,), "shifted")]
 
 
+@pytest.mark.usefixtures("no_near_misses")
 def test_steady_laws_do_not_differ():
     tables = [law(np.random.default_rng(2), 2400)[:, :10] for law in laws.STEADY.values()]
     # Of 17 runs at 5%, four or more would report something once in a hundred times.
@@ -134,6 +135,11 @@ def test_real_periods_that_differ(real_data):
     assert ((), "strengthened") in told(found)
 
 
+def test_a_wide_market_tightens_in_its_last_hundred_days(real_data):
+    found = iw.compare(real_data / "stocks_452" / "prices.csv.gz", at=1158)
+    assert ((), "strengthened") in told(found)
+
+
 def test_the_whole_network_is_one_difference():
     table = laws.table(laws.market, np.random.default_rng(0), 1000, 2000)
     (change,) = iw.compare(table[:1000], table[1000:])
@@ -148,6 +154,7 @@ def trials(random, count, link):
     return values * random.lognormal(0, 0.2, (count, 1, 5)) + random.normal(size=(count, 1, 5))
 
 
+@pytest.mark.usefixtures("no_near_misses")
 def test_trials_are_the_independent_units():
     random = np.random.default_rng(3)
     # Of 20 runs at 5%, five or more would report something three times in a thousand.

@@ -3,12 +3,32 @@
 import hindsight_cases as cases
 import numeric_scenarios as laws
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.random import default_rng
 from scenarios import sticky
 from steady_laws import remembered, thermostats
 
 import isingwatch as iw
+from isingwatch.hindsight import kalman
+from isingwatch.hindsight.evidence import tail
+from isingwatch.hindsight.trials import between_trials
+
+pytestmark = pytest.mark.usefixtures("no_near_misses")
+
+
+def noise(rng, rows, columns=1):
+    return rng.normal(size=(rows, columns))
+
+
+def restless(rng, rows):
+    return np.exp(0.8 * remembered(rng, rows, 0.98, 1))
+
+
+def loosely_tied(rng, rows):
+    shared, *own = noise(rng, rows, 3).cumsum(axis=0).T
+    return np.column_stack([shared, shared + 0.2 * own[0], shared + 0.1 * own[1]]) + 0.3 * noise(rng, rows, 3)
+
 
 STEADY = (
     cases.STEADY
@@ -19,30 +39,46 @@ STEADY = (
         "slow spreads": lambda rng, rows: (
             np.exp(0.3 * remembered(rng, rows, np.exp(-1 / 250), 4)) * rng.normal(size=(rows, 4))
         ),
+        "one garch": lambda rng, rows: cases.STEADY["garch"](rng, rows)[:, :1],
+        "restless walk": lambda rng, rows: (restless(rng, rows) * noise(rng, rows)).cumsum(axis=0),
+        "smoother walk": lambda rng, rows: remembered(rng, rows, 0.8, 1).cumsum(axis=0),
+        "switching": lambda rng, rows: (
+            4 * (np.cumsum(rng.random((rows, 1)) < 1 / 60, 0) % 2) + noise(rng, rows)
+        ),
+        "loosely tied": loosely_tied,
     }
 )
 NO_CHANGE = {
-    "what is usual on a curve": ("turbine", 3000, 2),
+    "what is usual on a curve": ("turbine", 3000, 7),
     "the tightness of the columns that are present": ("outages", 3000, 22),
     "the rows before a past is known": ("oscillating", 3000, 1),
-    "loudness": ("garch", 3000, 1),
-    "the kurtosis of its own moves": ("queues", 3000, 1),
-    "the kurtosis of its kin": ("queues", 3000, 107),
-    "short regimes": ("garch", 3000, 0),
+    "loudness": ("restless walk", 300, 6),
+    "the kurtosis of its own moves": ("wild shocks", 600, 23),
+    "the kurtosis of its kin": ("queues", 3000, 14),
+    "short regimes": ("garch", 3000, 3),
     "a habit of episodes": ("sawtooth", 700, 0),
     "wild cells in a balance": ("glitches", 1000, 105),
-    "Occam's factor": ("walk", 30, 159),
-    "less favour for noise in few rows": ("walk", 30, 1),
-    "regimes that lie apart": ("queues", 3000, 2),
-    "a step beats a line, and a sawtooth is no slope": ("thermostats", 1000, 0),
+    "a balance may wander": ("loosely tied", 1500, 3),
+    "Occam's factor": ("walk", 30, 50),
+    "less favour for noise in few rows": ("walk", 20, 36),
+    "steps must pass together": ("queue", 60, 1),
+    "and are trusted together no more than alone": ("turbine", 1000, 0),
+    "a shock that fades": ("wild shocks", 600, 9),
+    "an even scale": ("latency", 600, 0),
+    "regimes that lie apart": ("one garch", 1500, 0),
+    "swings that bridge the gap": ("latency", 600, 14),
+    "a regime's own memory, the kin's long one, and a sawtooth is no slope": ("thermostats", 1000, 0),
     "ticks": ("sticky", 3000, 0),
-    "runs": ("rain", 1000, 1),
-    "the loudness of a bend": ("queues", 3000, [16, 23]),
-    "the tails of a bend": ("rain", 300, 2),
+    "the loudness of a bend": ("restless walk", 150, 14),
+    "short pieces of a trend": ("restless walk", 40, 95),
+    "a walk with momentum": ("smoother walk", 60, 0),
 }
 NO_DIFFERENCE = {
     "drift": ("pink", 3000, 7),
     "a rare long memory": ("slow spreads", 3000, 2),
+    "a seam": ("slow spreads", 1000, 0),
+    "the roots of sizes": ("slow spreads", 1000, 0),
+    "both sides come and go": ("switching", 600, 0),
 }
 
 
@@ -62,6 +98,53 @@ def wild_spread(rng):
     return table, [500], {}
 
 
+def slow_step(rng):
+    return remembered(rng, 1000, 0.9, 1) + 2.3 * (np.arange(1000) >= 500)[:, None], [500], {}
+
+
+def stairs_of_two_sizes(rng):
+    lengths, steps = rng.integers(20, 60, 16), rng.choice([-300, -5, 5, 300], 16)
+    table = np.repeat(steps.cumsum(), lengths)[:, None] + noise(rng, lengths.sum())
+    return table, lengths.cumsum()[:-1].tolist(), {}
+
+
+def one_after_another(rng):
+    """Six columns step, three rows apart."""
+    return noise(rng, 1500, 6) + 8 * (np.arange(1500)[:, None] > 750 + 3 * np.arange(6)), [750], {}
+
+
+def spread_in_a_storm(rng):
+    table = noise(rng, 1200, 8) * restless(rng, 1200)
+    table[600:, 3] *= 1.8
+    return table, [600], {}
+
+
+def with_loadings(rng, loadings):
+    return loadings * noise(rng, len(loadings)) + np.sqrt(1 - loadings**2) * noise(rng, *loadings.shape)
+
+
+def joins_a_factor(rng):
+    loadings = np.full((1500, 40), 0.6)
+    loadings[:, 4] = 0.45 * (np.arange(1500) >= 1200)
+    return with_loadings(rng, loadings), [1200], {}
+
+
+def categories_come_to_agree(rng):
+    first, second = rng.choice(list("wxyz"), (2, 1000))
+    agrees = (np.arange(1000) >= 500) & (rng.random(1000) < 0.6)
+    return pd.DataFrame({"a": first, "b": np.where(agrees, first, second)}), [500], {}
+
+
+def walk_with_longer_steps(rng):
+    return 1e4 + (noise(rng, 1000) * np.repeat([1, 2], 500)[:, None]).cumsum(axis=0), [500], {}
+
+
+def same_spread_in_another_shape(rng):
+    table = noise(rng, 3000, 2)
+    table[1500:, 0] = np.sign(table[1500:, 0])
+    return table, [], {}
+
+
 CHANGES = {
     "wild cells of a level": (wild_level, 0),
     "wild cells of a spread": (wild_spread, 0),
@@ -69,6 +152,71 @@ CHANGES = {
     "damped products": (cases.heavy_tails, 0),
     "the laws of its kin": (cases.weak_link, 1),
     "no memory that the rows could not show": (short_link, 1),
+    "plain noise proposes bends too": (cases.ramp, 1),
+    "drift is rare": (slow_step, 1),
+    "steps are no noise, in the partition or after it": (stairs_of_two_sizes, 0),
+    "a strong step may lose more": (one_after_another, 0),
+    "sizes beside the others'": (spread_in_a_storm, 3),
+    "ties to a factor": (joins_a_factor, 0),
+    "a category is not predicted": (categories_come_to_agree, 0),
+    "no pace": (walk_with_longer_steps, 0),
+    "figures under min_change": (same_spread_in_another_shape, 0),
+}
+
+
+def two_links(rng):
+    table = cases.link(cases.chains(rng, 1000), slice(500, None), 7, 14, 0.8)
+    return cases.link(table, slice(500, None), 7, 19, 0.8), {(7, 14), (7, 19)}
+
+
+def link_among_few(rng):
+    return cases.link(noise(rng, 1000, 5) + 0.5 * noise(rng, 1000), slice(500, None), 0, 1, 0.9), {(0, 1)}
+
+
+def link_loosens(rng):
+    return laws.table(laws.loosened, rng, 500, 1000)[:, 5:10], {(3, 4)}
+
+
+def all_louder(rng):
+    return cases.chains(rng, 1000)[:, :10] * np.repeat([1, 2], 500)[:, None], {()}
+
+
+def wild_curve(rng):
+    table = laws.table(laws.curved, rng, 500, 1000)[:, 15:]
+    table[rng.choice(1000, 4), 3] = table[rng.choice(1000, 4), 4] = 100
+    return table, {(3, 4)}
+
+
+def flag_falls_silent(rng):
+    table = 1.0 * (cases.chains(rng, 1000)[:, :5] > 0.5)
+    table[500:, 2] = 0
+    return table, {(2,)}
+
+
+def climbs_and_wanders(rng):
+    table, later = noise(rng, 1000), np.arange(500)
+    table[500:, 0] += np.minimum(later / 20, 5) + 3 * remembered(rng, 500, 0.98, 1)[:, 0] * (later > 80)
+    return table, {(0,)}
+
+
+def all_shift(rng):
+    return noise(rng, 600, 8) + 0.4 * (np.arange(600) >= 300)[:, None], {(column,) for column in range(8)}
+
+
+def tightens_a_little(rng):
+    return with_loadings(rng, np.sqrt(np.repeat([0.2, 0.32], 300))[:, None] * np.ones(10)), {()}
+
+
+DIFFERENCES = {
+    "links and sizes must show alone": (two_links, 0),
+    "one link is neither ties nor the network": (link_among_few, 6),
+    "a residual is told as its one link": (link_loosens, 0),
+    "each is weighed again": (all_louder, 0),
+    "wild cells of a curve": (wild_curve, 0),
+    "a flat column has no links": (flag_falls_silent, 0),
+    "the calmer side": (climbs_and_wanders, 0),
+    "the kin may have the step": (all_shift, 5),
+    "Savage's scores": (tightens_a_little, 4),
 }
 
 
@@ -95,6 +243,30 @@ def test_just_the_changes_are_found(correction):
     np.testing.assert_allclose(found, rows, atol=len(table) / 15)
 
 
+@pytest.mark.parametrize("correction", DIFFERENCES)
+def test_just_the_differences_are_told(correction):
+    case, seed = DIFFERENCES[correction]
+    table, nodes = case(default_rng(seed))
+    found = iw.compare(table, at=len(table) // 2)
+    assert sorted(tuple(sorted(change.nodes)) for change in found) == sorted(nodes)
+
+
+def test_a_short_loud_side_has_no_other_level_for_that():
+    table = noise(default_rng(0), 1000) * np.repeat([1, 5], [900, 100])[:, None]
+    table[900:] += 0.5 - table[900:].mean()
+    assert [change.kind for change in iw.compare(table, at=900)] == ["noisier"]
+
+
+def test_a_change_of_few_columns_is_not_the_networks():
+    (change,) = iw.segment(flag_falls_silent(default_rng(0))[0]).changes
+    assert (change.scope, change.changes[0].nodes) == ("node", (2,))
+
+
+def test_wild_rows_do_not_decide_a_date():
+    (row,) = iw.segment(cases.heavy_tails(default_rng(1))[0][:1000]).change_rows
+    assert abs(row - 500) <= 25
+
+
 @pytest.mark.parametrize("seed", [12, 22], ids=["joint law", "inflation"])
 def test_links_are_dated(seed):
     table, rows = laws.four_changes(default_rng(seed))
@@ -114,6 +286,35 @@ def test_echoes_of_a_link_of_a_factor_and_of_the_network_are_not_told():
 def test_columns_that_are_loud_together_have_no_link_for_that():
     (regime,) = iw.segment(laws.heavy_tails(default_rng(6), 1000)[:, :10]).regimes
     assert {abs(link.first - link.second) for link in regime.edges} == {1}
+
+
+def test_a_machine_need_not_come_back_to_just_the_same_level():
+    table = np.repeat([0, 10, 0.5, 10], 400)[:, None] + noise(default_rng(0), 1600)
+    assert iw.segment(table, min_change=0.05).states == [0, 1, 0, 1]
+
+
+def test_beside_a_walk_a_slow_column_is_correlated_by_its_steps():
+    random = default_rng(0)
+    table = np.hstack([noise(random, 1000).cumsum(axis=0), remembered(random, 1000, 0.97, 2)])
+    assert iw.compare(table, at=500).before.stepped == (0, 1, 2)
+
+
+def test_a_flag_has_no_spread_and_no_curve_to_test():
+    frame = iw.compare(1.0 * (noise(default_rng(0), 200, 2) > 0.5), at=100).tested()
+    assert not {"spread", "curve"} & set(frame["feature"])
+
+
+def test_trials_that_happen_to_agree_are_no_surer_than_their_rows():
+    values = np.tile([0.0, 1.0], 30) + np.repeat([0, 0.05], 30)
+    assert tail(between_trials(values, 30, np.arange(60) // 10, 0).evidence) > 0.5
+
+
+@pytest.mark.parametrize(("law", "most"), [("rain", 1400), ("heavy_tails", 260)])
+def test_bursts_and_like_links_are_not_all_weighed(law, most, monkeypatch):
+    passes, errors = [], kalman.errors
+    monkeypatch.setattr(kalman, "errors", lambda *arguments: passes.append(1) or errors(*arguments))
+    iw.segment(steady(law, 1000, 0))
+    assert len(passes) < most
 
 
 def test_a_link_is_told_before_the_ties_that_it_moves():

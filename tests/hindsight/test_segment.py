@@ -63,6 +63,7 @@ def test_four_changes_are_dated_and_named_in_either_direction_of_time():
     assert np.median(errors) <= 12
 
 
+@pytest.mark.usefixtures("no_near_misses")
 def test_steady_laws_have_no_change():
     tables = [
         law(np.random.default_rng(1), 2100)[:, :10] for name, law in laws.STEADY.items() if name != "modes"
@@ -150,6 +151,7 @@ def test_a_steady_slope_is_no_change_and_a_step_on_it_is_one():
     assert (history.changes, history.notes[-1]) == ([], "On a steady slope, which is no change: 0.")
 
 
+@pytest.mark.usefixtures("no_near_misses")
 @pytest.mark.parametrize("rows", [15, 50])
 def test_short_walks_have_no_change_and_a_plain_step_is_found(rows):
     random = np.random.default_rng(rows)
@@ -171,7 +173,7 @@ def test_the_strongest_few_are_given_whether_or_not_they_pass(table, history):
     assert f"room for only {len(crowded.changes)} of the 9" in crowded.notes[-1]
 
 
-def test_no_change_says_what_would_have_been_found():
+def test_no_change_says_what_would_have_been_found(request):
     tables = np.random.default_rng(0).normal(size=(30, 400, 2))
     history = iw.segment(tables[0])
     assert (history.changes, history.candidate.reason) == ([], "chance")
@@ -179,6 +181,7 @@ def test_no_change_says_what_would_have_been_found():
     assert "strongest candidate" in history.notes[1]
     tables[:, 200:, 0] += history.sensitivity.level
     # Four in five of 30 is 24, with a standard error of 2.2.
+    request.getfixturevalue("no_near_misses")
     assert 18 <= sum(bool(iw.segment(table).changes) for table in tables) < 30
 
 

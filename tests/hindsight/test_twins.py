@@ -31,9 +31,13 @@ def test_the_filter_is_generalised_least_squares(law, seam):
     covariance = (onsets * moves @ onsets.T + slow + np.diag(noise))[np.ix_(seen, seen)]
     inverse = np.linalg.inv(covariance)
 
-    squares, logarithm = kalman.errors(values, noise, steps, seam, *np.array([law]).T.copy())
+    squares, logarithm = kalman.errors(values, noise, steps, seam, -1, *np.array([law]).T.copy())
     assert squares[0] == pytest.approx(values[seen] @ inverse @ values[seen])
     assert logarithm[0] == pytest.approx(np.linalg.slogdet(covariance)[1])
+    fading = (keep ** np.abs(places - 25) * (places >= 25))[seen]
+    shocked = np.linalg.inv(covariance + kalman._VAGUE * np.outer(fading, fading))
+    squares, _ = kalman.errors(values, noise, steps, seam, 25, *np.array([law]).T.copy())
+    assert squares[0] == pytest.approx(values[seen] @ shocked @ values[seen])
     scores, errors = kalman.step_scores(values, noise, steps, seam, *law)
     expected = (np.diag(onsets[seen].T @ inverse @ onsets[seen]) + 1 / kalman._VAGUE) ** -0.5
     np.testing.assert_allclose(errors, expected, 1e-6)

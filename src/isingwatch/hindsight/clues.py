@@ -55,7 +55,7 @@ class ClueSearch:
             for feature, values in each_series(group, self._suspects(group)):
                 story, search = group.story(feature), self.search(group, feature, values)
                 steps = self._steps[group, feature] = search.steps(
-                    alpha / tries, for_partition(viewed, story, values)
+                    alpha / tries, for_partition(story, values)
                 )
                 self.clues += [Clue(story, step, tries, values) for step in steps]
 
@@ -120,9 +120,7 @@ def apart(clues: Sequence[Clue], laws: Laws, kept: Sequence[Clue] = ()) -> list[
         places = rows[(rows >= step.start) & (rows < step.start + len(step.curve))] - step.start
         best = step.curve[step.row - step.start]
         loss = best - step.curve[places].max(initial=-np.inf)
-        # The other views predict a row from the last few, so a change may show in them a little late.
-        gap = laws.shortest if clue.story.view == View.VALUE else max(laws.block, 2 * laws.shortest)
         enough = best / 2 if step.reason else max(_APART, _APART_SHARE * best)
-        if loss > enough and np.all(np.abs(rows - step.row) >= gap):
+        if loss > enough and np.all(np.abs(rows - step.row) >= laws.shortest):
             insort(kept, clue, key=lambda clue: clue.step.row)
     return kept

@@ -1,7 +1,7 @@
 """Which features differ between two sets of rows."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import log_ndtr
@@ -18,7 +18,6 @@ from isingwatch.hindsight.trials import between_trials
 from isingwatch.hindsight.viewing import Viewed
 from isingwatch.hindsight.weighing import Weigher
 from isingwatch.predict import robust
-from isingwatch.predict.views import View
 
 _SLACK = 4.0
 """The nats that the screen may miss."""
@@ -102,7 +101,7 @@ class Contrast:
         if self._are_even or not chance or weight.against_noise < needed_for(chance):
             return weight, 0.0
         # A change within a side would pass for a slow part, under which the sides' means could be anything.
-        steps = whole.steps(chance, for_partition(self.viewed, story, values))
+        steps = whole.steps(chance, for_partition(story, values))
         steps = [step for step in steps if abs(step.row - split) >= self._weigher.laws.shortest]
         sides = np.split(np.where(values == values, staircase(steps, len(values)), np.nan), [split])
         offsets = np.nan_to_num(np.concatenate([side - robust.means(side) for side in sides]))
@@ -145,18 +144,9 @@ class Contrast:
         tightness = next((each for each in found if is_tightness(each.story)), None)
         if tightness is None:
             return found
-        # A network that tightens has smaller residuals and closer ties, which are then no news.
-        found = [each for each in found if each.story[:2] != ("network", View.RESIDUAL)]
+        # A network that tightens has closer ties, which are then no news.
         ties = [each for each in found if each.story.aspect == "ties" and each.size * tightness.size > 0]
-        if len(ties) < _MANY_TIES:
-            return found
-        strongest = max(each.odds for each in [tightness, *ties]) + math.log(tightness.tries)
-        return [
-            replace(each, evidence=strongest) if each is tightness else each
-            for each in found
-            if each not in ties
-            and not (each.story[:2] == ("size", View.RESIDUAL) and each.size * tightness.size < 0)
-        ]
+        return found if len(ties) < _MANY_TIES else [each for each in found if each not in ties]
 
     def _test(self, group: Group, alpha: float, most: int) -> list[Found]:
         if not len(group):

@@ -14,7 +14,6 @@ _FREEDOM = 12
 """Rows are taken for Student's t, so that a wild one does not decide."""
 _ROWS_PER_SERIES, _ROWS_IN_DOUBT = 12, 40
 _RIDGE = 1e-3
-_RULED_OUT = 12.0
 _ROWS_IN_A_BLOCK = 8
 
 
@@ -29,7 +28,7 @@ def date(viewed: Viewed, story: Hypothesis, step: Step, start: int, stop: int) -
     if step.is_noise and is_numeric and story.aspect in ("link", "ties", "size"):
         ratios = _log_ratios(_series(viewed.views[start:stop], story), step.row - start)
         if ratios is not None:
-            curve = np.where(curve > curve.max() - _RULED_OUT, -np.cumsum(ratios)[rows - start - 1], -np.inf)
+            curve = np.where(curve > -np.inf, -np.cumsum(ratios)[rows - start - 1], -np.inf)
             inflation = _inflation(ratios, step.row - start)
     return dated(curve, rows, inflation)
 

@@ -13,8 +13,8 @@ from isingwatch.predict import robust
 from isingwatch.predict.views import View
 from isingwatch.stats.correlation import correlations
 
-_OWN_PART = 0.35
-"""A large change bends its echoes, so a feature must keep this much of its step to be more than one."""
+_PASSED_ON = 0.35
+"""At most so much of a column's step reaches the others through a factor."""
 _PLAINLY = 3.0
 """In standard errors."""
 _MOST_ENDS = 6
@@ -36,11 +36,11 @@ def distinct(contrast: Contrast, candidates: list[Found], alpha: float) -> list[
     left, told = steps.copy(), list[Found]()
     for index, found in enumerate(candidates):
         story, rest = found.story, float(series[index] @ series[index])
-        # A level that differs is worth telling, whatever moved it. So is the whole network, if its figures say so.
+        # A level that differs is worth telling, whatever moved it. So is the whole network.
         if story.columns and story[:2] != ("level", View.VALUE):
-            share = left[index] / (steps[index] or 1)
+            share = max(left[index] / (steps[index] or 1), 0)
             found = replace(found, evidence=found.evidence * min(share**2 / max(rest, 1e-9), 1))
-            if share < _OWN_PART or found.p_value > alpha or _is_echo(contrast, found, told):
+            if found.p_value > alpha or _is_echo(contrast, found, told):
                 continue
         told.append(found)
         overlaps = series[index + 1 :] @ series[index] / max(rest, 0.05)
@@ -49,7 +49,7 @@ def distinct(contrast: Contrast, candidates: list[Found], alpha: float) -> list[
     return sorted(told, key=lambda found: -found.odds)
 
 
-def size_score(contrast: Contrast, node: int) -> float:
+def _size_score(contrast: Contrast, node: int) -> float:
     """The standard errors by which a node's own size moved, with no others taken out."""
     sides = [np.sqrt(np.abs(side[side == side])) for side in _innovations(contrast, [node])]
     if not all(map(len, sides)):
@@ -84,15 +84,12 @@ def _is_echo(contrast: Contrast, found: Found, told: list[Found]) -> bool:
     near = columns | set(regression.terms["source"][list(columns)].ravel().tolist())
     touching = [other.story for other in told if near & set(other.story.columns)]
     if story.aspect == "level" and max(near) >= len(regression.terms):
-        # A factor passes on a part of each of its columns' steps.
         levels = [other for other in told if other.story.aspect == "level"]
-        touching += [other.story for other in levels if abs(found.size) < _OWN_PART * abs(other.size)]
+        touching += [other.story for other in levels if abs(found.size) < _PASSED_ON * abs(other.size)]
     if not touching:
         return False
-    if any(set(other.columns) == columns and other.aspect == story.aspect for other in touching):
-        return True
     if story.aspect == "link":
         # It must show in the pair alone, and beside the ends of any links that it could pass through.
         ends = list(dict.fromkeys(end for other in touching for end in other.columns if end not in columns))
         return min(_link_score(contrast, story, others) for others in ([], ends[:_MOST_ENDS])) < _PLAINLY
-    return story.aspect != "size" or size_score(contrast, story.column) < _PLAINLY
+    return story.aspect != "size" or _size_score(contrast, story.column) < _PLAINLY

@@ -13,8 +13,6 @@ _LONG, _PARTS_IF_SHORT, MOST_EPISODES = 100, 8, 3
 """A regime of fewer rows, and under this part of the table, is an episode. More than a few are a habit."""
 BURST, _LEAST_BURST = 32, 3
 """So many rows may stand far out together, though no others do."""
-PLAIN_KURTOSIS = 0.5
-"""Normal moves show as much by chance."""
 
 
 def tail(evidence: float) -> float:

@@ -26,7 +26,7 @@ def explain(
 ) -> tuple[Explanation, bool]:
     """And whether any figure passes `min_change`.
 
-    The `clue` that found the change had all rows to go by, and leads if the two regimes show less.
+    The `clue` that found the change had all rows to go by, and tells it if the two regimes show nothing.
 
     The `bends` came with it. The views have no trends, so only they can tell of those.
     """
@@ -34,17 +34,9 @@ def explain(
         features, alpha, _WEIGHED_IN_A_GROUP
     )
     account = Account(contrast)
-    told = [each for each in distinct(contrast, found, alpha) if account.told([each.story])][:MOST_CHANGES]
-    stories = [each.story for each in told]
-    if not clue.is_bend and (
-        not told
-        or (
-            clue.odds > told[0].odds
-            and stories[0].columns
-            and not set(clue.story.columns) & set(stories[0].columns)
-        )
-    ):
-        stories.insert(0, clue.story)
+    told = distinct(contrast, found, alpha)
+    told = [told[index] for index in account.told([each.story for each in told])][:MOST_CHANGES]
+    stories = [each.story for each in told] or [clue.story] * (not clue.is_bend)
     if not clue.is_bend and not stories[0].columns:
         changes, moved = account.most_moved(stories[0])
         is_large = bool(told or account.told(stories[:1]))

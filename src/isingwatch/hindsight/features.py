@@ -9,7 +9,6 @@ from scipy.ndimage import median_filter
 from scipy.special import ndtri
 
 from isingwatch.core.arrays import Floats, Integers
-from isingwatch.core.compiling import lean_kernel
 from isingwatch.detect.crossing import LEVEL_PER_CORRELATION
 from isingwatch.detect.values.features.column_families import RelativeSizes, Sizes
 from isingwatch.detect.values.features.family import CLIP, FEWEST_IN_A_NETWORK, RUN, Family
@@ -21,7 +20,6 @@ from isingwatch.hindsight.laws import shortest_regime
 from isingwatch.hindsight.viewing import Viewed
 from isingwatch.predict import robust
 from isingwatch.predict.views import Predictor, View
-from isingwatch.predict.volatility import MEAN_ROOT
 from isingwatch.stats.correlation import correlations
 from isingwatch.stats.series import filled
 
@@ -71,12 +69,9 @@ def value_group(viewed: Viewed, views: Floats) -> NodeGroup:
     return NodeGroup(stories, cells, shares(viewed)["value"], LEVEL_PER_CORRELATION)
 
 
-def for_partition(viewed: Viewed, story: Hypothesis, values: Floats) -> Floats | None:
+def for_partition(story: Hypothesis, values: Floats) -> Floats | None:
     """The series in which a feature's steps may stand clear, if they may."""
-    # What is worked out from a column lies flat while that repeats its value. Such runs are no regimes.
-    if story.view != View.VALUE and viewed.has_runs[list(story.columns) or slice(None)].any():
-        return None
-    # Nor are the rows on which a wild cell upsets a balance.
+    # The rows on which a wild cell upsets a balance are no regime.
     if story.view == View.BALANCE:
         return None
     # The noise of a size grows with it, and that of its root less so.
@@ -173,7 +168,11 @@ class Features:
         factors = range(min(len(predictor.residual.factors), _MOST_FACTORS))
         for factor in (-1, *factors):
             columns = plain if factor >= 0 else np.flatnonzero(predictor.residual.predicts)
-            sides = _standard(tied_to(predictor, views, columns, factor))
+            if not len(columns):
+                continue
+            sides = tied_to(predictor, views, columns, factor)
+            sides -= robust.centres(sides)
+            sides /= robust.spreads(sides) + 1e-12
             scores = np.where(sides == sides, np.rint(UNIT * sides.clip(-CLIP, CLIP)), MISSING).astype(
                 np.int8
             )
@@ -232,33 +231,6 @@ def _untilted(balances: Floats, predicted: Floats) -> Floats:
     is_tilted = (slopes * grams[:, 0, 1:]).sum(axis=1) > _TILTED * grams[:, 0, 0]
     untilted = balances - (series[..., 1:] * slopes).sum(axis=-1)
     return np.where(is_tilted, untilted - robust.means(untilted), balances)
-
-
-def _standard(values: Floats) -> Floats:
-    """Each column centred and scaled, so that wild cells move neither."""
-    table = np.array(values, order="C")
-    table -= _clipped_moments(table, np.full(table.shape[1], 4 * CLIP))[0]
-    reach = 2 * CLIP * (robust.means(np.sqrt(np.abs(table))) / MEAN_ROOT) ** 2
-    table -= _clipped_moments(table, reach)[0]
-    return np.asarray(table / (np.sqrt(_clipped_moments(table, reach)[1]) + 1e-12))
-
-
-def _clipped_moments(table: Floats, reach: Floats) -> Floats:
-    """The mean and the mean square of each column, with no cell counted as beyond its `reach`."""
-    sums = np.zeros((3, len(reach)))
-    _add_clipped(table, reach, sums)
-    return np.asarray(sums[1:] / np.maximum(sums[0], 1))
-
-
-@lean_kernel
-def _add_clipped(table: Floats, reach: Floats, sums: Floats) -> None:
-    for row in range(len(table)):
-        for column in range(len(reach)):
-            value, most = table[row, column], reach[column]
-            counted = min(max(value, -most), most) if value == value else 0.0
-            sums[0, column] += value == value
-            sums[1, column] += counted
-            sums[2, column] += counted * counted
 
 
 def _normal_scores(values: Floats) -> Floats:

@@ -8,7 +8,7 @@ from isingwatch.diagnose.values.hypotheses import delayed
 from isingwatch.hindsight.viewing import Viewed
 from isingwatch.predict import robust
 from isingwatch.stats.correlation import correlations
-from isingwatch.stats.naming import link_change
+from isingwatch.stats.naming import link_change, rounded
 
 
 def plain_correlations(left: Floats, right: Floats) -> tuple[Floats, Floats]:
@@ -79,16 +79,11 @@ class Figures:
         else:
             before, after = (float(robust.means(viewed.values[places, node])) for places in self._sides)
         measure: Measure = "increase" if self._stepped[node] else "level"
-        return Change((node,), "shifted", *_rounded(before, after), measure=measure)
+        return Change((node,), "shifted", *rounded(before, after), measure=measure)
 
     def slope(self, node: int) -> Change:
         before, after = (float(line.deriv()(0)) for line in self._lines(node))
-        return Change((node,), "shifted", *_rounded(before, after), measure="increase")
-
-    def drift(self, node: int) -> Change:
-        """The mean step of a walk."""
-        before, after = (float(robust.means(side[:, 0])) for side in self.series([node]))
-        return Change((node,), "shifted", *_rounded(before, after), measure="increase")
+        return Change((node,), "shifted", *rounded(before, after), measure="increase")
 
     def spreads(self, nodes: list[int]) -> Floats:
         """Side x node: standard deviations. Those of a slow or sloping column are of its steps."""
@@ -105,7 +100,7 @@ class Figures:
     def spread(self, node: int) -> Change:
         before, after = self.spreads([node])[:, 0].tolist()
         kind: Kind = "noisier" if after > before else "quieter"
-        return Change((node,), kind, *_rounded(before, after), measure="spread")
+        return Change((node,), kind, *rounded(before, after), measure="spread")
 
     def _lines(self, node: int) -> list[np.polynomial.Polynomial]:
         lines = []
@@ -116,10 +111,3 @@ class Figures:
             line = np.polynomial.Polynomial
             lines.append(line.fit(places[seen], values[seen], 1) if is_line else line(robust.means(values)))
         return lines
-
-
-def _rounded(before: float, after: float) -> tuple[float, float]:
-    """To the digits that tell them apart, and three more. The smaller keeps three of its own."""
-    sizes = [size for size in (abs(after - before), 10 * abs(before), 10 * abs(after)) if size]
-    digits = 3 - int(np.floor(np.log10(max(min(sizes, default=1), 1e-12 * max(sizes, default=1)))))
-    return round(before, digits), round(after, digits)

@@ -32,11 +32,19 @@ def _updated(level: float, shared: float, slow: float, weight: float) -> tuple[f
 
 @kernel
 def errors(
-    values: Floats, noise: Floats, steps: Flags, seam: int, keeps: Floats, variances: Floats, drifts: Floats
+    values: Floats,
+    noise: Floats,
+    steps: Flags,
+    seam: int,
+    shock: int,
+    keeps: Floats,
+    variances: Floats,
+    drifts: Floats,
 ) -> tuple[Floats, Floats]:
     """For each law, the sum of squared standard errors, and the logarithm of their variances' product.
 
     At `seam` the slow part starts afresh, and the level has drifted for half the series' length.
+    At `shock` the slow part may jump by any amount.
     """
     count = len(keeps)
     squares, logarithms, product = np.zeros(count), np.zeros(count), np.ones(count)
@@ -46,12 +54,13 @@ def errors(
         seen = values[place] == values[place]
         value, own = (values[place], noise[place]) if seen else (0.0, 1.0)
         goes_on, present, step = 1.0 * (place != seam), 1.0 * seen, _VAGUE * steps[place]
-        elapsed = 1.0 if place != seam else len(values) / 2
+        elapsed, jump = 1.0 if place != seam else len(values) / 2, _VAGUE * (place == shock)
         for law in range(count):
             keep = keeps[law] * goes_on
             first, shared, second = _predicted(
                 firsts[law], shareds[law], seconds[law], step + elapsed * drifts[law], keep, variances[law]
             )
+            second += jump
             doubt = first + 2 * shared + second + own
             weight, error = present / doubt, value - levels[law] - keep * slows[law]
             levels[law] += (first + shared) * weight * error

@@ -12,7 +12,7 @@ from isingwatch.hindsight.trends import Trend, TrendSearch
 from isingwatch.hindsight.weighing import Weigher
 from isingwatch.stats.correlation import correlation
 
-
+_PLAIN_SKEWNESS = 0.5
 _SHIFTS = 4.0 ** np.arange(2, -3, -1)
 """Of a logarithm's origin from the column's edge, in spreads of its noise."""
 
@@ -56,15 +56,15 @@ def course(
 
 
 def _unskewed(values: Floats, line: Floats) -> Floats | None:
-    """On the logarithmic scale that leaves them least skewed about the line, if any beats their own."""
+    """If they are skewed about the line: on the logarithmic scale that leaves them least so."""
     seen = values == values
-    pair = np.array([values, line + (values - line)[seen].mean()])
-    left = np.subtract(*pair)[seen]
-    pair *= np.sign(_skewness(left)) / (left.std() + 1e-12)
-    pair -= pair[:, seen].min()
-    scales = [pair, *(np.log(pair.clip(0) + shift) for shift in _SHIFTS)]
-    best = min(scales, key=lambda own: abs(_skewness(np.subtract(*own)[seen])))
-    return None if best is pair else best[0] * values[seen].std() / best[0, seen].std()
+    left = (values - line)[seen]
+    if abs(skewness := _skewness(left)) < _PLAIN_SKEWNESS:
+        return None
+    pair = np.array([values, line + left.mean()]) * np.sign(skewness) / left.std()
+    scales = (np.log((pair - pair[:, seen].min()).clip(0) + shift) for shift in _SHIFTS)
+    even = min(scales, key=lambda own: abs(_skewness((own[0] - own[1])[seen])))[0]
+    return np.asarray(even * values[seen].std() / even[seen].std())
 
 
 def _skewness(values: Floats) -> float:

@@ -22,8 +22,8 @@ def clear_steps(values: Floats, shortest: int, needed: float) -> dict[int, bool]
         return {}
     cells = values[rows] - values[rows].mean()
     moves = np.diff(cells, prepend=cells[0])
-    sums = np.zeros((4, len(cells) + 1))
-    np.cumsum([cells, cells**2, moves**2 / 2, cells * np.arange(len(cells))], axis=1, out=sums[:, 1:])
+    sums = np.zeros((3, len(cells) + 1))
+    np.cumsum([cells, cells**2, moves**2 / 2], axis=1, out=sums[:, 1:])
     # The largest moves may be the steps themselves, which are no part of the noise.
     noise = np.sort(moves**2 / 2)[: len(cells) - len(cells) // (4 * shortest)].mean()
     bounds = optimal_partition(sums[0], shortest, _LONGEST_PIECE, max(needed * noise, 1e-12 * sums[1, -1]))
@@ -57,7 +57,7 @@ def clear_steps(values: Floats, shortest: int, needed: float) -> dict[int, bool]
 def _evidence(sums: Floats, bounds: Integers, tick: float) -> tuple[Floats, Floats]:
     """For each step, by Welch's test with each regime's own memory; and the squared error that it saves."""
     counts = np.diff(bounds).astype(float)
-    totals, squares, _, moments = np.diff(sums[:, bounds])
+    totals, squares, _ = np.diff(sums[:, bounds])
     means = totals / counts
     variances = np.maximum(squares - totals * means, 1e-12 * sums[1, -1] + 1e-50) / (counts - 1)
     jitters = (sums[2, bounds[1:]] - sums[2, bounds[:-1] + 1]) / (counts - 1)
@@ -70,10 +70,8 @@ def _evidence(sums: Floats, bounds: Integers, tick: float) -> tuple[Floats, Floa
     shares = doubts**2 / (counts - 1)
     freedom = doubt**2 / (shares[1:] + shares[:-1])
     evidence = freedom / 2 * np.log1p(sizes**2 / doubt / freedom)
-    # A stair of a slope is no step, and nor is the next reading of a coarse sensor.
-    tilts = moments[1:] + moments[:-1] - (totals[1:] + totals[:-1]) * (bounds[2:] + bounds[:-2] - 1) / 2
-    gains = sizes**2 * counts[1:] * counts[:-1] / both
-    return evidence * (gains > 12 * tilts**2 / (both**3 - both)) * (np.abs(sizes) > 1.5 * tick), gains
+    # The next reading of a coarse sensor is no step.
+    return evidence * (np.abs(sizes) > 1.5 * tick), sizes**2 * counts[1:] * counts[:-1] / both
 
 
 def _lie_apart(sums: Floats, bounds: Integers, shortest: int) -> Flags:

@@ -69,7 +69,6 @@ class Blocks:
         self.edges, self._log_prior = edges, log_prior
         self._means, self._noise = series.blocks(edges)
         self._row_noise = series.noise
-        self._usual_noise = series.noise * laws.rows / laws.block / max(series.counts[-1], 1)
         own = slice(len(log_prior))
         self._laws = (
             np.exp(-laws.block / laws.memories[own]),
@@ -79,15 +78,18 @@ class Blocks:
         self._seam = int(np.searchsorted(edges, laws.seam)) if laws.seam > 0 else -1
         self._free = max(int(np.count_nonzero(self._means == self._means)) - 1, 1)
 
-    def likelihoods(self, steps: Sequence[int] = ()) -> tuple[Floats, Floats]:
-        """For each law, with the best sizes for steps at these rows; and each law's scale."""
-        squares = (self._errors(steps) if len(steps) else self._steady)[0]
+    def likelihoods(self, steps: Sequence[int] = (), shock: int = 0) -> tuple[Floats, Floats]:
+        """For each law, with the best sizes for steps at these rows; and each law's scale.
+
+        A `shock` at a row moves the slow part, and so fades.
+        """
+        squares = (self._errors(steps, shock) if len(steps) or shock else self._steady)[0]
         # Rows are never taken to be steadier than independent ones.
         scales = np.maximum(squares / self._free, 1)
         return -(self._steady[1] + self._free * np.log(scales) + squares / scales) / 2, scales
 
-    def fit(self, steps: Sequence[int] = ()) -> Fit:
-        likelihoods, scales = self.likelihoods(steps)
+    def fit(self, steps: Sequence[int] = (), shock: int = 0) -> Fit:
+        likelihoods, scales = self.likelihoods(steps, shock)
         likelihoods += self._log_prior
         law = int(likelihoods.argmax())
         nats = likelihoods[law] + np.log(np.exp(likelihoods - likelihoods[law]).sum())
@@ -114,32 +116,21 @@ class Blocks:
         )
         return gain, int(self.edges[start]), int(self.edges[stop])
 
-    def bursts(self, steps: Sequence[int], spared: int = 0) -> tuple[float, float]:
-        """The variance and the excess kurtosis of the moves from block to block.
-
-        Those at `steps` are left out, and so are the `spared` largest.
-        """
+    def bursts(self, steps: Sequence[int]) -> tuple[float, float]:
+        """The variance and the excess kurtosis of the moves from block to block, but for those at `steps`."""
         seen = self._means == self._means
-        means, noise, regimes = self._means[seen], self._noise[seen], self._flags(steps).cumsum()[seen]
-        # A block with few rows is noisier, and that is no burst.
-        moves = (means[1:] - means[:-1]) ** 2 / np.maximum(
-            (noise[1:] + noise[:-1]) / (2 * self._usual_noise), 1
-        )
-        moves = np.sort(moves[regimes[1:] == regimes[:-1]])
-        moves = moves[: max(len(moves) - spared, 0)]
-        total = float(moves.sum())
-        return (
-            (total / len(moves), float(moves @ moves) * len(moves) / total**2 - 3)
-            if total > 1e-100
-            else (0.0, 0.0)
-        )
+        squares = np.diff(self._means[seen])[np.diff(self._flags(steps).cumsum()[seen]) == 0] ** 2
+        if squares.sum() < 1e-100:
+            return 0.0, 0.0
+        return float(squares.mean()), float((squares**2).mean() / squares.mean() ** 2 - 3)
 
     @cached_property
     def _steady(self) -> tuple[Floats, Floats]:
-        return self._errors(())
+        return self._errors((), 0)
 
-    def _errors(self, steps: Sequence[int]) -> tuple[Floats, Floats]:
-        return kalman.errors(self._means, self._noise, self._flags(steps), self._seam, *self._laws)
+    def _errors(self, steps: Sequence[int], shock: int) -> tuple[Floats, Floats]:
+        place = int(self.edges.searchsorted(shock)) or -1
+        return kalman.errors(self._means, self._noise, self._flags(steps), self._seam, place, *self._laws)
 
     def _flags(self, steps: Sequence[int]) -> Flags:
         flags = np.zeros(len(self._means), np.bool_)

@@ -10,7 +10,6 @@ from isingwatch.core.arrays import Flags, Floats
 from isingwatch.hindsight import kalman
 from isingwatch.hindsight.evidence import (
     MOST_EPISODES,
-    PLAIN_KURTOSIS,
     Step,
     Weight,
     brevity,
@@ -67,16 +66,16 @@ class StepSearch:
         if min(map(len, sides)) < _FEWEST_ON_A_SIDE:
             return Weight()
         size = float(sides[1].mean() - sides[0].mean())
-        # A burst moves the mean, and not the median.
-        lasting = np.clip(np.sign(size) * (np.median(sides[1]) - np.median(sides[0])), 0, abs(size))
+        # The other side's noise from row to row is no swing, and blurs its mean whatever its law.
+        least = sum((np.diff(side) ** 2).mean() / 2 / len(side) for side in sides) ** 0.5
         doubts, found = self._laws.between_means(*map(len, sides))[: len(self._prior.laws)], []
         for side in np.split(self._values, [row]):
             series, laws = Series(side), self._laws.part(len(side))
             likelihoods, scales = Blocks(series, laws, laws.edges(), self._prior.laws).likelihoods()
             posterior = log_softmax(likelihoods + self._prior.laws)
-            errors = np.sqrt(doubts * scales * series.noise) * series.unit
+            errors = np.maximum(np.sqrt(doubts * scales * series.noise) * series.unit, least)
             # A side may be calm by chance, so the tails are heavy; and there are two sides to choose from.
-            chance = 2 * np.exp(posterior) @ stdtr(_FREEDOM_OF_A_SIDE, -lasting / errors)
+            chance = 2 * np.exp(posterior) @ stdtr(_FREEDOM_OF_A_SIDE, -abs(size) / errors)
             evidence = needed_for(float(np.clip(2 * chance, 1e-300, 1)))
             error = float(errors[posterior.argmax()])
             found.append(Weight(size, error, self._is_large(size), evidence, evidence, evidence))
@@ -114,24 +113,16 @@ class StepSearch:
             blocks = self._blocks(rows)
             fit = blocks.fit(rows)
             weights = [self._weigh(blocks, rows, index, fit) for index in range(len(rows))]
-            sizes, plain, evidence = np.array(
-                [(own.size, own.against_laws, own.evidence * own.is_large) for own in weights]
-            ).T
+            plain, evidence = np.array([(own.against_laws, own.evidence * own.is_large) for own in weights]).T
+            # Together they count for as much less as they do one by one.
             trust = 1 if self._recur else evidence.sum() / plain.sum()
             together = (fit.nats - blocks.fit().nats) * trust - self._cost(rows)
             # A step that pays its way stays, though it may be too weak to tell of.
             if together >= needed and evidence.min() >= min(needed, math.log(self._laws.places)):
-                if self._recur:
-                    # The errors of many sizes would add up to a drift, which those between means do not.
-                    told = np.flatnonzero(evidence >= needed)
-                    sizes[told] = (
-                        np.diff(self._series.blocks(np.array([0, *np.take(rows, told), self._laws.rows]))[0])
-                        * self._series.unit
-                    )
                 return [
                     Step(
                         row,
-                        sizes[index],
+                        weights[index].size,
                         evidence[index],
                         self._laws.places * tail(min(evidence[index], together)),
                         *self._curve(rows, index, fit),
@@ -140,12 +131,9 @@ class StepSearch:
                     for index, row in enumerate(rows)
                     if evidence[index] >= needed
                 ]
-            # Far from each other, steps that are plainly not needed can go together.
-            padded = np.pad(evidence, 1, constant_values=np.inf)
-            weak = (evidence < _WORTH_A_TRY) & (evidence < padded[:-2]) & (evidence <= padded[2:])
-            for index in sorted({*np.flatnonzero(weak).tolist(), int(evidence.argmin())}, reverse=True):
-                del rows[index]
-                self._settle(rows, index - 1, index, fit)
+            weakest = int(evidence.argmin())
+            del rows[weakest]
+            self._settle(rows, weakest - 1, weakest, fit)
         return []
 
     def _cost(self, rows: list[int]) -> float:
@@ -206,18 +194,14 @@ class StepSearch:
 
     def _with(self, last: _Proposal, more: list[int]) -> _Proposal:
         rows = sorted(last.rows + more)
-        first, final = rows.index(more[0]), rows.index(more[-1])
-        self._settle(rows, first, final, last.fit)
-        proposal = self._proposal(rows)
-        return self._proposal(rows) if self._settle(rows, first - 1, final + 1, proposal.fit) else proposal
+        self._settle(rows, rows.index(more[0]), rows.index(more[-1]), last.fit)
+        return self._proposal(rows)
 
-    def _settle(self, rows: list[int], first: int, last: int, fit: Fit) -> bool:
-        """Move these steps to their best rows, and say whether any moved."""
-        old = rows.copy()
+    def _settle(self, rows: list[int], first: int, last: int, fit: Fit) -> None:
+        """Move these steps to their best rows."""
         for index in range(max(first, 0), min(last + 1, len(rows))):
             start, curve = self._curve(rows, index, fit)
             rows[index] = start + int(curve.argmax())
-        return rows != old
 
     def _blocks(self, rows: list[int]) -> Blocks:
         return Blocks(self._series, self._laws, self._laws.edges(rows), self._prior.laws)
@@ -264,6 +248,10 @@ class StepSearch:
             # closely than the law that does without it would allow: Occam's factor.
             vague = blocks.further(others, without)[1][blocks.edges.searchsorted(rows[index])]
             evidence = max(evidence - math.log(max(vague / error, 1)), 1e-9)
+            # A wild shock to a slow column starts as a step does, but it fades within the regime.
+            shocked, (_, row, stop) = blocks.fit(others, rows[index]), self._around(rows, index)
+            if shocked.nats > fit.nats and self._laws.memories[shocked.law] < stop - row:
+                evidence = 1e-9
         if not recurs:
             evidence = with_tails(evidence, self._kurtosis(blocks, rows, index, error))
         return Weight(size, error * self._series.unit, self._is_large(size), against_noise, plain, evidence)
@@ -275,7 +263,7 @@ class StepSearch:
     def _kurtosis(self, blocks: Blocks, rows: list[int], index: int, error: float) -> float:
         """A step that rests on few blocks has the heavy tails of the feature's other moves."""
         variance, kurtosis = blocks.bursts(rows)
-        kurtosis = (max(kurtosis, self._prior.kurtosis) - PLAIN_KURTOSIS) / max(variance / error**2, 1)
+        kurtosis = max(kurtosis, self._prior.kurtosis) / max(variance / error**2, 1)
         # So has a short regime, though the feature may show no other like it.
         shortest = np.diff(self._series.counts[self._around(rows, index)]).min()
         return float(max(kurtosis, brevity(shortest, self._laws.rows, self._prior.burst)))

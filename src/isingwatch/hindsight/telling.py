@@ -13,7 +13,6 @@ from isingwatch.diagnose.values.hypotheses import Hypothesis, Teller
 from isingwatch.diagnose.values.scene import fisher
 from isingwatch.diagnose.values.weighing import dominant
 from isingwatch.hindsight.contrast import Contrast
-from isingwatch.hindsight.echoes import size_score
 from isingwatch.hindsight.features import SIZE_PER_CORRELATION, is_tightness, tied_to
 from isingwatch.hindsight.figures import Figures, plain_correlations
 from isingwatch.predict import robust
@@ -21,7 +20,7 @@ from isingwatch.predict.views import View
 from isingwatch.stats.correlation import correlation
 from isingwatch.stats.naming import link_change
 
-_PLAINLY = 4.0
+_PLAINLY = 2.0
 """In standard errors."""
 _MOST_IN_A_MEAN = 500
 _FARTHEST = 8.0
@@ -50,12 +49,10 @@ class Account:
         Of those that say the same thing, the first stands for all.
         """
         changes: dict[object, tuple[int, Change]] = {}
-        linked: set[int] = set()
+        named = {column for story in stories for column in story.columns}
         for index, (story, change) in enumerate(zip(stories, map(self.tell, stories), strict=True)):
-            if story.aspect == "link":
-                linked.update(story.columns)
             # Among few columns, one link moves the mean of all. The rest must have moved too.
-            if self.is_large(change) and not (is_tightness(story) and linked and self._is_only_about(linked)):
+            if self.is_large(change) and not (is_tightness(story) and self._is_only_about(named)):
                 topic = frozenset(change.nodes), change.kind == "shifted", change.measure == "spread"
                 changes.setdefault(topic, (index, change))
         return dict(changes.values())
@@ -107,19 +104,11 @@ class Account:
     def _is_only_about(self, nodes: set[int]) -> bool:
         others = ~np.isin(self._watched, list(nodes))
         moves = (self._correlations[1] - self._correlations[0])[others][:, others[self._some]]
-        return (
-            abs(float(robust.means(moves.ravel())))
-            <= _NETWORK_PER_CORRELATION * self._viewed.settings.smallest_change
-        )
+        least = _NETWORK_PER_CORRELATION * self._viewed.settings.smallest_change
+        return others.sum() > 1 and abs(float(robust.means(moves.ravel()))) <= least
 
     def _retold(self, story: Hypothesis) -> Hypothesis:
         """A residual that grew or shrank while its column did not is about links, most simply about one."""
-        if story.aspect == "level":
-            # Where a step is set aside, the other views hold only the error of its size.
-            is_set_aside = self._viewed.is_set_aside(story.column, *self._contrast.rows[[0, -1]])
-            return story._replace(view=View.VALUE) if is_set_aside else story
-        if story.aspect == "size" and size_score(self._contrast, story.column) > _PLAINLY:
-            return story._replace(view=View.INNOVATION)
         if (
             (story.aspect == "size" or (story.aspect == "ties" and story.family < 0))
             and story.view == View.RESIDUAL
@@ -146,8 +135,6 @@ class Account:
 
     def _level(self, story: Hypothesis) -> Change:
         node = story.column
-        if story.view == View.INNOVATION and self._viewed.walks[node]:
-            return self._figures.drift(node)
         is_own = story.view in (View.VALUE, View.INNOVATION) and self._predictor.given is None
         if is_own or self._viewed.two_valued[node]:
             return self._figures.level(node)
@@ -163,7 +150,7 @@ class Account:
             return self._plainest(plain, calm)
         if (
             self.is_large(plain)
-            and _moved(plain) > _PLAINLY / 2 * sum(1 / len(side) for side in self._sides) ** 0.5
+            and _moved(plain) > _PLAINLY * sum(1 / len(side) for side in self._sides) ** 0.5
         ):
             return plain
         sides = []

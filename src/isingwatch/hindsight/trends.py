@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats
-from isingwatch.hindsight.evidence import PLAIN_KURTOSIS, Step, brevity, needed_for, tail, with_tails
+from isingwatch.hindsight.evidence import Step, brevity, needed_for, tail, with_tails
 
 _BLOCKS, _KNOTS = 128, 384
 _MOST_TERMS, _BLOCKS_PER_TERM, _SHORTEST = 12, 6, 3
@@ -22,10 +22,6 @@ _RATIOS = 6.0 ** np.arange(-1, 6)
 """Of the slow part's variance to the noise's."""
 _MOMENTA = 0.0, 0.4, 0.7
 """The autocorrelation of a walk's steps."""
-_TURNS = 20
-"""A smooth law forgets at least so many times within the table, or it could follow any bend."""
-_CYCLES = 2.2, 3, 4, 5.3, 7
-"""In the table. A wave with more has more bends than are looked for."""
 
 
 class Trend(NamedTuple):
@@ -51,12 +47,6 @@ def noise_laws(count: int) -> tuple[Floats, Floats, Floats]:
     slow += [
         ((keep**lags).cumsum(axis=0).cumsum(axis=1) * 4 * (1 - keep) / count, count) for keep in _MOMENTA
     ]
-    slow += [
-        ((1 + lags / own) * np.exp(-lags / own), 2 * own)
-        for own in max(count / _TURNS, 2) / np.array([1, 2.5])
-    ]
-    fading = np.exp(-((lags / count) ** 2) / 2)
-    slow += [(fading * np.cos(2 * np.pi * cycles * lags / count), count / cycles) for cycles in _CYCLES]
     laws = [(0 * lags, 0.0), *((ratio * part, memory) for part, memory in slow for ratio in _RATIOS)]
     factors = np.linalg.cholesky(np.array([part for part, _ in laws]) + np.eye(count))
     volumes = -np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1)
@@ -104,7 +94,7 @@ class TrendSearch:
         if self._memories[straight.law] >= _SHORTEST:
             best = self._search((needed + math.log(places)) / 2)
         while True:
-            evidence = np.array([self._evidence(best, [term]) for term in best.terms])
+            evidence = np.array([self._evidence(best, term) for term in best.terms])
             lifts = np.array([self._lift(best, term) for term in best.terms])
             weak = (evidence < needed) | (lifts < least)
             if not weak.any():
@@ -114,14 +104,11 @@ class TrendSearch:
                 set(best.terms) - {worst}, key=lambda term: -abs(self._places[term] - self._places[worst])
             )
             best = self._fit(self._settled(rest, best.law))
-        together = self._evidence(best, best.terms) - (len(best.terms) - 1) * math.log(places)
-        if best.terms and together < needed:
-            best = straight
         slopes, rows = self._slopes(best), np.arange(self._rows)
         line, bends = slopes[1] * rows, []
         for term, slope, nats in zip(best.terms, slopes[2:], evidence, strict=False):
             if self._is_bend[term]:
-                row, chance = int(self._knots[term]), places * tail(min(nats, together))
+                row, chance = int(self._knots[term]), places * tail(nats)
                 line += slope * (rows - row).clip(0)
                 bends.append(Step(row, slope, nats, chance, *self._curve(best, term), is_noise=False))
         if not bends and best.nats - self._fit(best.terms, sloped=False).nats < needed_for(chance):
@@ -203,24 +190,17 @@ class TrendSearch:
         nats = restricted[law] + usual[1:-1].sum() - (len(usual) - 1) * usual[-1]
         return _Model(terms, float(nats), law)
 
-    def _evidence(self, model: _Model, terms: list[int]) -> float:
-        """For these terms beside the others, with the tails that the column shows under either's law."""
-        without = self._fit([other for other in model.terms if other not in terms])
+    def _evidence(self, model: _Model, term: int) -> float:
+        """For this term beside the others. One that rests on a short piece has heavy tails."""
+        without = self._fit([other for other in model.terms if other != term])
         rows = sorted([0, *self._places[model.terms], self._seen])
-        pieces = np.minimum(np.diff(rows)[1:], np.diff(rows)[:-1])
-        least = brevity(pieces[np.isin(rows[1:-1], self._places[terms])].max(initial=0), self._rows)
-        found = []
-        for law in (model.law, without.law):
-            left = self._under(law, model.terms)[2]
-            weights, squares = (self._under(law, without.terms)[2] - left) ** 2 + 1e-300, left**2 + 1e-300
-            weights, squares = weights / weights.sum(), squares / squares.mean()
-            # What rests on few blocks has the heavy tails of the others.
-            kurtosis = ((squares**2).mean() - 3 - PLAIN_KURTOSIS) * (weights @ weights)
-            # And it counts for less where the column is noisier (White, 1980).
-            found.append(
-                with_tails((model.nats - without.nats) / max(weights @ squares, 1), max(kurtosis, least))
-            )
-        return float(min(found))
+        index = rows.index(self._places[term])
+        shortest = np.diff(rows[index - 1 : index + 2]).min()
+        # It counts for less where the column is noisier (White, 1980), by the law that does without it.
+        left = self._under(without.law, model.terms)[2]
+        weights = (self._under(without.law, without.terms)[2] - left) ** 2 + 1e-300
+        loudness = max(np.average(left**2, weights=weights) / ((left**2).mean() + 1e-300), 1)
+        return with_tails((model.nats - without.nats) / loudness, brevity(shortest, self._rows))
 
     def _slopes(self, model: _Model) -> Floats:
         """Of the constant, the line and each term, for a row."""

@@ -73,14 +73,10 @@ class Viewed:
         raw[:, self.logged] = np.log(raw[:, self.logged])
         lows, highs = np.fmin.reduce(raw), np.fmax.reduce(raw)
         self.two_valued: Flags = ((raw == lows) | (raw == highs) | (raw != raw)).all(axis=0)
-        repeats = np.count_nonzero(raw[1:] == raw[:-1], axis=0)
-        self.has_runs: Flags = self.two_valued | (3 * repeats > robust.counts(raw))
-        """The nodes that often repeat their last value."""
         self.ups: Floats = highs
         watched = ~given[nodes.columns]
         self._roles = Roles(watched, ~watched, (totals | prices)[nodes.columns])
         self._fit(raw)
-        self._offsets: Floats | None = None
         self.trends: dict[int, Floats] = {}
         """For each node that has one, in the column's units. No view keeps it."""
         self.quantities = self.predictor.quantities(np.vstack([np.full((REACH, len(nodes)), np.nan), raw]))
@@ -92,7 +88,7 @@ class Viewed:
         A step in a level would pass for memory, and echo in every other view. So would the `trends`.
         """
         units = self.units
-        offsets = self._offsets = offsets * units
+        offsets = offsets * units
         self.trends = {node: line * units[node] for node, line in trends.items()}
         raw = self._raw - np.where(self._roles.stepped, offsets.cumsum(axis=0), offsets)
         for node, line in self.trends.items():
@@ -133,10 +129,6 @@ class Viewed:
         walks = numeric & past.steps_alone & past.wanders
         # Beside a walk, a slow column that happens to return is one too: its level would not compare.
         return np.asarray(walks | numeric & past.steps_alone & past.is_slow & (walks | self.logged).any())
-
-    def is_set_aside(self, node: int, first: int, last: int) -> bool:
-        """Whether a step of its value between these rows is."""
-        return self._offsets is not None and bool(self._offsets[first, node] != self._offsets[last, node])
 
     def less_curves(self, story: Hypothesis, values: Floats, rows: Integers | slice = slice(None)) -> Floats:
         """A feature's series on these rows, less what is usual for where its columns are on their curves.

@@ -18,8 +18,6 @@ _COST_OF_A_STEP = 4.0
 _BURST_OF_RANKS = BURST // 2
 _TURNS_TO_SHOW, _TURNS_IF_SHARED = 10, 4
 """A table must be so many times as long as a memory, or that could be imagined to do anything."""
-_SPARED = 2
-"""The kin's largest moves may be the very change that is sought."""
 
 
 class Weigher:
@@ -74,7 +72,7 @@ class PooledPrior:
         sample = [
             Blocks(Series(values), laws, edges, vague) for _, values in each_series(group, self._features)
         ]
-        self.kurtosis = float(np.median([blocks.bursts(steps, _SPARED)[1] for blocks in sample]))
+        self.kurtosis = float(np.median([blocks.bursts(steps)[1] for blocks in sample]))
         fits = np.array([blocks.likelihoods()[0] for blocks in sample])
         if steps:
             fits = np.logaddexp(fits, [blocks.likelihoods(steps)[0] - _COST_OF_A_STEP for blocks in sample])
