@@ -137,7 +137,7 @@ def test_real_periods_that_differ(real_data):
 
 def test_a_wide_market_tightens_in_its_last_hundred_days(real_data):
     found = iw.compare(real_data / "stocks_452" / "prices.csv.gz", at=1158)
-    assert ((), "strengthened") in told(found)
+    assert told(found) == [(("ETFC",), "noisier"), ((), "strengthened")]
 
 
 def test_the_whole_network_is_one_difference():

@@ -102,6 +102,10 @@ def slow_step(rng):
     return remembered(rng, 1000, 0.9, 1) + 2.3 * (np.arange(1000) >= 500)[:, None], [500], {}
 
 
+def bend_in_skewed_noise(rng):
+    return (rng.exponential(size=500) + (np.arange(500) - 250).clip(0) / 25)[:, None], [250], {}
+
+
 def stairs_of_two_sizes(rng):
     lengths, steps = rng.integers(20, 60, 16), rng.choice([-300, -5, 5, 300], 16)
     table = np.repeat(steps.cumsum(), lengths)[:, None] + noise(rng, lengths.sum())
@@ -153,6 +157,7 @@ CHANGES = {
     "the laws of its kin": (cases.weak_link, 1),
     "no memory that the rows could not show": (short_link, 1),
     "plain noise proposes bends too": (cases.ramp, 1),
+    "skewed noise with no memory keeps its scale": (bend_in_skewed_noise, 0),
     "drift is rare": (slow_step, 1),
     "steps are no noise, in the partition or after it": (stairs_of_two_sizes, 0),
     "a strong step may lose more": (one_after_another, 0),

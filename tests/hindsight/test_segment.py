@@ -201,6 +201,13 @@ def test_series_that_people_have_marked(real_data):
     assert scores[["run_log", "well_log"]].min() >= 0.85
 
 
+@pytest.mark.parametrize(("run", "row"), [("other/4", 663), ("valve1/6", 634)], ids=["wanders", "skewed"])
+def test_a_pumps_flow_falls(real_data, run, row):
+    """The first needs the laws of a walk. In the second, a step that is missed skews what the other leaves."""
+    history = iw.segment(real_data / "pump" / f"{run}.csv", ignore=["anomaly", "changepoint"])
+    assert any(abs(found - row) <= 5 for found in history.change_rows)
+
+
 def test_rows_count_as_the_users_do_across_a_gap_in_time(table):
     history = iw.segment(table.drop(index=range(100, 300)))
     assert history.changes[1].change_row == history.regimes[2].start == 600

@@ -49,17 +49,17 @@ def distinct(contrast: Contrast, candidates: list[Found], alpha: float) -> list[
     return sorted(told, key=lambda found: -found.odds)
 
 
-def _size_score(contrast: Contrast, node: int) -> float:
-    """The standard errors by which a node's own size moved, with no others taken out."""
+def is_resized(contrast: Contrast, node: int) -> bool:
+    """Whether a node's own size plainly moved, with no others taken out."""
     sides = [np.sqrt(np.abs(side[side == side])) for side in _innovations(contrast, [node])]
     if not all(map(len, sides)):
-        return 0.0
+        return False
     error = sum(side.var() / len(side) for side in sides) ** 0.5
-    return float(abs(sides[1].mean() - sides[0].mean()) / max(error, 1e-12))
+    return bool(abs(sides[1].mean() - sides[0].mean()) > _PLAINLY * error)
 
 
 def _link_score(contrast: Contrast, story: Hypothesis, others: list[int]) -> float:
-    """The same for the correlation of a link's two ends, with only these `others` taken out."""
+    """The standard errors by which a link's correlation moved, with only these `others` taken out."""
     moves, variance = [], 0.0
     for side in _innovations(contrast, [*story.columns, *others]):
         side = side.clip(-2 * CLIP, 2 * CLIP)
@@ -92,4 +92,4 @@ def _is_echo(contrast: Contrast, found: Found, told: list[Found]) -> bool:
         # It must show in the pair alone, and beside the ends of any links that it could pass through.
         ends = list(dict.fromkeys(end for other in touching for end in other.columns if end not in columns))
         return min(_link_score(contrast, story, others) for others in ([], ends[:_MOST_ENDS])) < _PLAINLY
-    return story.aspect != "size" or _size_score(contrast, story.column) < _PLAINLY
+    return story.aspect != "size" or not is_resized(contrast, story.column)

@@ -38,8 +38,9 @@ class Laws:
         rare = [_RATIO * _MEMORY] * (longest < 2 * _MEMORY)
         # Each is a memory, a strength and a drift.
         steady = [(1, 0, 0), *product([*usual, *rare], _STRENGTHS, [0])]
+        walks = product([32 * longest], 32 * np.append(_STRENGTHS, 3 * _STRENGTHS[-1]), [0])
         drifting = product(usual, _STRENGTHS[1::2], _DRIFTS)
-        self.memories, strengths, drifts = np.array([*steady, *drifting]).T
+        self.memories, strengths, drifts = np.array([*steady, *walks, *drifting]).T
         self.variances, self.drifts = strengths / (2 * self.memories), drifts * (1 + strengths) / rows**2
         """Of the slow part, and of the level's move in a row, as multiples of the noise's."""
         self.steady = len(steady)

@@ -12,7 +12,8 @@ from isingwatch.hindsight.trends import Trend, TrendSearch
 from isingwatch.hindsight.weighing import Weigher
 from isingwatch.stats.correlation import correlation
 
-_PLAIN_SKEWNESS = 0.5
+_SKEWED = 0.1
+"""Over three rows running. Skewed noise with no memory evens out in a mean."""
 _SHIFTS = 4.0 ** np.arange(2, -3, -1)
 """Of a logarithm's origin from the column's edge, in spreads of its noise."""
 
@@ -56,19 +57,22 @@ def course(
 
 
 def _unskewed(values: Floats, line: Floats) -> Floats | None:
-    """If they are skewed about the line: on the logarithmic scale that leaves them least so."""
+    """If they are skewed, and so are their swings about the line: on the logarithmic scale that leaves them least so."""
     seen = values == values
     left = (values - line)[seen]
-    if abs(skewness := _skewness(left)) < _PLAIN_SKEWNESS:
+    side = np.sign(_skewness(values[seen]))
+    if side * _skewness(left, lag=1) < _SKEWED:
         return None
-    pair = np.array([values, line + left.mean()]) * np.sign(skewness) / left.std()
+    pair = np.array([values, line + left.mean()]) * side / left.std()
     scales = (np.log((pair - pair[:, seen].min()).clip(0) + shift) for shift in _SHIFTS)
     even = min(scales, key=lambda own: abs(_skewness((own[0] - own[1])[seen])))[0]
     return np.asarray(even * values[seen].std() / even[seen].std())
 
 
-def _skewness(values: Floats) -> float:
-    return float(((values - values.mean()) ** 3).mean() / (values.std() ** 3 + 1e-100))
+def _skewness(values: Floats, lag: int = 0) -> float:
+    centred = values - values.mean()
+    products = np.roll(centred, -lag) * centred * np.roll(centred, lag)
+    return float(products.mean() / (values.std() ** 3 + 1e-100))
 
 
 def staircase(steps: list[Step], rows: int) -> Floats:

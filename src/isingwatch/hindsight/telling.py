@@ -13,6 +13,7 @@ from isingwatch.diagnose.values.hypotheses import Hypothesis, Teller
 from isingwatch.diagnose.values.scene import fisher
 from isingwatch.diagnose.values.weighing import dominant
 from isingwatch.hindsight.contrast import Contrast
+from isingwatch.hindsight.echoes import is_resized
 from isingwatch.hindsight.features import SIZE_PER_CORRELATION, is_tightness, tied_to
 from isingwatch.hindsight.figures import Figures, plain_correlations
 from isingwatch.predict import robust
@@ -109,6 +110,8 @@ class Account:
 
     def _retold(self, story: Hypothesis) -> Hypothesis:
         """A residual that grew or shrank while its column did not is about links, most simply about one."""
+        if story.aspect == "size" and is_resized(self._contrast, story.column):
+            return story
         if (
             (story.aspect == "size" or (story.aspect == "ties" and story.family < 0))
             and story.view == View.RESIDUAL
