@@ -11,7 +11,7 @@ from isingwatch.detect.crossing import Crossing
 from isingwatch.detect.guard.guard import Sighting
 from isingwatch.detect.guard.tables import DELAY
 from isingwatch.detect.novelty.severity import Discord
-from isingwatch.diagnose.findings import Diagnosis
+from isingwatch.diagnose.findings import Diagnosis, Finding
 from isingwatch.incidents.records import TrackedIncident
 from isingwatch.incidents.returning import SPAN, Search, looks_normal
 
@@ -34,17 +34,34 @@ def joined_by(
 ) -> TrackedIncident | None:
     """The latest incident that accounts for it. If there is none, it is an alarm."""
     window = crossing.start_row, crossing.row + 1
-    unsettled = [each for each in reversed(incidents) if each.disturbs and not each.adopted]
+    unsettled = [
+        each
+        for each in reversed(incidents)
+        if each.disturbs and not each.adopted
+        # What another column does by itself may matter, even if it came with a move that does not.
+        if not (each.is_minor and crossing.is_own and crossing.columns[0] not in each.columns)
+    ]
     # Where faults pile up, or are ordinary, the table is in a spell that no link of its baseline foretells.
-    is_restless = len(unsettled) > 1 or any(not each.is_critical for each in unsettled)
+    faults = [each for each in unsettled if not each.is_minor]
+    is_restless = len(faults) > 1 or any(not each.is_critical for each in faults)
     for incident in unsettled:
-        is_reached = is_restless or _reaches(incident, crossing, affinities)
+        is_reached = (is_restless and not incident.is_minor) or _reaches(incident, crossing, affinities)
         if is_reached and (not _stands_out(crossing, incident, diagnosis) or _is_ending(incident, *window)):
             return incident
     for incident in reversed(incidents):
         is_reached = incident.adopted and incident.disturbs and _reaches(incident, crossing, affinities)
         if is_reached and _is_end_of_adopted(incident, crossing):
             return incident
+    return None
+
+
+def retold_by(finding: Finding, incidents: Sequence[TrackedIncident]) -> TrackedIncident | None:
+    """An explanation that blames an incident's columns, from no later than it began, is that incident."""
+    for each in reversed(incidents):
+        has_them = each.is_wide or set(finding.leading or [-1]) <= set(each.columns)
+        is_open = each.is_shown and each.disturbs and not each.adopted
+        if has_them and is_open and finding.alarm.change_row <= each.starts[2]:
+            return each
     return None
 
 
@@ -57,7 +74,7 @@ def joined_by_sighting(sighting: Sighting, incidents: Sequence[TrackedIncident])
         )
         is_alike = incident.disturbs == (sighting.kind != "silent")
         is_known = began_with_it or (is_member and sighting.is_repeat)
-        if incident.is_told and not incident.adopted and is_alike and is_known:
+        if incident.is_shown and not incident.adopted and is_alike and is_known:
             return incident
     return None
 
@@ -70,6 +87,8 @@ def joined_by_discord(
         if (each.is_wide or discord.columns[0] in each.columns) and _is_ending(each, stop, stop):
             return each
     incident = worsened_by(discord.columns[:1], incidents) or worsened_by((), incidents)
+    if incident and incident.is_minor:
+        return incident if discord.columns[0] in incident.columns else None
     is_told = incident is not None and incident.is_critical
     return (
         incident

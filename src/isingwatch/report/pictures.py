@@ -5,16 +5,19 @@ from collections.abc import Sequence
 from typing import Any
 
 from isingwatch.core.alarm import Node
+from isingwatch.core.exclusion import ExcludedRows
 from isingwatch.monitor.record_excerpt import MOST_PLOTTED, named_nodes
 from isingwatch.report.alarm_words import describe_change, node_name
 from isingwatch.report.matrix import clustered_matrix
 from isingwatch.report.network import MOST_NODES, Network
+from isingwatch.report.packing import abridged
 from isingwatch.report.pairs import pair
 from isingwatch.report.signals import signal, window
 from isingwatch.report.stretches import Pairs, Stretches
+from isingwatch.report.summary import moment
 
 _MATRIX_CELLS, _LARGEST_MATRIX = 2_000_000, 160
-_MOST_PAIRS = 6
+_MOST_PAIRS, _MOST_LABELS = 6, 240
 _SIGNALS_AT_FIRST = 3
 
 
@@ -32,6 +35,7 @@ class Painter:
         signals: int,
         allowances: str = "",
         other_end: int | None = None,
+        excluded: Sequence[ExcludedRows] = (),
     ) -> dict[str, Any]:
         """`signals` is how many the table has. See signals.py for `allowances` and `other_end`."""
         alarm, (start, stop) = stretches.alarm, window(stretches, other_end)
@@ -51,10 +55,14 @@ class Painter:
         ]
         has_matrix = len(stretches.names) > MOST_NODES or alarm.scope == "network"
         sides, marked = (stretches.before, stretches.after), [change.nodes for change in alarm.changes]
+        excluded = [span for span in excluded if span.start_row < stop and span.stop_row > start]
+        labels = stretches.excerpt.labels
+        times = [moment(row, labels[row]) if row in labels else "" for row in range(start, stop)]
         return {
             "window": [start, stop],
             "interval": alarm.change_interval,
-            "labels": list(stretches.excerpt.labels.items()),
+            "labels": list(labels.items())[:: len(labels) // _MOST_LABELS + 1],
+            "times": abridged(times) if labels else None,
             "sides": [
                 ["Before", stretches.since, stretches.change],
                 ["After", stretches.change, stretches.until],
@@ -65,6 +73,11 @@ class Painter:
                     "name": node_name(node),
                     "rank": alarm.suspects.index(node) + 1 if node in alarm.suspects else None,
                     "open": node in opened,
+                    "excluded": [
+                        [max(span.start_row, start), min(span.stop_row, stop)]
+                        for span in excluded
+                        if span.columns is None or node in span.columns
+                    ],
                 }
                 for node in sorted(plotted, key=[*alarm.suspects, *plotted].index)
             ],
