@@ -1,3 +1,7 @@
+import re
+
+import numpy as np
+import pandas as pd
 import pytest
 
 import isingwatch as iw
@@ -21,6 +25,18 @@ def test_segment(command, file, tmp_path):
     assert "3 candidates, of which 2 passed" in command(file, "--changes", 3, verb="segment").err
 
 
+def test_neither_side_is_told_as_the_usual_one(command, tmp_path):
+    values = np.random.default_rng(0).normal(size=(900, 3))
+    values[300:, 0] = 4 * values[300:, 0]
+    values[300:, 1] -= 5
+    values[600:, 2] += np.arange(300) / 10
+    pd.DataFrame(values, columns=list("abc")).to_csv(tmp_path / "table.csv", index=False)
+    out = command(tmp_path / "table.csv", verb="segment").out
+    assert re.search(r"a became noisier \(its spread rose from [01]\.\d\d to [34]\.\d\d\)", out)
+    assert re.search(r"the level of b fell from -?0\.\d\d to -[45]\.\d\d", out)
+    assert re.search(r"the slope of c rose from -?0\.00\d* to 0\.[01]\d+ a row", out)
+
+
 def test_compare(command, file, table, tmp_path):
     table[:400].to_csv(tmp_path / "old.csv", index=False)
     table[400:800].to_parquet(tmp_path / "new.parquet")
@@ -32,7 +48,9 @@ def test_compare(command, file, table, tmp_path):
     ):
         (change,) = command(*arguments, "--json", verb="compare").alarms
         assert (change["nodes"], change["kind"], change["p_value"] < 0.05) == (["b", "e"], "added", True)
-    assert command(file, "--at", "2024-02-03 08:00", verb="compare").out.startswith("Difference: a reads")
+    assert command(file, "--at", "2024-02-03 08:00", verb="compare").out.startswith(
+        "Difference: the level of a rose from "
+    )
     command(tmp_path / "old.csv", tmp_path / "new.parquet", "--tested", tmp_path / "all.csv", verb="compare")
     assert "\nlink,b & e,0," in (tmp_path / "all.csv").read_text()
 

@@ -13,7 +13,7 @@ from isingwatch.hindsight.findings import ChangePoint
 from isingwatch.hindsight.record import Record
 from isingwatch.hindsight.regimes import Regime
 from isingwatch.predict import robust
-from isingwatch.report import alarm_words, hindsight_words, summary
+from isingwatch.report import hindsight_words, summary
 from isingwatch.report.drawing import AS_TEXT, BLUE, GREY, PALE, RED, labels_of, new_figure
 
 _MOST_SIGNALS, _MOST_POINTS = 6, 2000
@@ -46,7 +46,7 @@ def plot_history(history: History) -> Any:
     axes.set_title(
         summary.in_unit(unit, hindsight_words.verdict(history)), loc="left", weight="bold", **AS_TEXT
     )
-    _list(middle, [f"{index}: {alarm_words.what_changed(change.as_alarm())}" for index, change in listed])
+    _list(middle, [f"{index}: {hindsight_words.what_changed(change)}" for index, change in listed])
     longest = sorted(history.regimes, key=lambda regime: regime.start - regime.stop)[:_MOST_REGIMES]
     regimes = sorted(longest, key=lambda regime: regime.start)
     nodes = _nodes(regimes[0], record, [told for change in surest for told in change.changes])

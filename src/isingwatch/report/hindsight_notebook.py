@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from html import escape
 
 from isingwatch.api.hindsight_results import Comparison, History
-from isingwatch.report import alarm_words, hindsight_words, summary
+from isingwatch.report import hindsight_words, summary
 from isingwatch.report.notebook import framed, table_html
 
 _ROWS_DISPLAYED = 50
@@ -14,7 +14,7 @@ def history_html(history: History) -> str:
     rows = [
         (
             summary.start(change.as_alarm()),
-            summary.in_unit(change.unit, alarm_words.what_changed(change.as_alarm())),
+            summary.in_unit(change.unit, hindsight_words.what_changed(change)),
             hindsight_words.p_value(change.p_value),
         )
         for change in history.changes[:_ROWS_DISPLAYED]

@@ -3,11 +3,17 @@
 import math
 
 from isingwatch.api.hindsight_results import Comparison, History
-from isingwatch.hindsight.findings import ChangePoint, Difference
+from isingwatch.core.alarm import Change
+from isingwatch.hindsight.findings import ChangePoint
 from isingwatch.hindsight.regimes import Regime
 from isingwatch.report import alarm_words, summary
 
 _SMALLEST_P = 1e-12
+_OF_A_COLUMN = {
+    "level": "the level of {name} {moved}",
+    "increase": "the slope of {name} {moved} a row",
+    "spread": "{name} became {kind} (its spread {moved})",
+}
 _REASONS = {
     "chance": "Noise often does as much, somewhere among all that was tested",
     "wanders": "It was set aside because it wanders about as much anyway",
@@ -24,21 +30,49 @@ def p_value(value: float) -> str:
 def describe_change_point(change: ChangePoint) -> list[str]:
     """A headline, and then indented details."""
     alarm, unit = change.as_alarm(), f" in unit {change.unit}" * (change.unit is not None)
-    what = f"{alarm_words.what_changed(alarm)}; {p_value(change.p_value)}"
+    what = f"{what_changed(change)}; {p_value(change.p_value)}"
+    own = {
+        f"  {alarm_words.describe_change(each)}": f"  {describe_difference(each)}"
+        for each in change.changes + change.runners_up
+    }
     return [
         f"Change{unit} at {summary.start(alarm)}: {what}.",
-        *(f"  {line}" for line in alarm_words.details(alarm)),
+        *(f"  {own.get(line, line)}" for line in alarm_words.details(alarm)),
     ]
 
 
-def describe_difference(change: Difference) -> str:
+def what_changed(change: ChangePoint) -> str:
     """A clause."""
+    if change.scope == "network":
+        return alarm_words.what_changed(change.as_alarm())
+    return describe_difference(change.changes[0])
+
+
+def describe_difference(change: Change) -> str:
+    """A clause. An alarm tells of a departure from what is usual, but here neither side is the usual one."""
+    if change.nodes and change.measure in _OF_A_COLUMN:
+        figures = "from {} to {}".format(*_figures(change.before, change.after))
+        return _OF_A_COLUMN[change.measure].format(
+            name=alarm_words.node_name(change.nodes[0]),
+            kind=change.kind,
+            moved=f"{'rose' if change.after > change.before else 'fell'} {figures}",
+        )
     if change.nodes:
         return alarm_words.describe_change(change)
     if change.measure == "spread":
         return f"most signals became {change.kind} (a typical spread is {change.after:.2f} times what it was)"
     verb = "tightened" if change.kind == "strengthened" else "loosened"
     return f"the whole network {verb} (mean correlation from {change.before:z.2f} to {change.after:z.2f})"
+
+
+def _figures(before: float, after: float) -> list[str]:
+    """With three digits, or as many more as tell them apart."""
+    size = max(abs(before), abs(after))
+    if not 1e-5 < size < 1e15:
+        return [f"{figure:z.5g}" for figure in (before, after)]
+    gap = abs(after - before) or size
+    decimals = max(2 - math.floor(math.log10(size)), 1 - math.floor(math.log10(gap)), 0)
+    return [f"{figure:z,.{decimals}f}" for figure in (before, after)]
 
 
 def span(regime: Regime) -> str:
@@ -78,13 +112,13 @@ def near_miss(result: History | Comparison) -> list[str]:
     lines = [
         f"In a typical signal, this much{where} would be found four times in five: {', or '.join(sizes)}."
         if sizes
-        else "These rows are too few or too unsteady for any change to have been found."
+        else "These rows are too few or too unsteady to say how large a change would have been found."
     ]
     if result.candidate is not None:
         change, reason = result.candidate
         if isinstance(change, ChangePoint):
             when = summary.moment(change.change_row, change.change_time)
-            what = f"at {when}, {alarm_words.what_changed(change.as_alarm())}"
+            what = f"at {when}, {what_changed(change)}"
         else:
             what = describe_difference(change)
         what = summary.in_unit(change.unit, what)

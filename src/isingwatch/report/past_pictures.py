@@ -15,6 +15,7 @@ from isingwatch.monitor.record_excerpt import MOST_NODES, Excerpt, Rows
 from isingwatch.predict.columns.nodes import Nodes
 from isingwatch.predict.past import REACH
 from isingwatch.predict.views import Predictor, Roles
+from isingwatch.report.hindsight_words import describe_difference
 from isingwatch.report.network import linked_network, measured_network
 from isingwatch.report.pictures import Painter
 from isingwatch.report.signals import is_a_total
@@ -52,6 +53,8 @@ class Contrast:
         stretches = Stretches(Excerpt.of(rows, alarm, self._expected), alarm, ())
         network = measured_network(alarm, stretches.names, stretches.before, stretches.after)
         pictures = painter.change(stretches, network, len(record.names))
+        for picture, change in zip(pictures["changes"], alarm.changes + alarm.runners_up, strict=True):
+            picture["text"] = describe_difference(change)
         return pictures | {
             "sides": [[title, *side[1:]] for title, side in zip(titles, pictures["sides"], strict=True)]
         }

@@ -13,7 +13,7 @@ from isingwatch.hindsight.record import Record
 from isingwatch.hindsight.regimes import Regime
 from isingwatch.monitor.record_excerpt import named_nodes, short_label
 from isingwatch.report import summary
-from isingwatch.report.alarm_words import node_name, what_changed
+from isingwatch.report.alarm_words import node_name
 from isingwatch.report.blind_spots import omissions
 from isingwatch.report.hindsight_words import (
     describe_difference,
@@ -21,6 +21,7 @@ from isingwatch.report.hindsight_words import (
     p_value,
     span,
     verdict,
+    what_changed,
     what_was_examined,
 )
 from isingwatch.report.past_pictures import Contrast, paint_regime
@@ -118,7 +119,7 @@ def _change(change: ChangePoint, number: int, contrast: Contrast, lane: int | No
         kind="change",
         name=named(f"Change {number}", change.unit),
         when=f"at {summary.moment(change.change_row, change.change_time)}",
-        what=what_changed(alarm),
+        what=what_changed(change),
         detail=[Line(f"It came at about {summary.start(alarm)}; {p_value(change.p_value)}.")],
         lane=lane,
         rows=[change.change_row] * 2,
