@@ -65,6 +65,7 @@ NO_CHANGE = {
     "and are trusted together no more than alone": ("turbine", 1000, 0),
     "a shock that fades": ("wild shocks", 600, 9),
     "an even scale": ("latency", 600, 0),
+    "few rows do not show how the noise grows": ("queue", 50, 18),
     "regimes that lie apart": ("one garch", 1500, 0),
     "swings that bridge the gap": ("latency", 600, 14),
     "a regime's own memory, the kin's long one, and a sawtooth is no slope": ("thermostats", 1000, 0),
@@ -149,7 +150,13 @@ def same_spread_in_another_shape(rng):
     return table, [], {}
 
 
+def slow_requests(rng):
+    factors = np.repeat([1, 5, 1], [500, 100, 400])[:, None]
+    return np.exp(0.4 * remembered(rng, 1000, 0.7, 1)) * factors, [500, 600], {}
+
+
 CHANGES = {
+    "noise that grows with the level": (slow_requests, 0),
     "wild cells of a level": (wild_level, 0),
     "wild cells of a spread": (wild_spread, 0),
     "a tilted balance": (cases.large_offset, 2),
@@ -254,6 +261,11 @@ def test_just_the_differences_are_told(correction):
     table, nodes = case(default_rng(seed))
     found = iw.compare(table, at=len(table) // 2)
     assert sorted(tuple(sorted(change.nodes)) for change in found) == sorted(nodes)
+
+
+def test_a_burst_near_an_end_is_no_bend():
+    counts = default_rng(10).poisson(0.2 + 8 * (abs(np.arange(4000) - 48) < 7))
+    assert "increase" not in [change.changes[0].measure for change in iw.segment(counts[:, None]).changes]
 
 
 def test_a_short_loud_side_has_no_other_level_for_that():

@@ -126,3 +126,4 @@ def test_neurons_that_fall_silent(real_data):
     history = iw.segment(iw.read(real_data / "spikes" / "spikes.csv.gz", events=("time_s", "unit"), bin=0.5))
     record = history.records[None]
     assert check_history(pd.DataFrame(record.values, columns=record.names), history) > 20
+    assert "increase" not in {told.measure for change in history.changes for told in change.changes}

@@ -203,7 +203,7 @@ def test_series_that_people_have_marked(real_data):
 
 @pytest.mark.parametrize(("run", "row"), [("other/4", 663), ("valve1/6", 634)], ids=["wanders", "skewed"])
 def test_a_pumps_flow_falls(real_data, run, row):
-    """The first needs the laws of a walk. In the second, a step that is missed skews what the other leaves."""
+    """The first needs the laws of a walk. In the second, a missed step skews what the other leaves."""
     history = iw.segment(real_data / "pump" / f"{run}.csv", ignore=["anomaly", "changepoint"])
     assert any(abs(found - row) <= 5 for found in history.change_rows)
 

@@ -1,6 +1,7 @@
 """What each column's level did: its steps, and its trend."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from isingwatch.stats.correlation import correlation
 
 _SKEWED = 0.1
 """Over three rows running. Skewed noise with no memory evens out in a mean."""
+_UNEVEN, _ROWS_TO_SHOW = 0.5, 100
+"""The noise at a typical level is so much more than at the lowest. Fewer rows often seem so by chance."""
 _SHIFTS = 4.0 ** np.arange(2, -3, -1)
 """Of a logarithm's origin from the column's edge, in spreads of its noise."""
 
@@ -49,6 +52,11 @@ def course(
 
     values = group.values[:, feature]
     found = of(values)
+    # Noise that grows with the level hides a high regime among its own swings.
+    if not found.trend and (even := _with_even_noise(values)) is not None:
+        steps, trend = of(even)
+        if not trend and len(steps) > len(found.steps):
+            return Course(_measured_in(values, steps))
     # The steady laws are normal. A skewed column, such as a queue, goes further and stays longer on one side.
     even = _unskewed(values, found.line(len(values))) if found.has_changes else None
     if even is None or of(even).has_changes:
@@ -56,8 +64,25 @@ def course(
     return Course([], None if found.trend and found.trend.bends else found.trend)
 
 
+def _with_even_noise(values: Floats) -> Floats | None:
+    """If the moves from row to row grow with the level: on the logarithmic scale where they do not."""
+    cells = values[values == values]
+    heights = (cells[1:] + cells[:-1]) / 2 - cells.min()
+    line = np.column_stack([np.ones(len(heights)), heights])
+    least, growth = np.linalg.lstsq(line, np.abs(np.diff(cells)))[0]
+    if len(cells) < _ROWS_TO_SHOW or least <= 0 or growth * np.median(heights) < _UNEVEN * least:
+        return None
+    even = np.log(values - cells.min() + least / growth)
+    return np.asarray(even * cells.std() / np.nanstd(even))
+
+
+def _measured_in(values: Floats, steps: list[Step]) -> list[Step]:
+    means = [np.nanmean(regime) for regime in np.split(values, [step.row for step in steps])]
+    return [replace(step, size=size) for step, size in zip(steps, np.diff(means).tolist(), strict=True)]
+
+
 def _unskewed(values: Floats, line: Floats) -> Floats | None:
-    """If they are skewed, and so are their swings about the line: on the logarithmic scale that leaves them least so."""
+    """If they and their swings about the line are skewed: on the logarithmic scale where they are least."""
     seen = values == values
     left = (values - line)[seen]
     side = np.sign(_skewness(values[seen]))

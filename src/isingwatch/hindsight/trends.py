@@ -192,6 +192,8 @@ class TrendSearch:
 
     def _evidence(self, model: _Model, term: int) -> float:
         """For this term beside the others. One that rests on a short piece has heavy tails."""
+        if self._is_bend[term] and self._is_burst(model, term):
+            return 0.0
         without = self._fit([other for other in model.terms if other != term])
         rows = sorted([0, *self._places[model.terms], self._seen])
         index = rows.index(self._places[term])
@@ -201,6 +203,19 @@ class TrendSearch:
         weights = (self._under(without.law, without.terms)[2] - left) ** 2 + 1e-300
         loudness = max(np.average(left**2, weights=weights) / ((left**2).mean() + 1e-300), 1)
         return with_tails((model.nats - without.nats) / loudness, brevity(shortest, self._rows))
+
+    def _is_burst(self, model: _Model, term: int) -> bool:
+        """Whether as many wild blocks would do as well as this term and its close neighbours."""
+        far = [own for own in model.terms if abs(self._places[own] - self._places[term]) > self._gap]
+        errors = []
+        for law in (model.law, self._fit(far).law):
+            _, basis, left = self._under(law, far)
+            bursts = self._whiteners[law] - basis @ (basis.T @ self._whiteners[law])
+            gains = (left @ bursts) ** 2 / ((bursts**2).sum(axis=0) + 1e-12)
+            wildest = bursts[:, gains.argsort()[len(far) - len(model.terms) :]]
+            rest = left - wildest @ np.linalg.lstsq(wildest, left)[0]
+            errors.append(self._error(far, law) * (rest @ rest) / (left @ left + 1e-300))
+        return bool(min(errors) < self._error(model.terms, model.law))
 
     def _slopes(self, model: _Model) -> Floats:
         """Of the constant, the line and each term, for a row."""
