@@ -268,6 +268,17 @@ def test_a_burst_near_an_end_is_no_bend():
     assert "increase" not in [change.changes[0].measure for change in iw.segment(counts[:, None]).changes]
 
 
+def test_a_bend_under_min_change_is_not_told():
+    table = noise(default_rng(0), 2000) + np.interp(np.arange(2000), [0, 1000, 2000], [0, 50, 120])[:, None]
+    assert [len(iw.segment(table, min_change=least).changes) for least in (0.02, 0.1)] == [1, 0]
+
+
+def test_a_spread_of_its_own_is_no_echo_of_a_neighbours():
+    table = cases.chains(default_rng(0), 1000)[:, :5]
+    table[500:, 1:3] *= [3, 0.4]
+    assert {(1,), (2,)} <= {change.nodes for change in iw.compare(table, at=500)}
+
+
 def test_a_short_loud_side_has_no_other_level_for_that():
     table = noise(default_rng(0), 1000) * np.repeat([1, 5], [900, 100])[:, None]
     table[900:] += 0.5 - table[900:].mean()
