@@ -115,9 +115,8 @@ def turbofans():
     }
     for name, is_reference in halves.items():
         leads, early = engines_watched(is_reference)
-        print(
-            f"| {name} | {(leads > 0).sum()} of {len(leads)} | {np.median(leads):g} | {leads.min()} | {early} |"
-        )
+        warned = f"{(leads > 0).sum()} of {len(leads)}"
+        print(f"| {name} | {warned} | {np.median(leads):g} | {leads.min()} | {early} |")
 
 
 def main():

@@ -6,7 +6,7 @@ from scipy.signal import lfilter
 
 
 def machine(seed, rows, *, shift=None, start=0):
-    """Hourly rows with some memory. From row `shift` on, b is higher by four spreads of what is new in a row."""
+    """Hourly rows with some memory. From row `shift` on, b is higher by four."""
     random = np.random.default_rng(seed)
     values = lfilter([1], [1, -0.5], random.normal(size=(rows + 20, 4)), axis=0)[20:]
     values += 10 * random.normal(size=4)

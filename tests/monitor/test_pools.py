@@ -116,7 +116,9 @@ def test_the_command_pools_and_resumes(table, tmp_path, monkeypatch, capsys):
     path, options = tmp_path / "fleet.csv", ["--by", "unit", "--pool", "--train", "140", "--json"]
     for stop in (700, len(table)):
         table[:stop].to_csv(path, index=False)
-        monkeypatch.setattr("sys.argv", ["isingwatch", "watch", str(path), *options, "--state", f"{path}.state"])
+        monkeypatch.setattr(
+            "sys.argv", ["isingwatch", "watch", str(path), *options, "--state", f"{path}.state"]
+        )
         with pytest.raises(SystemExit):
             main()
     printed = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
