@@ -1,14 +1,15 @@
 """Which features differ between two sets of rows."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import log_ndtr
 
 from isingwatch.core.arrays import Floats, Integers
 from isingwatch.diagnose.values.hypotheses import Hypothesis
 from isingwatch.hindsight.evidence import Reason, Weight, needed_for, tail
-from isingwatch.hindsight.features import Features, for_partition, value_group
+from isingwatch.hindsight.features import Features, for_partition, is_tightness, value_group
 from isingwatch.hindsight.groups import Group, each_series
 from isingwatch.hindsight.levels import staircase
 from isingwatch.hindsight.screen import screen_split
@@ -17,7 +18,6 @@ from isingwatch.hindsight.trials import between_trials
 from isingwatch.hindsight.viewing import Viewed
 from isingwatch.hindsight.weighing import Weigher
 from isingwatch.predict import robust
-from isingwatch.predict.views import View
 
 _SLACK = 4.0
 """The nats that the screen may miss."""
@@ -95,11 +95,13 @@ class Contrast:
             return self._weigher.search(group, feature, values, may_wander=may_wander)
 
         whole, chance = search(values), alpha * group.share / len(group)
-        weight = whole.at(split)
+        # Tightness is a ratio of variances, and its low ranks say little. Savage's scores suit such a scale.
+        # They are too skewed for the far tails of a search, which keeps to the normal scores.
+        weight = (search(-log_ndtr(-values)) if is_tightness(story) else whole).at(split)
         if self._are_even or not chance or weight.against_noise < needed_for(chance):
             return weight, 0.0
         # A change within a side would pass for a slow part, under which the sides' means could be anything.
-        steps = whole.steps(chance, for_partition(self.viewed, story, values))
+        steps = whole.steps(chance, for_partition(story, values))
         steps = [step for step in steps if abs(step.row - split) >= self._weigher.laws.shortest]
         sides = np.split(np.where(values == values, staircase(steps, len(values)), np.nan), [split])
         offsets = np.nan_to_num(np.concatenate([side - robust.means(side) for side in sides]))
@@ -139,22 +141,12 @@ class Contrast:
             for each in found
             if each.story.aspect != "ties" or _AS_PLAINLY * each.effect > clearest.get(each.story.column, 0)
         ]
-        overall = [each for each in found if each.story.aspect == "network"]
-        tightness = next((each for each in overall if not features.is_about_sizes(each.story)), None)
+        tightness = next((each for each in found if is_tightness(each.story)), None)
         if tightness is None:
             return found
-        # A network that tightens has smaller residuals and closer ties, which are then no news.
-        found = [each for each in found if each.story[:2] != ("network", View.RESIDUAL)]
+        # A network that tightens has closer ties, which are then no news.
         ties = [each for each in found if each.story.aspect == "ties" and each.size * tightness.size > 0]
-        if len(ties) < _MANY_TIES:
-            return found
-        strongest = max(each.odds for each in [tightness, *ties]) + math.log(tightness.tries)
-        return [
-            replace(each, evidence=strongest) if each is tightness else each
-            for each in found
-            if each not in ties
-            and not (each.story[:2] == ("size", View.RESIDUAL) and each.size * tightness.size < 0)
-        ]
+        return found if len(ties) < _MANY_TIES else [each for each in found if each not in ties]
 
     def _test(self, group: Group, alpha: float, most: int) -> list[Found]:
         if not len(group):

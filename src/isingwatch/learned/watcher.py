@@ -27,6 +27,8 @@ from isingwatch.learned.baseline import Baseline, BaselineState
 from isingwatch.learned.guarding import Guarding, GuardingState
 from isingwatch.learned.health import Health, HealthState
 from isingwatch.learned.judge import Events, Judge
+from isingwatch.learned.pool import Pool
+from isingwatch.learned.pooled_side import side_of
 from isingwatch.learned.renewal import renewed
 from isingwatch.learned.scoring import Scoring
 from isingwatch.predict.columns.layout import given_columns, ignored_columns
@@ -92,6 +94,11 @@ class LearnedWatcher:
             self._baseline.take_reference(raw, len(values))
         self._refit()
 
+    def await_pool(self, pool: Pool, places: int) -> None:
+        """It joins the pool after so many, and does not train."""
+        self._needs_checking = False
+        self._baseline.await_pool(pool, places)
+
     def check(self, values: Values) -> None:
         remaining = self._baseline.schedule.next_fit - self._history.stop
         if self._armed_at is None and self._needs_checking and len(values) >= remaining:
@@ -133,8 +140,6 @@ class LearnedWatcher:
             self.trace = epoch.statistics(row, last) if epoch and last > row else np.full(last - row, np.nan)
         history.settle(kept)
         self._health.excused = marked[last - row] == EXCLUDED
-        if values is not marked and self._armed_at is None:
-            baseline.train_for(int((marked[: last + 1 - row] == EXCLUDED).all(axis=1).sum()))
         if self.scoring:
             self.scoring.read(values[: last + 1 - row], row)
         if attention:
@@ -265,11 +270,17 @@ class LearnedWatcher:
     def with_columns(self, context: Context, fresh: list[int]) -> "LearnedWatcher":
         """It goes on with the context's names. All that it knew of the `fresh` columns is forgotten."""
         watcher = LearnedWatcher(context)
+        watcher._baseline.pool = self._baseline.pool
         models = {id(side.baseline): side.model for side in self._sides}
         watcher.restore(cast(LearnedState, renewed(self.state(), watcher.state(), fresh)), models)
         if watcher._baseline.epoch is not None:
             watcher._health.review(is_first=False)
         return watcher
+
+    @property
+    def places(self) -> int:
+        """How many it has read."""
+        return self._history.stop
 
     @property
     def rows_before_watching(self) -> int:
@@ -293,7 +304,9 @@ class LearnedWatcher:
 
     def restore(self, state: LearnedState, models: Mapping[int, ValueModel] | None = None) -> None:
         """`models` need not be fitted again. They are by the identity of their baselines."""
-        sides = [ValueSide(saved, self._context, self._history) for saved in state["models"]]
+        sides = [
+            side_of(saved, self._context, self._history, self._baseline.pool) for saved in state["models"]
+        ]
         for side in sides:
             if models and id(side.baseline) in models:
                 side.model = models[id(side.baseline)]
@@ -315,8 +328,22 @@ class LearnedWatcher:
         if self._history.stop == self._baseline.schedule.next_fit:
             self._refit()
 
+    def _join(self, pool: Pool) -> None:
+        """Learn the pool's rows as if they had come before the unit's own, and about its centres."""
+        now = self._history.stop
+        own = _unmarked(self._history.raw.rows(self._history.raw_start, now))
+        rows = pool.centred + pool.centres_of(own, now - len(own))
+        with one_thread():
+            self._baseline.join_pool(rows, own)
+        if self.scoring:
+            self.scoring.learn(rows, follows_on=False)
+        if self._guarding:
+            self._guarding.learn_of_others(rows, now - len(own))
+
     def _refit(self) -> None:
         baseline, history, now = self._baseline, self._history, self._history.stop
+        if baseline.pool is not None and self._armed_at is None and baseline.reference is None:
+            self._join(baseline.pool)
         if self._guarding and not self._guarding.is_armed:
             raw = history.raw.rows(history.raw_start, now)
             first = now - len(raw)

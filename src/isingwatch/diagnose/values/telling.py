@@ -187,6 +187,8 @@ class Explainer:
             usual, _ = correlation(left.clip(-CLIP, CLIP), right.clip(-CLIP, CLIP))
             since = pearson(counts, products, (sums, others), (squares, other_squares))
             curve = link_evidence(fisher(since) - fisher(np.array(usual)), counts)
+            # A column that is cut loose leaves a larger residual, which dates it more sharply.
+            curve += np.maximum(counts * size_evidence(squares / np.maximum(counts, 1)) - 1, 0)
         elif story.aspect == "size":
             usual = robust.means(feature_of(story, model, model.predictor.baseline)).item()
             curve = counts * size_evidence((squares / np.maximum(counts, 1) + QUIETEST) / (usual + QUIETEST))
