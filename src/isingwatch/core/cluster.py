@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -36,9 +36,18 @@ class Cluster:
 
     def hold(self, content: Any) -> Any:
         """A task, unlike scattered data, is run again if the worker that held its result dies."""
+        return self.submit(_Parcel.open, _Parcel(content))
+
+    def addresses(self) -> list[str]:
+        with self._connected():
+            return sorted(self._client.nthreads())
+
+    def submit(self, function: Callable[..., Any], *arguments: Any, address: str | None = None) -> Any:
+        """To the worker at that `address`, for as long as it lives."""
+        where = {"workers": [address], "allow_other_workers": True} if address else {}
         with self._connected(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            return self._client.submit(_Parcel.open, _Parcel(content), pure=False)
+            return self._client.submit(function, *arguments, pure=False, **where)
 
     @staticmethod
     def holds(piece: Any) -> bool:
@@ -49,12 +58,15 @@ class Cluster:
     def map(
         self, function: Callable[..., Any], shared: Any, pieces: Sequence[Any], kept: Sequence[Any]
     ) -> list[Any]:
+        held = self.hold(shared)
+        pieces = [piece if self.holds(piece) else self.hold(piece) for piece in pieces]
+        return self.gather([self.submit(function, held, piece, *kept) for piece in pieces])
+
+    def gather(self, tasks: list[Any]) -> list[Any]:
         from distributed import wait
 
-        held, said = self.hold(shared), False
-        pieces = [piece if self.holds(piece) else self.hold(piece) for piece in pieces]
+        said = False
         with self._connected():
-            tasks = [self._client.submit(function, held, piece, *kept, pure=False) for piece in pieces]
             while True:
                 with suppress(TimeoutError), self._client.as_current():
                     wait(tasks, _SECONDS_BETWEEN_CHECKS)
@@ -76,6 +88,42 @@ class Cluster:
             if lost or self._client.status != "running":
                 raise ConnectionError("the connection to the Dask scheduler was lost") from error
             raise
+
+
+class ClusterRooms:
+    """The `Rooms` of one owner. Each is the result of a task, so Dask clears it when the owner has gone."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._rooms: dict[str | None, Any] = {}
+
+    def addresses(self) -> list[Any]:
+        """With no worker, None stands for the first that comes."""
+        addresses: list[Any] = self._cluster.addresses() or [None]
+        self._rooms = {address: room for address, room in self._rooms.items() if address in addresses}
+        return addresses
+
+    def visit(self, function: Callable[..., Any], errands: Mapping[Any, Any]) -> dict[Any, Any]:
+        submit = self._cluster.submit
+        self._rooms |= {
+            address: submit(_Room, address=address) for address in errands.keys() - self._rooms.keys()
+        }
+        tasks = [
+            submit(_Room.enter, self._rooms[each], function, errands[each], address=each) for each in errands
+        ]
+        return dict(zip(errands, self._cluster.gather(tasks), strict=True))
+
+
+class _Room:
+    def __init__(self) -> None:
+        self._content: dict[str, Any] = {}
+
+    def enter(self, function: Callable[..., Any], errand: Any) -> Any:
+        return function(self._content, errand)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Dask may copy it to another worker or to disk, in the middle of a visit too. A copy is empty."""
+        return _Room, ()
 
 
 class _Parcel:

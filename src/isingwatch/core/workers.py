@@ -1,20 +1,31 @@
 """Where independent pieces of work run: in this thread, in a pool of threads, or on a Dask cluster."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from isingwatch.core.arrays import Values
-from isingwatch.core.cluster import Cluster
+from isingwatch.core.cluster import Cluster, ClusterRooms
 from isingwatch.core.errors import InputError
+from isingwatch.core.processes import ProcessRooms
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
 _CELLS_IN_A_BLOCK, _COLUMNS_IN_STEP = 2**18, 16
+
+
+class Rooms(Protocol):
+    """A dictionary in each of some other processes, where work can stay. Any may be found empty."""
+
+    def addresses(self) -> list[Any]:
+        """Of those that there are now."""
+
+    def visit(self, function: Callable[..., Result], errands: Mapping[Any, Any]) -> dict[Any, Result]:
+        """`function(room, errand)` at each address, all at once. If a process dies, it is run in another."""
 
 
 class Workers:
@@ -42,6 +53,10 @@ class Workers:
     def local(self) -> "Workers":
         """The same threads and no cluster, for work that costs less than sending its data."""
         return Workers(self.threads)
+
+    def rooms(self) -> Rooms:
+        """New ones: with each of the cluster's workers, or in a process for each thread."""
+        return ProcessRooms(self.threads) if self._cluster is None else ClusterRooms(self._cluster)
 
     def keep(self, pieces: Sequence[Piece]) -> Sequence[Piece]:
         """Pieces for `map` that stay with the workers, so that what one call works out the next can use.

@@ -1,9 +1,9 @@
 """What all the units of one monitor share."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from isingwatch.core.alarm import Node, Note
@@ -37,6 +37,16 @@ class MonitorContext:
     exclusions: tuple[Exclusion, ...] = ()
     """Those that were added while it ran. They outlast a change of the settings' own."""
     pool: "FleetPool | None" = None
+    words: Mapping[Node, Sequence[str]] = field(default_factory=dict)
+    """The categories of each column."""
+
+    def apart(self) -> "MonitorContext":
+        """For tracks that run elsewhere, on one thread, and keep what they have to tell to themselves."""
+        scores = None if self.scores is None else list[ScoredStep]()
+        return replace(self, workers=Workers(), log=None, scores=scores, notes=deque(maxlen=_MOST_NOTES))
+
+    def forget_told(self) -> None:
+        self.take_back(([], None, 0, self.pool))
 
     def told(self) -> Told:
         recorded = self.log and (list(self.log.notes), dict(self.log.excerpts))

@@ -1,8 +1,8 @@
 """All the units of one monitor. Without `by` there is just one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -11,18 +11,21 @@ from isingwatch.core.arrays import Json
 from isingwatch.core.codec import decoded, encoded
 from isingwatch.core.errors import InputError
 from isingwatch.core.words import list_names
+from isingwatch.monitor.admission import Delivery
 from isingwatch.monitor.allocation import ArlAllocation
+from isingwatch.monitor.checkpoint import Checkpoint, Newcomer
 from isingwatch.monitor.context import MonitorContext
 from isingwatch.monitor.eviction import DAYS_TO_BE_GONE, Stay, stays
 from isingwatch.monitor.pooling import FleetPool, Gathering, pool_of_reference
-from isingwatch.monitor.track import Delivery, Track
-from isingwatch.monitor.undo import Checkpoint
+from isingwatch.monitor.spreading import Hosts, RemoteTrack
+from isingwatch.monitor.track import Track
 from isingwatch.reading.intake import Batch
 from isingwatch.reading.table import Faults, Table
 from isingwatch.timing.recording import Recording
 from isingwatch.timing.rows import MOST_UNITS, check_unit_count, rows_of_units, unit_of
 
 _UNITS_NAMED = 8
+_FEWEST_UNITS_TO_SPREAD = 16
 _NO_TABLE = Table([])
 _ONE_MACHINE = (
     "The rows are taken for one machine's. If they are of several, say whose in a column {!r}, or changes "
@@ -39,6 +42,8 @@ class Deliveries(NamedTuple):
     """Of the reading, for all units."""
     pooling: FleetPool | Gathering | None = None
     """What these rows make of the pool, if it was still being gathered."""
+    pioneer: Node | None = None
+    """The first unit. The settings are tried out on it."""
 
 
 class Fleet:
@@ -51,8 +56,6 @@ class Fleet:
         self._checkpoints: dict[Node | None, Checkpoint] = {}
         self._spoiled: dict[Node | None, Checkpoint] = {}
         """Of the tracks that a failed call left half-way."""
-        self.words: Mapping[Node, Sequence[str]] = {}
-        """The categories of each column."""
         self.rows, self.stopped = 0, False
         self._latest: Node | None = None
         """The unit whose row was the last to be taken."""
@@ -62,6 +65,7 @@ class Fleet:
         """In the order of the input's rows."""
         self._allocation, self._units_in_reference = ArlAllocation(), len(references)
         self._gathering = Gathering()
+        self._hosts = Hosts(shared)
         settings, notes = shared.settings, list[Note]()
         if references and (None not in references if settings.pool is None else settings.pool):
             shared.pool = pool_of_reference(references, settings, notes)
@@ -71,14 +75,14 @@ class Fleet:
         for note in notes:
             shared.note(None, 0, f"In the reference: {note.text}")
         if settings.by is None:
-            self.tracks[None], self._references = self._new_track(None, 1), {}
+            self.tracks[None], self._references = self._newcomer(None, 1).track(shared), {}
 
     @property
     def tracks(self) -> dict[Node | None, Track]:
         # Not at the failure itself, whose cause may not have passed by then.
         for unit in list(self._spoiled):
             with self._shared.unheard():
-                self._tracks[unit] = self._spoiled[unit].track(self._shared, self.words)
+                self._tracks[unit] = self._spoiled[unit].track(self._shared)
             del self._spoiled[unit]
         return self._tracks
 
@@ -115,19 +119,25 @@ class Fleet:
                 [stay.ousts for stay in found],
             )
             check_unit_count(len(allocation.arrivals))
-            tracks = [(self._track_for(stay, allocation), stay.rows) for stay in found]
+            spreads = self._spreads(allocation, self._shared.pool)
+            tracks = [(self._track_for(stay, allocation, spreads), stay.rows) for stay in found]
         admitted = [
             (track, track.admit(rows, batch, faults, may_resume=may_resume)) for track, rows in tracks
         ]
         faults.settle()
-        pioneer = next(iter(self.tracks.values()), tracks and tracks[0][0])
+        pioneer = next(iter(self.tracks), tracks[0][0].unit if tracks else None)
         notes: list[Note] = []
         pooling = self._gathered(admitted, notes)
         pool = pooling if isinstance(pooling, FleetPool) else self._shared.pool
+        if any(isinstance(track, Track) for track, _ in admitted) and self._spreads(allocation, pool):
+            admitted = [
+                (self._remote(track.state()) if isinstance(track, Track) else track, each)
+                for track, each in admitted
+            ]
         checked = [
-            (track, track.checked(each, allocation, pool, track is pioneer)) for track, each in admitted
+            (track, track.checked(each, allocation, pool, track.unit == pioneer)) for track, each in admitted
         ]
-        return Deliveries(allocation, checked, ousted, notes, pooling)
+        return Deliveries(allocation, checked, ousted, notes, pooling, pioneer)
 
     def take(self, deliveries: Deliveries, *, may_undo: bool = True) -> list[Alarm]:
         """If it raises and `may_undo`, it has taken nothing."""
@@ -135,8 +145,10 @@ class Fleet:
             self._checkpoints.clear()
             return self._take(deliveries)
         known = [track for track, _ in deliveries.each if self.tracks.get(track.unit) is track]
-        for track in known:
-            self._checkpoints[track.unit] = self._checkpoints.get(track.unit) or Checkpoint(track)
+        local = [track for track in known if isinstance(track, Track)]
+        remote = [(track, vars(track).copy()) for track in known if isinstance(track, RemoteTrack)]
+        for track in local:
+            self._checkpoints[track.unit] = self._checkpoints.get(track.unit) or Checkpoint(track.state())
         before, told, traced = vars(self).copy(), self._shared.told(), len(self.statistics or ())
         if len(known) < len(deliveries.each):
             before |= {name: before[name].copy() for name in ("_tracks", "_departed", "_references")}
@@ -146,12 +158,14 @@ class Fleet:
             vars(self).update(before)
             self._shared.take_back(told)
             del (self.statistics or [])[traced:]
-            self._spoiled = {track.unit: self._checkpoints[track.unit] for track in known}
+            self._spoiled = {track.unit: self._checkpoints[track.unit] for track in local}
+            for track, fields in remote:
+                vars(track).update(fields)
             raise
         for track, delivery in deliveries.each:
-            checkpoint = self._checkpoints.get(track.unit)
-            if checkpoint and not checkpoint.go_on(delivery, self._allocation):
-                del self._checkpoints[track.unit]
+            old = self._checkpoints.pop(track.unit, None)
+            if old and isinstance(track, Track) and (new := old.after(delivery, self._allocation)):
+                self._checkpoints[track.unit] = new
         for ousted in filter(None, deliveries.ousted):
             self._checkpoints.pop(ousted[0], None)
         return alarms
@@ -165,15 +179,20 @@ class Fleet:
             self._gathering = deliveries.pooling
         for note in deliveries.notes:
             self._shared.note(None, note.row, note.text)
+        remote = [(track, each) for track, each in deliveries.each if isinstance(track, RemoteTrack)]
+        taken = self._hosts.take(remote, self._allocation, deliveries.pioneer) if remote else {}
         for (track, delivery), ousted in zip_longest(deliveries.each, deliveries.ousted):
             if ousted:
                 self._forget(track.unit, *ousted)
-            if track.unit not in self.tracks:
+            if self.tracks.get(track.unit) is not track:
                 self.tracks[track.unit] = track
                 self._departed.pop(track.unit, None)
                 self._references.pop(track.unit, None)
             before, instant = track.rows, track.instant
-            alarms += track.take(delivery, self._allocation)
+            if isinstance(track, RemoteTrack):
+                alarms += track.settle(delivery, taken[track])
+            else:
+                alarms += track.take(delivery, self._allocation)
             self.rows += track.rows - before
             if track.instant != instant and (arrived := delivery.share.latest or 0) > latest:
                 latest, self._latest = arrived, track.unit
@@ -206,16 +225,21 @@ class Fleet:
         if unit is not None or None in self.tracks:
             tracks = [self.track_of(unit)]
         else:
-            tracks = [track for track in self.tracks.values() if row in track.ledger.incidents]
-            tracks = [track for track in tracks if track.ledger.incidents[row].state == "open"] or tracks
+            tracks = [track for track in self.tracks.values() if row in track.incidents]
+            tracks = [track for track in tracks if track.incidents[row].state == "open"] or tracks
         if not tracks:
             raise InputError(f"no unit has an incident whose first alarm was in row {row}")
         if len(tracks) > 1:
             units = list_names([track.unit or 0 for track in tracks])
             raise InputError(f"units {units} each have an incident in row {row}: say which unit is meant")
         # Reading the rows since a checkpoint again would not bring this back.
-        self._checkpoints.pop(tracks[0].unit, None)
-        return tracks[0].accept(row)
+        [track] = tracks
+        self._checkpoints.pop(track.unit, None)
+        if isinstance(track, RemoteTrack):
+            # It goes back to a worker with its next rows.
+            with self._shared.unheard():
+                track = self._tracks[track.unit] = Checkpoint(track.state()).track(self._shared)
+        return track.accept(row)
 
     def track_of(self, unit: Node | None) -> Track:
         if (track := self.tracks.get(None if unit is None else unit_of(unit))) is None:
@@ -250,8 +274,9 @@ class Fleet:
         return [shared, *(f"Unit {self.leader.unit}: {line}" for line in self.leader.describe())]
 
     def state(self) -> Json:
+        remote = self._hosts.states()
         return {
-            "tracks": [track.state() for track in self.tracks.values()],
+            "tracks": [remote.get(track) or track.state() for track in self.tracks.values()],
             "arrivals": list(self._allocation.arrivals),
             "references": [[unit, recording.state()] for unit, recording in self._references.items()],
             "units_in_reference": self._units_in_reference,
@@ -263,9 +288,7 @@ class Fleet:
             "departed": list(map(list, self._departed.items())),
         }
 
-    def restore(self, state: Json, words: Mapping[Node, Sequence[str]]) -> None:
-        """`words` are the categories of each column."""
-        self.words = words
+    def restore(self, state: Json) -> None:
         self._references = {
             unit: Recording.restored(saved, self._shared.settings) for unit, saved in state["references"]
         }
@@ -274,11 +297,14 @@ class Fleet:
         self._units_in_reference = state["units_in_reference"]
         self._shared.pool = decoded(FleetPool, state["pool"]) if state.get("pool") else None
         self._gathering = Gathering.restored(state.get("gathering", []))
+        if self._spreads(self._allocation, self._shared.pool):
+            self._tracks = {saved["unit"]: self._remote(saved) for saved in state["tracks"]}
+            return
         for saved in state["tracks"]:
             track = self.tracks[saved["unit"]] = self.tracks.get(saved["unit"]) or Track(
                 self._shared, saved["unit"]
             )
-            track.restore(saved, words)
+            track.restore(saved)
 
     def _gathered(
         self, admitted: list[tuple[Track, Delivery]], notes: list[Note]
@@ -288,23 +314,33 @@ class Fleet:
         tracks = [*self.tracks.values(), *(track for track, _ in admitted)]
         trainings = {track.unit: track.training for track in tracks if track.training is not None}
         coming = {
-            track.unit: each.rows for track, each in admitted if each.training is not None and len(each.rows)
+            track.unit: each.rows for track, each in admitted if track.unit in trainings and len(each.rows)
         }
         return self._gathering.after(trainings, coming, self._shared.settings, notes)
 
-    def _track_for(self, stay: Stay, allocation: ArlAllocation) -> Track:
+    def _spreads(self, allocation: ArlAllocation, pool: FleetPool | None) -> bool:
+        """Whether whole units go to the workers. Otherwise the workers share the tiles of each."""
+        shared, units = self._shared, len(allocation.arrivals)
+        if units < _FEWEST_UNITS_TO_SPREAD or not (shared.workers.remote or shared.workers.threads > 1):
+            return False
+        # A report's records and the rows for a pool are gathered here, and a user's own code may not travel.
+        is_bound = shared.log or (shared.settings.pool and not pool) or callable(shared.settings.rule)
+        return not is_bound and units >= shared.workers.all_threads
+
+    def _remote(self, origin: Json | Newcomer) -> Track:
+        return cast(Track, RemoteTrack(self._shared, self._hosts, origin))
+
+    def _track_for(self, stay: Stay, allocation: ArlAllocation, spreads: bool) -> Track:
         if not stay.is_new:
             return self.tracks[stay.unit]
-        return self._new_track(stay.unit, allocation.count_at(int(stay.rows.arrived[0])))
+        newcomer = self._newcomer(stay.unit, allocation.count_at(int(stay.rows.arrived[0])))
+        return self._remote(newcomer) if spreads else newcomer.track(self._shared)
 
-    def _new_track(self, unit: Node | None, units: int) -> Track:
+    def _newcomer(self, unit: Node | None, units: int) -> Newcomer:
         """So many `units` have come, with this one."""
-        track = Track(self._shared, unit, self._names)
         if unit is not None and (own := self._references.get(unit)):
-            track.take_reference(own, max(units, self._units_in_reference), is_final=True)
-        elif shared := self._references.get(None):
-            track.take_reference(shared, units, is_final=unit is None)
-        return track
+            return Newcomer(unit, self._names, own, max(units, self._units_in_reference), is_final=True)
+        return Newcomer(unit, self._names, self._references.get(None), units, is_final=unit is None)
 
     def _forget(self, heir: Node | None, unit: Node | None, instant: float) -> None:
         text = (

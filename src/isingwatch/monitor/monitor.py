@@ -143,7 +143,7 @@ class Monitor:
         alarms = self._fleet.take(
             deliveries._replace(notes=[*notes, *deliveries.notes]) if notes else deliveries, may_undo=may_undo
         )
-        self._intake, self._fleet.words = batch.intake, batch.intake.words
+        self._intake, self._shared.words = batch.intake, batch.intake.words
         return alarms
 
     def accept(self, row: int, unit: Node | None = None) -> Incident:
@@ -244,7 +244,7 @@ class Monitor:
     @property
     def incidents(self) -> list[Incident]:
         """Each unit's, oldest first. Of those that are over, each unit keeps its latest thousand."""
-        return [incident for track in self.tracks.values() for incident in track.ledger.incidents.values()]
+        return [incident for track in self.tracks.values() for incident in track.incidents.values()]
 
     @property
     def open_alarms(self) -> list[Alarm]:
@@ -264,7 +264,7 @@ class Monitor:
     @property
     def excluded(self) -> list[ExcludedRows]:
         """The rows that `exclude` and `when` have left out. Each unit keeps its latest thousand spans."""
-        return [span for track in self.tracks.values() for span in track.excluded.spans]
+        return [span for track in self.tracks.values() for span in track.excluded_spans]
 
     @property
     def latest_time(self) -> Any:
@@ -389,7 +389,8 @@ class Monitor:
         if state["reference"] is not None:
             monitor._begin(state["reference"], {})
         intake = monitor._intake = monitor._intake.restored(state["intake"])
-        monitor._fleet.restore(state["fleet"], intake.words)
+        monitor._shared.words = intake.words
+        monitor._fleet.restore(state["fleet"])
         monitor._shared.notes.clear()
         monitor._shared.notes.extend(Note(*note) for note in state["notes"])
         if monitor.log and state["log"]:

@@ -190,13 +190,11 @@ class UnitPipeline:
         }
 
     @classmethod
-    def restored(
-        cls, shared: MonitorContext, unit: Node | None, state: Json, words: Mapping[Node, Sequence[str]]
-    ) -> "UnitPipeline":
+    def restored(cls, shared: MonitorContext, unit: Node | None, state: Json) -> "UnitPipeline":
         timeline = Timeline.restored(state["timeline"])
         pipeline = cls(shared, unit, state["names"], timeline, state["train"], state["times_arl"])
         pipeline._reported = dict(state["reported"])
-        pipeline._take_words(words)
+        pipeline._take_words(shared.words)
         if shared.pool and state.get("joins_pool_at"):
             pipeline.await_pool(shared.pool.pool, state["joins_pool_at"])
         pipeline.watcher.restore(state["watcher"])

@@ -1,9 +1,9 @@
 """One unit's rows, from the first to the latest: their times, their watcher and their alarms."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,8 +11,10 @@ from isingwatch.core.alarm import Alarm, Incident, Node, Note
 from isingwatch.core.arrays import Json, Spins
 from isingwatch.core.durations import microseconds
 from isingwatch.core.errors import InputError
+from isingwatch.core.exclusion import ExcludedRows
 from isingwatch.core.settings import Settings
 from isingwatch.core.words import list_names
+from isingwatch.monitor.admission import Admission, Delivery
 from isingwatch.monitor.allocation import ArlAllocation, Share
 from isingwatch.monitor.context import MonitorContext
 from isingwatch.monitor.excluded_log import ExcludedLog
@@ -23,18 +25,12 @@ from isingwatch.monitor.record import Record
 from isingwatch.monitor.score_log import ScoredStep, step_of
 from isingwatch.monitor.second_look import SecondLook
 from isingwatch.monitor.training import Training, refuse_early, set_up, set_up_in_pool, trained_anew
-from isingwatch.reading.dates import label
 from isingwatch.reading.frames import shape_hint
-from isingwatch.reading.intake import Batch
 from isingwatch.reading.stamps import Scale
-from isingwatch.reading.table import Faults
 from isingwatch.reading.times import TimeLabels
-from isingwatch.timing.excluding import with_exclusions
-from isingwatch.timing.gate import Gate
 from isingwatch.timing.pace import Pace, refuse_stacked_units
 from isingwatch.timing.recording import Recording
 from isingwatch.timing.rows import Pile, Rows
-from isingwatch.timing.succession import Succession
 from isingwatch.timing.timeline import Timeline
 
 if TYPE_CHECKING:
@@ -44,34 +40,20 @@ _LABELLED_ROWS_AT_ONCE = 16_384
 _ROWS_TO_LEARN_PACE = 64
 
 
-class Delivery(NamedTuple):
-    """Rows that have passed every check, and all that follows from taking them."""
-
-    rows: Rows
-    gate: Gate
-    share: Share
-    training: Training | None
-    pipeline: UnitPipeline | None
-    notes: list[Note]
-
-
-class Track:
+class Track(Admission):
     def __init__(
         self, shared: MonitorContext, unit: Node | None, names: Sequence[Node] | None = None
     ) -> None:
         """`names` are the columns, where a model or a reference fixes them."""
-        self._shared, self.unit = shared, unit
+        super().__init__(shared, unit)
         self.model, self.after = shared.model, shared.after
-        self.rows = 0
         self.stopped = False
         self.latest_score = math.nan
         """With `score`."""
         self.record = Record(0, shared.log) if shared.log else None
-        self.statistics: list[float] = []
-        """With `trace`: of the rows that were last taken."""
         self._names = None if names is None else tuple(names)
-        self._times, self._gate, self.share = TimeLabels(), Gate(Succession()), Share()
-        self.ledger, self.excluded = Ledger(self._times.at), ExcludedLog(unit, self._times.at)
+        self.times = TimeLabels()
+        self.ledger, self.excluded = Ledger(self.times.at), ExcludedLog(unit, self.times.at)
         self.accepted: list[int] = []
         """The rows of the incidents that the user has accepted."""
         self._training: Training | None = Training()
@@ -117,30 +99,6 @@ class Track:
     def is_pooled(self) -> bool:
         return self._pipeline is not None and self._pipeline.is_pooled
 
-    def admit(self, rows: Rows, batch: Batch, faults: Faults, *, may_resume: bool) -> Delivery:
-        """Pass the unit's next rows through its gate. Nothing changes until they are `checked` and taken."""
-        notes: list[Note] = []
-        share = self.share if self.unit is None else self.share.after(rows.arrived)
-        rows, gate = self._gate.admit(
-            rows, batch, self._shared.settings, faults, notes, may_resume=may_resume
-        )
-        notes = notes and [Note(self.rows + note.row, note.text) for note in notes]
-        return Delivery(self._excluding(rows), gate, share, self._training, self._pipeline, notes)
-
-    def admit_last(self) -> Delivery | None:
-        """What was waiting for a later row, now that none will come."""
-        rows, gate = self._gate.flush(self._shared.settings)
-        if rows is None:
-            return None
-        return Delivery(self._excluding(rows), gate, self.share, self._training, self._pipeline, [])
-
-    def _excluding(self, rows: Rows) -> Rows:
-        settings, added = self._shared.settings, self._shared.exclusions
-        if not (settings.exclude or added):
-            return rows
-        width = microseconds(settings.every) or 0
-        return with_exclusions(rows, [*settings.exclude, *added], self.unit, self.rows, width)
-
     def checked(
         self,
         delivery: Delivery,
@@ -153,6 +111,9 @@ class Track:
         The first unit `is_pioneer`: the settings are tried out on it.
         """
         rows, shared = delivery.rows, self._shared
+        # For how many units its share is set may not be known where the rows were admitted.
+        share = Share(delivery.share.latest, delivery.share.joined_at, self.share.units)
+        delivery = Delivery(rows, delivery.gate, share, delivery.notes, self._training, self._pipeline)
         if not len(rows):
             return delivery
         if delivery.pipeline is not None:
@@ -193,7 +154,7 @@ class Track:
     def take(self, delivery: Delivery, allocation: ArlAllocation) -> list[tuple[int, Alarm]]:
         """The alarms, each after the input's row that raised it."""
         rows, held, alarms = delivery.rows, self._training and self._training.held, []
-        self._gate, self.share, self._training = delivery.gate, delivery.share, delivery.training
+        self.gate, self.share, self._training = delivery.gate, delivery.share, delivery.training
         for note in delivery.notes:
             self._shared.note(self.unit, note.row, note.text)
         if self._pipeline is None and len(rows):
@@ -297,6 +258,15 @@ class Track:
         return 1.0 if span.columns is None else len(span.columns) / len(self.pipeline.names)
 
     @property
+    def excluded_spans(self) -> list[ExcludedRows]:
+        return list(self.excluded.spans)
+
+    @property
+    def incidents(self) -> dict[int, Incident]:
+        """By the row of the first alarm, oldest first."""
+        return self.ledger.incidents
+
+    @property
     def open_alarms(self) -> list[Alarm]:
         rows, incidents = self._pipeline.open_rows if self._pipeline else {}, self.ledger.incidents
         return [incidents[row].alarms[0] for row in rows if row in incidents]
@@ -304,14 +274,6 @@ class Track:
     @property
     def adopted_alarms(self) -> list[Alarm]:
         return [alarm for alarm in self.open_alarms if self.ledger.incidents[alarm.row].state == "adopted"]
-
-    @property
-    def latest_time(self) -> Any:
-        return label(self._gate.succession.time)
-
-    @property
-    def instant(self) -> float:
-        return self._gate.succession.instant
 
     def unwatched(self) -> list[str]:
         return self.excluded.unwatched(self.rows) + (
@@ -330,22 +292,19 @@ class Track:
         return [*(pace.describe(self._shared.settings) if pace else ()), *self._pipeline.watcher.describe()]
 
     def time_at(self, row: int) -> Any:
-        return self._times.at(row)
+        return self.times.at(row)
 
     def recent_spins(self, start: int, stop: int) -> Spins:
         return self.pipeline.recent_spins(start, stop)
 
     def state(self) -> Json:
-        return {
-            "unit": self.unit,
-            "rows": self.rows,
+        return self._admission_state() | {
             "stopped": self.stopped,
             "names": self._names and list(self._names),
             "incidents": self.ledger.state(),
             "accepted": list(self.accepted),
             "excluded": self.excluded.state(),
-            "times": self._times.state(),
-            "gate": self._gate.state(),
+            "times": self.times.state(),
             "share": list(self.share),
             "training": self._training and self._training.state(),
             "early": self._early and self._early.state(),
@@ -355,18 +314,18 @@ class Track:
             "record": self.record and self.record.state(self),
         }
 
-    def restore(self, state: Json, words: Mapping[Node, Sequence[str]]) -> None:
-        self.rows, self.stopped = state["rows"], state["stopped"]
+    def restore(self, state: Json) -> None:
+        self._restore_admission(state)
+        self.stopped = state["stopped"]
         self._names = tuple(state["names"]) if state["names"] else self._names
-        self._times.restore(state["times"])
-        self._gate, self.share = Gate.restored(state["gate"]), Share(*state["share"])
+        self.times.restore(state["times"])
         self._training = state["training"] and Training.restored(state["training"])
         self._early = Pile.restored(state["early"])
         self._second_look = state["second_look"] and SecondLook.restored(state["second_look"])
         self._first_training = state["first_training"]
         if state["pipeline"] is not None:
             saved = state["pipeline"] | {"names": state["pipeline"]["names"] or self.names}
-            self._pipeline = UnitPipeline.restored(self._shared, self.unit, saved, words)
+            self._pipeline = UnitPipeline.restored(self._shared, self.unit, saved)
         self.ledger.restore(state["incidents"])
         self.accepted = list(state.get("accepted", ()))
         self.excluded.restore(state.get("excluded") or self.excluded.state())
@@ -411,7 +370,8 @@ class Track:
         """The most rows that may be read before there is something to do."""
         most = math.inf if self.record is None else self.record.next_look - self.rows
         most = min(most, self._second_look.rows_left) if self._second_look else most
-        return most if self._gate.succession.time is None else min(most, _LABELLED_ROWS_AT_ONCE)
+        may_have_labels = self.unit is not None or self.gate.succession.time is not None
+        return min(most, _LABELLED_ROWS_AT_ONCE) if may_have_labels else most
 
     def _held_steps(self, count: int) -> Iterator[Step]:
         while count:
@@ -427,7 +387,7 @@ class Track:
             pipeline.steps(rows, self._stride) if pipeline else self._held_steps(len(rows))
         ):
             if labels is not None:
-                self._times.extend(self.rows, labels[done : done + count])
+                self.times.extend(self.rows, labels[done : done + count])
             if rows.covers is not None:
                 self.excluded.take(self.rows, rows.covers[done : done + count], self.names or ())
             if self.record is not None:
@@ -480,7 +440,7 @@ class Track:
             self._pipeline = trained_anew(self._shared, self.unit, pipeline, *found, self.rows)
 
     def _raised(self, alarm: Alarm, scale: Scale | None) -> Alarm:
-        alarm = labelled(alarm, self._times, scale, self.unit, self._shared.settings.group)
+        alarm = labelled(alarm, self.times, scale, self.unit, self._shared.settings.group)
         self.stopped = self._shared.settings.first
         self.ledger.enter(alarm)
         if not (self.pipeline.has_incidents or self.stopped):
