@@ -1,18 +1,17 @@
 """Fleets and clocks: their false alarms, each with a delay beside it, and what a fleet costs.
 
-    python benchmarks/fleets.py [--only fleets|clocks|cost] [--runs N] [--units 500] [--rows 2000]
+    python benchmarks/fleets.py [--only fleets|clocks|cost] [--runs N] [--units 200] [--rows 2000]
+    python benchmarks/fleets.py --only large [--units 5000] [--rows 2000] [--threads 2] [--pool]
 
-A fleet's run length is in rows of each unit, which is time. Costs are CPU time in one process.
+A fleet's run length is in rows of each unit, which is time. Costs need a quiet machine with two cores.
 """
 
 import argparse
-import tempfile
 import time
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
-from reading_speed import command, write_csv
 from scipy.signal import lfilter
 
 import isingwatch as iw
@@ -129,49 +128,129 @@ def clocks(runs):
     print()
 
 
-def cost(units, rows):
+def tables_of(units, rows):
+    """A fleet of ten columns, and the same cells as one long unit."""
     random = np.random.default_rng(0)
     tables = [sensors(random, clock(rows), columns=10) for _ in range(units)]
-    interleaved = stacked(tables, "Interleaved")
-    long = stacked(tables, "In blocks").drop(columns="unit").assign(time=clock(units * rows, "s"))
-    wide = pd.concat([table.set_index("time").add_prefix(f"{n}_") for n, table in enumerate(tables)], axis=1)
+    long = pd.concat(tables).assign(time=clock(units * rows, "s"))
+    return stacked(tables, "Interleaved"), long
 
-    def seconds(table, **settings):
-        start = time.process_time()
-        iw.watch(table, arl=1e9, **settings)
-        return time.process_time() - start
 
-    seconds(tables[0])
-    print(f"| {units} units of 10 columns and {rows:,} rows | Seconds |\n|---|---|")
-    for name, measure in {
-        "A fleet, interleaved": lambda: seconds(interleaved, by="unit"),
-        "A fleet, in blocks": lambda: seconds(stacked(tables, "In blocks"), by="unit"),
-        "A monitor for each unit": lambda: sum(map(seconds, tables)),
-        "One long unit": lambda: seconds(long),
-        "One wide unit": lambda: seconds(wide),
-    }.items():
-        print(f"| {name} | {measure():.1f} |", flush=True)
-    with tempfile.TemporaryDirectory() as folder:
-        for name, table, options in ("A fleet", interleaved, ["--by", "unit"]), ("One long unit", long, []):
-            path = write_csv(table.astype({"time": "M8[s]"}), Path(folder, "table.csv"))
-            print(
-                f"| {name}, from a file by the command | {command(path, *options, runs=1):.1f} |", flush=True
-            )
+def noise_of(units, rows):
+    """The same without memory or times, where a long unit is at its quickest."""
+    long = pd.DataFrame(np.random.default_rng(0).normal(size=(units * rows, 10))).add_prefix("sensor_")
+    return long.assign(unit=np.tile(np.arange(units), rows)), long
+
+
+def timed(function, *arguments, **options):
+    """The result, the seconds by the clock, and those of this process's CPU."""
+    began = time.perf_counter(), time.process_time()
+    result = function(*arguments, **options)
+    return result, time.perf_counter() - began[0], time.process_time() - began[1]
+
+
+def watched(table, **settings):
+    return list(iw.watch(table, arl=1e9, by="unit" if "unit" in table else None, **settings))
+
+
+def plain_work(seed):
+    """Sorting lets go of the interpreter and fits in the cache, so it shows all that the cores can give."""
+    values = np.random.default_rng(seed).random(20_000)
+    return sum(np.sort(values)[0] for _ in range(8000))
+
+
+def cost(units, rows):
+    """Prints the tables of docs/scaling.md. Kernels are loaded and workers started before each is timed."""
+    from distributed import Client, LocalCluster
+
+    (table, long), noise = tables_of(units, rows), noise_of(units, rows)
+    few = table[table.unit < 16]
+    for each in (few, long[:50_000], noise[1][:50_000]):
+        watched(each)
+    watched(few, pool=True)
+    print(f"| {units} units of 10 columns x {rows:,} rows | Seconds | CPU seconds | Over one long unit |")
+    print("|---" * 4 + "|")
+    results = {}
+    for name, (own, whole), settings in [
+        ("With memory and times", (table, long), {}),
+        ("The same, pooled", (table, long), {"pool": True}),
+        ("Plain noise", noise, {}),
+    ]:
+        least = min(timed(watched, whole)[1] for _ in range(2))
+        _, seconds, cpu = results[name] = timed(watched, own, **settings)
+        print(f"| {name} | {seconds:.1f} | {cpu:.1f} | {seconds / least:.1f} |", flush=True)
+
+    print(
+        "\n| Spread over | Seconds | Gain | Gain of plain NumPy | The reader's CPU seconds | Start, seconds |"
+    )
+    print("|---" * 6 + "|")
+    alarms, alone, _ = results["With memory and times"]
+    plain_alone = timed(lambda: list(map(plain_work, range(2))))[1]
+
+    def spread(name, plain, **settings):
+        start = timed(watched, few, **settings)[1] - timed(watched, few, **settings)[1]
+        found, seconds, cpu = timed(watched, table, **settings)
+        assert found == alarms
+        gains = f"{alone / seconds:.2f} | {plain_alone / timed(plain)[1]:.2f}"
+        print(f"| {name} | {seconds:.1f} | {gains} | {cpu:.1f} | {start:.1f} |", flush=True)
+
+    with ThreadPoolExecutor(2) as threads:
+        spread("`threads=2`", lambda: list(threads.map(plain_work, range(2))), threads=2)
+    with (
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+
+        def on_each_worker():
+            addresses = enumerate(client.nthreads())
+            return client.gather([client.submit(plain_work, seed, workers=[at]) for seed, at in addresses])
+
+        spread("Two Dask workers", on_each_worker, scheduler=client)
+    print()
+
+
+def large(units, rows, threads, pool):
+    """Fed in batches, as a fleet too large for one table would be. Memory needs psutil, which Dask brings."""
+    import psutil
+
+    monitor, seconds = iw.Monitor(by="unit", arl=1e9, threads=threads, pool=pool), np.zeros(2)
+    random, reader, memory = np.random.default_rng(0), psutil.Process(), np.zeros((units, 10))
+    for times in np.array_split(clock(rows).to_numpy(), max(rows // 250, 1)):
+        values, [memory] = lfilter(
+            [1], [1, -0.5], random.normal(size=(len(times), units, 10)), 0, memory[None]
+        )
+        table = pd.DataFrame(values.reshape(-1, 10)).add_prefix("sensor_")
+        table = table.assign(time=times.repeat(units), unit=np.tile(np.arange(units), len(times)))
+        seconds += timed(monitor.update, table)[1:]
+    workers = reader.children()
+    print(
+        f"| {units:,} units of {rows:,} rows, threads={threads}, pool={pool} | Reader | Workers |"
+    )
+    print(f"|---|---|---|\n| Seconds | {seconds[0]:.0f} | |")
+    print(f"| CPU seconds | {seconds[1]:.0f} | {sum(sum(each.cpu_times()[:2]) for each in workers):.0f} |")
+    sizes = [sum(each.memory_info().rss for each in own) / 1e9 for own in ([reader], workers)]
+    print(f"| Memory, GB | {sizes[0]:.1f} | {sizes[1]:.1f} |")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--only", choices=["fleets", "clocks", "cost"])
+    parser.add_argument("--only", choices=["fleets", "clocks", "cost", "large"])
     parser.add_argument("--runs", type=int, default=20)
-    parser.add_argument("--units", type=int, default=500)
+    parser.add_argument("--units", type=int)
     parser.add_argument("--rows", type=int, default=2000)
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--pool", action="store_true")
     options = parser.parse_args()
     if options.only in (None, "fleets"):
         fleets(options.runs)
     if options.only in (None, "clocks"):
         clocks(options.runs)
     if options.only in (None, "cost"):
-        cost(options.units, options.rows)
+        cost(options.units or 200, options.rows)
+    if options.only == "large":
+        large(options.units or 5000, options.rows, options.threads, options.pool)
 
 
 if __name__ == "__main__":
