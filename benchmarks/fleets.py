@@ -225,9 +225,7 @@ def large(units, rows, threads, pool):
         table = table.assign(time=times.repeat(units), unit=np.tile(np.arange(units), len(times)))
         seconds += timed(monitor.update, table)[1:]
     workers = reader.children()
-    print(
-        f"| {units:,} units of {rows:,} rows, threads={threads}, pool={pool} | Reader | Workers |"
-    )
+    print(f"| {units:,} units of {rows:,} rows, threads={threads}, pool={pool} | Reader | Workers |")
     print(f"|---|---|---|\n| Seconds | {seconds[0]:.0f} | |")
     print(f"| CPU seconds | {seconds[1]:.0f} | {sum(sum(each.cpu_times()[:2]) for each in workers):.0f} |")
     sizes = [sum(each.memory_info().rss for each in own) / 1e9 for own in ([reader], workers)]

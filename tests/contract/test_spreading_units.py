@@ -40,6 +40,14 @@ def expected(table):
     return iw.watch(table, **SETTINGS)
 
 
+@pytest.fixture
+def sent(monkeypatch):
+    """The checkpoints that have gone to workers."""
+    sent, packed = [], checkpoint.Checkpoint.packed
+    monkeypatch.setattr(checkpoint.Checkpoint, "packed", lambda self: sent.append(self) or packed(self))
+    return sent
+
+
 def fed(monitor, table, cuts):
     return [alarm for start, stop in pairwise(cuts) for alarm in monitor.update(table[start:stop])]
 
@@ -102,10 +110,8 @@ def test_a_spread_fleet_is_saved_loaded_copied_and_told_to_accept(table, tmp_pat
     assert runs[0] == runs[1] == runs[2]
 
 
-def test_only_new_rows_travel_until_a_process_is_killed(table, expected, monkeypatch):
+def test_only_new_rows_travel_until_a_process_is_killed(table, expected, sent, monkeypatch):
     monkeypatch.setattr(checkpoint, "_MOST_CALLS", 3)
-    sent, packed = [], checkpoint.Checkpoint.packed
-    monkeypatch.setattr(checkpoint.Checkpoint, "packed", lambda self: sent.append(self) or packed(self))
     monitor = iw.Monitor(threads=2, **SETTINGS)
     alarms = fed(monitor, table, [0, 480, 600, 700, 800, 900, 1000, 1150])
     assert len(sent) == 5
@@ -139,22 +145,33 @@ def test_a_workers_refusal_is_that_of_one_thread(table):
     assert errors[0] == errors[1]
 
 
+class RoomsHere(list):
+    """They stand for workers, and can be looked into."""
+
+    def addresses(self):
+        return list(range(len(self)))
+
+    def visit(self, function, errands):
+        return {address: function(self[address], errand) for address, errand in errands.items()}
+
+
 def test_a_worker_drops_the_units_that_have_left(monkeypatch):
-    class Here:
-        room = {}  # noqa: RUF012
-
-        def addresses(self):
-            return [0]
-
-        def visit(self, function, errands):
-            return {0: function(self.room, errands[0])}
-
     monkeypatch.setattr(eviction, "UNITS_ALWAYS_HELD", 4)
     table = pd.concat(machine(unit, 30, start=400 * unit).assign(unit=unit) for unit in range(9))
     monitor = iw.Monitor(threads=2, **SETTINGS)
-    monitor._fleet._hosts._rooms = Here()
+    [room] = monitor._fleet._hosts._rooms = RoomsHere([{}])
     fed(monitor, table, [0, 150, 200, 269, 270])
-    assert len(Here.room["tracks"]) == len(monitor.tracks) == 4
+    assert len(room["tracks"]) == len(monitor.tracks) == 4
+
+
+def test_a_worker_that_joins_gets_its_share(table, expected):
+    monitor = iw.Monitor(threads=2, **SETTINGS)
+    rooms = monitor._fleet._hosts._rooms = RoomsHere([{}])
+    alarms = monitor.update(table[:1150])
+    rooms.append({})
+    # The old copies go with the call after, since this one might yet have to be taken back.
+    assert alarms + fed(monitor, table, [1150, 1400, len(table)]) == expected
+    assert [len(room["tracks"]) for room in rooms] == [3, 2]
 
 
 def test_the_command_spreads_units(table, expected, tmp_path, monkeypatch, capsys):
@@ -177,7 +194,7 @@ def test_the_command_spreads_units(table, expected, tmp_path, monkeypatch, capsy
     assert iw.Monitor.load(tmp_path / "state").incidents == expected.incidents
 
 
-def test_a_cluster_loses_nothing_when_a_worker_is_killed_or_it_closes(table, expected, tmp_path):
+def test_a_cluster_loses_nothing_when_a_worker_is_killed_or_it_closes(table, expected, sent, tmp_path):
     class DiesOnce(WorkerPlugin):
         """Kills the first worker that begins a task."""
 
@@ -196,7 +213,8 @@ def test_a_cluster_loses_nothing_when_a_worker_is_killed_or_it_closes(table, exp
         monitor = iw.Monitor(scheduler=client, **SETTINGS)
         alarms = fed(monitor, table, [0, 700, 1150])
         assert len({track.ticket.address for track in monitor.tracks.values()}) == 2
+        assert len(sent) == 5
         client.register_plugin(DiesOnce())
         alarms += fed(monitor, table, [1150, 1400, len(table)])
-    assert (tmp_path / "killed").exists()
+    assert (tmp_path / "killed").exists() and len(sent) > 5
     assert alarms == expected and monitor.incidents == expected.incidents

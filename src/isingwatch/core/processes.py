@@ -62,7 +62,7 @@ class _Process:
     def start(self) -> None:
         # In a session of its own, Ctrl-C does not reach it, and so the command can still save its state.
         self.child = self.child or subprocess.Popen(
-            [sys.executable, "-c", _START, *map(str, sys.path)],
+            [sys.executable, "-Wignore", "-c", _START, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,

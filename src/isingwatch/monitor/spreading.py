@@ -1,15 +1,18 @@
 """Units whose tracks live with workers. The reader of the input keeps each one's gate and checkpoint."""
 
 import itertools
+import math
 import pickle
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from isingwatch.core.alarm import Alarm, Node
 from isingwatch.core.arrays import Json
 from isingwatch.core.errors import InputError
+from isingwatch.core.workers import Rooms
 from isingwatch.monitor import hosting
 from isingwatch.monitor.admission import Admission, Delivery
 from isingwatch.monitor.allocation import ArlAllocation
@@ -98,12 +101,17 @@ class Hosts:
     """The workers of one fleet."""
 
     def __init__(self, shared: MonitorContext) -> None:
-        self._shared, self._rooms = shared, shared.workers.rooms()
+        self._shared = shared
         self.tracks = WeakKeyDictionary[RemoteTrack, None]()
         """Weakly, so that the workers are free of a track as soon as the fleet is."""
         self._numbers = itertools.count()
+        self._addresses: list[Any] = []
         self._expired = defaultdict[Any, list[int]](list)
         self._edition, self._pool = next(self._numbers), shared.pool
+
+    @cached_property
+    def _rooms(self) -> Rooms:
+        return self._shared.workers.rooms()
 
     def take(
         self, each: Sequence[tuple[RemoteTrack, Delivery]], allocation: ArlAllocation, pioneer: Node | None
@@ -122,7 +130,7 @@ class Hosts:
     def ask(self, tracks: Sequence[RemoteTrack], name: str) -> list[Any]:
         try:
             answers = self._call(hosting.tell, dict.fromkeys(tracks, (name,)))
-        except ConnectionError:
+        except (ConnectionError, InterruptedError):
             # A run's results must outlast its cluster.
             shared = self._shared.apart()
             return [hosting.tell(shared, each.checkpoint.track(shared), name) for each in tracks]
@@ -163,7 +171,8 @@ class Hosts:
     ) -> dict[RemoteTrack, tuple[Any, _Ticket]]:
         if not arguments:
             return {}
-        addresses = self._rooms.addresses()
+        if (addresses := self._rooms.addresses()) != self._addresses:
+            self._even_out(addresses)
         homeless = [each for each in arguments if not (each.ticket and each.ticket.address in addresses)]
         new_addresses = self._least_loaded(homeless, addresses)
         tickets, calls = {}, defaultdict[Any, list[Call]](list)
@@ -178,6 +187,15 @@ class Hosts:
         for reply in self._rooms.visit(hosting.run_errand, errands).values():
             results |= pickle.loads(reply)
         return {track: (results[own.number], own) for track, own in tickets.items() if own.number in results}
+
+    def _even_out(self, addresses: list[Any]) -> None:
+        """Workers have come or gone. The tracks beyond a worker's share will move with their next rows."""
+        self._addresses, share = addresses, math.ceil(len(self.tracks) / len(addresses))
+        loads = Counter[Any]()
+        for track in self.tracks:
+            if track.ticket:
+                loads[track.ticket.address] += 1
+                track.ticket = track.ticket if loads[track.ticket.address] <= share else None
 
     def _least_loaded(self, tracks: list[RemoteTrack], addresses: list[Any]) -> dict[RemoteTrack, Any]:
         loads = Counter(each.ticket.address for each in self.tracks if each.ticket) if tracks else Counter()
