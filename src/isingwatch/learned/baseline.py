@@ -190,6 +190,12 @@ class Baseline:
     def refit_by(self, row: float) -> None:
         self.schedule.next_fit = int(min(self.schedule.next_fit, max(row, self.history.stop)))
 
+    def call_off_refit(self) -> None:
+        """It may have been brought forward for an incident that is now over."""
+        if self.epoch is not None and self.schedule.next_fit > self.history.stop:
+            self.schedule.next_fit = self.schedule.horizon
+            self.attend_to_columns()
+
     def attend_to_columns(self) -> None:
         """After a row on which one outgrew its split, went silent or came back."""
         schedule, encoder = self.schedule, self.encoder

@@ -123,6 +123,7 @@ class Judge:
                 incident.active_until = unusual + 1
                 return None
         alarm = tracker.end(incident, found)
+        baseline.call_off_refit()
         if not found.is_seen and incident.adopted:
             return alarm
         if found.is_seen and not incident.adopted and (alarm.withdrawn or not incident.is_critical):

@@ -11,8 +11,6 @@ from isingwatch.detect.values.features.network_families import OfAll
 from isingwatch.detect.values.model import ValueModel
 from isingwatch.predict.views import View
 
-_SHARE_OF_A_FACTOR = 0.03
-
 
 class Echoes:
     """What the `known` columns predict of the others would only echo them, and is not told.
@@ -41,8 +39,4 @@ class Echoes:
         measure = partial(family.where_sure, predictor) if predictor.bends else family.of
         if not (known.any() and isinstance(family, OfAll)):
             return measure
-        hidden, residual = self.hidden | known, predictor.residual
-        # A small echo in every column, through a common factor, adds up to a large one in the network.
-        if (residual.factors.loadings[:, known] ** 2).sum(axis=1).max(initial=0) > _SHARE_OF_A_FACTOR:
-            hidden[View.RESIDUAL] |= (residual.terms["source"] >= len(known)).any(axis=1)
-        return family.without(hidden, predictor).of
+        return family.without(self.hidden | known, predictor).of

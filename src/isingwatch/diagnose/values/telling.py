@@ -9,7 +9,7 @@ from isingwatch.core.arrays import Floats
 from isingwatch.detect.crossing import Allowance, Crossing
 from isingwatch.detect.values.echoes import Echoes
 from isingwatch.detect.values.features.column_families import Jumps
-from isingwatch.detect.values.features.family import CLIP, RUN
+from isingwatch.detect.values.features.family import CLIP
 from isingwatch.detect.values.features.network_families import Surges
 from isingwatch.detect.values.recent import LOOK_BACK, RecentViews
 from isingwatch.diagnose import ranking
@@ -52,8 +52,6 @@ class Explainer:
         stories = weigh(scene, list(clue.columns))
         if stories and stories[0].evidence < _BORNE_OUT * self._crossing.threshold:
             stories = []
-        if self._is_jump(clue) and all(each.evidence < self._crossing.statistic for each in stories):
-            stories = self._jumps(clue)
         if clue.aspect == "ties" and not (stories and clue.column in stories[0].story.columns):
             # The scene weighs sizes and correlations, which bursts may drown.
             loose = clue._replace(loose=True)
@@ -124,23 +122,6 @@ class Explainer:
     def _is_jump(self, story: Hypothesis) -> bool:
         return story.family >= 0 and isinstance(self._model.families[story.family], Jumps | Surges)
 
-    def _jumps(self, clue: Hypothesis) -> list[Weighed]:
-        """A scene weighs levels against the baseline's, which says little of a slow column."""
-        family, crossing = self._model.families[clue.family], self._crossing
-        if not isinstance(family, Surges):
-            return [Weighed(clue, crossing.statistic, 0)]
-        columns, [sizes] = family.parts(
-            self._recent.rows(crossing.row - RUN, crossing.row + 1), crossing.feature[1]
-        )
-        return [
-            Weighed(
-                clue._replace(column=int(columns[place])),
-                crossing.statistic * min(sizes[place] / crossing.effect, 1),
-                0,
-            )
-            for place in np.argsort(-sizes, kind="stable")[:MOST_CHANGES]
-        ]
-
     def _teller(self, start: int) -> Teller:
         before = self._model.predictor.baseline
         return Teller(
@@ -191,9 +172,12 @@ class Explainer:
             curve += np.maximum(counts * size_evidence(squares / np.maximum(counts, 1)) - 1, 0)
         elif story.aspect == "size":
             usual = robust.means(feature_of(story, model, model.predictor.baseline)).item()
-            curve = counts * size_evidence((squares / np.maximum(counts, 1) + QUIETEST) / (usual + QUIETEST))
+            ratios = (squares / np.maximum(counts, 1) + QUIETEST) / (usual + QUIETEST)
+            curve = counts * size_evidence(ratios)
             # A step in the level is a rise in size too, and dates far more sharply as what it is.
             curve = np.maximum(curve, sums**2 / (2 * np.maximum(counts, 1) * (usual + QUIETEST)))
+            # A calm spell before a burst is not where the burst began.
+            curve *= (ratios > 1) == (ratios[max(crossing.start_row - self._first, 0)] > 1)
         else:
             curve = sums**2 / (2 * np.maximum(counts, 1))
             if story.aspect == "level" and model.predictor.past.remembers[story.column]:

@@ -53,8 +53,6 @@ def weigh(scene: Scene, clues: list[int]) -> list[Weighed]:
     if scene.model.families:
         found += [_node(scene, column) for column in ranked[:_NODES_TO_WEIGH].tolist()]
         found += [Weighed(story, evidence, _NETWORK_ODDS) for evidence, story in scene.network()]
-    if clues and scene.is_upset:
-        found = [each for each in found if clues[0] in each.story.columns]
     return sorted(found, key=lambda weighed: -weighed.odds)
 
 
