@@ -78,6 +78,7 @@ NO_DIFFERENCE = {
     "drift": ("pink", 3000, 7),
     "a rare long memory": ("slow spreads", 3000, 2),
     "a seam": ("slow spreads", 1000, 0),
+    "drift across a seam": ("walk", 300, 1),
     "the roots of sizes": ("slow spreads", 1000, 0),
     "both sides come and go": ("switching", 600, 0),
 }

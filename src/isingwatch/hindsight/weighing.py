@@ -16,7 +16,7 @@ _ROUNDS = 24
 _FEWEST_KIN = 4
 _COST_OF_A_STEP = 4.0
 _BURST_OF_RANKS = BURST // 2
-_TURNS_TO_SHOW, _TURNS_IF_SHARED = 10, 4
+_TURNS_TO_SHOW = 10
 """A table must be so many times as long as a memory, or that could be imagined to do anything."""
 
 
@@ -90,5 +90,5 @@ class PooledPrior:
             return np.asarray(np.log(shared + self._own))
         steady = slice(self._laws.steady)
         turns = self._laws.rows / self._laws.memories[steady]
-        weights = shared[steady] * (turns >= _TURNS_IF_SHARED) + self._own[steady] * (turns >= _TURNS_TO_SHOW)
+        weights = shared[steady] + self._own[steady] * (turns >= _TURNS_TO_SHOW)
         return np.asarray(np.log(weights + 1e-300))
