@@ -156,7 +156,12 @@ def slow_requests(rng):
     return np.exp(0.4 * remembered(rng, 1000, 0.7, 1)) * factors, [500, 600], {}
 
 
+def slow_gauge(rng):
+    return 1000 + 200 * (np.arange(600) >= 300)[:, None] + 10 * remembered(rng, 600, 0.9, 1), [300], {}
+
+
 CHANGES = {
+    "a range that is due to jumps makes no price": (slow_gauge, 0),
     "noise that grows with the level": (slow_requests, 0),
     "wild cells of a level": (wild_level, 0),
     "wild cells of a spread": (wild_spread, 0),

@@ -223,7 +223,10 @@ def _is_price(cells: Floats) -> tuple[bool, bool]:
         return False, False
     tamed = steps.clip(-3 * usual, 3 * usual)
     memory = abs(correlation(tamed[1:], tamed[:-1])[0])
+    # A walk roams by its ordinary steps. A column that owes its range to a few jumps has levels.
     roams = (
-        cells.max() >= _PRICE_SPAN * cells.min() and logs.var() >= usual**2 * len(logs) / _ROWS_A_WALK_SPANS
+        cells.max() >= _PRICE_SPAN * cells.min()
+        and logs.var() >= usual**2 * len(logs) / _ROWS_A_WALK_SPANS
+        and tamed.cumsum().std() >= logs.std() / 2
     )
     return memory < 2 * _MEMORY_OF_STEPS, bool(roams and memory < _MEMORY_OF_STEPS)
