@@ -142,6 +142,16 @@ def test_a_change_of_trend_is_one_change(case, slopes):
     assert len(set(history.states)) == len(slopes)
 
 
+def test_a_price_that_starts_to_grow_is_told_by_its_relative_steps():
+    steps = np.random.default_rng(0).normal(np.repeat([0, 0.006], 500), 0.01)
+    history = iw.segment(pd.DataFrame({"price": np.exp(steps.cumsum())}))
+    (change,) = history.changes
+    row, told = change.change_row, change.changes[0]
+    assert (told.measure, abs(row - 500) < 50) == ("increase", True)
+    assert (told.before, told.after) == pytest.approx((steps[1:row].mean(), steps[row:].mean()), abs=1e-5)
+    assert history.notes == ["Read as prices, by their relative steps (0.01 is 1%): price."]
+
+
 def test_a_steady_slope_is_no_change_and_a_step_on_it_is_one():
     table, _, _ = cases.step_on_a_slope(np.random.default_rng(0))
     (change,) = iw.segment(table).changes

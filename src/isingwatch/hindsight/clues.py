@@ -88,19 +88,19 @@ class ClueSearch:
         viewed, alpha, clues = self._viewed, self._alpha, []
         # Only a column that is plainly more than noise could seem to bend.
         suspects = self._suspects(group).tolist()
-        tries, bend_tries = len(group) / group.share, len(suspects) / shares(viewed)["trend"]
+        tries, bend_share = len(group) / group.share, shares(viewed)["trend"] / max(len(suspects), 1)
         offsets, trends = np.zeros(viewed.quantities.shape), {}
         for feature in suspects:
             story, values = group.story(feature), group.values[:, feature].copy()
-            # The steps of a total are its slope already.
+            # The steps of a total or a price are its slope already.
             is_plain = not (viewed.two_valued | viewed.predictor.roles.stepped)[story.column]
             steps, trend = course(
-                group, feature, self._weigher, alpha / tries, alpha / bend_tries if is_plain else None
+                group, feature, self._weigher, alpha / tries, alpha * bend_share if is_plain else None
             )
             self._steps[group, feature], offsets[:, story.column] = steps, staircase(steps, len(values))
             if trend is not None:
                 trends[story.column] = trend.line
-                clues += [Clue(story, bend, bend_tries, values, is_bend=True) for bend in trend.bends]
+                clues += [Clue(story, bend, 1 / bend_share, values, is_bend=True) for bend in trend.bends]
                 group.values[:, feature] -= trend.line
             clues += [Clue(story, step, tries, group.values[:, feature]) for step in steps]
         if trends or offsets.any():

@@ -41,7 +41,7 @@ def shares(viewed: Viewed) -> dict[str, float]:
         "link": 28 * (columns > 1),
         "lagged": 10 * (columns > 1 and viewed.predictor.lags > 0),
         "curved": 3 * (columns > 1),
-        "value": 5 * levels,
+        "value": 5,
         "trend": 4 * levels,
         "level": 1 * levels,
         "size": 5,
@@ -61,7 +61,7 @@ def value_group(viewed: Viewed, views: Floats) -> NodeGroup:
 
     A large step makes any column look like a walk, so none is left out for that, as it is by the monitor.
     """
-    columns = np.flatnonzero(viewed.predictor.roles.watched & ~viewed.logged)
+    columns = np.flatnonzero(viewed.predictor.roles.watched)
     cells = np.asfortranarray(views[:, View.VALUE, columns])
     for series in cells.T:
         series[series == series] = _drawn_in(series[series == series], shortest_regime(len(views)))

@@ -196,6 +196,8 @@ class Viewed:
             for reason, flags in reasons.items()
             if flags.any()
         ]
+        if names := list(compress(record.names, prices)):
+            self.notes.append(f"Read as prices, by their relative steps (0.01 is 1%): {list_names(names)}.")
         return ~(few | constant | clocks), totals, prices
 
 
