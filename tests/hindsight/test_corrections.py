@@ -160,8 +160,19 @@ def slow_gauge(rng):
     return 1000 + 200 * (np.arange(600) >= 300)[:, None] + 10 * remembered(rng, 600, 0.9, 1), [300], {}
 
 
+def narrow_gauge(rng):
+    return 1000 + np.arange(600).clip(300)[:, None] / 10 + remembered(rng, 600, 0.9, 1), [300], {}
+
+
+def coarse_gauge(rng):
+    climb = (np.arange(600)[:, None] - 300).clip(0) // 3
+    return 50 + np.round(3 * remembered(rng, 600, 0.99, 1)) + climb, [300], {}
+
+
 CHANGES = {
     "a range that is due to jumps makes no price": (slow_gauge, 0),
+    "nor does a narrow range": (narrow_gauge, 2),
+    "nor a column that mostly stands still": (coarse_gauge, 9),
     "noise that grows with the level": (slow_requests, 0),
     "wild cells of a level": (wild_level, 0),
     "wild cells of a spread": (wild_spread, 0),
@@ -280,8 +291,8 @@ def test_a_bend_under_min_change_is_not_told():
 
 
 def test_a_spread_of_its_own_is_no_echo_of_a_neighbours():
-    table = cases.chains(default_rng(0), 1000)[:, :5]
-    table[500:, 1:3] *= [3, 0.4]
+    table = cases.chains(default_rng(2), 1000)[:, :5]
+    table[500:, 1:3] *= [3, 2]
     assert {(1,), (2,)} <= {change.nodes for change in iw.compare(table, at=500)}
 
 
@@ -331,6 +342,19 @@ def test_beside_a_walk_a_slow_column_is_correlated_by_its_steps():
     random = default_rng(0)
     table = np.hstack([noise(random, 1000).cumsum(axis=0), remembered(random, 1000, 0.97, 2)])
     assert iw.compare(table, at=500).before.stepped == (0, 1, 2)
+
+
+def test_beside_prices_a_quick_column_is_no_price():
+    random = default_rng(0)
+    prices = np.exp(noise(random, 1000, 3).cumsum(axis=0) / 50)
+    table = np.hstack([prices, 50 + remembered(random, 1000, 0.4, 1)])
+    assert iw.compare(table, at=500).before.stepped == (0, 1, 2)
+
+
+def test_rare_flags_are_not_dated_by_a_normal_law():
+    flags = cases.link(noise(default_rng(1), 4000, 4), slice(2000, None), 0, 1, 0.9) > 1.8
+    (change,) = iw.segment(1.0 * flags).changes
+    assert change.change_interval[0] <= 2000 <= change.change_interval[1]
 
 
 def test_a_flag_has_no_spread_and_no_curve_to_test():

@@ -24,8 +24,9 @@ def date(viewed: Viewed, story: Hypothesis, step: Step, start: int, stop: int) -
         max(start + shortest, step.start), min(stop - shortest + 1, step.start + len(step.curve))
     )
     curve, inflation = step.curve[rows - step.start], 1.0
+    # A joint normal law suits no rare flag.
     is_numeric = not viewed.two_valued[list(story.columns)].any()
-    if step.is_noise and is_numeric and story.aspect in ("link", "ties", "size"):
+    if is_numeric and story.aspect in ("link", "ties", "size"):
         ratios = _log_ratios(_series(viewed.views[start:stop], story), step.row - start)
         if ratios is not None:
             curve = np.where(curve > -np.inf, -np.cumsum(ratios)[rows - start - 1], -np.inf)

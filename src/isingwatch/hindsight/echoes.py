@@ -89,7 +89,7 @@ def _is_echo(contrast: Contrast, found: Found, told: list[Found]) -> bool:
     if not touching:
         return False
     if story.aspect == "link":
-        # It must show in the pair alone, and beside the ends of any links that it could pass through.
+        # It must show beside the ends of any links that it could pass through.
         ends = list(dict.fromkeys(end for other in touching for end in other.columns if end not in columns))
-        return min(_link_score(contrast, story, others) for others in ([], ends[:_MOST_ENDS])) < _PLAINLY
+        return _link_score(contrast, story, ends[:_MOST_ENDS]) < _PLAINLY
     return story.aspect != "size" or not is_resized(contrast, story.column)

@@ -75,7 +75,5 @@ class Step:
     start: int
     curve: Floats
     """The evidence for it at each row from `start`, between its neighbours."""
-    is_noise: bool
-    """Whether the feature has no slow part."""
     reason: Reason | None = None
     """Why it does not count, if it does not."""

@@ -127,7 +127,7 @@ class Features:
         viewed, tested = self.viewed, self._predictor.is_new.copy()
         # As with values, a step makes a balance look as if it never came back.
         tested[View.BALANCE] = self._predictor.balance.predicts
-        tested &= self._predictor.roles.watched & ~viewed.logged & viewed.settings.shifts
+        tested &= self._predictor.roles.watched & viewed.settings.shifts
         for view in list(View)[View.BALANCE :]:
             columns = np.flatnonzero(tested[view])
             cells = views[:, view, columns]

@@ -11,7 +11,6 @@ from isingwatch.hindsight.evidence import MOST_EPISODES, Step
 from isingwatch.hindsight.groups import NodeGroup
 from isingwatch.hindsight.trends import Trend, TrendSearch
 from isingwatch.hindsight.weighing import Weigher
-from isingwatch.stats.correlation import correlation
 
 _SKEWED = 0.1
 """Over three rows running. Skewed noise with no memory evens out in a mean."""
@@ -105,9 +104,8 @@ def staircase(steps: list[Step], rows: int) -> Floats:
 
 
 def _length(values: Floats, own: Course) -> float:
-    """In nats, by Schwarz's criterion with errors that remember one row. A change has a size and a row."""
+    """In nats, by Schwarz's criterion. A change has a size and a row."""
     left = values - own.line(len(values))
     left = left[left == left]
-    variance = left.var() * (1 - correlation(left[1:], left[:-1])[0] ** 2)
     figures = 2 * len(own.steps) + (1 + 2 * len(own.trend.bends) if own.trend else 0)
-    return (len(left) * math.log(variance + 1e-300) + figures * math.log(len(left))) / 2
+    return (len(left) * math.log(left.var() + 1e-300) + figures * math.log(len(left))) / 2

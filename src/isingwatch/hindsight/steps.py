@@ -26,8 +26,6 @@ _WORTH_A_TRY, _SETBACK = 3.5, 8.0
 """In nats: what a further step must promise, and how far the search may fall behind its best."""
 _HOPE = 0.4
 """Of the evidence that is needed: steps that have less are not worth a closer look."""
-_FEWEST_ON_A_SIDE = 30
-"""Values, if they are to show a law."""
 _FREEDOM_OF_A_SIDE = 10
 
 
@@ -63,7 +61,7 @@ class StepSearch:
         If nothing differs, each side shows the law of both. So one that swings cannot excuse its own level.
         """
         sides = [side[side == side] for side in np.split(self._values, [row])]
-        if min(map(len, sides)) < _FEWEST_ON_A_SIDE:
+        if min(map(len, sides)) < _FREEDOM_OF_A_SIDE:
             return Weight()
         size = float(sides[1].mean() - sides[0].mean())
         # The other side's noise from row to row is no swing, and blurs its mean whatever its law.
@@ -98,9 +96,7 @@ class StepSearch:
             reason = weight.reason(needed)
             own = 1.0 if reason == "recurs" else self._laws.places * tail(weight.evidence)
             curve = self._curve(rows, index, last.fit)
-            steps.append(
-                Step(rows[index], weight.size, weight.evidence, own, *curve, last.fit.law == 0, reason)
-            )
+            steps.append(Step(rows[index], weight.size, weight.evidence, own, *curve, reason))
         return steps
 
     def steps(self, chance: float, parted: Floats | None = None) -> list[Step]:
@@ -126,7 +122,6 @@ class StepSearch:
                         evidence[index],
                         self._laws.places * tail(min(evidence[index], together)),
                         *self._curve(rows, index, fit),
-                        fit.law == 0,
                     )
                     for index, row in enumerate(rows)
                     if evidence[index] >= needed
@@ -153,17 +148,16 @@ class StepSearch:
                 self._recur = apart * (len(apart) > MOST_EPISODES)
             else:
                 self._series = whole
-        best = few = last
+        best = last
         clear = last.rows
         while tried := [self._with(last, more) for more in self._moves(last)]:
             last = max(tried, key=lambda proposal: proposal.worth)
             if self._episodes(last.rows) > self._episodes(clear) + MOST_EPISODES:
-                # If it still pays to go on, such steps are a habit, and only what stands out of them counts.
-                return few.rows if last.worth > best.worth else best.rows
+                # So many short regimes are a habit of the feature.
+                break
             if last.worth < best.worth - _HOPE * needed - _SETBACK:
                 break
             best = max(best, last, key=lambda proposal: proposal.worth)
-            few = best if len(best.rows) <= len(clear) + 2 else few
         return best.rows
 
     def _proposal(self, rows: list[int]) -> _Proposal:

@@ -110,7 +110,7 @@ class TrendSearch:
             if self._is_bend[term]:
                 row, chance = int(self._knots[term]), places * tail(nats)
                 line += slope * (rows - row).clip(0)
-                bends.append(Step(row, slope, nats, chance, *self._curve(best, term), is_noise=False))
+                bends.append(Step(row, slope, nats, chance, *self._curve(best, term)))
         if not bends and best.nats - self._fit(best.terms, sloped=False).nats < needed_for(chance):
             return None
         return Trend(line - line.mean(), sorted(bends, key=lambda bend: bend.row))
