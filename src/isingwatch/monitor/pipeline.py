@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from isingwatch.core.alarm import Alarm, Node
-from isingwatch.core.arrays import Floats, Integers, Json, Spins, Values
+from isingwatch.core.arrays import Flags, Floats, Integers, Json, Spins, Values
 from isingwatch.core.durations import DAY, SECOND, in_words
 from isingwatch.core.errors import InputError
 from isingwatch.core.patterns import by_name, chosen, is_pattern, names_chosen
@@ -24,6 +24,7 @@ from isingwatch.timing.rows import Rows
 from isingwatch.timing.timeline import Timeline, spread
 
 if TYPE_CHECKING:
+    from isingwatch.learned.pool import Pool
     from isingwatch.learned.watcher import LearnedWatcher
 
 Step = tuple[int, Alarm | None, Floats]
@@ -56,7 +57,10 @@ class UnitPipeline:
         self._words: Mapping[Node, Sequence[str]] = {}
         self._reported: dict[int, int] = {}
         """The row by which the user knows each open alarm."""
-        self.watcher = make_watcher(self._context(), shared.model, shared.after)
+        self._left_out: tuple[int, Flags] | None = None
+        """The first of the rows that are being read, and which of them have no score."""
+        self._joining: tuple[Pool, int] | None = None
+        self._make_watcher()
         self.has_incidents = learns_baseline(shared.model, shared.settings, shared.after)
         """Otherwise each change is taken into the model at once."""
 
@@ -68,7 +72,7 @@ class UnitPipeline:
     @property
     def _is_plain(self) -> bool:
         """A model's rows do not depend on those before, so gaps are nothing to it."""
-        return self.timeline.pace is None or self._shared.model is not None
+        return self._shared.model is not None or (self.timeline.pace is None and not self.timeline.rows)
 
     @property
     def open_rows(self) -> dict[int, bool]:
@@ -83,6 +87,14 @@ class UnitPipeline:
         usual = self.learned.usual_columns - len(self.settings.given)
         return min(int(self.learned.watched.sum()) / max(usual, 1), 1.0)
 
+    @property
+    def is_pooled(self) -> bool:
+        return self._joining is not None
+
+    def await_pool(self, pool: "Pool", places: int) -> None:
+        self._joining = pool, places
+        self.learned.await_pool(pool, places)
+
     def check(self, rows: Rows) -> None:
         self._take_words(rows.naming.categories)
         self.watcher.check(self._values_of(rows))
@@ -96,9 +108,10 @@ class UnitPipeline:
             values, scale = self._values_of(part), part.naming.scale
             is_dated = part.stamps is not None and scale and scale.is_dated and self._shared.model is None
             days = part.stamps[:, WALL] / DAY if part.stamps is not None and is_dated else None
-            if self._is_plain:
+            self._left_out = None
+            if self._is_plain and (part.covers is None or self._shared.model is not None):
                 yield from self._plain_steps(values, days, stride, 0)
-            elif self.timeline.place_next(part.stamps):
+            elif part.covers is None and self.timeline.place_next(part.stamps):
                 yield from self._plain_steps(values, days, stride, self.timeline.stop - self.timeline.rows)
             else:
                 yield from self._placed_steps(values, days, part, stride)
@@ -127,7 +140,7 @@ class UnitPipeline:
 
     def share_with(self, times_arl: float) -> None:
         self.times_arl, state = times_arl, self.watcher.state()
-        self.watcher = make_watcher(self._context(), self._shared.model, self._shared.after)
+        self._make_watcher()
         self.watcher.restore(state)
 
     def scores_of(self, start: int, stop: int) -> Floats:
@@ -137,6 +150,8 @@ class UnitPipeline:
             first, *found = scoring.latest
             places = self.places_of(start, stop) - first
             is_scored = (places >= 0) & (places < len(found[0]))
+            if self._left_out:
+                is_scored &= ~self._left_out[1][start - self._left_out[0] : stop - self._left_out[0]]
             scores[:, is_scored] = [each[places[is_scored]] for each in found]
         return scores
 
@@ -169,20 +184,26 @@ class UnitPipeline:
             "timeline": self.timeline.state(),
             "train": self._train,
             "times_arl": self.times_arl,
+            "joins_pool_at": self._joining and self._joining[1],
             "reported": [list(pair) for pair in self._reported.items()],
             "watcher": self.watcher.state(),
         }
 
     @classmethod
-    def restored(
-        cls, shared: MonitorContext, unit: Node | None, state: Json, words: Mapping[Node, Sequence[str]]
-    ) -> "UnitPipeline":
+    def restored(cls, shared: MonitorContext, unit: Node | None, state: Json) -> "UnitPipeline":
         timeline = Timeline.restored(state["timeline"])
         pipeline = cls(shared, unit, state["names"], timeline, state["train"], state["times_arl"])
         pipeline._reported = dict(state["reported"])
-        pipeline._take_words(words)
+        pipeline._take_words(shared.words)
+        if shared.pool and state.get("joins_pool_at"):
+            pipeline.await_pool(shared.pool.pool, state["joins_pool_at"])
         pipeline.watcher.restore(state["watcher"])
         return pipeline
+
+    def _make_watcher(self) -> None:
+        self.watcher = make_watcher(self._context(), self._shared.model, self._shared.after)
+        if self._joining:
+            self.learned.await_pool(*self._joining)
 
     def _context(self) -> Context:
         """It must not hold this pipeline, or a watcher's arrays would wait for the garbage collector."""
@@ -280,9 +301,12 @@ class UnitPipeline:
     def _placed_steps(
         self, values: Values, days: Floats | None, rows: Rows, stride: Callable[[], float]
     ) -> Iterator[Step]:
+        if self._is_plain:
+            self.timeline.pass_over(self.learned.places)
         first_row, place, done = self.timeline.rows, self.timeline.stop, 0
         first_place = place
-        places: Integers = self.timeline.place(len(rows), rows.stamps)
+        places, left_out = self.timeline.place_rows(rows, self.settings.period_rows), rows.left_out
+        self._left_out = first_row, left_out
         moves = np.diff(places, prepend=place - 1)
         for row, span in self.timeline.gaps:
             self._shared.note(self._unit, row, f"No row came for {in_words(span / SECOND)} before this one.")
@@ -290,7 +314,7 @@ class UnitPipeline:
             yield from self._plain_steps(values, days, stride, place - first_row)
             return
         gaps = [*np.flatnonzero(moves > _SHORT_GAP).tolist(), len(rows)][::-1]
-        self._tell_of_skips(first_row, moves)
+        self._tell_of_skips(first_row, (moves == 0) & ~left_out)
         while done < len(rows):
             if gaps[-1] == done and place < places[done]:
                 blank = np.broadcast_to(
@@ -322,9 +346,9 @@ class UnitPipeline:
             yield read - done, alarm and self._as_shown(alarm, max(first_row + read - 1, 0)), statistics
             done = read
 
-    def _tell_of_skips(self, first_row: int, moves: Integers) -> None:
+    def _tell_of_skips(self, first_row: int, is_ahead: Flags) -> None:
         """But not again for some cycles."""
-        for row in (first_row + np.flatnonzero(moves == 0)).tolist():
+        for row in (first_row + np.flatnonzero(is_ahead)).tolist():
             if row >= self.timeline.told_until:
                 self.timeline.told_until = row + 20 * (self.settings.period_rows or 0)
                 self._shared.note(self._unit, row, _AHEAD)
