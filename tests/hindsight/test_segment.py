@@ -149,7 +149,7 @@ def test_a_price_that_starts_to_grow_is_told_by_its_relative_steps():
     row, told = change.change_row, change.changes[0]
     assert (told.measure, abs(row - 500) < 50) == ("increase", True)
     assert (told.before, told.after) == pytest.approx((steps[1:row].mean(), steps[row:].mean()), abs=1e-5)
-    assert history.notes == ["Read as prices, by their relative steps (0.01 is 1%): price."]
+    assert history.notes == ["Read by relative steps, as prices are (0.01 is 1%): price."]
 
 
 def test_a_steady_slope_is_no_change_and_a_step_on_it_is_one():

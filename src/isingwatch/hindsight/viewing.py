@@ -197,7 +197,7 @@ class Viewed:
             if flags.any()
         ]
         if names := list(compress(record.names, prices)):
-            self.notes.append(f"Read as prices, by their relative steps (0.01 is 1%): {list_names(names)}.")
+            self.notes.append(f"Read by relative steps, as prices are (0.01 is 1%): {list_names(names)}.")
         return ~(few | constant | clocks), totals, prices
 
 
