@@ -190,7 +190,7 @@ def test_a_late_column_has_no_level_until_it_has_been_through_the_cycle():
     assert (alarm.suspects[0], alarm.change_row, monitor.unwatched()) == (3, 4300, [])
 
 
-def test_a_change_that_falls_due_while_another_alarm_waits_stops_nothing():
+def test_a_change_that_falls_due_as_another_begins_hides_nothing():
     table = np.random.default_rng(0).standard_normal((1700, 3))
     table[1300:, 0] += 12
     table[1592:, 2] += 6 * (-1) ** np.arange(108)

@@ -96,7 +96,7 @@ def test_a_level_that_many_columns_share_is_told_as_that():
 
 
 @KINDS
-def test_nothing_is_dropped_and_no_alarm_waits_long(kind, monkeypatch):
+def test_nothing_is_dropped_and_no_alarm_waits(kind, monkeypatch):
     fates, placed = [], judge.joined_by
 
     def noted(crossing, *others):
@@ -112,7 +112,7 @@ def test_nothing_is_dropped_and_no_alarm_waits_long(kind, monkeypatch):
         assert len(fates) > len(rows) > 0
         for crossing, incident in fates:
             if incident is None:
-                assert any(0 <= row - crossing.row <= judge.LONGEST_WAIT for row in rows)
+                assert crossing.row in rows
             else:
                 assert incident.row in {each.row for each in alarms.incidents}
 
@@ -153,6 +153,15 @@ def test_an_engine_that_wears_is_never_called_normal(real_data):
     ).incidents
     assert len({incident.unit for incident in incidents}) == 12
     assert not any(incident.state == "ended" for incident in incidents)
+
+
+def test_the_attacks_on_a_water_network_are_told_truly(real_data):
+    paths = (real_data / "water" / f"{name}.csv.gz" for name in ("attacks", "normal"))
+    table, normal = (pd.read_csv(path).select_dtypes("number") for path in paths)
+    alarms = iw.watch(table[:2000], reference=normal)
+    # A pump that had stood still for 250 rows runs from row 1727 to 1777.
+    assert alarms[0].change_row >= 1720 and alarms.incidents[0].end_row > 1760
+    assert all(change.before != change.after for alarm in alarms for change in alarm.changes)
 
 
 def test_a_withdrawn_alarm_says_so():

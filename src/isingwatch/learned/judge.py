@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from isingwatch.core.alarm import Alarm
+from isingwatch.core.alarm import OF_A_NODE, Alarm
 from isingwatch.core.watcher import Context
 from isingwatch.detect.crossing import Crossing
 from isingwatch.detect.guard.guard import Sighting
@@ -53,7 +53,7 @@ class Judge:
             alarm = self._tell_crossings(crossing)
         self._tracker.accept_lasting()
         self.apply()
-        return alarm
+        return alarm and _without_unmoved_links(alarm)
 
     def apply(self) -> None:
         """Tell the detectors and the baseline what the incidents now expect."""
@@ -198,3 +198,9 @@ class Judge:
             score=round(verdict.score + rank_of_evidence(alarm.statistic, alarm.threshold), 4),
             severity="critical" if verdict.critical else "warning",
         )
+
+
+def _without_unmoved_links(alarm: Alarm) -> Alarm:
+    """A column that holds one value has no correlation, so the two figures of its link may be alike."""
+    changes = tuple(each for each in alarm.changes if each.kind in OF_A_NODE or each.before != each.after)
+    return alarm if alarm.withdrawn else replace(alarm, changes=changes)

@@ -18,7 +18,6 @@ from isingwatch.detect.values.features.cells import (
     relative_sizes,
 )
 from isingwatch.detect.values.features.family import (
-    CAUTION,
     CLIP,
     FEWEST_IN_A_NETWORK,
     FEWEST_VALUES,
@@ -43,8 +42,6 @@ _GONE, _PAST_THE_WORST = 0.7, 1.25
 _SPELL_MARGIN, _SPELL_CAUTION = 1.2, 0.15
 _TIED = 0.9
 """Of its innovations' spread: the most that the others may leave of a column that is tied to them."""
-_LEAST_JUMP = 12.0
-"""In usual steps."""
 _PEAK_OVER_NORMAL, _PEAK_OVER_SINGLE = 1.2, 1.5
 
 
@@ -102,10 +99,7 @@ class Peaks(Levels):
             tails, single = HERE.across(_far_cells, cells)
             far = laws.far(tails, self.scores[0] ** 2 / 2)
             limits[self.views == view] = np.max(
-                [
-                    _PEAK_OVER_NORMAL * slow,
-                    np.maximum(far, _PEAK_OVER_SINGLE * single) * (1 + CAUTION * beyond),
-                ],
+                [_PEAK_OVER_NORMAL * slow, far, _PEAK_OVER_SINGLE * single],
                 axis=0,
             )
         return np.maximum(limits, LEVEL_PER_CORRELATION * min_change)
@@ -143,8 +137,7 @@ class Jumps(Peaks):
 
         cells = (cells_of(baseline, view, self.columns) for view in (View.VALUE, View.INNOVATION))
         [tails] = HERE.across(steps, *cells, self._steps)
-        far = laws.far_steps(tails, self.scores[0] ** 2 / 2)
-        return np.maximum(far, _LEAST_JUMP) * (1 + CAUTION * beyond)
+        return laws.far_steps(tails, self.scores[0] ** 2 / 2)
 
 
 class Sizes(Family):

@@ -23,7 +23,6 @@ FEWEST_VALUES = 8
 WILD_CELLS = 2.2
 """A window needs more than this many cells at the clip."""
 RUN = 3
-CAUTION = 0.05
 FEWEST_IN_A_NETWORK = 4
 
 

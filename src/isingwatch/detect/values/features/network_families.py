@@ -11,7 +11,6 @@ from isingwatch.core.arrays import Flags, Floats, Integers
 from isingwatch.detect.values.features.cells import NEAREST, cellwise
 from isingwatch.detect.values.features.column_families import Jumps, Peaks
 from isingwatch.detect.values.features.family import (
-    CAUTION,
     FEWEST_IN_A_NETWORK,
     RUN,
     WILD_CELLS,
@@ -26,7 +25,7 @@ _FAR = 6.0
 _LEAST_SURGE, _LEAST_RARER, _NEAR_THE_BASELINE = 4.0, 0.5, 1.5
 _TAIL_OF_SURGES = 4.0
 """The power by which their chance is taken to fall with their size."""
-_DOUBT_OF_A_TAIL = 0.03
+_DOUBT_OF_A_TAIL, _MARGIN_PER_NAT = 0.03, 0.1
 _STRAY = 0.13
 _ENOUGH_PRESENT, _MOSTLY_A_MEAN = 0.6, 0.6
 
@@ -204,7 +203,7 @@ class Surges(Family):
         weight = np.minimum(further / 6, 0.5)
         found = together ** (1 - weight) * np.maximum(alone, together) ** weight
         found *= np.exp(rarer / _TAIL_OF_SURGES + _DOUBT_OF_A_TAIL * further**2)
-        self.limits[:, 1, 0] = np.maximum(found * (1 + 2 * CAUTION * budget.beyond), _LEAST_SURGE)
+        self.limits[:, 1, 0] = np.maximum(found * (1 + _MARGIN_PER_NAT * budget.beyond), _LEAST_SURGE)
 
 
 def _middles(parts: Floats) -> Floats:

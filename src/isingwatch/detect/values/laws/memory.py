@@ -26,8 +26,6 @@ _AS_LIKELY = 1.0
 """The nats by which a law may trail the best, and count in full."""
 _RULED_OUT = 2.0, 4.5
 """Bounds on the nats that rule a law out: more, the rarer a false alarm must be."""
-_LONG_MEMORY = 16
-"""Where a feature surely has one, the baseline holds few swings, and twice as many nats are needed."""
 _SHOWS_IF_ROUGH, _SHOWS_IF_SMOOTH = 1.4, 100.0
 """A slow part too faint to have shown yet could be imagined to do anything. One whose memory is long counts
 only if it multiplies the variance at some scale of the baseline by this much."""
@@ -120,11 +118,9 @@ class Fit:
     def widest(self, log_prior: Floats, lengths: Integers, scores: Floats) -> Floats:
         """As `usual`, but the one to allow for."""
         posterior = self._likelihoods + log_prior.astype(np.float32)
-        best = posterior.argmax(axis=1)
-        highest = posterior[np.arange(len(best)), best]
+        highest = posterior.max(axis=1)
         ruled_out = min(max(scores[-1] ** 2 / 4 - 1, _RULED_OUT[0]), _RULED_OUT[1])
-        is_long = (_laws().memories[best] >= _LONG_MEMORY) & (posterior[:, 0] - highest < -ruled_out)
-        lowest = (highest - ruled_out * (1 + is_long)).astype(np.float32)
+        lowest = (highest - ruled_out).astype(np.float32)
         features, likely = np.divmod(np.flatnonzero(posterior >= lowest[:, None]), len(log_prior))
         doubts = 2 * np.minimum(posterior[features, likely] - highest[features] + _AS_LIKELY, 0)
         return self._widest((features, likely, doubts), lengths, scores)
