@@ -60,7 +60,7 @@ def segment(
 
     >>> import numpy as np
     >>> table = np.random.default_rng(0).standard_normal((1000, 5))
-    >>> table[600:, 3] += 2 * table[600:, 1]
+    >>> table[600:, 3] = 0.6 * table[600:, 3] + 0.8 * table[600:, 1]
     >>> [change.changes[0].nodes for change in segment(table).changes]
     [(1, 3)]
     """

@@ -54,5 +54,5 @@ def has_leapt(series: Floats, length: int) -> bool:
     levels = np.median(sliding_window_view(series, length), axis=1)
     calm = levels[: -length - 3]
     middle, noise = np.median(calm), np.median(np.abs(np.diff(series[:-length]))) / np.sqrt(length)
-    swing = max(np.quantile(np.abs(calm - middle), 0.98), _LEAST_SWING, 2 * noise)
+    swing = max(np.quantile(np.abs(calm - middle), 0.98), _LEAST_SWING, 3 * noise)
     return bool((levels[-1] - middle) * np.sign(levels[-1]) > _TIMES_ITS_SWINGS * swing)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from isingwatch.core.alarm import OF_A_NODE, Alarm
+from isingwatch.core.alarm import Alarm
 from isingwatch.core.watcher import Context
 from isingwatch.detect.crossing import Crossing
 from isingwatch.detect.guard.guard import Sighting
@@ -53,7 +53,7 @@ class Judge:
             alarm = self._tell_crossings(crossing)
         self._tracker.accept_lasting()
         self.apply()
-        return alarm and _without_unmoved_links(alarm)
+        return alarm
 
     def apply(self) -> None:
         """Tell the detectors and the baseline what the incidents now expect."""
@@ -100,7 +100,7 @@ class Judge:
 
     def _tell_discord(self, discord: Discord) -> Alarm | None:
         assert self._guarding is not None
-        if self._guarding.guard.is_alert:
+        if self._guarding.guard.alerts.any():
             # Either they are wild cells, or the guard is about to tell them better.
             return None
         if incident := joined_by_discord(discord, self._baseline.history.stop, self._tracker.incidents):
@@ -145,6 +145,9 @@ class Judge:
             if crossing.feature in judged:
                 return None
             judged.add(crossing.feature)
+            if self._guarding and self._guarding.guard.alerts[list(crossing.columns)].any():
+                # The guard tells a jump better, within two rows. Otherwise the crossing comes again.
+                return None
             if baseline.realign():
                 judged.clear()
             elif incident := joined_by(
@@ -198,9 +201,3 @@ class Judge:
             score=round(verdict.score + rank_of_evidence(alarm.statistic, alarm.threshold), 4),
             severity="critical" if verdict.critical else "warning",
         )
-
-
-def _without_unmoved_links(alarm: Alarm) -> Alarm:
-    """A column that holds one value has no correlation, so the two figures of its link may be alike."""
-    changes = tuple(each for each in alarm.changes if each.kind in OF_A_NODE or each.before != each.after)
-    return alarm if alarm.withdrawn else replace(alarm, changes=changes)

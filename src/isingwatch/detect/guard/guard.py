@@ -80,10 +80,13 @@ class Guard:
         return self._sightings() if self._has_found else []
 
     @property
-    def is_alert(self) -> bool:
-        """Whether the last reading or two of some column are far out, so that the next may be an alarm."""
-        streaks = (self.tables.columns[name] for name in ("level", "jump"))
-        return any(((each["length"] > 0) & (each["size"] > each["limit"])).any() for each in streaks)
+    def alerts(self) -> Flags:
+        """The columns whose last reading or two are far out, so that the next may be an alarm."""
+        level, jump = (
+            (each["length"] > 0) & (each["size"] > each["limit"])
+            for each in (self.tables.columns["level"], self.tables.columns["jump"])
+        )
+        return np.asarray(level | jump)
 
     def holding(self, column: int) -> Sighting | None:
         """If it has held one value for longer than ever, though not yet for long enough to be an alarm."""

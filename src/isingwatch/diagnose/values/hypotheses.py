@@ -160,7 +160,9 @@ class Teller:
 
     def tell(self, story: Hypothesis, usual: float = 0.0) -> Change:
         if story.other >= 0 and story.aspect != "level":
-            return self.link(story.column, story.other, story.lag, story.curved)
+            link = self.link(story.column, story.other, story.lag, story.curved)
+            # A column that holds one value has no correlation.
+            return link if link.before != link.after else self.spread(story)
         if story.aspect == "level":
             return self.level(story, usual)
         return self.ties(story.column) if story.loose else self.spread(story)

@@ -101,7 +101,7 @@ class Explainer:
             change_row=start,
             statistic=self._crossing.statistic,
             threshold=self._crossing.threshold,
-            scope="network" if network else "edge" if len(best.story.columns) == 2 else "node",
+            scope="network" if network else "edge" if len(changes[0].nodes) == 2 else "node",
             changes=tuple(changes[:MOST_CHANGES]),
             runners_up=ranking.untold(
                 (teller.tell(each, self._usual(each, start)) for each in rivals), changes

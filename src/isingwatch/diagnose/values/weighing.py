@@ -127,7 +127,7 @@ def _links(scene: Scene, columns: list[int], aside: Flags, stirred: Flags) -> li
 
 
 def _node(scene: Scene, column: int) -> Weighed:
-    predictor = scene.model.predictor
+    predictor, excuse = scene.model.predictor, 0.0
     levels, sizes, ties = (
         scene.levels[:, column],
         scene.sizes[:, column],
@@ -140,7 +140,11 @@ def _node(scene: Scene, column: int) -> Weighed:
         and scene.means[lasting, column] ** 2 > _LOUDER * scene.variances[lasting, column]
         and levels[lasting] > _TOLD_APART
     )
-    if levels.max() > sizes.max() + ties or is_step:
+    # Louder noise moves the mean of a few rows too, so a level must stand clear of the window's own spread.
+    means, variances = scene.means[:, column], np.maximum(scene.variances[:, column], 1)
+    clear = np.minimum(levels, scene.counts[:, column] * np.log1p(means**2 / variances) / 2)
+    is_steady = bool(predictor.past.remembers[column] or clear.max() > sizes.max())
+    if (levels.max() > sizes.max() + ties and is_steady) or is_step:
         view = int(lasting if predictor.past.remembers[column] else levels.argmax())
         story = Hypothesis("level", view, column)
         regression = {View.BALANCE: predictor.balance, View.RESIDUAL: predictor.residual}.get(View(view))
@@ -152,6 +156,11 @@ def _node(scene: Scene, column: int) -> Weighed:
             or scene.levels[View.VALUE, column] < _TOLD_APART
         ):
             story = partner
+            # Each is off by what the other predicts, so the blame goes to the one that is also off by itself.
+            alone = scene.levels[[View.VALUE, View.INNOVATION]].max(axis=0)
+            excuse = float(
+                np.clip(alone[partner.other] - alone[column] - _TOLD_APART, 0, scene.blame[column] / 2)
+            )
     else:
         view = int(sizes.argmax()) if sizes.max() else View.RESIDUAL
         story = Hypothesis("size", view, column)
@@ -165,7 +174,7 @@ def _node(scene: Scene, column: int) -> Weighed:
             story = dominant(predictor.residual, column, story) or story
     return Weighed(
         story,
-        float(scene.blame[column] + ties),
+        float(scene.blame[column] + ties - excuse),
         -np.log(predictor.roles.watched.sum()) - _COST_OF_A_PARAMETER,
     )
 
