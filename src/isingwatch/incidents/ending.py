@@ -5,7 +5,7 @@ import numpy as np
 from isingwatch.core.arrays import Floats
 from isingwatch.detect.history import History
 from isingwatch.incidents.records import Symptom, TrackedIncident
-from isingwatch.incidents.returning import LOOK, SPAN, Return, Search
+from isingwatch.incidents.returning import LOOK, SPAN, Return
 
 _TWO_MODES = 0.9
 """Of its variance: what the gap between two modes must explain. It is 0.81 for a sine wave."""
@@ -26,7 +26,7 @@ def first_return(
         first = max(symptom.start, since + 1 - SPAN)
         earliest = max(incident.active_until, symptom.start + 1)
         series = _series(symptom, history, first, int(stops[-1]))
-        searches.append(Search(series, first, symptom.scale, earliest))
+        searches.append(symptom.search(series, first, earliest))
         stops = stops[searches[-1].is_over(stops, threshold)]
     if not (len(stops) and searches):
         return None

@@ -13,7 +13,7 @@ from isingwatch.detect.guard.tables import DELAY
 from isingwatch.detect.novelty.severity import Discord
 from isingwatch.diagnose.findings import Diagnosis, Finding
 from isingwatch.incidents.records import TrackedIncident
-from isingwatch.incidents.returning import SPAN, Search, looks_normal
+from isingwatch.incidents.returning import SPAN, looks_normal
 
 Affinities = Callable[[int], Floats]
 
@@ -108,10 +108,11 @@ def worsened_by(columns: Sequence[int], incidents: Sequence[TrackedIncident]) ->
 
 def _reaches(incident: TrackedIncident, crossing: Crossing, affinities: Affinities) -> bool:
     # The network's features of values leave out an open incident's columns, but not those that it has yet
-    # to reach. Those of signs leave out none.
+    # to reach. Those of signs leave out none, and neither do their common factors.
     if (
         incident.is_wide
         or (not crossing.columns and (incident.adopted or not crossing.of_values))
+        or (crossing.aspect == "ties" and not (crossing.of_values or incident.adopted))
         or not set(incident.columns).isdisjoint(crossing.columns)
     ):
         return True
@@ -142,8 +143,8 @@ def _is_ending(incident: TrackedIncident, start: int, stop: int) -> bool:
     """The end of a change is itself a change, here of the rows `start:stop`."""
     for symptom in incident.symptoms[:1]:
         first = max(symptom.start, stop - SPAN)
-        search = Search(symptom.tracer.series(first, stop), first, symptom.scale, first + 1)
-        return search.evidence(start - _ROWS_TO_END, stop) > _LIKELY_OVER
+        search = symptom.search(symptom.tracer.series(first, stop), first, first + 1)
+        return search.evidence(start, stop, _ROWS_TO_END) > _LIKELY_OVER
     return False
 
 
@@ -152,9 +153,10 @@ def _is_end_of_adopted(incident: TrackedIncident, crossing: Crossing) -> bool:
     if not crossing.columns:
         # When the whole network turns loud, a column that had turned quiet passes through normal.
         return is_ending and (incident.is_wide or _looks_normal(incident, crossing))
-    # A few rows may be unable to show an end, and then it has the benefit of the doubt, once.
+    # A few rows may be unable to show an end. It then has the benefit of the doubt: once, in other columns.
     is_first = not incident.expected_of(crossing.kind, crossing.columns)
-    return is_ending or (is_first and _looks_normal(incident, crossing))
+    is_own = set(crossing.columns) <= set(incident.columns)
+    return is_ending or ((is_first or is_own) and _looks_normal(incident, crossing))
 
 
 def _looks_normal(incident: TrackedIncident, crossing: Crossing) -> bool:

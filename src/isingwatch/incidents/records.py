@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from isingwatch.core.arrays import Floats
 from isingwatch.detect.crossing import Allowance
 from isingwatch.detect.history import Stretch
 from isingwatch.diagnose.findings import Tracer
 from isingwatch.diagnose.moves import Move
-from isingwatch.incidents.returning import Scale
+from isingwatch.incidents.returning import Scale, Search
 from isingwatch.predict.columns.kernel import EncoderState
 
 
@@ -26,6 +27,9 @@ class Symptom:
     model: int | None = None
     """In a saved state: which of its models the feature belongs to."""
     tracer: Tracer = field(init=False, repr=False)
+
+    def search(self, series: Floats, first_row: int, earliest: int) -> Search:
+        return Search(series, first_row, self.scale, earliest, is_bounded=self.source == "signs")
 
 
 @dataclass

@@ -57,28 +57,35 @@ class Search:
     """`series` has the rows from `first_row` on, which is the change's start or at least SPAN before any
     stop.
 
-    The return can be no earlier than `earliest`.
+    The return can be no earlier than `earliest`. A feature of two-valued columns `is_bounded`: its far rows
+    are no wild cells, and where events are rare they are the whole change.
     """
 
-    def __init__(self, series: Floats, first_row: int, scale: Scale, earliest: int) -> None:
+    def __init__(
+        self, series: Floats, first_row: int, scale: Scale, earliest: int, *, is_bounded: bool
+    ) -> None:
         self._series, self._first_row = series * (-1 if scale.effect < 0 else 1), first_row
         self._figures = max(abs(scale.effect), 1e-9), scale.variance, scale.louder, earliest - first_row
+        self._clip = np.inf if is_bounded else _CLIP
 
     def is_over(self, stops: Integers, threshold: float) -> Flags:
         """Whether the rows before each stop show that it is."""
         found = self._look(stops)
         return np.asarray((found[:, 0] >= threshold) & (found[:, 4] > 0))
 
-    def evidence(self, start: int, stop: int) -> float:
-        """That it ended at `start` or later, however briefly."""
+    def evidence(self, start: int, stop: int, slack: int) -> float:
+        """That it ended, however briefly, at most `slack` readings before `start`."""
         statistic, *_, since = self._look(np.array([stop]))[0].tolist()
-        return float(statistic * (self._first_row + since >= start))
+        between = self._series[int(since) : max(start - self._first_row, 0)]
+        return float(statistic * (np.count_nonzero(between == between) <= slack))
 
     def at(self, stop: int) -> Return:
         statistic, effect, variance, weight, _, begun, _ = self._look(np.array([stop]))[0].tolist()
         first = max(stop - self._first_row - SPAN, self._figures[3], int(begun) + 1)
         first = min(first, stop - self._first_row - 1)
-        cells = self._series[first : stop - self._first_row].clip(-effect - _CLIP, 2 * effect + _CLIP)
+        cells = self._series[first : stop - self._first_row].clip(
+            -effect - self._clip, 2 * effect + self._clip
+        )
         gains = np.nan_to_num(effect * (effect / 2 - cells) / variance)
         return Return(
             stop - 1, dated(np.cumsum(gains[::-1])[::-1], self._first_row + first), statistic, weight
@@ -86,7 +93,7 @@ class Search:
 
     def _look(self, stops: Integers) -> Floats:
         found = np.zeros((len(stops), 7))
-        _look(self._series, stops - self._first_row, *self._figures, found)
+        _look(self._series, stops - self._first_row, *self._figures, self._clip, found)
         return found
 
 
@@ -108,6 +115,7 @@ def _look(
     first_variance: float,
     louder: float,
     earliest: int,
+    clip: float,
     found: Floats,
 ) -> None:
     """A CuSum of the evidence that the rows are normal, against their being as the change left them.
@@ -133,13 +141,13 @@ def _look(
                     squares / count - mean**2,
                 )
                 variance += max(louder - variance, 0) * _ROWS_OF_A_GUESS / (count + _ROWS_OF_A_GUESS)
-                variance = max(first_variance, min(variance, effect * effect * 4))
+                variance = max(first_variance, min(variance, effect * effect * 4 if clip < np.inf else clip))
         total = dip = rest = quiet = 0.0
         for row in range(begun, stop):
             if row == since:
                 total = 0.0
             if series[row] == series[row]:
-                gain = effect * (effect / 2 - min(max(series[row], -effect - _CLIP), 2 * effect + _CLIP))
+                gain = effect * (effect / 2 - min(max(series[row], -effect - clip), 2 * effect + clip))
                 total += gain / variance
                 if row < since:
                     total = max(total, 0.0)

@@ -59,7 +59,8 @@ class Scene:
         left, right = np.meshgrid(nodes, nodes, indexing="ij")
         ratios = coins.signals.memory.pair_ratios(left.ravel(), right.ravel(), coins.signals.means)
         self.pair_ratios = shared_ratio * ratios.reshape(left.shape)
-        self.node_ratios = self.tempered(coins.signals.memory.single_ratios(nodes))
+        self.node_ratios, suspects = coins.signals.memory.single_ratios(nodes), clues or slice(None)
+        self.node_ratios[suspects] = self.tempered(self.node_ratios[suspects])
         self.rare = is_rare(self.means) & self.sought.shifts
 
     def tempered(self, ratios: Floats) -> Floats:

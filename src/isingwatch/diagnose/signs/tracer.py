@@ -16,7 +16,7 @@ from isingwatch.predict.columns.nodes import Nodes
 from isingwatch.predict.columns.splits import Method
 from isingwatch.stats.correlation import network_change
 from isingwatch.stats.naming import link_change
-from isingwatch.stats.pair_tables import PairTables
+from isingwatch.stats.pair_tables import PairTables, is_rare
 
 _MOST_NODES = 48
 _ENOUGH_PRESENT = 0.75
@@ -32,6 +32,8 @@ class Signature(NamedTuple):
     weights: Floats
     centre: float = 0.0
     spread: float = 1.0
+    is_of_rare_events: bool = False
+    """A row in which none of them happens cannot show whether they still go together."""
 
     @classmethod
     def of(
@@ -59,6 +61,7 @@ class Signature(NamedTuple):
         found = cls(
             columns, nodes.codes[scene.nodes[kept]], own, means, weights[np.ix_(*[kept] * weights.ndim)]
         )
+        found = found._replace(is_of_rare_events=weights.ndim == 2 and bool(is_rare(means).all()))
         usual = found.series(before)
         usual = usual[usual == usual]
         return (
@@ -72,6 +75,8 @@ class Signature(NamedTuple):
     def series(self, spins: Spins) -> Floats:
         present = spins != 0
         share, centred = present.mean(axis=1), (spins - self.means) * present
+        if self.is_of_rare_events:
+            share *= (spins * self.means < 0).any(axis=1)
         sums = (
             centred @ self.weights
             if self.weights.ndim == 1
