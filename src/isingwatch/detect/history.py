@@ -19,6 +19,7 @@ _FEWEST_TO_FIT = 2048
 _CELLS_IN_CACHE = 2**14
 _CYCLES_KEPT, _CYCLES_LEARNED = 4, 3
 _CELLS_AT_ONCE, _MOST_CELLS, _MOST_ROWS = 2**20, 2**24, 16_384
+_ROWS_AT_ONCE_IN_A_FLEET = 1024
 
 
 class Stretch(TypedDict):
@@ -60,6 +61,9 @@ class History:
         """The most that the values are learned from."""
         self.rows_at_once = 4096 if workers.remote else int(np.clip(_CELLS_AT_ONCE // columns, 1024, 4096))
         """Where any column is watched by its values."""
+        if settings.by is not None:
+            # The scans keep room for so many rows, which is half of a narrow unit's memory.
+            self.rows_at_once = _ROWS_AT_ONCE_IN_A_FLEET
         self.most_at_once = max(min(_MOST_CELLS // columns, _MOST_ROWS), self.rows_at_once)
         """The most rows that may be appended and then taken back. Each search of coins has a fixed cost."""
         self.rows_in_cache = int(np.clip(_CELLS_IN_CACHE // columns, 32, 1024))

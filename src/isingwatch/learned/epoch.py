@@ -21,7 +21,7 @@ from isingwatch.diagnose.values.diagnosis import ValueDiagnosis
 from isingwatch.predict.columns.encoder import Encoder
 from isingwatch.predict.columns.layout import Layout
 from isingwatch.predict.columns.nodes import Nodes
-from isingwatch.predict.columns.splits import NUMERIC, Method
+from isingwatch.predict.columns.splits import NUMERIC, Method, is_one_of
 
 
 class Epoch:
@@ -47,7 +47,7 @@ class Epoch:
         """Numeric columns that have not yet been through a whole cycle."""
         if values is not None:
             self.young[values.model.columns[values.model.predictor.lacks_cycle]] = True
-        self.is_numeric = np.isin(encoder.methods, (*NUMERIC, Method.COUNTER))
+        self.is_numeric = is_one_of(encoder.methods, (*NUMERIC, Method.COUNTER))
         self._affinities: dict[int, Floats] = {}
         self._allowed: tuple[Allowance, list[int]] = {}, []
         self.rows_needed = 0

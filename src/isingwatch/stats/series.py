@@ -1,8 +1,10 @@
 """Quick steps on series x row, with NaN for missing. They are quickest if each series is contiguous."""
 
+import math
+
 import numpy as np
 
-from isingwatch.core.arrays import Flags, Integers, Values
+from isingwatch.core.arrays import Flags, Floats, Integers, Values
 
 
 def count_along(flags: Flags) -> Integers:
@@ -35,6 +37,13 @@ def order_statistics(series: Values, places: Integers) -> Values:
         elif low < high:
             ordered[:, low:].sort()
     return np.asarray(ordered[np.arange(len(ordered)), places])
+
+
+def quantile(values: Values, share: float) -> Floats:
+    """As `np.quantile` on the first axis, whose overhead is a twentieth of a small fit. It takes no NaN."""
+    ordered, place = np.sort(values, axis=0), share * (len(values) - 1)
+    low, high = ordered[math.floor(place)], ordered[math.ceil(place)]
+    return np.asarray(low + place % 1 * (high - low))
 
 
 def spacings(series: Values) -> Integers:

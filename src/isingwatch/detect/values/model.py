@@ -120,8 +120,10 @@ class ValueModel:
         )
         drift = np.hypot(_drift(predictor), doubt(predictor) if doubt else np.zeros((len(View), 1)))
 
+        usual_drift = np.median(drift)
+
         def calibrate(family: Family) -> None:
-            own = np.where(family.columns < 0, np.median(drift), drift[family.views, family.columns])
+            own = np.where(family.columns < 0, usual_drift, drift[family.views, family.columns])
             family.calibrate(predictor, budget, settings.smallest_change, own)
             family.limits[(family.columns >= 0) & predictor.lacks_cycle[family.columns]] = np.inf
 

@@ -18,6 +18,7 @@ from isingwatch.predict.columns.splits import (
     NUMERIC,
     WORDS,
     Method,
+    is_one_of,
     refuse_roll_call,
     refuse_shared_codes,
 )
@@ -53,7 +54,7 @@ class Encoder:
     @property
     def numeric(self) -> Flags:
         """The columns of numbers for which the user chose no reading."""
-        numeric = np.isin(self.methods, NUMERIC) & (
+        numeric = is_one_of(self.methods, NUMERIC) & (
             not isinstance(self._settings.encode, str) or self._settings.encode == "auto"
         )
         numeric[list(self._by_column)] = False

@@ -11,7 +11,7 @@ from isingwatch.core.patterns import chosen
 from isingwatch.core.watcher import Context
 from isingwatch.predict.columns.encoder import Encoder
 from isingwatch.predict.columns.nodes import Nodes
-from isingwatch.predict.columns.splits import Method
+from isingwatch.predict.columns.splits import Method, is_one_of
 from isingwatch.reading.roles import locate_all
 from isingwatch.stats.correlation import correlations
 from isingwatch.stats.pair_tables import is_rare
@@ -61,8 +61,8 @@ def lay_out(context: Context, encoder: Encoder, raw: Floats, spins: Spins, *, si
         )
     fewest = min(_FEWEST_VALUES, len(raw) // 2 + 1, context.settings.training_rows // 2)
     varies = usable & (count_along((raw == raw).T) >= fewest) & (np.fmax.reduce(raw) > np.fmin.reduce(raw))
-    varies &= ~np.isin(methods, (Method.WAITING, Method.COUNTER)) | given
-    is_encoded = ~encoder.numeric & ~np.isin(methods, (Method.TWO_VALUED, Method.CATEGORY)) & ~given
+    varies &= ~is_one_of(methods, (Method.WAITING, Method.COUNTER)) | given
+    is_encoded = ~encoder.numeric & ~is_one_of(methods, (Method.TWO_VALUED, Method.CATEGORY)) & ~given
     by_value = varies & encoder.numeric & ~given
     if (given & varies).any():
         # Coins cannot allow for a given column, so a two-valued one that follows it goes with the numbers.
@@ -79,7 +79,7 @@ def lay_out(context: Context, encoder: Encoder, raw: Floats, spins: Spins, *, si
     totals, counts = tally(spins)
     # The coins of rare events see them coincide sooner than products of their values do.
     mostly_one_value = encoder.numeric & (methods == Method.MEDIAN) & is_rare(totals / np.maximum(counts, 1))
-    idle = np.isin(methods, (Method.WAITING, Method.COUNTER))
+    idle = is_one_of(methods, (Method.WAITING, Method.COUNTER))
     signs = ~given & ~idle & (mostly_one_value | ~(encoder.numeric | by_value))
     return Layout(
         usable=usable,

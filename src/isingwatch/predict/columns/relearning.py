@@ -11,7 +11,7 @@ from isingwatch.core.settings import Settings
 from isingwatch.predict.columns import column_types
 from isingwatch.predict.columns import kernel as table
 from isingwatch.predict.columns.kernel import NEVER, EncoderState
-from isingwatch.predict.columns.splits import BY_NAME, NUMERIC, Method, Split, choose_methods
+from isingwatch.predict.columns.splits import BY_NAME, NUMERIC, Method, Split, choose_methods, is_one_of
 from isingwatch.stats.series import count_along, spacings
 
 FEWEST_VALUES = 30
@@ -98,16 +98,16 @@ def _numeric(lesson: Lesson, block: Block, raw: Floats, columns: list[int]) -> d
         cycles = column_types.cycles_of(series, phases, period)
         levels = series - (cycles * ~column_types.keeps_its_direction(series)[:, None]).take(phases, axis=1)
     methods = _methods_for(lesson.settings, block, columns, levels[:, skip:], series[:, skip:])
-    is_stepped, lows = np.isin(methods, _BY_STEPS), np.zeros(len(columns))
+    is_stepped, lows = is_one_of(methods, _BY_STEPS), np.zeros(len(columns))
     lows[is_stepped] = gaps = spacings(series[is_stepped])
     series[is_stepped] = column_types.usual_steps(series[is_stepped], gaps)
     for place in np.flatnonzero(methods == Method.COUNTER).tolist():
         lows[place] = np.nanmedian(series[place])
     if period:
         cycles[is_stepped] = column_types.cycles_of(series[is_stepped], phases, period)
-        cycles[np.isin(methods, (Method.SIGN, Method.COUNTER))] = 0
+        cycles[is_one_of(methods, (Method.SIGN, Method.COUNTER))] = 0
         series -= cycles.take(phases, axis=1)
-    is_cut, cuts = np.isin(methods, (Method.MEDIAN, Method.INCREMENT)), np.zeros(len(columns))
+    is_cut, cuts = is_one_of(methods, (Method.MEDIAN, Method.INCREMENT)), np.zeros(len(columns))
     cuts[is_cut] = column_types.most_even_cuts(series[is_cut, skip:])
     return {
         column: Split(Method(method), cut, low, cycle=cycle)
@@ -121,7 +121,7 @@ def _methods_for(
     counts = block.state["counts"][:, columns]
     methods, enough = counts[table.METHOD], np.minimum(settings.training_rows, counts[table.TRAINED_ON])
     # A column that has wandered once will again, however still it is now.
-    settled = (methods == Method.STEP) | (np.isin(methods, NUMERIC) & (count_along(raw == raw) < enough))
+    settled = (methods == Method.STEP) | (is_one_of(methods, NUMERIC) & (count_along(raw == raw) < enough))
     if not settled.all():
         methods = np.where(settled, methods, choose_methods(levels, raw))
     if isinstance(settings.encode, str) and settings.encode != "auto":
@@ -143,7 +143,7 @@ def _adopt(
     trained_on = np.maximum(sizes, counts[table.TRAINED_ON, columns])
     # A column that came late is learned again each time its values have doubled.
     young = (trained_on < training_rows - 1) | (arrived & (sizes < FEWEST_VALUES))
-    foresees = np.isin(methods, (Method.TWO_VALUED, Method.CATEGORY, Method.COUNTER))
+    foresees = is_one_of(methods, (Method.TWO_VALUED, Method.CATEGORY, Method.COUNTER))
     counts[table.METHOD, columns], counts[table.TRAINED_ON, columns] = methods, trained_on
     counts[table.PATIENCE, columns] = np.select(
         [methods == Method.CONSTANT, foresees, young], [1, _SURPRISES_TOLERATED, trained_on], NEVER
@@ -177,7 +177,7 @@ def _translate(older: Spins, before: EncoderState, now: EncoderState) -> None:
     old, new = (state["counts"][table.METHOD] for state in (before, now))
     cycled = now["cycle"].any(axis=0) & (before["counts"][table.PATIENCE] != now["counts"][table.PATIENCE])
     changed = (old != new) | (numbers[table.CUT] != cuts) | cycled
-    older *= ~changed | np.isin(old, (Method.TWO_VALUED, Method.CONSTANT))
+    older *= ~changed | is_one_of(old, (Method.TWO_VALUED, Method.CONSTANT))
     for column in np.flatnonzero(changed & older.any(axis=0)):
         spins = older[:, column]
         low, high = numbers[[table.LOW, table.HIGH], column]

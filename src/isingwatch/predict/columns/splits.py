@@ -1,12 +1,13 @@
 """Choosing, from a column's training values, how to turn it into +1 and -1."""
 
 from enum import IntEnum
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from isingwatch.core.alarm import Node
-from isingwatch.core.arrays import Floats, Integers, Values
+from isingwatch.core.arrays import Flags, Floats, Integers, Values
 from isingwatch.core.errors import InputError
 from isingwatch.predict.columns import column_types
 
@@ -56,6 +57,16 @@ class Split(NamedTuple):
     high: float = 0.0
     cycle: Floats | None = None
     """What is taken off at each phase, before the cut."""
+
+
+def is_one_of(methods: Integers, wanted: tuple[Method, ...]) -> Flags:
+    """As `np.isin`, whose overhead is a fortieth of a small fit."""
+    return np.asarray(_table_of(wanted)[methods])
+
+
+@cache
+def _table_of(wanted: tuple[Method, ...]) -> Flags:
+    return np.isin(np.arange(max(Method) + 1), wanted)
 
 
 def choose_methods(levels: Floats, raw: Floats) -> Integers:

@@ -23,6 +23,7 @@ from isingwatch.detect.values.laws import limits as laws
 from isingwatch.detect.values.laws.null_statistics import NullStatistics
 from isingwatch.predict import robust
 from isingwatch.predict.views import Predictor, View
+from isingwatch.stats.series import quantile
 
 _FAR = 6.0
 _LEAST_SURGE, _LEAST_RARER, _NEAR_THE_BASELINE = 4.0, 0.5, 1.5
@@ -66,7 +67,7 @@ class OfAll(Family):
 
     def _learn(self, predictor: Predictor, members: Flags, least_units: Floats) -> None:
         self._members = members
-        self._fewest = np.maximum(_ENOUGH_PRESENT * np.quantile(predictor.counts(members), 0.75, axis=0), 2)
+        self._fewest = np.maximum(_ENOUGH_PRESENT * quantile(predictor.counts(members), 0.75), 2)
         usual = predictor.through(self._measure)
         self._centres = robust.means(usual)
         self.units = np.maximum(np.sqrt(robust.means((usual - self._centres) ** 2)), least_units)

@@ -5,7 +5,6 @@ A normal window of each length may reach its one of `scores`.
 Theory gives a limit, and the baseline's own worst windows raise any that they show to be too low.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from isingwatch.core.arrays import Floats, Integers, Values
 from isingwatch.detect.values.laws.null_statistics import NullStatistics
 from isingwatch.predict import robust
+from isingwatch.stats.series import quantile
 
 _SLACK = 0.3
 """In standard errors: the worst of many normal windows seldom passes what is expected of it by more."""
@@ -50,17 +50,10 @@ class PooledPrior:
         log_prior = null.fit.log_prior()
         usual = null.fit.usual(log_prior, lengths)
         excess = _excess(null, lengths, usual * _lift(null, usual, lengths, np.ones(len(lengths))))
-        bursts, error = _quantile(np.column_stack([null.bursts, null.burst_errors]), 0.5)
+        bursts, error = quantile(np.column_stack([null.bursts, null.burst_errors]), 0.5)
         return cls(
-            log_prior, _quantile(excess, _WILDER_SHARE), float(bursts - 1.5 * error / np.sqrt(len(excess)))
+            log_prior, quantile(excess, _WILDER_SHARE), float(bursts - 1.5 * error / np.sqrt(len(excess)))
         )
-
-
-def _quantile(values: Floats, share: float) -> Floats:
-    """As `np.quantile` on the first axis, whose overhead is a twentieth of a small fit."""
-    ordered, place = np.sort(values, axis=0), share * (len(values) - 1)
-    low, high = ordered[math.floor(place)], ordered[math.ceil(place)]
-    return np.asarray(low + place % 1 * (high - low))
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ limit must hold under each law, the less strictly the less likely that law is. S
 noise gets the limit of noise, and one that has shown only a few slow swings gets room for larger ones.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -83,6 +83,14 @@ def _signs() -> _Signs:
     return _Signs(inverses, logarithms, (shown > bars) | (laws.strengths == 0))
 
 
+@lru_cache(maxsize=1024)
+def _vetoes(count: int) -> Values:
+    """For each law: minus infinity if so many values are too few to have shown it, and otherwise zero."""
+    longest = min(max(count // 4, 1).bit_length(), SCALES) - 1
+    is_possible = _signs().has_shown[longest] | (_laws().memories < count / 16)
+    return np.where(is_possible, np.float32(0), np.float32(-np.inf))
+
+
 class Fit:
     """How well each law fits each feature, from its count of values and its contrasts."""
 
@@ -95,17 +103,15 @@ class Fit:
         likelihoods = np.log(self._noise)
         likelihoods *= -total.astype(np.float32) / 2
         likelihoods -= (trust / 2).astype(np.float32) @ signs.logarithms
-
-        distinct, places = np.unique(counts, return_inverse=True)
-        longest = np.log2(np.maximum(distinct / 4, 1)).astype(np.int64).clip(max=SCALES - 1)
-        is_possible = signs.has_shown[longest] | (_laws().memories < distinct[:, None] / 16)
-        likelihoods += np.where(is_possible, np.float32(0), np.float32(-np.inf))[places]
+        for own, count in zip(likelihoods, counts.tolist(), strict=True):
+            own += _vetoes(count)
         self._likelihoods = np.subtract(likelihoods, likelihoods.max(axis=1, keepdims=True), out=likelihoods)
 
     def log_prior(self) -> Floats:
         """For features like these: each may have the law that fits them all, or one of its own."""
         features, laws = self._likelihoods.shape
-        vague = np.append(_CHANCE_OF_NOISE, np.full(laws - 1, (1 - _CHANCE_OF_NOISE) / (laws - 1)))
+        vague = np.full(laws, (1 - _CHANCE_OF_NOISE) / (laws - 1))
+        vague[0] = _CHANCE_OF_NOISE
         # No one feature may veto a law for all.
         total = self._likelihoods.clip(-50, 0).sum(axis=0)
         shared = vague * np.exp(total - total.max(), dtype=float) if features > 2 else np.eye(1, laws)[0]

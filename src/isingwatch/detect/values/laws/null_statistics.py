@@ -1,7 +1,7 @@
 """What some features did in the baseline."""
 
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -40,24 +40,22 @@ class NullStatistics:
 
     @classmethod
     def of(cls, features: Values, lengths: Integers) -> "NullStatistics":
-        count, scales = features.shape[1], 2 ** np.arange(SCALES)
-        spans, leads = np.append(lengths, scales), np.append(0 * lengths, scales)
-        strides, width = np.maximum(spans // 4, 1), -(-count // WIDTH) * WIDTH
+        count, kinds = features.shape[1], _kinds_of_window(tuple(lengths.tolist()))
+        (spans, leads, strides), width = kinds, -(-count // WIDTH) * WIDTH
         counts, means, edges = np.zeros(width, np.int64), np.zeros(width), np.zeros((_PARTS + 1, width))
         totals = np.zeros((2 + len(spans), 3, width), np.float32)
         _null_statistics(
             np.ascontiguousarray(features, np.float32),
-            np.stack([spans, leads, strides]),
+            kinds,
             aligned(np.float32, len(features) + 2, WIDTH),
             (counts, means, edges, totals),
         )
-        counts, (powers, roughness), windows = (
-            counts[:count],
-            *np.split(totals[..., :count].astype(float), [2]),
-        )
+        counts, found = counts[:count], totals[..., :count].astype(float)
+        (powers, roughness), windows = found[:2], found[2:]
         looks = np.maximum((counts - (spans + leads)[:, None]) // strides[:, None] + 1, 1)
         windows[:, 2] = np.sqrt(windows[:, 2] / looks)
-        plain, contrasts = np.split((windows / spans[:, None, None]).T, [len(lengths)], axis=2)
+        strays = (windows / spans[:, None, None]).T
+        plain, contrasts = strays[..., : len(lengths)], strays[..., len(lengths) :]
         second = powers[0] + 1e-30
         variances = second / np.maximum(counts, 1)
         return cls(
@@ -87,6 +85,14 @@ class NullStatistics:
         )
 
 
+@lru_cache(maxsize=16)
+def _kinds_of_window(lengths: tuple[int, ...]) -> Integers:
+    """(Span, lead, stride) x kind: one for each length, and then a contrast for each scale."""
+    scales = 2 ** np.arange(SCALES)
+    spans, leads = np.append(lengths, scales), np.append([0] * len(lengths), scales)
+    return np.stack([spans, leads, np.maximum(spans // 4, 1)])
+
+
 def _bursts(roughness: Floats, blocks: Integers) -> tuple[Floats, Floats]:
     """From how alike the roughness of neighbouring blocks is."""
     (total, squares, products), is_enough, blocks = roughness, blocks > 2, np.maximum(blocks, 2)
@@ -97,7 +103,7 @@ def _bursts(roughness: Floats, blocks: Integers) -> tuple[Floats, Floats]:
 
 def _rises(edges: Floats, spans: Integers) -> tuple[Floats, Floats]:
     """From the means of a few parts, whose scatter about the line allows for memory."""
-    means, length = np.diff(edges, axis=0) / np.maximum(spans, 1), (_PARTS - 1 / _PARTS) / 12
+    means, length = (edges[1:] - edges[:-1]) / np.maximum(spans, 1), (_PARTS - 1 / _PARTS) / 12
     along = ((np.arange(_PARTS) + 0.5) / _PARTS - 0.5) @ means
     scatter = np.maximum((means**2).sum(axis=0) - along**2 / length, 1e-30)
     return along / length, np.where(spans > 0, np.sqrt(scatter / (_PARTS - 2) / length), 1)
