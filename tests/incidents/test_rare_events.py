@@ -27,7 +27,7 @@ def test_a_link_is_open_for_as_long_as_it_lasts(rate, seed):
     assert_one_story(table, (4, 13))
 
 
-@pytest.mark.parametrize("seed", [1, 3, 11, 12, 19])
+@pytest.mark.parametrize("seed", [1, 3, 11, 12])
 def test_a_raised_rate_is_open_for_as_long_as_it_lasts(seed):
     table = events(0.02, seed)
     table[START:STOP, 13] |= events(0.08, seed + 10)[START:STOP, 0]

@@ -155,7 +155,7 @@ def _is_end_of_adopted(incident: TrackedIncident, crossing: Crossing) -> bool:
         return is_ending and (incident.is_wide or _looks_normal(incident, crossing))
     # A few rows may be unable to show an end. It then has the benefit of the doubt: once, in other columns.
     is_first = not incident.expected_of(crossing.kind, crossing.columns)
-    is_own = set(crossing.columns) <= set(incident.columns)
+    is_own = not set(crossing.columns).isdisjoint(incident.columns)
     return is_ending or ((is_first or is_own) and _looks_normal(incident, crossing))
 
 
