@@ -20,7 +20,7 @@ def command(*arguments):
 
 def main(folder):
     values = np.random.default_rng(0).standard_normal((1200, 4))
-    values[800:, 3] += 2 * values[800:, 0]
+    values[800:, 3] = (values[800:, 3] + 2 * values[800:, 0]) / 5**0.5
     seconds = 1_700_000_000 + np.arange(len(values))
     times = pyarrow.array(seconds * 10**9 + 1, pyarrow.timestamp("ns", "UTC"))
     columns = dict(zip("abcd", values.T, strict=True))
