@@ -1,7 +1,12 @@
-"""Small seeded tables, each with the checks that a right answer passes. ablation.py runs them.
+"""Small seeded tables, each with the checks that a right answer passes.
 
-A case is named by its kind, its arguments and its seed, as in "steady garch 1000 1000000 3".
+    python benchmarks/small_cases.py [--only POOL,POOL] [--seeds N] > before.txt
+
+It prints the checks that fail. To see what a mechanism earns, take it out, run this again and compare the
+two lists. A case is named by its kind, its arguments and its seed, as in "steady garch 1000 1000000 3".
 """
+
+import argparse
 
 import delays
 import false_alarms
@@ -150,3 +155,19 @@ def pools(seeds):
         pool: [f"{name} {seed}" for name, count in cases for seed in range(count * seeds)]
         for pool, cases in named.items()
     }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--only", default=",".join(pools(1)))
+    parser.add_argument("--seeds", type=int, default=1)
+    options = parser.parse_args()
+    for pool in options.only.split(","):
+        cases = pools(options.seeds)[pool]
+        checks = {f"{case}: {name}": held for case in cases for name, held in checks_of(case).items()}
+        failed = [check for check, held in checks.items() if not held]
+        print(*failed, f"{pool}: {len(failed)} of {len(checks)} checks fail", sep="\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

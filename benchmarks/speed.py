@@ -20,6 +20,8 @@ from pathlib import Path
 import numba
 import numpy as np
 import peers
+import records
+from scipy.signal import lfilter
 
 import isingwatch as iw
 from isingwatch.core.compiling import popcount
@@ -119,6 +121,39 @@ def throughput(options):
     print("| Work | ns per pair and row | Times `gridcp` |\n|---|---|---|")
     for name, cost in costs.items():
         print(f"| {name} | {cost:.3g} | {costs['`gridcp`, 50 nodes'] / cost:,.4g} |")
+
+
+def servers(options):
+    """Alarms, their ends and new baselines are all timed. The peer is only timed, and never alarms."""
+    if not options.data.is_dir():
+        return
+    costs = []
+    for record in records.load(options.data / "records"):
+        if record.source == "smd":
+            table = record.table.to_numpy()
+            coins = peers.products(np.where(table[:4000] > np.median(table, axis=0), 1, -1))[0]
+            ours = seconds(partial(iw.watch, table, train=min(record.train, 2000)), repeats=1) / len(table)
+            costs.append((ours, seconds(partial(peers.Grid(1e9).first_alarm, coins)) / len(coins)))
+    ours, theirs = 1e6 * np.median(costs, axis=0)
+    print(f"| The median of {len(costs)} server records | {ours:.0f} µs a row; `gridcp` {theirs:.0f} |")
+
+
+def hard_tables(options):
+    noise = linked(20_000, 1000)
+    days = np.arange(len(noise))[:, None] / 288 + np.random.default_rng(1).random(1000)
+    cyclic = lfilter([1], [1, -0.8], noise, axis=0) + 3 * np.sin(2 * np.pi * days)
+    iw.watch(cyclic[:1500, :20], period=288, **learned(20))
+    plain, slow = (
+        seconds(partial(iw.watch, table, period=period, **learned(1000)), repeats=1)
+        for table, period in ((noise, None), (cyclic, 288))
+    )
+    print(f"| 1,000 columns with memory and a daily cycle, over plain noise | {slow / plain:.1f} times |")
+    table, monitor = 20 + linked(1600, 600), iw.Monitor(**learned(600))
+    table[1500:] = 0
+    iw.watch(table[:, :20], **learned(20))
+    monitor.update(table[:1500])
+    worst = max(seconds(partial(monitor.update, row), repeats=1) for row in table[1500:])
+    print(f"| 600 columns that all drop to zero: the worst row | {worst:.2f} s |")
 
 
 KINDS = {"Numbers": (linked, learned), "Two-valued": (fair, learned), "Exact GLR": (fair, exact_glr)}
@@ -223,7 +258,7 @@ def main():
         table = make(1500, 20)
         table[1200:, 1] = table[1200:, 7]
         iw.watch(table, **settings(20))
-    for part in throughput, single_rows, going_on, tracing, threads, commands, widest:
+    for part in throughput, servers, hard_tables, single_rows, going_on, tracing, threads, commands, widest:
         if part.__name__.startswith(tuple(options.only.split(","))):
             part(options)
 
