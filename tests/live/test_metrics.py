@@ -119,7 +119,8 @@ def test_a_pipe_is_served_through_a_fault_a_restart_and_a_repair(command, tmp_pa
     assert values_of("expected_lag_seconds") == [120] * 4
     assert values_of("evidence_ratio")[0] < 1
     assert [sample.labels["suspect"] for sample in seen[2]["open_alarm_suspect"]] == alarms[0]["suspects"]
-    assert "missed_alarm" not in seen[3]
+    # The silence may be adopted before any scrape shows it, and is then rightly among the missed.
+    assert str(alarms[0]["row"]) not in [sample.labels["row"] for sample in seen[3].get("missed_alarm", [])]
 
 
 def test_a_port_that_cannot_be_had_is_refused(command, tmp_path):
