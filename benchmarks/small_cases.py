@@ -37,6 +37,13 @@ def steady_signs(law, train, arl, seed):
     return {"quiet": not iw.Monitor(train=train, arl=arl, **settings).update(signs)}
 
 
+def untidy(law, train, arl, seed):
+    """The same laws as they come, which for some is as numbers."""
+    law, settings = SIGN_LAWS[law]
+    table = law(np.random.default_rng([25, seed]), 3 * train + 2000)
+    return {"quiet": not iw.Monitor(train=train, arl=arl, **settings).update(table)}
+
+
 def change(name, seed):
     law, soon = numeric_scenarios.CHANGES[name][0], int(1.5 * numeric_delays.TARGETS[name])
     table = numeric_scenarios.table(law, np.random.default_rng([25, seed]), rows=START + 3 * soon)
@@ -140,6 +147,7 @@ def pools(seeds):
     named = {
         "steady": [(f"steady {law} {size}", 3) for law in LAWS for size in sizes],
         "steady_signs": [(f"steady_signs {law} {size}", 5) for law in SIGN_LAWS for size in sizes],
+        "untidy": [(f"untidy {law} {size}", 3) for law in SIGN_LAWS for size in sizes],
         "change": [(f"change {name}", 8) for name in numeric_scenarios.CHANGES],
         "change_of_signs": [(f"change_of_signs {name}", 16) for name in SIGN_CHANGES],
         "fault": [(f"fault {law} {kind}", 1) for law in laws.split() for kind in faults.split()],

@@ -45,6 +45,12 @@ def test_filled_smoothed_and_gappy_rows_keep_the_promise(name):
     assert_hears_a_copied_column(name)
 
 
+def test_links_between_held_readings_allow_for_the_memory_of_their_two_ends():
+    mean, _ = false_alarms.run_length(*false_alarms.LAWS["held readings"], 1000, 2000, 40)
+    # It is about twice the promise, with a standard error of a sixth, and 0.75 without Bartlett's ratio.
+    assert mean > 2 * (1 - 3 / np.sqrt(40))
+
+
 @pytest.mark.parametrize(
     ("name", "delay", "right"),
     [

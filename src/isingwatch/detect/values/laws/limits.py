@@ -85,12 +85,20 @@ def normal(null: NullStatistics, lengths: Integers, scores: Floats, reach: Reach
 
 
 def symmetric(
-    null: NullStatistics, pooled: PooledPrior, lengths: Integers, scores: Floats, reach: Reach
+    null: NullStatistics,
+    pooled: PooledPrior,
+    lengths: Integers,
+    scores: Floats,
+    reach: Reach,
+    least_memory: Floats,
 ) -> Floats:
-    """Feature x length, for features whose skewness is allowed for in another way."""
+    """Feature x length, for features whose skewness is allowed for in another way.
+
+    `least_memory` is a factor by which each one's windows are known by other means to be wider than noise's.
+    """
     usual, widest = _deviations(null, pooled.log_prior, lengths, scores)
     plain = null.independent_errors(lengths)
-    usual = np.maximum(usual, plain)
+    usual = np.maximum(usual, plain * least_memory[:, None])
     excess = np.maximum(_excess(null, lengths, usual), pooled.excess).max(axis=1)
     tails = usual * np.maximum(_beyond(excess), _swell(null, pooled, lengths, scores))
     return np.asarray(scores * np.maximum(widest, tails) * reach.caution(usual / plain))

@@ -6,18 +6,20 @@ import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers, Values
 from isingwatch.core.one_thread import one_thread
-from isingwatch.detect.values.features.links import SHARES, Links
+from isingwatch.detect.values.features.links import MISSING, SHARES, Links
 from isingwatch.detect.values.features.windows import Budget, link_windows
 from isingwatch.detect.values.laws import limits
 from isingwatch.detect.values.laws.limits import PooledPrior, Reach
 from isingwatch.detect.values.laws.null_statistics import NullStatistics
 from isingwatch.detect.values.scan import pairs as kernels
+from isingwatch.predict.past import REACH
 from isingwatch.stats.correlation import byte_correlations
 from isingwatch.stats.products import MOST_ROWS, sums_beside
 
 _PAIRS_IN_SAMPLE = 96
 _MOST_TARGETS_IN_SHORT_BLOCKS = 128
 _SURELY_LINKED = 3.5
+_ROWS_FOR_MEMORY, _CLEAR = 2048, 2.5
 
 
 def influences(baseline: Values, lefts: Integers, rights: Integers) -> Floats:
@@ -94,7 +96,7 @@ class LinkLaw:
         ends = self.links.targets[pairs[:, 0]], self.links.columns[pairs[:, 1]]
         reach = Reach(self._beyond, np.minimum(*(self.links.unevenness[columns] for columns in ends)))
         pooled = self._pooled or PooledPrior.of(null, lengths)
-        widest = limits.symmetric(null, pooled, lengths, self.scores[0], reach)
+        widest = limits.symmetric(null, pooled, lengths, self.scores[0], reach, self._shared_memory(pairs))
         # Rounded, for the last digits depend on which pairs are measured together.
         return np.asarray(np.maximum(widest * np.sqrt(lengths) / self.scores[0], self.floor).round(5))
 
@@ -111,6 +113,17 @@ class LinkLaw:
             towards_zero = np.array([strength, -strength]) > _SURELY_LINKED
             least[place, towards_zero != (links.look_for == "removed")] = np.inf
         return least
+
+    def _shared_memory(self, pairs: Integers) -> Floats:
+        """The root of Bartlett's ratio. A pair's two ends show it more surely than their product does."""
+        series, ends = np.unique(pairs + np.array([0, len(self.links.targets)]), return_inverse=True)
+        scores = self.baseline[-_ROWS_FOR_MEMORY:, series].T
+        centred = np.where(scores == MISSING, 0, scores - self.means[series, None])
+        sums = np.fft.irfft(np.abs(np.fft.rfft(centred, _ROWS_FOR_MEMORY)) ** 2)[:, : REACH + 1]
+        likeness = sums[:, 1:] / np.maximum(sums[:, :1], 1e-9)
+        likeness *= np.abs(likeness) > _CLEAR / np.sqrt(centred.shape[1])
+        ratios = 1 + 2 * likeness[ends.reshape(-1, 2)].prod(axis=1).sum(axis=1)
+        return np.asarray(np.sqrt(np.maximum(ratios, 1)))
 
     def _null_statistics(self, pairs: Integers) -> NullStatistics:
         return NullStatistics.of(
