@@ -85,3 +85,12 @@ def test_prices_score_low_wherever_they_wander_and_high_in_a_crash():
     total = iw.score(100 * np.exp(returns.cumsum(axis=0)), train=500).total
     assert np.median(total[500:2900]) < 1
     assert total[2920:2960].min() > total[600:2900].max()
+
+
+@pytest.mark.parametrize("factor", [0, 0.2, 5])
+def test_a_gauge_that_wanders_like_a_price_scores_high_while_its_fault_is_open(factor):
+    table = 100 * np.exp(0.005 * np.random.default_rng(5).standard_normal((1700, 3)).cumsum(axis=0))
+    table[1500:, 1] *= factor
+    scores = iw.score(table, train=1000)
+    assert scores.total[1510:].min() > scores.total[1000:1500].max()
+    assert (scores.contributions[1510:].argmax(axis=1) == 1).all()

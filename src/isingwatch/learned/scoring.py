@@ -26,7 +26,8 @@ class Scoring:
         self.latest: tuple[int, Floats, Floats] | None = None
         """The first row of the last step, and row x column of its contributions and expected values."""
 
-    def read(self, values: Values, first_row: int) -> None:
+    def read(self, values: Values, first_row: int, at_fault: list[int]) -> None:
+        """`at_fault` are the columns of open incidents. A price among them is scored by its level too."""
         side, viewed = self._baseline.side, None
         if self._baseline.epoch and not (side or self._is_asked_for):
             # Without numbers the score shows little, and would cost more than the watching.
@@ -34,7 +35,10 @@ class Scoring:
             return
         if side and self._baseline.epoch:
             views = side.recent.rows(first_row, first_row + len(values))
-            viewed = Viewed(views, side.model.predictor, side.model.nodes, self._prices_of(side))
+            prices, nodes = self._prices_of(side), side.model.nodes
+            if len(prices):
+                prices = prices[~np.isin(nodes.columns[prices], at_fault)]
+            viewed = Viewed(views, side.model.predictor, nodes, prices)
         signs = self._signs(first_row, first_row + len(values)) if self._is_asked_for else None
         scores = self.scorer.score(np.where(self._given, np.nan, values), viewed, signs)
         self.latest = (first_row, *scores) if self._baseline.epoch else None

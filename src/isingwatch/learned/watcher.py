@@ -141,7 +141,9 @@ class LearnedWatcher:
         history.settle(kept)
         self._health.excused = marked[last - row] == EXCLUDED
         if self.scoring:
-            self.scoring.read(values[: last + 1 - row], row)
+            faults = (each for each in tracker.incidents if each.is_shown and not each.adopted)
+            at_fault = [column for each in faults for column in each.columns]
+            self.scoring.read(values[: last + 1 - row], row, at_fault)
         if attention:
             self._health.attend()
             baseline.attend_to_columns()
