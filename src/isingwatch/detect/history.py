@@ -84,6 +84,11 @@ class History:
         """It does not depend on rows that were appended and taken back."""
         return max(self.raw.start, self.stop - self.raw_rows)
 
+    @property
+    def whole_start(self) -> int:
+        """The first row that is held both as it came and as spins."""
+        return max(self.raw_start, self.spins.start)
+
     def append(self, values: Values, spins: Spins) -> None:
         """`values` may be left empty, and be given to `settle` before anything reads them."""
         self.raw.append(values)
@@ -122,7 +127,7 @@ class History:
     def put_before(self, older: Stretch, start: int) -> int:
         """Replace the rows before `start` by `older` ones and a seam, and return where those now begin.
 
-        They keep their place in the cycle.
+        They keep their place in the cycle. `start` may be no earlier than `whole_start`.
         """
         raw, spins = (np.array(rows.rows(start, self.stop)) for rows in (self.raw, self.spins))
         gap = SEAM + (start - SEAM + self.phase - older["stop"]) % self._beat

@@ -224,6 +224,8 @@ class Baseline:
 
     def reinstate(self, normal: Normal, since: int) -> None:
         """The rows from `since` on are like these older ones again."""
+        # The end of an adopted change may be dated before the rows that its baseline kept.
+        since = max(since, self.history.whole_start)
         self.encoder.adopt_splits(normal.splits)
         self.schedule.origin = self.history.put_before(normal.rows, since)
         self.history.spins.rows(since, self.history.stop)[:] = self.encoder.again(
@@ -291,7 +293,7 @@ class Baseline:
         assert self.reference is not None
         history, schedule, now = self.history, self.schedule, self.history.stop
         rows = self.reference["spins"]["rows"]
-        start = max(now - max(2 * LOOK_BACK, rows), history.raw_start, history.spins.start, 0)
+        start = max(now - max(2 * LOOK_BACK, rows), history.whole_start, 0)
         schedule.origin = history.put_before(self.reference, start)
         schedule.fitted_at = schedule.origin + rows
         self.watch_from(start)
