@@ -71,7 +71,7 @@ def _change(
 
 def _distances(series: Floats, library: Floats, length: int) -> Floats:
     """From each stretch of the series to the nearest in the library."""
-    centre, unit = library.mean(), max(np.ptp(library), np.ptp(series), 1e-300)
+    centre, unit = library.mean(), max(np.ptp(np.append(library, series)), 1e-300)
     own, known = (sliding_window_view((each - centre) / unit, length) for each in (series, library))
     squares = (known**2).sum(axis=1) - 2 * own @ known.T
     return np.asarray(unit * np.sqrt(np.maximum(squares.min(axis=1) + (own**2).sum(axis=1), 0) / length))
