@@ -171,7 +171,8 @@ def odd_column(rng, rows):
     return column
 
 
-@pytest.mark.filterwarnings("error")
+# Sockets that earlier tests left open may be collected during this one.
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @given(
     st.integers(0, 2**32),
     st.sampled_from([2, 3, 9]),
