@@ -1,6 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# Modules are compiled when first imported, and kept: many tests start the command afresh.
+unexport PYTHONDONTWRITEBYTECODE
+INSTALL := pip install --quiet --no-compile
+
 .PHONY: demo test lint lowest
 
 demo: .venv/installed
@@ -19,14 +23,14 @@ lint: .venv/installed-test
 lowest:
 	$(PYTHON) -m venv --clear .venv/lowest
 	sed -nE '/^dependencies/,/^]/s/ *"([^>]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml > .venv/lowest/bounds.txt
-	.venv/lowest/bin/pip install --quiet --no-compile --requirement .venv/lowest/bounds.txt .
+	.venv/lowest/bin/$(INSTALL) --requirement .venv/lowest/bounds.txt .
 	.venv/lowest/bin/python tests/main_job.py
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/$(INSTALL) --editable .
 	touch $@
 
 .venv/installed-test: .venv/installed
-	$(BIN)/pip install --quiet --editable ".[test,lint]"
+	$(BIN)/$(INSTALL) --editable ".[test,lint]"
 	touch $@

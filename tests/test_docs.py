@@ -4,8 +4,6 @@ import doctest
 import importlib
 import re
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -25,17 +23,20 @@ def examples(page):
             yield from ((language, line) for line in lines if line.startswith("isingwatch"))
 
 
-def run_command(line):
-    done = subprocess.run(
-        [sys.executable, "-m", *shlex.split(line, comments=True)], capture_output=True, text=True
-    )
-    assert done.returncode == 0, f"{line}\n{done.stderr}"
+@pytest.fixture
+def run_command(command):
+    def run(line):
+        _, verb, *arguments = shlex.split(line, comments=True)
+        done = command(*arguments, verb=verb)
+        assert done.status == 0, f"{line}\n{done.err}"
+
+    return run
 
 
 @pytest.mark.parametrize(
     "page", [page for page in PAGES.args[1] if any(examples(page))], ids=lambda page: page.name
 )
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, run_command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
     namespace = {}
@@ -52,7 +53,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
         {text for page in PAGES.args[1] for kind, text in examples(page) if kind == "sh" and "data/" in text}
     ),
 )
-def test_examples_on_public_data_run(line, real_data, tmp_path, monkeypatch):
+def test_examples_on_public_data_run(line, run_command, real_data, tmp_path, monkeypatch):
     (tmp_path / "data").symlink_to(real_data.resolve())
     monkeypatch.chdir(tmp_path)
     run_command(line)

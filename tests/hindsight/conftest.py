@@ -2,9 +2,6 @@ import numeric_scenarios
 import numpy as np
 import pandas as pd
 import pytest
-from reading.conftest import command
-
-__all__ = ["command"]
 
 
 @pytest.fixture

@@ -1,5 +1,3 @@
-import json
-import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,7 +5,6 @@ import pandas as pd
 import pytest
 
 import isingwatch as iw
-from isingwatch.cli.main import main
 from isingwatch.core.settings import Settings
 from isingwatch.reading.dates import label
 from isingwatch.reading.files import pieces
@@ -45,22 +42,6 @@ def frame(request):
     )
     frame.loc[7, "flow"] = np.nan
     return frame
-
-
-@pytest.fixture
-def command(monkeypatch, capsys):
-    """`isingwatch watch` in this process, which is much quicker than starting one."""
-
-    def command(*arguments, verb="watch"):
-        monkeypatch.setattr(sys, "argv", ["isingwatch", verb, *map(str, arguments)])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        out, err = capsys.readouterr()
-        alarms = [json.loads(line) for line in out.splitlines()] if "--json" in arguments else None
-        errors = [line for line in err.splitlines() if not line.startswith("Compiling")]
-        return SimpleNamespace(status=ending.value.code, out=out, err="\n".join(errors), alarms=alarms)
-
-    return command
 
 
 @pytest.fixture(scope="session")

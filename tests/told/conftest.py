@@ -1,9 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from reading.conftest import command
-
-__all__ = ["command"]
 
 
 @pytest.fixture

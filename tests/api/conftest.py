@@ -1,3 +1,0 @@
-from reading.conftest import command
-
-__all__ = ["command"]
