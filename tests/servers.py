@@ -6,7 +6,7 @@ import socket
 import subprocess
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
@@ -167,8 +167,9 @@ def frame(items):
 
 def following(url, queries, first, last, step, **options):
     """Times are in seconds."""
-    pages = Pages(Server(url), [Query.parse(text) for text in queries], step * 1000, {})
-    return iter(Follower(pages, Span(first * 1000, last * 1000, step * 1000, **options), proven=False))
+    with closing(Server(url)) as server:
+        pages = Pages(server, [Query.parse(text) for text in queries], step * 1000, {})
+        yield from Follower(pages, Span(first * 1000, last * 1000, step * 1000, **options), proven=False)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Replies that are less than the whole answer, and what a server says of its metrics."""
 
 import time
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -83,6 +84,6 @@ def test_a_counter_that_is_often_reset_is_known_by_its_familys_metadata(metric, 
         return 200, {"status": "success", "data": {name: [{"type": types[name]}]} if name in types else {}}
 
     reply = matrix({"__name__": metric}, TIMES[:6], [0, 120, 0, 120, 0, 120])
-    with serving(answer) as address:
-        table = Counters(Server(address), 60_000, {}).table(Query.parse(f"{metric} >= 0"), reply)
+    with serving(answer) as address, closing(Server(address)) as server:
+        table = Counters(server, 60_000, {}).table(Query.parse(f"{metric} >= 0"), reply)
     assert table.columns[0][1] == (2 if is_counter else 120)

@@ -137,6 +137,15 @@ def test_a_cycle_is_found_where_there_is_one_and_nowhere_else(days):
     assert np.flatnonzero(found[DAY]).tolist() == [3]
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_a_cycle_is_found_in_any_units(unit):
+    walls = np.arange(5 * 96) * HOUR / 4
+    values = np.random.default_rng(0).normal(size=(len(walls), 3))
+    values[:, 1] += 3 * np.sin(2 * np.pi * walls / DAY)
+    assert find_cycles(unit * values, walls, HOUR / 4)[DAY].tolist() == [False, True, False]
+
+
 def test_trading_days_have_no_gaps_and_keep_a_period_in_rows(sensors):
     table = sensors(1200, "B", link=900)
     assert (

@@ -45,11 +45,12 @@ def find_cycles(values: Floats, walls: Floats, step: float) -> dict[int, Flags]:
 
 
 def _tamed(values: Floats, walls: Floats) -> Floats:
-    """Without wild cells, and about its trend."""
+    """Without wild cells, about its trend, and in units whose squares a float can hold."""
     present = values == values
     counts = np.maximum(present.sum(axis=0), 1)
     ordered, columns = np.sort(values, axis=0), np.arange(values.shape[1])
     values = np.clip(values, ordered[counts // 100, columns], ordered[counts - 1 - counts // 100, columns])
+    values = np.ldexp(values, -np.frexp(np.nan_to_num(np.abs(values)).max(axis=0))[1])
     times = np.where(present, (walls - walls[0])[:, None] / DAY, np.nan)
     centred, times = (each - np.nansum(each, axis=0) / counts for each in (values, times))
     rest = centred - times * np.nansum(centred * times, axis=0) / np.maximum(
