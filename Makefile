@@ -31,6 +31,7 @@ lowest:
 	$(BIN)/$(INSTALL) --editable .
 	touch $@
 
-.venv/installed-test: .venv/installed
+.venv/installed-test: pyproject.toml
+	$(PYTHON) -m venv .venv
 	$(BIN)/$(INSTALL) --editable ".[test,lint]"
-	touch $@
+	touch .venv/installed $@

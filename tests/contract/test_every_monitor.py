@@ -46,17 +46,18 @@ def test_row_by_row_equals_one_batch(kind):
     assert monitor.take_notes() == notes
 
 
-@pytest.mark.parametrize("carry", ["file", "pickle", "deepcopy"])
+@pytest.mark.parametrize("carry", ["file", "copy"])
 def test_resuming_at_any_row_equals_running_on(kind, carry, tmp_path):
     table, make, alarms, notes = example(kind)
     monitor, found = make(), []
-    for start, stop in pairwise(awkward_rows(alarms, len(table))):
+    for turn, (start, stop) in enumerate(pairwise(awkward_rows(alarms, len(table)))):
         if carry == "file":
             monitor.save(tmp_path / "state")
             rule = monitor.settings.rule
             monitor = iw.Monitor.load(tmp_path / "state", rule=rule if callable(rule) else None)
         else:
-            monitor = pickle.loads(pickle.dumps(monitor)) if carry == "pickle" else copy.deepcopy(monitor)
+            # Both go through `__reduce__`, so they take turns.
+            monitor = pickle.loads(pickle.dumps(monitor)) if turn % 2 else copy.deepcopy(monitor)
         found += monitor.update(rows(table, start, stop))
     assert found == alarms
     assert monitor.take_notes() == notes

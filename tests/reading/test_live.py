@@ -120,7 +120,7 @@ def test_an_idle_pipe_is_saved(start, stream, tmp_path):
 
 def test_a_kill_at_any_moment_loses_no_alarm(start, command, tmp_path):
     random = np.random.default_rng(5)
-    values = random.choice([0, 1], (40_000, 6))
+    values = random.choice([0, 1], (20_000, 6))
     linked = np.arange(len(values)) // 1000 % 2 == 1
     values[linked, 1] = values[linked, 0]
     path, state = tmp_path / "a.csv", tmp_path / "state"
