@@ -5,13 +5,16 @@ BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 INSTALL := pip install --quiet --no-compile
 
-.PHONY: demo test lint lowest
+.PHONY: demo test test-long lint lowest
 
 demo: .venv/installed
 	$(BIN)/isingwatch demo
 
 test: .venv/installed-test
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 -m "not long"
+
+test-long: .venv/installed-test
+	$(BIN)/pytest -n 2 -m long
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .

@@ -53,6 +53,7 @@ def test_examples_run(page, run_command, tmp_path, monkeypatch):
         {text for page in PAGES.args[1] for kind, text in examples(page) if kind == "sh" and "data/" in text}
     ),
 )
+@pytest.mark.long
 def test_examples_on_public_data_run(line, run_command, real_data, tmp_path, monkeypatch):
     (tmp_path / "data").symlink_to(real_data.resolve())
     monkeypatch.chdir(tmp_path)

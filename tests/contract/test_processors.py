@@ -31,6 +31,7 @@ def run(**environment):
 
 
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="AVX-512 exists only on x86")
+@pytest.mark.long
 def test_alarms_do_not_depend_on_avx512(tmp_path):
     older = run(NUMBA_CPU_NAME="haswell", NUMBA_CPU_FEATURES="", NUMBA_CACHE_DIR=str(tmp_path))
     assert (older["processor"], older["features"]) == ("haswell", "")

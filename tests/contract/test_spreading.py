@@ -113,6 +113,7 @@ def test_simulation_runs_spread_over_a_cluster(client):
     )
 
 
+@pytest.mark.long
 def test_the_command_takes_a_schedulers_address(table, client, tmp_path):
     np.save(tmp_path / "table.npy", table)
     command = [sys.executable, "-m", "isingwatch", "watch", tmp_path / "table.npy", "--json", "--arl", "1e6"]
@@ -125,6 +126,7 @@ def test_the_command_takes_a_schedulers_address(table, client, tmp_path):
 
 
 @pytest.mark.parametrize(("ending", "status"), [("terminated", 143), ("scheduler lost", 3)])
+@pytest.mark.long
 def test_a_cluster_without_workers_says_so_and_ends_in_one_line(table, ending, status, tmp_path):
     np.save(tmp_path / "table.npy", table)
     with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:

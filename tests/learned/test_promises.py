@@ -9,7 +9,7 @@ import scenarios
 import isingwatch as iw
 
 
-@pytest.mark.parametrize("train", [100, 1000])
+@pytest.mark.parametrize("train", [100, pytest.param(1000, marks=pytest.mark.long)])
 @pytest.mark.parametrize("name", ["fair", "biased", "factor", "missing 10%", "sparse 3%"])
 def test_independent_rows_give_the_run_length_asked_for(name, train):
     mean, error = false_alarms.run_length(*false_alarms.LAWS[name], train, 1000, 60)

@@ -9,6 +9,7 @@ from importlib.resources import files
 
 import numpy as np
 import pandas as pd
+import pytest
 from servers import Alertmanager, Prometheus, free_port, needs_alertmanager, needs_prometheus, serving, until
 
 STEP, TRAIN = 0.1, 600
@@ -32,6 +33,7 @@ class Services:
 
 
 @needs_prometheus
+@pytest.mark.long
 def test_a_fault_pages_through_kills_of_both_and_its_repair_clears_the_page(tmp_path):
     services, port, printed = Services(), free_port(), tmp_path / "alarms.jsonl"
 

@@ -24,6 +24,7 @@ from isingwatch.cli.main import app
         "Mei, weakest weights",
     ],
 )
+@pytest.mark.long
 def test_reported_arl_is_what_plain_simulation_finds(name):
     case = CASES[name]
     result = iw.calibrate(case.model, arl=1000, **case.settings)

@@ -77,6 +77,7 @@ def test_the_glr_written_by_hand_is_the_built_in_one(settings):
 @pytest.mark.parametrize(
     ("model", "score"), [(iw.Ising(5), jeffreys), (LOOPY, pearson), (iw.Ising(3), from_100_to_400)]
 )
+@pytest.mark.long
 def test_the_reported_arl_and_delay_are_what_simulation_finds(model, score):
     settings = {"rule": score, "arl": 800, "look_for": "added"}
     result = iw.calibrate(model, change=0.6, **settings)
@@ -90,6 +91,7 @@ def test_the_reported_arl_and_delay_are_what_simulation_finds(model, score):
     assert 0.6 * result.delay < found.mean < result.delay + 3 * found.standard_error
 
 
+@pytest.mark.long
 def test_a_short_arl_is_kept_where_windows_are_long_beside_it():
     model, settings = chains(2, 3, 0.8), {"rule": pearson, "arl": 500, "look_for": "added"}
     result = iw.calibrate(model, change=0.6, **settings)

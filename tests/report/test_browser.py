@@ -501,6 +501,7 @@ def test_a_comparison_shows_its_differences_and_both_sides(open_page, linked_hal
         ("senate/sen107kh.csv", {"transpose": True}, {"up": [1, 2, 3], "down": [4, 5, 6], "train": 100}),
     ],
 )
+@pytest.mark.long
 def test_real_data(open_page, real_data, tmp_path, file, layout, settings):
     settings = {name: real_data / value if name == "reference" else value for name, value in settings.items()}
     alarms = iw.watch(iw.read(real_data / file, **layout), report=tmp_path / "page.html", **settings)

@@ -202,6 +202,7 @@ LAWS = {
         ("memory", "grew", {}),
     ],
 )
+@pytest.mark.long
 def test_for_numbers_it_holds_of_a_link_a_level_and_a_spread(tmp_path, law, words, settings):
     """The changes here are made in what drives the signals, which the page's own trials cannot see."""
     random = np.random.default_rng(0)
