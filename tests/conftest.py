@@ -1,4 +1,3 @@
-import gc
 import json
 import os
 import sys
@@ -12,9 +11,6 @@ from isingwatch.cli.main import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
-
-# Numba leaves so many objects that the default spends seconds on looking for garbage among them.
-gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")

@@ -171,7 +171,7 @@ def odd_column(rng, rows):
     return column
 
 
-# Sockets that earlier tests left open may be collected during this one.
+# Files that earlier tests left open may be collected during this one.
 @pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @given(
     st.integers(0, 2**32),
