@@ -109,18 +109,24 @@ class TrackedIncident:
     def expect(self, kind: str, columns: tuple[int, ...], effect: float, row: int, span: int) -> None:
         old = self.expected_of(kind, columns)
         if old is None:
-            self.expected.append(Expected(kind, columns, effect, row + 1 + span, span))
+            self.expected.append(Expected(kind, columns, effect, _lapse(row, span), span))
             return
         if old.until > row:
             old.effect = max(old.effect, effect)
         else:
             old.span = max(span, 2 * old.span)
-            old.effect, old.until = effect, row + 1 + old.span
+            old.effect, old.until = effect, _lapse(row, old.span)
 
     def hold(self, kind: str, effect: float, until: int) -> None:
         """Expect so much of all columns, this once."""
         self.expected = [each for each in self.expected if each.span or each.kind != kind]
         self.expected.append(Expected(kind, (), effect, until, 0))
+
+
+def _lapse(row: int, span: int) -> int:
+    """About `span` rows later, on a round number: each such row stops a batch, so many should share it."""
+    step = 1 << (span.bit_length() - 1)
+    return (row + 1 + span + step // 2) // step * step
 
 
 def allowance_of(incidents: Iterable[TrackedIncident], row: int) -> Allowance:

@@ -46,7 +46,7 @@ class Judge:
         alarm = self._tell_sightings(sightings) or (discord and self._tell_discord(discord))
         alarm = alarm or (ending and self._end(*ending)) or self._gauge_moves()
         # Otherwise any crossing was found under what was expected before. If it still stands, it comes again.
-        if not alarm:
+        if not alarm and any(events):
             if sightings or discord or ending:
                 self.apply()
                 crossing = None

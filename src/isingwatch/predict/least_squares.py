@@ -4,10 +4,12 @@ A gram holds the products of a constant, the terms and the target, in that order
 that every step works on all the regressions together.
 """
 
+import math
+
 import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers
-from isingwatch.core.compiling import summing
+from isingwatch.core.compiling import lean_kernel, summing
 
 FOLDS, _MOST_LEFT_OUT = 5, 0.55
 ROWS_AT_ONCE, _IN_STEP = 416, 16
@@ -31,13 +33,22 @@ def without_each_fold(grams: Floats) -> Floats:
 
 
 def eliminate(grams: Floats) -> Floats:
-    """Gauss's, in place. Only the upper triangle counts, and any further columns go along."""
-    for place in range(len(grams)):
-        grams[place, place] += _RIDGE * (1 + grams[place, place])
-    for place in range(1, len(grams)):
-        factors = grams[:place, place] / grams[range(place), range(place)]
-        grams[place, place:] -= np.einsum("i...,ij...->j...", factors, grams[:place, place:])
+    """Gauss's, which may use up the grams. Only the upper triangle counts, and any further columns go along."""
+    grams = np.ascontiguousarray(grams)
+    _eliminate(grams.reshape(*grams.shape[:2], math.prod(grams.shape[2:])))
     return grams
+
+
+@lean_kernel
+def _eliminate(grams: Floats) -> None:
+    for place in range(len(grams)):
+        for job in range(grams.shape[2]):
+            grams[place, place, job] += _RIDGE * (1 + grams[place, place, job])
+        for above in range(place):
+            for column in range(place, grams.shape[1]):
+                for job in range(grams.shape[2]):
+                    factor = grams[above, place, job] / grams[above, above, job]
+                    grams[place, column, job] -= factor * grams[above, column, job]
 
 
 def slopes_of(eliminated: Floats, terms: int | None = None) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats
-from isingwatch.detect.crossing import SURE, Allowance, Aspect, Crossing, allowed_effects
+from isingwatch.detect.crossing import SURE, Allowance, Aspect, Crossing
 from isingwatch.detect.history import History
 from isingwatch.detect.values.echoes import Echoes
 from isingwatch.detect.values.features.drift import Moments
@@ -35,6 +35,7 @@ class ValueDetector:
             (index, feature) for index, family in enumerate(families) for feature in range(len(family))
         ]
         self._caution: dict[Aspect, float] = {}
+        self._listed: list[int] = []
         self._begin(np.zeros(len(model.columns), np.bool_))
         self.allow({}, [])
 
@@ -50,8 +51,10 @@ class ValueDetector:
         self._links.start_afresh()
 
     def allow(self, allowance: Allowance, known: list[int]) -> None:
-        if np.any((flags := np.isin(self.model.columns, known)) != self._known):
-            self._begin(flags)
+        if known != self._listed:
+            self._listed = known
+            if np.any((flags := np.isin(self.model.columns, known)) != self._known):
+                self._begin(flags)
         self.allowance, self._limits = allowance, self._limits_with(allowance)
         self._allowed_links = {
             columns: effect for (aspect, columns), effect in allowance.items() if aspect == "link"
@@ -125,18 +128,14 @@ class ValueDetector:
         return np.ascontiguousarray(np.minimum(np.concatenate(parts).T, _UNREACHABLE), np.float32)
 
     def _limits_with(self, allowance: Allowance) -> Floats:
-        limits, first, kinds = self._plain.copy(), 0, {kind for kind, _ in allowance}
-        for family in self.model.families:
-            least = np.zeros(0)
-            if family.aspect == "network":
-                least = np.array([allowance.get((family.name(each), ()), 0.0) for each in range(len(family))])
-            elif family.aspect in kinds:
-                columns = np.where(family.columns < 0, -1, self.model.columns[family.columns])
-                least = allowed_effects(allowance, family.aspect, columns)
-            if len(own := least.nonzero()[0]):
-                allowed = family.spread * least[own, None, None] + SURE * family.limits[own] / family.scores
-                limits[:, :, first + own] = np.clip(allowed.T, limits[:, :, first + own], _UNREACHABLE)
-            first += len(family)
+        limits, least = self._plain.copy(), np.zeros(len(self._owners))
+        for key, effect in allowance.items():
+            if own := self.model.features_by_kind.get(key):
+                least[own] = np.maximum(least[own], effect)
+        if len(raised := least.nonzero()[0]):
+            spreads, errors = self.model.scales
+            allowed = spreads[raised] * least[raised] + SURE * errors[raised].T
+            limits[:, :, raised] = np.minimum(np.maximum(allowed, limits[:, :, raised]), _UNREACHABLE)
         return limits
 
     def _node_crossing(

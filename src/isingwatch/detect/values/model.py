@@ -1,7 +1,9 @@
 """Everything that is learned of the numeric columns from one baseline."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property, partial
+from itertools import count
 from typing import TypedDict
 
 import numpy as np
@@ -136,6 +138,25 @@ class ValueModel:
         workers.local.map(lambda _, task: task(), None, [*tasks, learn_links])
         self.threshold = float(np.median(self.link_law.scores[0]) ** 2 / 2)
         """In nats: that of a link, on whose scale all statistics are shown."""
+
+    @cached_property
+    def features_by_kind(self) -> dict[tuple[str, tuple[int, ...]], list[int]]:
+        """The features, counted through all families, that each entry of an allowance is about."""
+        found, places = defaultdict(list), count()
+        for family in self.families:
+            for feature, (column, place) in enumerate(zip(family.columns.tolist(), places, strict=False)):
+                found[family.name(feature) if family.aspect == "network" else family.aspect, ()].append(place)
+                if column >= 0:
+                    found[family.aspect, (int(self.columns[column]),)].append(place)
+        return dict(found)
+
+    @cached_property
+    def scales(self) -> tuple[Floats, Floats]:
+        """Of each feature: its spread, and the standard errors that go with its limits."""
+        return (
+            np.concatenate([np.full(len(family), family.spread) for family in self.families]),
+            np.concatenate([family.limits / family.scores for family in self.families]),
+        )
 
     @cached_property
     def moments(self) -> Moments:

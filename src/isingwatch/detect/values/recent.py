@@ -15,7 +15,7 @@ from isingwatch.predict.views import LEAD, Predictor, View
 
 LOOK_BACK = LONGEST_WINDOW + 256
 """How far before the first row of a search its views reach."""
-_ROWS_BETWEEN_MARKS = 1024
+_ROWS_BETWEEN_MARKS, _ROWS_WORTH_A_MARK = 1024, 32
 
 
 class RecentViews:
@@ -72,16 +72,19 @@ class RecentViews:
             self._go_back(start, may_keep=False)
         elif start < self._views.start:
             self._go_back(start, may_keep=False)
-        views = self._views
+        views, is_first = self._views, stop - self._views.stop >= _ROWS_WORTH_A_MARK
         while (done := views.stop) < stop:
-            if done >= self._marks[-1][0] + _ROWS_BETWEEN_MARKS:
+            # Rows are mostly taken back to somewhere in the last batch, so its start is marked too.
+            if done >= self._marks[-1][0] + (_ROWS_WORTH_A_MARK if is_first else _ROWS_BETWEEN_MARKS):
+                if len(self._marks) > 1 and done < self._marks[-2][0] + _ROWS_BETWEEN_MARKS:
+                    del self._marks[-1]
                 self._marks.append((done, self._viewer.copy()))
                 if self._marks[1][0] <= done - self._capacity:
                     del self._marks[0]
                     self._begun = max(self._begun, self._marks[0][0])
             until = min(stop, done + history.rows_in_cache)
             self._viewer.views(self._raw(done, until), views.extend(until - done))
-            self._reached = max(self._reached, until)
+            self._reached, is_first = max(self._reached, until), False
         return views.rows(start, stop)
 
     def _go_back(self, row: int, *, may_keep: bool) -> None:

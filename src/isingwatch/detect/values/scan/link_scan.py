@@ -62,6 +62,7 @@ class LinkLaw:
             float(np.arctanh(min(min_change, 0.999))),
         )
         self._beyond = budget.beyond
+        self._autocorrelations: dict[int, Floats] = {}
         self.block = 8 if len(links.targets) <= _MOST_TARGETS_IN_SHORT_BLOCKS else 16
         self.windows, counts = link_windows(self.block), links.counts()
         shares = share * SHARES / max(SHARES[counts > 0].sum(), 1e-9)
@@ -117,11 +118,14 @@ class LinkLaw:
     def _shared_memory(self, pairs: Integers) -> Floats:
         """The root of Bartlett's ratio. A pair's two ends show it more surely than their product does."""
         series, ends = np.unique(pairs + np.array([0, len(self.links.targets)]), return_inverse=True)
-        scores = self.baseline[-_ROWS_FOR_MEMORY:, series].T
-        centred = np.where(scores == MISSING, 0, scores - self.means[series, None])
-        sums = np.fft.irfft(np.abs(np.fft.rfft(centred, _ROWS_FOR_MEMORY)) ** 2)[:, : REACH + 1]
-        likeness = sums[:, 1:] / np.maximum(sums[:, :1], 1e-9)
-        likeness *= np.abs(likeness) > _CLEAR / np.sqrt(centred.shape[1])
+        if new := [each for each in series.tolist() if each not in self._autocorrelations]:
+            scores = self.baseline[-_ROWS_FOR_MEMORY:, new].T
+            centred = np.where(scores == MISSING, 0, scores - self.means[new, None])
+            sums = np.fft.irfft(np.abs(np.fft.rfft(centred, _ROWS_FOR_MEMORY)) ** 2)[:, : REACH + 1]
+            likeness = sums[:, 1:] / np.maximum(sums[:, :1], 1e-9)
+            likeness *= np.abs(likeness) > _CLEAR / np.sqrt(centred.shape[1])
+            self._autocorrelations.update(zip(new, likeness, strict=True))
+        likeness = np.array([self._autocorrelations[each] for each in series.tolist()])
         ratios = 1 + 2 * likeness[ends.reshape(-1, 2)].prod(axis=1).sum(axis=1)
         return np.asarray(np.sqrt(np.maximum(ratios, 1)))
 
