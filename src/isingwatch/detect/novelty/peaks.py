@@ -56,9 +56,6 @@ class Peaks:
         peak = self.highest(row, arl, rank)
         return peak + (_LEAST_SCALE + _SCALE_OF_PEAK * peak) * math.log(max(rank * arl / (times * span), 1))
 
-    def is_calm(self, row: int, arl: float) -> bool:
-        return self.highest(row, arl, RANK) < 1
-
     def state(self) -> Json:
         return {
             "blocks": np.array(list(self._peaks), np.int64),

@@ -107,13 +107,15 @@ class Severity:
         row, novelty = self._profile.rows, self._profile.latest()
         lately = (total for at, total in self._recent if row - at < 2 * QUICK.every)
         score = max([_total(novelty), *lately])
-        alarms = [*(self._alarms[:-1] if row - self._alarms[-1] <= LONG else self._alarms[1:]), row]
-        self._alarms = self._alarms if score else alarms
-        # A past with no more alarms than were promised, and little novelty, vouches for the tests.
-        is_vouched_for = row - alarms[0] > self.arl and self._peaks.is_calm(row, self.arl)
-        # But it cannot vouch for a crossing on rows of a kind that it has often shown.
-        is_vouched_for &= not 0 < score <= self._peaks.highest(row, self.arl, RANK)
+        usual = self._peaks.highest(row, self.arl, RANK)
         stands_out = score > self._peaks.level(row, self.arl, CONFIRMING)
+        alarms = [*(self._alarms[:-1] if row - self._alarms[-1] <= LONG else self._alarms[1:]), row]
+        self._alarms = self._alarms if stands_out and not usual else alarms
+        # A past with little novelty vouches for the tests, until they have crossed twice. Only one with none
+        # may do so again: its law is known, and so it has the false alarms that were promised.
+        is_vouched_for = usual < 1 and (alarms[0] == _NEVER or (not usual and row - alarms[0] > self.arl))
+        # It cannot vouch for a crossing on rows of a kind that it has often shown.
+        is_vouched_for &= not 0 < score <= usual
         critical = (is_vouched_for or stands_out) and not self._is_familiar(novelty, score)
         if critical:
             self._paged_at = row
