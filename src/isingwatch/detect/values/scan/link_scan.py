@@ -84,7 +84,8 @@ class LinkLaw:
                 2 * part / len(usable)
             )
             memory = np.sqrt(np.maximum.accumulate(np.maximum(seen * (part < 0.1), 1)))
-            self.floor *= memory * Reach(budget.beyond, np.ones(1)).caution(memory[None])[0]
+            reach = Reach(budget.beyond, np.ones(1))
+            self.floor *= memory * reach.caution(memory[None], np.array([len(baseline)]))[0]
 
     @cached_property
     def _pooled(self) -> PooledPrior | None:
