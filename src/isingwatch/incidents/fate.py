@@ -34,6 +34,8 @@ def joined_by(
 ) -> TrackedIncident | None:
     """The latest incident that accounts for it. If there is none, it is an alarm."""
     window = crossing.start_row, crossing.row + 1
+    # Numbers are tested against rows from before the fault. Its end jolts them, but moves no link from there.
+    may_be_end = not (crossing.of_values and crossing.aspect in ("link", "ties"))
     unsettled = [
         each
         for each in reversed(incidents)
@@ -46,7 +48,9 @@ def joined_by(
     is_restless = len(faults) > 1 or any(not each.is_critical for each in faults)
     for incident in unsettled:
         is_reached = (is_restless and not incident.is_minor) or _reaches(incident, crossing, affinities)
-        if is_reached and (not _stands_out(crossing, incident, diagnosis) or _is_ending(incident, *window)):
+        if is_reached and (
+            not _stands_out(crossing, incident, diagnosis) or (may_be_end and _is_ending(incident, *window))
+        ):
             return incident
     for incident in reversed(incidents):
         is_reached = incident.adopted and incident.disturbs and _reaches(incident, crossing, affinities)
@@ -153,10 +157,9 @@ def _is_end_of_adopted(incident: TrackedIncident, crossing: Crossing) -> bool:
     if not crossing.columns:
         # When the whole network turns loud, a column that had turned quiet passes through normal.
         return is_ending and (incident.is_wide or _looks_normal(incident, crossing))
-    # A few rows may be unable to show an end. It then has the benefit of the doubt: once, in other columns.
+    # A few rows may be unable to show an end. It then has the benefit of the doubt, once.
     is_first = not incident.expected_of(crossing.kind, crossing.columns)
-    is_own = not set(crossing.columns).isdisjoint(incident.columns)
-    return is_ending or ((is_first or is_own) and _looks_normal(incident, crossing))
+    return is_ending or (is_first and _looks_normal(incident, crossing))
 
 
 def _looks_normal(incident: TrackedIncident, crossing: Crossing) -> bool:
