@@ -17,3 +17,13 @@ def test_alarms_scores_and_change_points_are_the_same(unit, tmp_path):
     np.testing.assert_allclose(iw.score(scaled).total, iw.score(values).total, atol=1e-3)
     found, plain = ([each.change_row for each in iw.segment(table).changes] for table in (scaled, values))
     assert found == plain != []
+
+
+@pytest.mark.parametrize("run", [iw.watch, iw.score, iw.segment])
+def test_a_column_in_huge_units_is_refused_by_name_but_a_few_huge_cells_are_not(run):
+    values = np.random.default_rng(0).normal(size=(700, 3))
+    values[[100, 300, 400], 0] = 1e33, 1e35, 1e37
+    run(values)
+    values[:, 2] *= 1e70
+    with pytest.raises(iw.InputError, match="column 2 are beyond"):
+        run(values)

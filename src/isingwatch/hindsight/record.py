@@ -7,6 +7,7 @@ import numpy as np
 
 from isingwatch.core.alarm import Node
 from isingwatch.core.arrays import Floats, Integers
+from isingwatch.predict.columns.splits import refuse_huge_units
 from isingwatch.reading.dates import label
 from isingwatch.reading.table import Column
 from isingwatch.timing.recording import Recording
@@ -26,6 +27,7 @@ class Record:
     def of(cls, recording: Recording) -> "Record":
         rows = recording.rows
         names, words = rows.naming.names, rows.naming.categories
+        refuse_huge_units(rows.values, names)
         categories = {column: words[name] for column, name in enumerate(names) if words.get(name)}
         return cls(np.asarray(rows.values, float), names, rows.labels, categories, recording.places)
 

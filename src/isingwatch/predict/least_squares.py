@@ -33,7 +33,7 @@ def without_each_fold(grams: Floats) -> Floats:
 
 
 def eliminate(grams: Floats) -> Floats:
-    """Gauss's, which may use up the grams. Only the upper triangle counts, and any further columns go along."""
+    """Gauss's. It may alter the grams. Only the upper triangle counts, and further columns go along."""
     grams = np.ascontiguousarray(grams)
     _eliminate(grams.reshape(*grams.shape[:2], math.prod(grams.shape[2:])))
     return grams

@@ -4,8 +4,9 @@ import re
 import warnings
 import zipfile
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, closing
+from contextlib import closing
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from isingwatch.core.errors import InputError
@@ -43,13 +44,10 @@ def workbook_tables(context: ReadContext) -> Iterator[Table]:
 def _tables(context: ReadContext) -> Generator[Table, None, None]:
     import openpyxl
 
-    with ExitStack() as stack:
+    with Path(context.path).open("rb") as file:
         # One view has the values as they were last computed, and the other the formulas.
         values, formulas = (
-            stack.enter_context(
-                closing(openpyxl.load_workbook(context.path, read_only=True, data_only=data_only))
-            )
-            for data_only in (True, False)
+            openpyxl.load_workbook(file, read_only=True, data_only=data_only) for data_only in (True, False)
         )
         title = _choose_sheet(formulas, context)
         yield from _sheet_tables(_computed_rows(values[title], formulas[title], context), context)

@@ -19,6 +19,7 @@ from isingwatch.predict.columns.splits import (
     WORDS,
     Method,
     is_one_of,
+    refuse_huge_units,
     refuse_roll_call,
     refuse_shared_codes,
 )
@@ -91,6 +92,7 @@ class Encoder:
         self._counts[table.METHOD] = Method.TWO_VALUED
 
     def check_training(self, values: Values) -> None:
+        refuse_huge_units(values, self._names)
         if self._settings.encode == "auto" and not self._settings.up:
             plain = np.setdiff1d(np.arange(values.shape[1]), list(self._categories()))
             refuse_shared_codes(values[:, plain[:: len(plain) // _COLUMNS_TO_SEE_CODES + 1]])

@@ -1,5 +1,6 @@
 """Choosing, from a column's training values, how to turn it into +1 and -1."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 from functools import cache
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from isingwatch.core.errors import InputError
 from isingwatch.predict.columns import column_types
 
 _MOST_CODES = 10
+_LARGEST = 1e32
 
 
 class Method(IntEnum):
@@ -100,6 +102,18 @@ def refuse_shared_codes(values: Values) -> None:
             f"the columns share the codes {', '.join(f'{code:g}' for code in codes)}: say which mean up and "
             "which down (--up, --down), or, if they are quantities, ask for a median split (--encode median)"
         )
+
+
+def refuse_huge_units(values: Values, names: Sequence[Node]) -> None:
+    """Some sums are in single precision. A few huge cells are only wild, and are no reason to refuse."""
+    if values.dtype.kind != "f":
+        return
+    is_huge = np.abs(values, dtype=float) > _LARGEST
+    for column in np.flatnonzero(2 * is_huge.sum(axis=0) > (values == values).sum(axis=0)).tolist():
+        if len(np.unique(values[is_huge[:, column], column])) > 2:
+            raise InputError(
+                f"most values of column {names[column]!r} are beyond {_LARGEST:g}: give it in larger units"
+            )
 
 
 def refuse_roll_call(codes: Values, name: Node) -> None:

@@ -18,6 +18,7 @@ from isingwatch.core.vectors import (
     gather,
     larger,
     load,
+    root,
     shorts,
     singles,
     smaller,
@@ -40,6 +41,8 @@ _FIRST_TEST = 0.8
 """Of the limit: the first test is lenient, as the columns may be quieter than in the baseline."""
 _HIGHEST = 0.995
 _FEWEST_ROWS = 8
+_LONGEST_IN_WHOLES = 768
+"""A count times a sum of squares fits in 32 bits up to here."""
 _PER_WITNESS = 3.5
 """Twice the most evidence that one row may give, so that a few wild rows prove nothing."""
 _USUAL_KURTOSIS = 1.3
@@ -178,6 +181,11 @@ def _sum(totals: Values, start: int, stop: int, figure: int, lane: int) -> float
     return float(np.int32(totals[stop, figure, lane] - totals[start, figure, lane]))
 
 
+@inlined
+def _sums(totals: Values, start: int, stop: int, figure: int) -> Vector:
+    return load(totals, (stop, figure, 0)) - load(totals, (start, figure, 0))
+
+
 class _Window(NamedTuple):
     own: int
     source: int
@@ -186,6 +194,35 @@ class _Window(NamedTuple):
     start: int
     """In blocks."""
     stop: int
+
+
+@inlined
+def _may_pass(rows: Rows, pairs: Pairs, limits: Limits, totals: Values, window: _Window, bar: float) -> int:
+    """A bit for each source of a panel whose window may pass the second test.
+
+    Once levels or sizes have moved, every pair passes the first, so this one is taken in vectors too.
+    """
+    own, source, place, start, stop = window
+    if limits.lengths[place] > _LONGEST_IN_WHOLES:
+        return -1
+    count, x_sum, y_sum = (
+        _sums(totals, start, stop, _COUNT),
+        _sums(totals, start, stop, _X),
+        _sums(totals, start, stop, _Y),
+    )
+    x_variance = singles(count * _sums(totals, start, stop, _XX) - x_sum * x_sum)
+    y_variance = singles(count * _sums(totals, start, stop, _YY) - y_sum * y_sum)
+    now = singles(count * _sums(totals, start, stop, _XY) - x_sum * y_sum) / root(x_variance * y_variance)
+    usual = singles(load(pairs.correlations, (source // WIDTH, own, 0))) * CORRELATION_UNIT
+    now, usual = larger(-_HIGHEST, smaller(_HIGHEST, now)), larger(-_HIGHEST, smaller(_HIGHEST, usual))
+    entries = load(pairs.entries, (source // WIDTH, own, 0))
+    inflations = gather(limits.inflations, entries * len(limits.lengths) + place)
+    # A little lenient, for the rounding of single precision.
+    score = load(pairs.usual, (2, rows.target_count + source)) * (0.99 * bar * limits.scores[0, place])
+    worth = singles(count) / (inflations * inflations) - 2
+    return int(
+        above(worth * (now - usual) * (now - usual), score * score * (1 - now * now) * (1 - usual * usual))
+    )
 
 
 @inlined
@@ -219,6 +256,11 @@ def _measure(
     if worth * (stretch - 1) <= needed or worth * np.log(stretch) <= needed:
         return 0.0, 0.0, 0.0
 
+    change = np.arctanh(now) - np.arctanh(usual)
+    beyond_least = abs(change) - limits.least[entry, int(change > 0)]
+    if beyond_least < SURE * np.sqrt(variance / count):
+        return 0.0, 0.0, 0.0
+
     spread, moves, x_scale, y_scale = 0.0, 1e-9, 1 / np.sqrt(x_variance), 1 / np.sqrt(y_variance)
     for row in range(start * rows.block, stop * rows.block):
         x, y = float(rows.scores[row, pairs.first + own]), float(rows.scores[row, rows.target_count + source])
@@ -228,8 +270,8 @@ def _measure(
             spread += (product - correlation * size) * (product - correlation * size)
             moves += (product - usual * size) * (product - usual * size)
     variance = max(variance, spread / count / ((1 - now * now) * (1 - now * now)) / _USUAL_KURTOSIS)
-    change, error = np.arctanh(now) - np.arctanh(usual), np.sqrt(variance / count)
-    if abs(change) - SURE * error < limits.least[entry, int(change > 0)]:
+    error = np.sqrt(variance / count)
+    if beyond_least < SURE * error:
         return 0.0, 0.0, 0.0
     witnesses = count * (correlation - usual) * count * (correlation - usual) / moves
     squared = min(max(count / variance - 2, 0.0) * np.log(stretch), _PER_WITNESS * witnesses)
@@ -277,12 +319,13 @@ def examine(
                     for done in range(low, start, -1):
                         _add_block(rows.scores, target, offset, block, done, done - 1, totals)
                     low = min(low, start)
-                    shared = singles(load(totals, (stop, _COUNT, 0)) - load(totals, (start, _COUNT, 0)))
-                    excess = (
-                        singles(load(totals, (stop, _XY, 0)) - load(totals, (start, _XY, 0))) - usual * shared
-                    )
+                    shared = singles(_sums(totals, start, stop, _COUNT))
+                    excess = singles(_sums(totals, start, stop, _XY)) - usual * shared
                     height = test * (bar * limits.scores[0, place])
                     lanes = above(excess * excess, height * height * shared)
+                    if lanes:
+                        whole_panel = _Window(own, panel * WIDTH, place, start, stop)
+                        lanes &= _may_pass(rows, pairs, limits, totals, whole_panel, bar)
                     for lane in range(WIDTH if lanes else 0):
                         if not (lanes & ~set_aside) >> lane & 1:
                             continue
