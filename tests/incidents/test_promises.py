@@ -168,7 +168,8 @@ def test_a_withdrawn_alarm_says_so():
     table = np.random.default_rng(0).standard_normal((20_000, 4))
     alarms = iw.watch(table, train=500, arl=300)
     withdrawn = [alarm for alarm in alarms if alarm.withdrawn]
-    assert [each.alarms[-1] for each in alarms.incidents if each.state == "withdrawn"] == withdrawn != []
+    ends = [each.alarms[-1] for each in alarms.incidents if each.state == "withdrawn"]
+    assert sorted(ends, key=lambda alarm: alarm.row) == withdrawn != []
     assert describe_alarm(withdrawn[0])[0].startswith("Withdrawn")
 
 

@@ -34,8 +34,8 @@ def joined_by(
 ) -> TrackedIncident | None:
     """The latest incident that accounts for it. If there is none, it is an alarm."""
     window = crossing.start_row, crossing.row + 1
-    # Numbers are tested against rows from before the fault. Its end jolts them, but moves no link from there.
-    may_be_end = not (crossing.of_values and crossing.aspect in ("link", "ties"))
+    # Numbers are tested against rows from before the fault. Its end jolts them, but loosens no tie.
+    may_be_end = not (crossing.of_values and crossing.aspect == "ties")
     unsettled = [
         each
         for each in reversed(incidents)
@@ -157,9 +157,10 @@ def _is_end_of_adopted(incident: TrackedIncident, crossing: Crossing) -> bool:
     if not crossing.columns:
         # When the whole network turns loud, a column that had turned quiet passes through normal.
         return is_ending and (incident.is_wide or _looks_normal(incident, crossing))
-    # A few rows may be unable to show an end. It then has the benefit of the doubt, once.
+    # A few rows may be unable to show an end. It then has the benefit of the doubt: once, in other columns.
     is_first = not incident.expected_of(crossing.kind, crossing.columns)
-    return is_ending or (is_first and _looks_normal(incident, crossing))
+    is_own = not (incident.is_wide or set(crossing.columns).isdisjoint(incident.columns))
+    return is_ending or ((is_first or is_own) and _looks_normal(incident, crossing))
 
 
 def _looks_normal(incident: TrackedIncident, crossing: Crossing) -> bool:

@@ -310,10 +310,10 @@ class IncidentTracker:
     def _follow(
         self, incident: TrackedIncident, tracer: Tracer, first: int, start: int, finding: Finding | None
     ) -> None:
-        stop = self._history.stop
+        # The rows that raised the alarm were picked for being extreme, and cannot show that it is over.
+        stop = incident.active_until = self._history.stop
         if isinstance(tracer, ReadingTracer | ShapeTracer):
             symptom = Symptom(tracer.kind, tracer.signature, Scale(OFF, 1.0), start)
-            incident.active_until = stop
         else:
             assert finding is not None
             series = tracer.series(max(first, stop - SPAN), stop)

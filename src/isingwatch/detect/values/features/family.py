@@ -35,6 +35,8 @@ class Family(ABC):
     """A feature's standard deviation, if the cells are normal."""
     of_columns: ClassVar[bool] = True
     """Whether what it sees is best told column by column."""
+    is_near_normal: ClassVar[bool] = False
+    """Whether its slow swings are about normal, whatever the columns' law."""
     views: Integers
     columns: Integers
     means: Floats
@@ -80,7 +82,7 @@ class Family(ABC):
         for view in np.unique(self.views):
             own = self.views == view
             null = whole.only(own)
-            reach = laws.Reach(budget.beyond, unevenness[own])
+            reach = laws.Reach(budget.beyond, unevenness[own], self.is_near_normal)
             limits[own] = laws.skewed(null, lengths, self.scores, reach)
             limits[np.flatnonzero(own)[null.counts < FEWEST_VALUES]] = np.inf
         self.limits = np.maximum.accumulate(self._widened(limits, min_change, drift)[:, :, ::-1], axis=2)[

@@ -137,7 +137,7 @@ class _MeanSize(OfAll):
 class MeanLogVariance(_MeanSize):
     """Of the innovations, and of the residuals."""
 
-    share = 0.12
+    share, is_near_normal = 0.12, True
 
     def __init__(self, predictor: Predictor) -> None:
         members = np.zeros_like(predictor.is_new)

@@ -66,6 +66,8 @@ class Reach:
     """The logarithm of how many times more rows are promised than the baseline can vouch for."""
     unevenness: Floats
     """For each feature: how much its columns' size varies from one spell to the next, over that of noise."""
+    is_near_normal: bool = False
+    """If so, the fitted law needs no margin within the baseline's own reach."""
 
     def caution(self, memory: Floats, rows: Integers) -> Floats:
         """Feature x length: a factor for the limits. `memory` is that by which it widens a window's mean.
@@ -75,7 +77,9 @@ class Reach:
         margin = np.clip(_MARGIN_OF_MEMORY * (memory - _NO_MEMORY), 0, _MOST_FOR_MEMORY)
         margin += np.clip(self.unevenness - 1, 0, _MOST_FOR_UNEVENNESS)[:, None]
         margin *= np.sqrt(np.maximum(_ENOUGH_ROWS / np.maximum(rows, 1), 1))[:, None]
-        return np.asarray(1 + margin + self.beyond * (_LEAST_PER_NAT + _MARGIN_PER_NAT * margin))
+        return np.asarray(
+            1 + margin * (not self.is_near_normal) + self.beyond * (_LEAST_PER_NAT + _MARGIN_PER_NAT * margin)
+        )
 
 
 def normal(null: NullStatistics, lengths: Integers, scores: Floats, reach: Reach) -> Floats:
