@@ -67,7 +67,7 @@ class Reach:
     unevenness: Floats
     """For each feature: how much its columns' size varies from one spell to the next, over that of noise."""
     is_near_normal: bool = False
-    """If so, the fitted law needs no margin within the baseline's own reach."""
+    """If so, the fitted law needs no margin within the reach of a baseline that is not short."""
 
     def caution(self, memory: Floats, rows: Integers) -> Floats:
         """Feature x length: a factor for the limits. `memory` is that by which it widens a window's mean.
@@ -76,10 +76,9 @@ class Reach:
         """
         margin = np.clip(_MARGIN_OF_MEMORY * (memory - _NO_MEMORY), 0, _MOST_FOR_MEMORY)
         margin += np.clip(self.unevenness - 1, 0, _MOST_FOR_UNEVENNESS)[:, None]
-        margin *= np.sqrt(np.maximum(_ENOUGH_ROWS / np.maximum(rows, 1), 1))[:, None]
-        return np.asarray(
-            1 + margin * (not self.is_near_normal) + self.beyond * (_LEAST_PER_NAT + _MARGIN_PER_NAT * margin)
-        )
+        shortage = np.sqrt(np.maximum(_ENOUGH_ROWS / np.maximum(rows, 1), 1))[:, None]
+        further = self.beyond * (_LEAST_PER_NAT + _MARGIN_PER_NAT * margin * shortage)
+        return np.asarray(1 + margin * (shortage - self.is_near_normal) + further)
 
 
 def normal(null: NullStatistics, lengths: Integers, scores: Floats, reach: Reach) -> Floats:
