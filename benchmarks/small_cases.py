@@ -15,7 +15,7 @@ import numeric_scenarios
 import numpy as np
 import scenarios
 import second_changes
-from steady_laws import MORE
+from steady_laws import MORE, remembered
 
 import isingwatch as iw
 
@@ -93,6 +93,64 @@ def fault(law, kind, seed):
     return _story(iw.watch(table, train=1000, arl=100_000), STOP, 8 if "jump" in kind else 40, is_named)
 
 
+def unruly(law, kind, length, seed):
+    """A large fault of the last column that does not keep still."""
+    rng = np.random.default_rng([27, seed])
+    table, rows = LAWS[law](rng, START + length + 300)[:, :8], np.arange(length)
+    offsets = {
+        "wanders": lambda: 8 + 3 * remembered(rng, length, 0.98, 1)[:, 0],
+        "swings": lambda: 6 * np.sin(rows / 9 + 1),
+        "pulses": lambda: 6.0 * (rows % 30 < 12),
+        "fades": lambda: np.where(rows < 60, 12, 2.5),
+        "rattles": lambda: 3 * rng.standard_normal(length) * np.exp(0.6 * remembered(rng, length, 0.97, 1)[:, 0]),
+    }[kind]()
+    table[START : START + length, -1] += offsets * np.nanstd(table[:START, -1])
+    alarms = iw.watch(table, train=1000, arl=100_000)
+    return _story(alarms, START + length - 30, 40, lambda alarm: alarm.suspects[:1] == (7,))
+
+
+def harmless(kind, seed):
+    """What is no change, though training has not shown it."""
+    rng = np.random.default_rng([28, seed])
+    table, rows = rng.standard_normal((2500, 6)), rng.integers(1000, 2490, 12)
+    if kind == "wild_pairs":
+        table[rows, 0] = table[rows + 1, 0] = 50
+    elif kind == "wild_rows":
+        table[rows[:6], :2] = 50
+        table[rows[:6] + 8, :2] = -50
+    elif kind == "trend":
+        table[:, :3] += np.arange(2500)[:, None] / 2000
+    elif kind == "swells":
+        table[:, :2] *= np.exp(0.5 * remembered(rng, 2500, 0.95, 1))
+    return {"quiet": not iw.watch(table, train=1000, arl=100_000, first=True)}
+
+
+def novel(kind, seed):
+    """Changes that only one family of features shows."""
+    rng = np.random.default_rng([29, seed])
+    table, after = rng.standard_normal((START + 250, 12)), slice(START, None)
+    if kind == "curve":
+        table[after, 0] = 0.7 * table[after, 0] + 0.5 * (table[after, 1] ** 2 - 1)
+    elif kind == "second_factor":
+        table += rng.standard_normal((len(table), 1)) * np.resize([1, -1], 12)
+        table[after] = 0.95 * table[after] + 0.45 * rng.standard_normal((250, 1))
+    elif kind == "cut_in_bursts":
+        table[:, 0] = table[:, 1] + 0.5 * table[:, 0]
+        table[after, 0] = 1.12 * rng.standard_normal(250)
+        table[:, :2] *= np.exp(1.2 * remembered(rng, len(table), 0.9, 1))
+    elif kind == "two_levels":
+        table[:, 1] += 2 * table[:, 0]
+        table[after, [0, 7]] += 1.5
+    alarms = iw.watch(table, train=1000, arl=100_000, first=True)
+    blamed = {"curve": {0, 1}, "cut_in_bursts": {0, 1}, "two_levels": {0, 7}}.get(kind)
+
+    def is_named(alarm):
+        told = {node for change in alarm.changes for node in change.nodes}
+        return told - {1} == blamed - {1} if blamed else alarm.scope == "network"
+
+    return _first_alarm(alarms, 150, is_named)
+
+
 def story(kind, name, length, seed):
     fault = second_changes.FIRST[name]
     alarms = second_changes.alarms_on(kind, START + length + 300, [(fault, START, START + length)], seed)
@@ -151,6 +209,14 @@ def pools(seeds):
         "change": [(f"change {name}", 8) for name in numeric_scenarios.CHANGES],
         "change_of_signs": [(f"change_of_signs {name}", 16) for name in SIGN_CHANGES],
         "fault": [(f"fault {law} {kind}", 1) for law in laws.split() for kind in faults.split()],
+        "unruly": [
+            (f"unruly {law} {kind} {rows}", 1)
+            for law in ("added", "slow", "counts")
+            for kind in ("wanders", "swings", "pulses", "fades", "rattles")
+            for rows in (300, 1300)
+        ],
+        "harmless": [(f"harmless {kind}", 8) for kind in ("wild_pairs", "wild_rows", "trend", "swells")],
+        "novel": [(f"novel {kind}", 8) for kind in ("curve", "second_factor", "cut_in_bursts", "two_levels")],
         "story": [(f"story {kind} {name} {rows}", 2) for kind, name in firsts for rows in (250, 1300)],
         "second": [
             (f"second {kind} {first} {later} {(30, 120)[place % 2]}", 1)
