@@ -97,12 +97,16 @@ def unruly(law, kind, length, seed):
     """A large fault of the last column that does not keep still."""
     rng = np.random.default_rng([27, seed])
     table, rows = LAWS[law](rng, START + length + 300)[:, :8], np.arange(length)
+
+    def slow(memory):
+        return remembered(rng, length, memory, 1)[:, 0]
+
     offsets = {
-        "wanders": lambda: 8 + 3 * remembered(rng, length, 0.98, 1)[:, 0],
+        "wanders": lambda: 8 + 3 * slow(0.98),
         "swings": lambda: 6 * np.sin(rows / 9 + 1),
         "pulses": lambda: 6.0 * (rows % 30 < 12),
         "fades": lambda: np.where(rows < 60, 12, 2.5),
-        "rattles": lambda: 3 * rng.standard_normal(length) * np.exp(0.6 * remembered(rng, length, 0.97, 1)[:, 0]),
+        "rattles": lambda: 3 * rng.standard_normal(length) * np.exp(0.6 * slow(0.97)),
     }[kind]()
     table[START : START + length, -1] += offsets * np.nanstd(table[:START, -1])
     alarms = iw.watch(table, train=1000, arl=100_000)
@@ -114,12 +118,12 @@ def harmless(kind, seed):
     rng = np.random.default_rng([28, seed])
     table, rows = rng.standard_normal((2500, 6)), rng.integers(1000, 2490, 12)
     if kind == "wild_pairs":
-        table[rows, 0] = table[rows + 1, 0] = 50
+        table[rows, 0] = table[rows + 1, 0] = 5
     elif kind == "wild_rows":
-        table[rows[:6], :2] = 50
-        table[rows[:6] + 8, :2] = -50
+        table[rows[:6], :2] = 5
+        table[rows[:6] + 8, :2] = -5
     elif kind == "trend":
-        table[:, :3] += np.arange(2500)[:, None] / 2000
+        table[:, :3] += np.arange(2500)[:, None] / 1400
     elif kind == "swells":
         table[:, :2] *= np.exp(0.5 * remembered(rng, 2500, 0.95, 1))
     return {"quiet": not iw.watch(table, train=1000, arl=100_000, first=True)}
@@ -139,14 +143,14 @@ def novel(kind, seed):
         table[after, 0] = 1.12 * rng.standard_normal(250)
         table[:, :2] *= np.exp(1.2 * remembered(rng, len(table), 0.9, 1))
     elif kind == "two_levels":
-        table[:, 1] += 2 * table[:, 0]
-        table[after, [0, 7]] += 1.5
+        table[:, 1:3] += table[:, :1]
+        table[after, [0, 7]] += [2, 3]
     alarms = iw.watch(table, train=1000, arl=100_000, first=True)
     blamed = {"curve": {0, 1}, "cut_in_bursts": {0, 1}, "two_levels": {0, 7}}.get(kind)
 
     def is_named(alarm):
         told = {node for change in alarm.changes for node in change.nodes}
-        return told - {1} == blamed - {1} if blamed else alarm.scope == "network"
+        return told == blamed if blamed else alarm.scope == "network"
 
     return _first_alarm(alarms, 150, is_named)
 

@@ -34,8 +34,6 @@ class Finding:
     columns: tuple[int, ...]
     """All that the alarm blames."""
     tracers: list[Tracer]
-    is_square: bool = False
-    """Whether what they follow varies the more, the larger it is."""
 
     @property
     def leading(self) -> tuple[int, ...]:

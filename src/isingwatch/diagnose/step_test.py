@@ -8,8 +8,6 @@ from isingwatch.core.arrays import Floats
 _FEWEST_ROWS = 4
 _MEMORY = 0.25
 """The power of its length by which a longer window's error falls. It would be 0.5 without memory."""
-_LOUDER = 1.5
-_FARTHEST_BY_CHANCE = 2.5
 _ROWS_OF_SWINGS = 16
 _TIMES_ITS_SWINGS, _LEAST_SWING = 2.5, 0.5
 _DOUBT_OF_EARLY_ROWS = 0.75
@@ -37,10 +35,6 @@ def step_of(series: Floats, length: int, error: float, *, may_swing: bool) -> fl
         len(early) - 1 + weight
     )
     error *= np.sqrt(max(noise, 1))
-    if len(early) >= 3 * length and (may_swing or noise > _LOUDER):
-        # A fault may wander more than its rows' noise would suggest.
-        swings = sliding_window_view(early - early.mean(), length).mean(axis=1)
-        error = max(error, swings.std(), np.abs(swings).max() / _FARTHEST_BY_CHANCE)
     doubt = max(_DOUBT_OF_EARLY_ROWS * np.sqrt(1 + len(late) / len(early)), 1)
     return float((late.mean() - early.mean()) * np.sign(late.mean()) / error / doubt)
 

@@ -73,7 +73,7 @@ class TrackedIncident:
     told_at: int = 0
     """The row of its latest alarm."""
     origin: int = 0
-    """The first of the rows that would become the baseline: those since its last gross change."""
+    """The first of the rows that would become the baseline."""
     score: float = 0.0
     is_critical: bool = True
     symptoms: list[Symptom] = field(default_factory=list)

@@ -13,11 +13,8 @@ SPAN = 1024
 """The rows that each look goes back over."""
 _SHORTEST_HOLD, LONGEST_HOLD = 16, 32
 _CLIP = 3.0
-_ROWS_OF_A_GUESS = 32
 _SHARE_LEFT, _SPREADS_LEFT = 1 / 3, 2.5
 """The most that may seem left of a change that is over, since a slow feature wanders about normal."""
-_MOST_STAGES, _ANOTHER_STAGE = 4, 5.0
-"""A change may fade by stages. Each needs so many nats."""
 
 
 class Scale(NamedTuple):
@@ -26,11 +23,9 @@ class Scale(NamedTuple):
     effect: float
     variance: float
     """Of one row, if there were no memory: what would have given the alarm its evidence."""
-    louder: float = 0.0
-    """The variance that the change's rows are taken to have, until they are enough to show their own."""
 
     @classmethod
-    def of(cls, series: Floats, statistic: float, *, is_square: bool) -> "Scale":
+    def of(cls, series: Floats, statistic: float) -> "Scale":
         """`series` runs from the earliest plausible start to the alarm."""
         values = series[series == series][::-1]
         if not len(values):
@@ -38,8 +33,7 @@ class Scale(NamedTuple):
         means = np.cumsum(values) / np.arange(1, len(values) + 1)
         evidence = means**2 * np.arange(1, len(values) + 1)
         effect, variance = float(means[evidence.argmax()]), max(float(evidence.max()) / (2 * statistic), 1.0)
-        # Squares and products vary the more, the larger they are.
-        return cls(effect, variance, is_square * (1 + max(effect, 0) / 2) ** 2)
+        return cls(effect, variance)
 
 
 class Return(NamedTuple):
@@ -65,7 +59,7 @@ class Search:
         self, series: Floats, first_row: int, scale: Scale, earliest: int, *, is_bounded: bool
     ) -> None:
         self._series, self._first_row = series * (-1 if scale.effect < 0 else 1), first_row
-        self._figures = max(abs(scale.effect), 1e-9), scale.variance, scale.louder, earliest - first_row
+        self._figures = max(abs(scale.effect), 1e-9), scale.variance, earliest - first_row
         self._clip = np.inf if is_bounded else _CLIP
 
     def is_over(self, stops: Integers, threshold: float) -> Flags:
@@ -80,8 +74,8 @@ class Search:
         return float(statistic * (np.count_nonzero(between == between) <= slack))
 
     def at(self, stop: int) -> Return:
-        statistic, effect, variance, weight, _, begun, _ = self._look(np.array([stop]))[0].tolist()
-        first = max(stop - self._first_row - SPAN, self._figures[3], int(begun) + 1)
+        statistic, effect, variance, weight, *_ = self._look(np.array([stop]))[0].tolist()
+        first = max(stop - self._first_row - SPAN, self._figures[2], 1)
         first = min(first, stop - self._first_row - 1)
         cells = self._series[first : stop - self._first_row].clip(
             -effect - self._clip, 2 * effect + self._clip
@@ -92,7 +86,7 @@ class Search:
         )
 
     def _look(self, stops: Integers) -> Floats:
-        found = np.zeros((len(stops), 7))
+        found = np.zeros((len(stops), 6))
         _look(self._series, stops - self._first_row, *self._figures, self._clip, found)
         return found
 
@@ -113,7 +107,6 @@ def _look(
     stops: Integers,
     first_effect: float,
     first_variance: float,
-    louder: float,
     earliest: int,
     clip: float,
     found: Floats,
@@ -121,29 +114,20 @@ def _look(
     """A CuSum of the evidence that the rows are normal, against their being as the change left them.
 
     For each stop: that evidence; the change's effect, variance and weight; whether the rows since are
-    quiet; and
-    where its last stage began and ended.
+    quiet; and where it ended.
     """
     for look in range(len(stops)):
         stop = stops[look]
-        first = begun = since = max(stop - SPAN, 0)
-        effect, variance, weight = first_effect, first_variance, 0.0
-        for stage in range(_MOST_STAGES):
-            end, count, total, squares = _likeliest_end(series, since, max(earliest, since + 1), stop)
-            evidence = max(total, 0.0) ** 2 / max(count, 1.0) / variance / 2
-            if stage and (evidence < _ANOTHER_STAGE or total < count * _left(effect)):
-                break
-            begun, since = since, end
-            if evidence:
-                mean, weight = total / count, weight + evidence * variance / first_variance
-                effect, variance = (
-                    max(mean - np.sqrt(first_variance / count), mean / 2),
-                    squares / count - mean**2,
-                )
-                variance += max(louder - variance, 0) * _ROWS_OF_A_GUESS / (count + _ROWS_OF_A_GUESS)
-                variance = max(first_variance, min(variance, effect * effect * 4 if clip < np.inf else clip))
+        first = max(stop - SPAN, 0)
+        effect, variance = first_effect, first_variance
+        since, count, total, squares = _likeliest_end(series, first, max(earliest, first + 1), stop)
+        weight = max(total, 0.0) ** 2 / max(count, 1.0) / variance / 2
+        if weight:
+            mean = total / count
+            effect, variance = max(mean - np.sqrt(variance / count), mean / 2), squares / count - mean**2
+            variance = max(first_variance, min(variance, effect * effect * 4 if clip < np.inf else clip))
         total = dip = rest = quiet = 0.0
-        for row in range(begun, stop):
+        for row in range(first, stop):
             if row == since:
                 total = 0.0
             if series[row] == series[row]:
@@ -157,15 +141,10 @@ def _look(
         hold = min(max((since - first) / 4, _SHORTEST_HOLD), LONGEST_HOLD)
         # A change that has looked normal for a while before must look far more so now.
         is_quiet = total >= 1.5 * dip and quiet >= hold
-        is_quiet &= abs(rest) < quiet * _left(effect) + np.sqrt(quiet * first_variance)
+        left = min(effect * _SHARE_LEFT, _SPREADS_LEFT)
+        is_quiet &= abs(rest) < quiet * left + np.sqrt(quiet * first_variance)
         found[look, 0], found[look, 1], found[look, 2] = total * (since < stop), effect, variance
-        found[look, 3], found[look, 4], found[look, 5] = np.inf if first else weight, is_quiet, begun
-        found[look, 6] = since
-
-
-@part
-def _left(effect: float) -> float:
-    return min(effect * _SHARE_LEFT, _SPREADS_LEFT)
+        found[look, 3], found[look, 4], found[look, 5] = np.inf if first else weight, is_quiet, since
 
 
 @part

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from isingwatch.incidents.records import TrackedIncident
-from isingwatch.incidents.returning import LOOK, Return
+from isingwatch.incidents.returning import Return
 from isingwatch.incidents.tracker import IncidentTracker
 from isingwatch.learned.baseline import FEWEST_ROWS, Baseline
 
@@ -55,8 +55,6 @@ def go_back(baseline: Baseline, tracker: IncidentTracker, incident: TrackedIncid
     if not incident.disturbs:
         return
     low, start, high = found.starts
-    # Other columns may take a while to settle, and rows that were just called normal raise no alarm.
-    settled = max(high, found.row - 2 * LOOK)
     later = [other for other in tracker.incidents if other.row > incident.row and other.disturbs]
     for other in later:
         other.normal = None
@@ -64,11 +62,11 @@ def go_back(baseline: Baseline, tracker: IncidentTracker, incident: TrackedIncid
     if not incident.adopted and (baseline.reference is not None or incident.starts[2] >= enough):
         columns = slice(None) if incident.is_wide else incident.columns
         baseline.history.blank(max(incident.starts[0], enough), high, columns)
-        baseline.watch_from(settled)
+        baseline.watch_from(high)
         refit(baseline, tracker) if baseline.has_learned_from(incident.starts[0]) else baseline.arm()
     elif incident.normal is not None and not later:
         baseline.reinstate(incident.normal, high)
-        baseline.watch_from(settled)
+        baseline.watch_from(high)
         refit(baseline, tracker)
     else:
         # No earlier rows are like these, so they must be learned like those of any change.

@@ -99,10 +99,6 @@ class Judge:
         return epoch.threshold if epoch and epoch.detectors else self._tracker.threshold
 
     def _tell_discord(self, discord: Discord) -> Alarm | None:
-        assert self._guarding is not None
-        if self._guarding.guard.alerts.any():
-            # Either they are wild cells, or the guard is about to tell them better.
-            return None
         if incident := joined_by_discord(discord, self._baseline.history.stop, self._tracker.incidents):
             self._tracker.join_discord(incident, discord)
             return None
@@ -132,9 +128,6 @@ class Judge:
             baseline.arm()
         else:
             go_back(baseline, tracker, incident, found)
-        if self._guarding and not alarm.withdrawn and incident.disturbs:
-            # A stretch that holds the fault's last rows is no news.
-            self._guarding.severity.pass_over()
         return alarm if incident.is_shown else None
 
     def _tell_crossings(self, crossing: Crossing | None) -> Alarm | None:

@@ -26,8 +26,6 @@ _COST_OF_A_PARAMETER = 2.0
 # A wider story whose feature is nearly a narrower one's must lead it: prefer one edge where it will do.
 _NEARLY_THE_SAME = 0.55
 _LEAD_NEEDED = 1.0
-# A story of the whole network counts only with this share of the best narrower story's evidence.
-_SHARE_OF_THE_EVIDENCE = 0.45
 
 
 @dataclass(frozen=True)
@@ -71,9 +69,7 @@ def weigh(scene: Scene) -> list[Hypothesis]:
     if scene.sought.pairs is None and not scene.narrow:
         found += [story for story in _node_stories(scene) if _leads(story, found)]
         if size >= _FEWEST_NODES_IN_A_NETWORK:
-            fair_share = _SHARE_OF_THE_EVIDENCE * max((story.evidence for story in found), default=0)
-            wide = [story for story in _network_stories(scene) if story.evidence > fair_share]
-            wide = [story for story in wide if _leads(story, found)]
+            wide = [story for story in _network_stories(scene) if _leads(story, found)]
             found = [story for story in found if not _carried_along(scene, story, wide)] + wide
     return sorted(found, key=lambda story: -story.log_posterior)
 
@@ -123,13 +119,6 @@ def _shift(scene: Scene, node: int) -> Hypothesis:
     present = spins != 0
     feature = standardised(spins.astype(float), present)
     curve = coin_curve(spins > 0, present, scene.starts)
-    if scene.ties[node].any():
-        # Where a node's rate moves and its neighbours' do not, they add to the evidence.
-        neighbours = standardised(scene.centred @ scene.ties[node], present)
-        start = int(scene.starts[curve.argmax()])
-        together = regression_evidence([feature, neighbours], start) - _COST_OF_A_PARAMETER
-        if together > curve.max() > max(2, regression_evidence([neighbours], start)):
-            curve = curve * together / curve.max()
     prior = _SHIFT_ODDS - math.log(scene.node_count)
     return Hypothesis("node", (node,), True, curve / scene.node_ratios[node], prior, feature)
 
@@ -144,7 +133,7 @@ def _tilt(scene: Scene, feature: Floats, present: Flags) -> tuple[Floats, Floats
     old = slice(scene.starts[0] if scene.starts[0] > start // 2 else start)
     own_ratio = Memory.estimate(feature[old, None], present[old, None]).own_ratios[0]
     exact = regression_evidence([feature], start)
-    return curve * exact / curve.max() / scene.tempered(own_ratio), feature
+    return curve * exact / curve.max() / max(own_ratio, scene.typical_ratio), feature
 
 
 def _node_stories(scene: Scene) -> list[Hypothesis]:
@@ -178,16 +167,10 @@ def _breadth(weights: Floats) -> float:
 def _network_stories(scene: Scene) -> list[Hypothesis]:
     """All ties grew or shrank; or a common factor did; or all the rates moved together."""
     present = np.asarray(np.any(scene.spins != 0, axis=1))
-    axes = [np.ones(len(scene.nodes))]
-    if _breadth(scene.main_axis**2) >= _FEWEST_NODES_IN_A_NETWORK - 0.5:
-        axes.append(scene.main_axis)
     # The old ties are the likeliest way for a network to move; the rest are there to fall back on.
-    features: list[tuple[Floats, Floats, float]] = [
-        ((scene.centred @ axis) ** 2, np.outer(axis, axis), _COST_OF_A_PARAMETER) for axis in axes
-    ]
-    features += [
-        (scene.centred @ axis, axis, 2 * _COST_OF_A_PARAMETER) for axis in axes if scene.sought.shifts
-    ]
+    even, total = np.ones(len(scene.nodes)), scene.centred.sum(axis=1)
+    features: list[tuple[Floats, Floats, float]] = [(total**2, np.outer(even, even), _COST_OF_A_PARAMETER)]
+    features += [(total, even, 2 * _COST_OF_A_PARAMETER)] * scene.sought.shifts
     if _breadth((scene.ties**2).sum(axis=1)) >= _FEWEST_NODES_IN_A_NETWORK - 0.5:
         features.append((np.einsum("ij,ij->i", scene.centred @ scene.ties, scene.centred), scene.ties, 0))
     stories = []

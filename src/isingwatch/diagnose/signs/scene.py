@@ -59,13 +59,8 @@ class Scene:
         left, right = np.meshgrid(nodes, nodes, indexing="ij")
         ratios = coins.signals.memory.pair_ratios(left.ravel(), right.ravel(), coins.signals.means)
         self.pair_ratios = shared_ratio * ratios.reshape(left.shape)
-        self.node_ratios, suspects = coins.signals.memory.single_ratios(nodes), clues or slice(None)
-        self.node_ratios[suspects] = self.tempered(self.node_ratios[suspects])
+        self.node_ratios = coins.signals.memory.single_ratios(nodes)
         self.rare = is_rare(self.means) & self.sought.shifts
-
-    def tempered(self, ratios: Floats) -> Floats:
-        """Something did change, and a slow feature's memory may be that very change: let it count less."""
-        return np.asarray(self.typical_ratio * np.cbrt(np.maximum(ratios / self.typical_ratio, 1)))
 
     @cached_property
     def watched(self) -> tuple[Flags, Flags]:
@@ -126,7 +121,6 @@ class Scene:
             interaction *= self.before.both_vary & self.after.both_vary
             shifts = np.maximum.outer(self.shift_evidence, self.shift_evidence)
             doubt += 2 * np.maximum(np.clip(1.5 * shifts, 3, np.log(self.node_count) + 5) - interaction, 0)
-            doubt += np.maximum(shifts - 3 * interaction, 0)
             # A pair with a node that never moves tells only of the other node's rate.
             still = np.abs(self.means) == 1
             alone = np.outer(still, self.watched[1])

@@ -11,7 +11,7 @@ from isingwatch.diagnose import ranking
 from isingwatch.diagnose.dating import dated
 from isingwatch.diagnose.ranking import MOST_CHANGES, RULED_OUT
 from isingwatch.diagnose.signs.evidence import regression_evidence
-from isingwatch.diagnose.signs.hypotheses import Hypothesis, link, weigh
+from isingwatch.diagnose.signs.hypotheses import Hypothesis, weigh
 from isingwatch.diagnose.signs.scene import Scene
 from isingwatch.stats.correlation import if_visible, network_change
 from isingwatch.stats.naming import link_kind
@@ -86,13 +86,6 @@ def _further_stories(
     candidates = [
         story for story in stories if story is not best and (story.scope == "edge" or story.shifted)
     ]
-    # One link's echoes can fill the short list, so look also at the best link away from its nodes' ties.
-    apart = np.count_nonzero(scene.ties[list(best.nodes)], axis=0) == 0
-    apart[list(best.nodes)] = False
-    elsewhere = np.triu(scene.link_evidence * (apart[:, None] | apart[None, :]))
-    pair = divmod(int(elsewhere.argmax()), len(apart))
-    if elsewhere.max() > needed and all(story.nodes != pair for story in stories):
-        candidates.append(link(scene, *pair))
     candidates = [story for story in candidates if story.nodes and story.curve[place] > needed]
     found, features = [], [best.feature]
     explained = regression_evidence(features, start) if candidates else 0

@@ -9,20 +9,16 @@ from isingwatch.core.arrays import Floats
 from isingwatch.core.watcher import Context
 from isingwatch.detect.crossing import Crossing
 from isingwatch.detect.values.detector import ValueDetector
-from isingwatch.detect.values.features.family import RUN
-from isingwatch.detect.values.features.network_families import Surges
 from isingwatch.detect.values.side import ValueSide
 from isingwatch.diagnose.findings import Finding, PeerScore
 from isingwatch.diagnose.values.comparison import Comparison
 from isingwatch.diagnose.values.hypotheses import (
-    ROWS_OF_A_LEVEL,
     Hypothesis,
     Teller,
     feature_of,
     link_hypothesis,
 )
 from isingwatch.diagnose.values.telling import Explainer
-from isingwatch.predict.views import View
 from isingwatch.stats.correlation import network_change
 
 
@@ -40,8 +36,7 @@ class ValueDiagnosis:
         explainer = Explainer(detector.echoes, self.recent, crossing, earliest)
         alarm, columns, signature = explainer.explain(self._clue(crossing), detector.allowance)
         tracer = ValueTracer(detector.side, self._context, signature)
-        is_square = tracer.hypothesis.aspect in ("size", "network")
-        return Finding(self.model.nodes.named(alarm, self._context), columns, [tracer], is_square)
+        return Finding(self.model.nodes.named(alarm, self._context), columns, [tracer])
 
     def among_others(self, crossing: Crossing) -> PeerScore:
         return self._comparison(crossing).among_others()
@@ -63,9 +58,6 @@ class ValueDiagnosis:
             return link_hypothesis(self.model.links, *crossing.feature)
         index, feature = crossing.feature
         family = self.model.families[index]
-        if isinstance(family, Surges):
-            columns, sizes = family.parts(self.recent.rows(crossing.row - RUN, crossing.row + 1), feature)
-            return Hypothesis("level", View.VALUE, int(columns[sizes.argmax()]), family=index)
         return Hypothesis(
             "level" if crossing.aspect == "peak" else crossing.aspect,
             int(family.views[feature]),
@@ -81,7 +73,7 @@ class ValueTracer:
         self.hypothesis = Hypothesis(*fields)
 
     def series(self, start: int, stop: int) -> Floats:
-        lead = self.hypothesis.lag + ROWS_OF_A_LEVEL
+        lead = self.hypothesis.lag
         feature = feature_of(self.hypothesis, self.model, self.recent.rows(start - lead, stop))[lead:]
         return np.asarray((feature - self._centre) / self._spread)
 

@@ -18,7 +18,6 @@ from isingwatch.stats.correlation import correlation
 from isingwatch.stats.naming import link_change, rounded
 
 _FARTHEST = 8.0
-ROWS_OF_A_LEVEL = 16
 
 
 class Hypothesis(NamedTuple):
@@ -88,20 +87,9 @@ def feature_of(story: Hypothesis, model: ValueModel, views: Floats) -> Floats:
     own, other = factors_of(story, model, views)
     if other is None:
         return np.abs(own) if story.far else own
-    if story.aspect != "size":
-        own, other = _less_its_level(own), _less_its_level(other)
     own, other = own.clip(-CLIP, CLIP), other.clip(-CLIP, CLIP)
     # A damped product says as much of a link, and less of how large its two ends happen to be.
     return np.asarray(own * other / (1 if story.aspect == "size" else 1 + (own**2 + other**2) / 2))
-
-
-def _less_its_level(series: Floats) -> Floats:
-    """So that a link can be followed while either end is off its level for another reason."""
-    window, present = np.append(0, np.ones(ROWS_OF_A_LEVEL)), series == series
-    sums, counts = (
-        np.convolve(each, window)[: len(series)] for each in (np.where(present, series, 0), present)
-    )
-    return np.asarray(series - sums / np.maximum(counts, ROWS_OF_A_LEVEL / 2))
 
 
 class Teller:

@@ -70,7 +70,7 @@ def _tracked(old: Json) -> Json:
     symptom = {
         "source": "signs" if old["side"] is None else "values",
         "signature": old["signature"],
-        "scale": old["scale"],
+        "scale": old["scale"][:2],
         "start": old["starts"][1],
         "model": old["side"],
     }

@@ -10,11 +10,8 @@ EDGES = np.array([0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256
 _WIDTHS = np.diff(EDGES)
 SELDOM = 0.2
 """A column, or a lag, with values on less than this share of the rows."""
-# Margins with no derivation. After changing one, run its law of benchmarks/false_alarms.py again.
 _LARGEST_BIAS = 0.3
 """Bounds what is added back to an autocorrelation for the mean having been taken out ("sticky 0.95")."""
-_PLAIN_OVER_SQUARED = 2.2
-"""A slow Markov chain's autocorrelations sum to twice their squares; a tenth is added ("sticky 0.8")."""
 
 
 def _running_sums(values: Values) -> Values:
@@ -94,5 +91,4 @@ class Series:
             profiles[:, index] = mean * np.sqrt(width * share)
             own += 2 * mean * width * share
             squared += 2 * profiles[:, index] ** 2
-        # The sum of squares rests on the short lags, so it is far less noisy, and it bounds the plain sum.
-        return profiles, np.maximum(own, 1 + _PLAIN_OVER_SQUARED * (squared - 1) * (profiles[:, 0] > 0))
+        return profiles, np.maximum(own, 1)

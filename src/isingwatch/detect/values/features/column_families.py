@@ -35,14 +35,14 @@ from isingwatch.predict.views import Predictor, View, log_sizes
 from isingwatch.stats.correlation import correlation
 
 _LOG_SPREAD_PER_CORRELATION = 2.25
-_LEAST_DRIFT_OF_INNOVATIONS, _DRIFT_OF_SLOW_VALUES = 0.6, 1.5
+_DRIFT_OF_SLOW_VALUES = 1.5
 _SLOW, _ROWS_TO_SHOW_SLOWNESS = 1.4, 16
 _SHARED = 0.2
 _GONE, _PAST_THE_WORST = 0.7, 1.25
 _SPELL_MARGIN, _SPELL_CAUTION = 1.2, 0.15
 _TIED = 0.9
 """Of its innovations' spread: the most that the others may leave of a column that is tied to them."""
-_PEAK_OVER_NORMAL, _PEAK_OVER_SINGLE = 1.2, 1.5
+_PEAK_OVER_NORMAL = 1.2
 
 
 class Levels(Family):
@@ -51,15 +51,12 @@ class Levels(Family):
 
     def __init__(self, predictor: Predictor) -> None:
         self.views, self.columns = np.array(np.nonzero(predictor.is_new & predictor.roles.watched))
-        self._remembers = (self.views >= View.INNOVATION) & predictor.past.remembers[self.columns]
 
     def of(self, views: Floats) -> Floats:
         return cellwise(LEVEL, views, self.views, self.columns)
 
     def _widened(self, limits: Floats, min_change: float, drift: Floats) -> Floats:
         least = np.maximum(LEVEL_PER_CORRELATION * min_change, drift)
-        # Its own past predicts a column less well when that strays, which leaves small lasting offsets.
-        least[self._remembers] = least[self._remembers].clip(_LEAST_DRIFT_OF_INNOVATIONS)
         # A view that drifts a little in the baseline may drift more later, and that is no news either.
         place = np.searchsorted(NODE_WINDOWS.lengths, _ROWS_TO_SHOW_SLOWNESS)
         slow = (limits[:, 1, place] * _ROWS_TO_SHOW_SLOWNESS**0.5 > _SLOW * self.scores[place]) & (
@@ -96,22 +93,15 @@ class Peaks(Levels):
             cells = cells_of(baseline, view, self.columns[self.views == view])
             null, reach = NullStatistics.of(cells.clip(-CLIP, CLIP), lengths), laws.Reach(beyond, np.ones(1))
             slow = laws.normal(null, lengths, self.scores[:1], reach)[:, 0]
-            tails, single = HERE.across(_far_cells, cells)
+            [tails] = HERE.across(_far_cells, cells)
             far = laws.far(tails, self.scores[0] ** 2 / 2)
-            limits[self.views == view] = np.max(
-                [_PEAK_OVER_NORMAL * slow, far, _PEAK_OVER_SINGLE * single],
-                axis=0,
-            )
+            limits[self.views == view] = np.maximum(_PEAK_OVER_NORMAL * slow, far)
         return np.maximum(limits, LEVEL_PER_CORRELATION * min_change)
 
 
-def _far_cells(cells: Values) -> tuple[Floats, Floats]:
-    """The tails of their runs. Also a high quantile: where most cells are zero, three far ones come by
-    chance."""
-    sizes = np.abs(robust.by_column(cells))
-    return laws.tails_of(reduce(np.minimum, runs_of(sizes))), np.nan_to_num(
-        robust.quantiles(sizes, [0.995])[0]
-    )
+def _far_cells(cells: Values) -> list[Floats]:
+    """The tails of their runs."""
+    return [laws.tails_of(reduce(np.minimum, runs_of(np.abs(robust.by_column(cells)))))]
 
 
 class Jumps(Peaks):
@@ -198,9 +188,7 @@ class Agreement(Family):
         lengths, self.scores = NODE_WINDOWS.lengths, budget.scores(NODE_WINDOWS, self.share, len(self))
         null = NullStatistics.of(self._in_baseline(predictor), lengths)
         errors = null.independent_errors(lengths)
-        # Its falls are skewed, as those of a coin that is nearly always heads.
-        skew = np.maximum(-null.skewness[:, None], 0) / np.sqrt(lengths)
-        plain = errors * (self.scores + skew * (self.scores**2 - 1) / 6)
+        plain = errors * self.scores
         expected = errors * np.sqrt(2 * np.log(np.maximum(4 * null.counts[:, None] / lengths, 2)))
         memory = np.maximum.accumulate(np.maximum(null.spreads / errors, null.worst[:, 0] / expected), axis=1)
         falls = plain * np.maximum(memory, 1)

@@ -72,24 +72,17 @@ class LinkLaw:
         self.means, self.sizes = _moments(baseline)
 
         draws = _draws(len(links.targets), len(links.columns))
-        sample = self._sample = self._null_statistics(draws[links.watched(*draws.T)][:_PAIRS_IN_SAMPLE])
-        lengths = self.windows.lengths
-        self.floor = np.sqrt(1 + lengths / len(baseline))
+        self._sampled = draws[links.watched(*draws.T)][:_PAIRS_IN_SAMPLE]
+        lengths, reach = self.windows.lengths, Reach(budget.beyond, np.ones(1))
+        caution = reach.caution(np.ones((1, 1)), np.array([len(baseline)])).item()
+        self.floor = caution * np.sqrt(1 + lengths / len(baseline))
         """For each length, the least inflation of any pair."""
-        if len(usable := np.flatnonzero(sample.counts > len(baseline) / 2)):
-            # A memory too faint to show in one pair still matters when all have it.
-            part = np.minimum(lengths / len(baseline), 0.5)
-            seen = sample.spreads[usable] ** 2 * lengths / (1 - part)
-            seen = np.minimum(seen, 3 * np.median(seen, axis=0)).mean(axis=0) - np.sqrt(
-                2 * part / len(usable)
-            )
-            memory = np.sqrt(np.maximum.accumulate(np.maximum(seen * (part < 0.1), 1)))
-            reach = Reach(budget.beyond, np.ones(1))
-            self.floor *= memory * reach.caution(memory[None], np.array([len(baseline)]))[0]
 
     @cached_property
     def _pooled(self) -> PooledPrior | None:
-        return PooledPrior.of(self._sample, self.windows.lengths) if len(self._sample.counts) else None
+        if not len(self._sampled):
+            return None
+        return PooledPrior.of(self._null_statistics(self._sampled), self.windows.lengths)
 
     @one_thread()
     def inflations(self, pairs: Integers) -> Floats:
