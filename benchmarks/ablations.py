@@ -13,7 +13,10 @@ import multiprocessing
 import sys
 import tomllib
 from importlib.machinery import SourceFileLoader
+from itertools import compress, islice
 from pathlib import Path
+
+import pytest
 
 FOLDER = Path(__file__).parents[1] / "tests" / "learned" / "mechanisms"
 
@@ -23,9 +26,11 @@ def mechanisms():
     return {name: entry for path in files for name, entry in tomllib.loads(path.read_text()).items()}
 
 
-def is_held(passed):
-    """Most of a mechanism's checks must pass. One may fail by the chance of some other change."""
-    return 2 * sum(passed) > len(passed)
+def is_held(checks, checks_of):
+    """Most must pass. One of three may fail by the chance of some other change."""
+    needed = len(checks) // 2 + 1
+    passed = (check for check in checks if checks_of(check.split(": ")[0])[check.split(": ")[1]])
+    return len(list(islice(passed, needed))) == needed
 
 
 def switch_off(*entries):
@@ -50,35 +55,44 @@ def switch_off(*entries):
     compiling.attach_cache = lambda kernel, source: source.__module__ in edited or attach(kernel, source)
 
 
-def results(entries, cases):
+def results(entries, pools):
     switch_off(*entries)
     import small_cases
 
+    cases = [case for pool in pools for case in small_cases.pools(1)[pool]]
     return {f"{case}: {name}": held for case in cases for name, held in small_cases.checks_of(case).items()}
 
 
-def apart(function, *arguments):
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(function, arguments)
+def passes_without(entry):
+    switch_off(entry)
+    if "test" in entry:
+        return (
+            pytest.main(["-x", "-p", "no:terminal", "-o", "addopts=", entry["test"]])
+            != pytest.ExitCode.TESTS_FAILED
+        )
+    import small_cases
+
+    return is_held(entry["checks"], small_cases.checks_of)
+
+
+def apart():
+    """Each task gets a process that has not imported isingwatch."""
+    return multiprocessing.get_context("fork").Pool(maxtasksperchild=1)
 
 
 def verify(chosen):
-    idle = 0
-    for name, entry in chosen.items():
-        found = apart(results, [entry], {check.split(":")[0] for check in entry["checks"]})
-        is_idle = is_held([found[check] for check in entry["checks"]])
-        print("PASSES WITHOUT" if is_idle else "needed", name, sep=": ", flush=True)
-        idle += is_idle
-    return idle
+    with apart() as pool:
+        idle = list(compress(chosen, pool.map(passes_without, chosen.values(), chunksize=1)))
+    print(f"{len(idle)} of {len(chosen)} have a test that passes or skips without them", *idle, sep="\n  ")
+    return bool(idle)
 
 
 def search(chosen, pools):
-    import small_cases
-
-    cases = [case for pool in pools for case in small_cases.pools(1)[pool]]
-    usual = apart(results, [], cases)
-    for name, entry in chosen.items():
-        found = apart(results, [entry], cases)
+    with apart() as pool:
+        usual, *others = pool.starmap(
+            results, [([], pools), *(([each], pools) for each in chosen.values())], 1
+        )
+    for name, found in zip(chosen, others, strict=True):
         lost = [check for check in usual if usual[check] and not found[check]]
         gained = sum(found[check] and not usual[check] for check in usual)
         print(f"{name}: without it, {len(lost)} checks are lost and {gained} gained", *lost, sep="\n  ")

@@ -15,6 +15,7 @@ import numeric_scenarios
 import numpy as np
 import scenarios
 import second_changes
+from scipy.signal import lfilter
 from steady_laws import MORE, remembered
 
 import isingwatch as iw
@@ -114,19 +115,20 @@ def unruly(law, kind, length, seed):
 
 
 def harmless(kind, seed):
-    """What is no change, though training has not shown it."""
-    rng = np.random.default_rng([28, seed])
-    table, rows = rng.standard_normal((2500, 6)), rng.integers(1000, 2490, 12)
-    if kind == "wild_pairs":
-        table[rows, 0] = table[rows + 1, 0] = 5
-    elif kind == "wild_rows":
-        table[rows[:6], :2] = 5
-        table[rows[:6] + 8, :2] = -5
-    elif kind == "trend":
-        table[:, :3] += np.arange(2500)[:, None] / 1400
+    """What is no change of a link, though training has not shown it."""
+    rng, options = np.random.default_rng([28, seed]), {"look_for": "added"}
+    table = rng.standard_normal((2000, 6))
+    if kind == "wild_rows":
+        table[1000:, :2] *= 0.3
+        table[rng.integers(1000, 2000, 12), :2] = 4 * rng.choice([-1, 1], (12, 2))
     elif kind == "swells":
-        table[:, :2] *= np.exp(0.5 * remembered(rng, 2500, 0.95, 1))
-    return {"quiet": not iw.watch(table, train=1000, arl=100_000, first=True)}
+        table[1000:] *= np.where(rng.random((1000, 1)) < 0.75, 0.55, 1.75)
+    elif kind == "moving_averages":
+        table, options = (
+            lfilter(np.ones(40), 1, rng.standard_normal((3000, 20)), axis=0)[40:],
+            {"encode": "step"},
+        )
+    return {"quiet": not iw.watch(table, train=1000, arl=10_000, first=True, **options)}
 
 
 def novel(kind, seed):
@@ -145,6 +147,9 @@ def novel(kind, seed):
     elif kind == "two_levels":
         table[:, 1:3] += table[:, :1]
         table[after, [0, 7]] += [2, 3]
+    elif kind == "pairs_part":
+        table[:START, 1::2] += table[:START, ::2] * np.resize([1, -1], 6)
+        table = table > 0
     alarms = iw.watch(table, train=1000, arl=100_000, first=True)
     blamed = {"curve": {0, 1}, "cut_in_bursts": {0, 1}, "two_levels": {0, 7}}.get(kind)
 
@@ -219,8 +224,11 @@ def pools(seeds):
             for kind in ("wanders", "swings", "pulses", "fades", "rattles")
             for rows in (300, 1300)
         ],
-        "harmless": [(f"harmless {kind}", 8) for kind in ("wild_pairs", "wild_rows", "trend", "swells")],
-        "novel": [(f"novel {kind}", 8) for kind in ("curve", "second_factor", "cut_in_bursts", "two_levels")],
+        "harmless": [(f"harmless {kind}", 8) for kind in ("wild_rows", "swells", "moving_averages")],
+        "novel": [
+            (f"novel {kind}", 8)
+            for kind in ("curve", "second_factor", "cut_in_bursts", "two_levels", "pairs_part")
+        ],
         "story": [(f"story {kind} {name} {rows}", 2) for kind, name in firsts for rows in (250, 1300)],
         "second": [
             (f"second {kind} {first} {later} {(30, 120)[place % 2]}", 1)

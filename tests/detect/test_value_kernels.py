@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import stats
 from value_models import model_of, views_of
 
@@ -225,3 +226,14 @@ def test_a_rows_influence_is_how_far_it_moves_the_correlation():
     without = [np.corrcoef(np.delete(shared, row, axis=0).T)[0, 1] for row in range(20)]
     expected = len(shared) * (np.arctanh(np.corrcoef(shared.T)[0, 1]) - np.arctanh(without))
     np.testing.assert_allclose(moves[moves == moves][:20], expected, atol=0.02)
+
+
+def test_two_wild_cells_pass_no_limit_of_a_level_or_a_size():
+    """Bounded noise and a low `arl` leave the limits of theory below them."""
+    rows = np.random.default_rng(0).uniform(-1, 1, (1100, 2))
+    model, rows[1000:], rows[1050:1052, 0] = model_of(rows[:1000].copy(), arl=200), 0, 100
+    for family in model.families:
+        if family.aspect in ("level", "size"):
+            features = (family.of(views_of(model, rows)) - family.means)[1000:, 0]
+            highest = [sliding_window_view(features, length).mean(axis=1).max() for length in range(1, 7)]
+            assert (highest < family.limits[0, 1, :6]).all()

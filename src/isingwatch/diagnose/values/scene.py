@@ -119,13 +119,8 @@ class Scene:
 
     @cached_property
     def blame(self) -> Floats:
-        """For each column. What the others cannot explain counts, and what it shows alone breaks ties."""
-        both = self.levels + self.sizes
-        alone, given_others = (
-            both[views].max(axis=0)
-            for views in ([View.VALUE, View.INNOVATION], [View.BALANCE, View.RESIDUAL])
-        )
-        return np.asarray(np.maximum(alone, given_others) + np.minimum(alone, given_others) / 4)
+        """For each column, by the view that shows most."""
+        return np.asarray((self.levels + self.sizes).max(axis=0))
 
     def links(self, targets: Integers) -> tuple[Floats, Floats]:
         """Target x source: how far each correlation moved on Fisher's scale, and the rows behind it."""

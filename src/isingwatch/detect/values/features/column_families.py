@@ -73,12 +73,6 @@ class Peaks(Levels):
 
     aspect, share = "peak", 0.025
 
-    def __init__(self, predictor: Predictor) -> None:
-        # Now and then a price seems to return to its mean, and later goes any distance from it.
-        is_new = predictor.is_new & predictor.roles.watched
-        is_new[View.VALUE] &= ~(predictor.past.roams & predictor.past.steps_alone)
-        self.views, self.columns = np.array(np.nonzero(is_new))
-
     def of(self, views: Floats) -> Floats:
         return cellwise(PEAK, views, self.views, self.columns)
 

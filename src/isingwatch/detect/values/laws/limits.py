@@ -14,8 +14,6 @@ from isingwatch.detect.values.laws.null_statistics import NullStatistics
 from isingwatch.predict import robust
 from isingwatch.stats.series import quantile
 
-_SLACK = 0.3
-"""In standard errors: the worst of many normal windows seldom passes what is expected of it by more."""
 _WILDER_SHARE = 0.8
 _POWER_OF_EXCESS, _MOST_BEYOND_EXCESS = 3.0, 1.7
 """Tails that are too heavy as far out as the baseline reaches are heavier still as far out as a limit
@@ -30,8 +28,6 @@ _LEAST_PER_NAT, _MARGIN_PER_NAT = 0.04, 0.35
 _FEWEST_LOOKS = 8
 _ROWS_IN_A_BURST = 64
 _STEEPEST_TAIL, _SLOPE_OF_NORMAL = 0.33, 0.17
-_SURELY_RISES, _BASELINES_AHEAD = 4.0, 1.5
-"""A trend may go on. Watching lasts until this many baselines after the baseline's middle."""
 
 
 @dataclass(frozen=True)
@@ -129,10 +125,7 @@ def skewed(null: NullStatistics, lengths: Integers, scores: Floats, reach: Reach
         worst * stretch[:, None], np.maximum(null.independent_errors(lengths), usual)[:, None] * tame
     )
     allowed = np.where(looks[:, None] < _FEWEST_LOOKS, allowed, np.minimum(allowed, enough))
-    allowed *= reach.caution(usual / null.independent_errors(lengths), null.counts)[:, None]
-
-    trend = null.rises * (np.abs(null.rises) > _SURELY_RISES * null.rise_errors)
-    return np.asarray(allowed + _BASELINES_AHEAD * np.maximum(np.outer(trend, [-1, 1]), 0)[:, :, None])
+    return np.asarray(allowed * reach.caution(usual / null.independent_errors(lengths), null.counts)[:, None])
 
 
 def tails_of(sizes: Values) -> Floats:
@@ -199,7 +192,7 @@ def _excess(null: NullStatistics, lengths: Integers, deviations: Floats) -> Floa
     memory = (deviations**2 * lengths / null.variances[:, None]).max(axis=1, keepdims=True)
     looks = np.maximum(null.counts[:, None] * np.minimum(4 / np.maximum(lengths, memory), 1), 3)
     return np.asarray(
-        null.worst / deviations[:, None] / _quantiles(null, deviations, np.sqrt(2 * np.log(looks)) + _SLACK)
+        null.worst / deviations[:, None] / _quantiles(null, deviations, np.sqrt(2 * np.log(looks)))
     )
 
 
