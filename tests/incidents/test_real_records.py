@@ -1,4 +1,8 @@
-"""Real records are restless in ways that no simulated law is, and some mechanisms show only on them."""
+"""Real records are restless in ways that no simulated law is, and some mechanisms show only on them.
+
+One alarm moves every later baseline, so these counts can jump with any change. Judge such a change by all of
+benchmarks/records.py.
+"""
 
 import pytest
 import records
@@ -8,9 +12,20 @@ import isingwatch as iw
 pytestmark = pytest.mark.long
 
 
+def alarms_and_found(folder, name, rows=None):
+    record = next(each for each in records.load(folder / "records") if each.name == name)
+    raised = [each.row for each in iw.watch(record.table[:rows], train=record.train) if each.resolves is None]
+    return len(raised), sum(
+        any(start <= row < stop + 6 for row in raised) for start, stop, _ in record.events
+    )
+
+
 @pytest.mark.parametrize(("name", "most"), [("machine-2-4", 13), ("machine-2-7", 17)])
 def test_a_restless_server_raises_few_alarms(real_data, name, most):
-    record = next(each for each in records.load(real_data / "records") if each.name == name)
-    rows = [alarm.row for alarm in iw.watch(record.table, train=record.train) if alarm.resolves is None]
-    assert len(rows) <= most
-    assert any(start <= row < stop for row in rows for start, stop, _ in record.events)
+    alarms, found = alarms_and_found(real_data, name)
+    assert alarms <= most and found >= 2
+
+
+def test_repeated_events_in_water_are_each_told(real_data):
+    alarms, found = alarms_and_found(real_data, "2018_train", 66_000)
+    assert alarms <= 60 and found >= 26

@@ -66,3 +66,14 @@ def test_a_change_is_adopted_with_a_later_one_whose_rows_hold_it():
     table[1800:, 5] += 30
     alarms = iw.watch(table, train=1000, arl=1e6)
     assert any(1800 <= alarm.row < 1810 and alarm.suspects[0] == 5 for alarm in alarms)
+
+
+def test_accepting_a_change_adopts_an_earlier_one_that_its_rows_hold():
+    table = np.random.default_rng(0).standard_normal((1600, 8))
+    table[1200:, 0] += 6
+    table[1250:, 4] += 6
+    monitor = iw.Monitor(train=1000, arl=1e6)
+    _, later = monitor.update(table[:1500])
+    monitor.accept(later.row)
+    monitor.update(table[1500:])
+    assert [(each.state, each.end_row) for each in monitor.incidents] == [("adopted", 1499)] * 2

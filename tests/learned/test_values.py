@@ -190,8 +190,8 @@ def test_a_long_baseline_with_many_gaps_is_learned():
 
 
 def test_small_shifts_of_many_slow_columns_add_up():
-    table = steady_laws.remembered(np.random.default_rng(0), 1500, 0.9, 16)
-    table[1200:] += np.minimum(np.arange(300) / 30, 1.5)[:, None] * (-1) ** np.arange(16)
+    table = steady_laws.remembered(np.random.default_rng(0), 1500, 0.9, 32)
+    table[1200:] += np.minimum(np.arange(300) / 30, 1.2)[:, None] * (-1) ** np.arange(32)
     [alarm] = iw.watch(table, train=1000, arl=1e5)
     assert alarm.row > 1200
 

@@ -20,6 +20,7 @@ from isingwatch.diagnose.readings import OFF, ReadingTracer
 from isingwatch.diagnose.shapes import ShapeTracer
 from isingwatch.diagnose.signs.tracer import SignTracer
 from isingwatch.diagnose.values.diagnosis import ValueTracer
+from isingwatch.incidents.caution import Warnings
 from isingwatch.incidents.ending import first_return, idle_range
 from isingwatch.incidents.fate import worsened_by
 from isingwatch.incidents.records import Symptom, TrackedIncident, allowance_of
@@ -50,6 +51,7 @@ class IncidentTracker:
     def __init__(self, context: Context, history: History, training_rows: int) -> None:
         self._context, self._history, self._training_rows = context, history, training_rows
         self.incidents: list[TrackedIncident] = []
+        self.warnings = Warnings()
         self.updates: list[Update] = []
         """For whoever keeps the user's view of the incidents to take."""
         self._ignored, settings = ignored_columns(context), context.settings
@@ -72,6 +74,7 @@ class IncidentTracker:
     def next_event(self, row: int) -> float:
         """The first later row at which something is no longer expected, or an adopted change is checked."""
         rows = [each.until for incident in self.incidents for each in incident.expected if each.until > row]
+        rows += [until for until, _ in self.warnings.lapsing if until > row]
         if any(incident.adopted for incident in self.incidents):
             rows.append(row + _ROWS_BETWEEN_CHECKS - row % _ROWS_BETWEEN_CHECKS)
         for incident in self.open:
@@ -133,10 +136,15 @@ class IncidentTracker:
             incident.score = max(incident.score, alarm.score)
             incident.is_critical |= alarm.severity == "critical"
         self._list(incident, blamed)
+        # What a test finds later is measured from rows that were already faulty, and may never come back.
+        is_followed = any(each.source != "silent" for each in incident.symptoms)
         for tracer in finding.tracers:
-            self._follow(incident, tracer, first, alarm.change_row, finding)
+            if not is_followed or isinstance(tracer, ReadingTracer):
+                self._follow(incident, tracer, first, alarm.change_row, finding)
         if crossing is not None:
             self._expect(incident, crossing)
+            if alarm.severity == "warning":
+                self.warnings.add(alarm.row, crossing.aspect, self._context.settings.target_arl)
         return alarm
 
     def promote(self, incident: TrackedIncident, alarm: Alarm) -> Alarm:

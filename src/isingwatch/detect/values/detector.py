@@ -3,7 +3,7 @@
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats
-from isingwatch.detect.crossing import SURE, Allowance, Crossing
+from isingwatch.detect.crossing import SURE, Allowance, Aspect, Crossing
 from isingwatch.detect.history import History
 from isingwatch.detect.values.echoes import Echoes
 from isingwatch.detect.values.features.drift import Moments
@@ -16,6 +16,8 @@ from isingwatch.predict.views import View
 _FAINTEST_NODE, _FAINTEST_LINK = 0.05, 0.75
 """Of its limit: a feature that is further from it is left out of the statistic, to save time."""
 _CALM = 0.75
+_IS_LONG = NODE_WINDOWS.lengths > 24
+"""It is the slow swings that a baseline is too short to show."""
 _UNREACHABLE = 1e30
 
 
@@ -32,6 +34,7 @@ class ValueDetector:
         self._owners = [
             (index, feature) for index, family in enumerate(families) for feature in range(len(family))
         ]
+        self._caution: dict[Aspect, float] = {}
         self._listed: list[int] = []
         self._begin(np.zeros(len(model.columns), np.bool_))
         self.allow({}, [])
@@ -56,6 +59,14 @@ class ValueDetector:
         self._allowed_links = {
             columns: effect for (aspect, columns), effect in allowance.items() if aspect == "link"
         }
+
+    def be_cautious(self, caution: dict[Aspect, float]) -> None:
+        """Multiply the limits of these aspects' long windows."""
+        if caution != self._caution:
+            self._caution = caution
+            self._plain = self._plain_limits()
+            self._limits = self._limits_with(self.allowance)
+            self._links.start_afresh()
 
     def first_crossing(self, since: int, until: int) -> Crossing | None:
         self._feed.catch_up(until)
@@ -109,9 +120,9 @@ class ValueDetector:
 
     def _plain_limits(self) -> Floats:
         """Length x side x feature, while nothing is allowed."""
-        parts = [np.empty((0, 2, len(NODE_WINDOWS.lengths)))]
+        parts = [np.empty((0, 2, len(_IS_LONG)))]
         for family in self.model.families:
-            parts.append(family.limits.copy())
+            parts.append(family.limits * np.where(_IS_LONG, self._caution.get(family.aspect, 1.0), 1))
             if family.aspect != "ties":
                 parts[-1][(family.columns >= 0) & self.echoes.hidden[family.views, family.columns]] = np.inf
         return np.ascontiguousarray(np.minimum(np.concatenate(parts).T, _UNREACHABLE), np.float32)
@@ -158,7 +169,11 @@ class ValueDetector:
             return None
         first, scores = self._feed.scores_for(since, until)
         found = (
-            self._links.first_excess(scores, first, since, 1.0, self._allowed_links) if len(scores) else None
+            self._links.first_excess(
+                scores, first, since, self._caution.get("link", 1.0), self._allowed_links
+            )
+            if len(scores)
+            else None
         )
         if found is None:
             return None

@@ -14,6 +14,8 @@ from isingwatch.detect.values.laws.null_statistics import NullStatistics
 from isingwatch.predict import robust
 from isingwatch.stats.series import quantile
 
+_SLACK = 0.3
+"""In standard errors: the worst of many normal windows seldom passes what is expected of it by more."""
 _WILDER_SHARE = 0.8
 _POWER_OF_EXCESS, _MOST_BEYOND_EXCESS = 3.0, 1.7
 """Tails that are too heavy as far out as the baseline reaches are heavier still as far out as a limit
@@ -192,7 +194,7 @@ def _excess(null: NullStatistics, lengths: Integers, deviations: Floats) -> Floa
     memory = (deviations**2 * lengths / null.variances[:, None]).max(axis=1, keepdims=True)
     looks = np.maximum(null.counts[:, None] * np.minimum(4 / np.maximum(lengths, memory), 1), 3)
     return np.asarray(
-        null.worst / deviations[:, None] / _quantiles(null, deviations, np.sqrt(2 * np.log(looks)))
+        null.worst / deviations[:, None] / _quantiles(null, deviations, np.sqrt(2 * np.log(looks)) + _SLACK)
     )
 
 
