@@ -124,6 +124,7 @@ def test_a_rehearsal_is_plain_statistics():
         series, count = series - (mean := series.mean()), len(series)
         windows, halves = (sliding_window_view(series, span).mean(axis=1) for span in (16, 4))
         rough = np.abs(np.diff(series[: count // 8 * 8].reshape(-1, 8))).sum(axis=1)
+        parts = series[: count // 8 * 8].reshape(8, -1).mean(axis=1)
         expected = {
             "counts": count,
             "means": mean,
@@ -131,6 +132,7 @@ def test_a_rehearsal_is_plain_statistics():
             "skewness": stats.skew(series),
             "kurtosis": stats.kurtosis(series),
             "bursts": 4 * np.log(np.mean(rough[1:] * rough[:-1]) / rough.mean() ** 2),
+            "rises": stats.linregress(np.arange(8) / 8, parts).slope,
         }
         assert {name: getattr(found, name)[feature] for name in expected} == pytest.approx(expected, abs=1e-4)
         np.testing.assert_allclose(

@@ -34,6 +34,8 @@ _ROWS_BETWEEN_CHECKS = 256
 not."""
 _BORNE_OUT = 1.3
 """Of the threshold. A false alarm's evidence seldom grows to this, and a real change's soon does."""
+_ROOM = 1.25
+"""What is expected of a feature, over what its window showed."""
 _LONGEST_FIRST_SPAN = 64
 _ROWS_OF_MODES = 4096
 ROWS_BETWEEN_GAUGINGS = 8
@@ -129,7 +131,7 @@ class IncidentTracker:
                 list({each.column: each for each in [*incident.moves, *moves]}.values()) if is_gauged else []
             )
         incident.since = last
-        if not incident.due:
+        if not incident.due or any(isinstance(each, ReadingTracer) for each in finding.tracers):
             incident.origin, incident.due = last, self.due(last, alarm.row)
         incident.told_at, incident.is_wide = alarm.row, incident.is_wide or is_wide
         if matters or incident.is_minor:
@@ -171,7 +173,9 @@ class IncidentTracker:
     def join(self, incident: TrackedIncident, crossing: Crossing, diagnosis: Diagnosis) -> None:
         if incident.adopted:
             row, span = self._span(crossing)
-            incident.expect(crossing.kind, crossing.columns, crossing.effect, row, max(span, LONGEST_HOLD))
+            incident.expect(
+                crossing.kind, crossing.columns, _ROOM * crossing.effect, row, max(span, LONGEST_HOLD)
+            )
             return
         self._expect(incident, crossing)
         if incident.is_wide and crossing.columns:
@@ -257,7 +261,8 @@ class IncidentTracker:
 
     def due(self, start: int, row: int) -> int:
         """When a change's rows become the baseline."""
-        return max(start + self._training_rows, row + 2)
+        # The rows that raised the alarm were picked for being extreme: dilute them with fresh ones.
+        return max(start + self._training_rows, row + 1 + self._training_rows // 4)
 
     def sides(self) -> list[ValueSide]:
         """The models that its symptoms are followed by."""
@@ -287,10 +292,11 @@ class IncidentTracker:
         ) + 2
 
     def _expect(self, incident: TrackedIncident, crossing: Crossing) -> None:
-        incident.expect(crossing.kind, crossing.columns, crossing.effect, *self._span(crossing))
+        effect = _ROOM * crossing.effect
+        incident.expect(crossing.kind, crossing.columns, effect, *self._span(crossing))
         expected = incident.expected_of(crossing.kind, crossing.columns)
         if expected and crossing.start_row <= incident.told_at:
-            expected.highest = max(expected.highest, crossing.effect)
+            expected.highest = max(expected.highest, effect)
 
     def _list(self, incident: TrackedIncident, columns: Sequence[int]) -> None:
         if not set(columns) <= set(incident.columns):

@@ -15,7 +15,7 @@ from isingwatch.timing.rows import Pile, Rows
 
 _SPANS = {DAY: 3 * DAY, WEEK: 15 * DAY}
 _FEWEST_ALARMS = 2
-"""Before rows are held, and again among them. One fault never puts a baseline in doubt."""
+"""Before rows are held, and there must be another among them. One fault never puts a baseline in doubt."""
 _MOST_ROWS, _MOST_CELLS = 131_072, 2**23
 
 
@@ -44,7 +44,7 @@ class SecondLook:
             return None
         self.lengths = self.lengths[1:]
         self.held = held if self.lengths else None
-        if self.alarms < _FEWEST_ALARMS:
+        if not self.alarms:
             return None
         whole, found = held.joined(), list[str]()
         pace = Pace.of(whole, Settings(), found.append)

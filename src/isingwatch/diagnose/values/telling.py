@@ -24,10 +24,13 @@ from isingwatch.stats.correlation import correlation, correlations, if_visible, 
 from isingwatch.stats.pair_tables import pearson
 
 _LEAST_REACH = 256
+_ROWS_TO_TELL_A_LINK = 6
 _ALSO = 3.0
 """The log odds that list a further change."""
-_FAR = 2.0
+_FAR, _SHOWS_ALONE = 2.0, 0.4
 _ROWS_JUST_BEFORE = 8
+_BORNE_OUT = 0.25
+"""Of the threshold. A best story with less evidence is chance, and the clue is all that is known."""
 
 
 class Explainer:
@@ -46,6 +49,8 @@ class Explainer:
         model, start = self._model, self._starts(clue)[1]
         scene = Scene(self._echoes, self._views[start - self._first :], self._stop - start, allowance)
         stories = weigh(scene, list(clue.columns))
+        if stories and stories[0].evidence < _BORNE_OUT * self._crossing.threshold:
+            stories = []
         if clue.aspect == "ties" and not (stories and clue.column in stories[0].story.columns):
             # The scene weighs sizes and correlations, which bursts may drown.
             loose = clue._replace(loose=True)
@@ -57,6 +62,13 @@ class Explainer:
         is_level = best.aspect == "level" and clue.aspect != "link" and clue.column == best.column
         alarm, blamed = self._alarm(scene, stories, self._starts(clue if is_level else best))
 
+        if (
+            best.aspect == "level"
+            and not model.predictor.past.remembers[best.column]
+            and scene.levels[View.VALUE, best.column] > _SHOWS_ALONE * stories[0].evidence
+        ):
+            # It is followed by itself where it can be, since the columns that predict it may move too.
+            best = Hypothesis("level", View.VALUE, best.column)
         centre, spread = self._usual(best, alarm.change_row), 1.0
         if best.aspect == "level" and not centre and abs(scene.means[best.view, best.column]) > _FAR:
             # A few far rows do not show what kind of fault it is: the column may swing through normal next.
@@ -161,6 +173,10 @@ class Explainer:
             usual = robust.means(feature_of(story, model, model.predictor.baseline)).item()
             ratios = (squares / np.maximum(counts, 1) + QUIETEST) / (usual + QUIETEST)
             curve = counts * size_evidence(ratios)
+            # A step in the level is a rise in size too, and dates far more sharply as what it is.
+            curve = np.maximum(curve, sums**2 / (2 * np.maximum(counts, 1) * (usual + QUIETEST)))
+            # A calm spell before a burst is not where the burst began.
+            curve *= (ratios > 1) == (ratios[max(crossing.start_row - self._first, 0)] > 1)
         else:
             curve = sums**2 / (2 * np.maximum(counts, 1))
             if story.aspect == "level" and model.predictor.past.remembers[story.column]:
@@ -199,6 +215,7 @@ class Explainer:
             best.aspect != "network"
             or self._model.families[best.family].of_columns
             or levels.mean() > 2 * _ALSO / 3
+            or scene.length < _ROWS_TO_TELL_A_LINK
         ):
             told = [each.story for each in nodes if each.evidence > RULED_OUT] or [nodes[0].story]
             return (

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats
-from isingwatch.diagnose.values.hypotheses import Hypothesis, link_hypothesis
+from isingwatch.diagnose.values.hypotheses import Hypothesis
 from isingwatch.diagnose.values.scene import QUIETEST, Scene, link_evidence
 from isingwatch.predict.regression import Regression, Shape
 from isingwatch.predict.views import View
@@ -18,6 +18,8 @@ _COST_OF_A_PARAMETER = 1.0
 _NETWORK_ODDS = -1.5
 _DOMINANT = 0.7
 """A neighbour that makes this share of a prediction is named with its column."""
+_MOST_EXPLAINED = 2.5
+"""Times the rise in variance that a new link of its strength would give."""
 _TOLD_APART = 3.0
 _LOUDER = 1.5
 _AS_MUCH = 0.6
@@ -44,10 +46,10 @@ def weigh(scene: Scene, clues: list[int]) -> list[Weighed]:
     aside[clues] &= len(clues) > 1
     if len(clues) > 1 and stirred[clues].any():
         anchors = [column for column in clues if not stirred[column]] or clues
-        return _links(scene, anchors, stirred & ~np.isin(np.arange(len(known)), anchors))
+        return _links(scene, anchors, stirred & ~np.isin(np.arange(len(known)), anchors), stirred)
     ranked = np.argsort(-(scene.blame + scene.ties), kind="stable")
     ranked = ranked[(scene.model.predictor.roles.watched & ~aside)[ranked]]
-    found = _links(scene, [*clues, *ranked[:_MOST_TARGETS].tolist()], aside)
+    found = _links(scene, [*clues, *ranked[:_MOST_TARGETS].tolist()], aside, stirred)
     if scene.model.families:
         found += [_node(scene, column) for column in ranked[:_NODES_TO_WEIGH].tolist()]
         found += [Weighed(story, evidence, _NETWORK_ODDS) for evidence, story in scene.network()]
@@ -59,19 +61,39 @@ def _nearness(scene: Scene, columns: list[int]) -> Floats:
     return np.asarray(np.max([least, *map(scene.model.affinities.of, columns)], axis=0))
 
 
-def _links(scene: Scene, columns: list[int], aside: Flags) -> list[Weighed]:
+def _links(scene: Scene, columns: list[int], aside: Flags, stirred: Flags) -> list[Weighed]:
     """Of these columns, unless both ends are set `aside`."""
-    links, law = scene.model.links, scene.model.link_law
+    model, links, law = scene.model, scene.model.links, scene.model.link_law
     targets = np.flatnonzero(np.isin(links.targets, columns))
     changes, rows = scene.links(targets)
     owners, whole = links.targets[targets], scene.allowed("link")
-    counts = np.maximum(links.counts(), len(links.targets))[links.kinds]
-    priors = -np.log(counts) - _COST_OF_A_PARAMETER - (links.kinds > 0)
+    # A column that has come to follow another varies more, or less, for that.
+    sizes = scene.sizes
+    louder = sizes[View.RESIDUAL] + sizes[View.INNOVATION] * ~model.predictor.residual.predicts
+    louder = np.maximum(louder - _COST_OF_A_PARAMETER, 0)
+    louder[stirred] = 0
+    terms = model.predictor.residual.terms[owners]
+    is_old = (
+        (terms["source"][:, :, None] == links.columns)
+        & (terms["lag"][:, :, None] == links.lags)
+        & ((terms["shape"] == Shape.SQUARE)[:, :, None] == links.curved)
+    ).any(axis=1)
+    explains = is_old | (
+        scene.variances[View.RESIDUAL, owners, None] < _MOST_EXPLAINED * np.cosh(changes) ** 2
+    )
+    extra = explains * louder[owners, None] + is_old * louder[links.columns] / 2
+    priors = -np.where(
+        is_old,
+        np.log(len(links.targets)) + _COST_OF_A_PARAMETER,
+        np.log(np.maximum(links.counts(), len(links.targets)))[links.kinds]
+        + _COST_OF_A_PARAMETER
+        + (links.kinds > 0),
+    )
     evidence = link_evidence(changes, rows) * (
         np.abs(changes) > np.maximum.outer(whole[owners], whole[links.columns])
     )
     evidence *= ~np.outer(aside[owners], aside[links.columns])
-    order = np.argsort(-np.where(evidence > 0, evidence + priors, -np.inf), axis=None, kind="stable")[
+    order = np.argsort(-np.where(evidence > 0, evidence + extra + priors, -np.inf), axis=None, kind="stable")[
         : 3 * _LINKS_TO_WEIGH
     ]
     places, sources = np.unravel_index(order, evidence.shape)
@@ -81,21 +103,31 @@ def _links(scene: Scene, columns: list[int], aside: Flags) -> list[Weighed]:
     found: dict[frozenset[int], Weighed] = {}
     for index, cell in enumerate(zip(places.tolist(), sources.tolist(), strict=True)):
         source, change = cell[1], changes[cell]
-        story = link_hypothesis(links, int(targets[cell[0]]), source)
+        story = Hypothesis(
+            "link",
+            View.RESIDUAL,
+            int(owners[cell[0]]),
+            int(links.columns[source]),
+            int(links.views[source]),
+            int(links.lags[source]),
+            bool(links.curved[source]),
+        )
         if (
             evidence[cell] == 0
             or np.isinf(least[index, int(change > 0)])
             or abs(change) <= scene.allowed_link(story)
         ):
             continue
-        weighed = Weighed(story, float(evidence[cell] / inflations[index] ** 2), float(priors[source]))
+        weighed = Weighed(
+            story, float(evidence[cell] / inflations[index] ** 2 + extra[cell]), float(priors[cell])
+        )
         key = frozenset(story.columns)
         found[key] = max(weighed, found.get(key, weighed), key=lambda each: each.odds)
     return sorted(found.values(), key=lambda each: -each.odds)[:_LINKS_TO_WEIGH]
 
 
 def _node(scene: Scene, column: int) -> Weighed:
-    predictor = scene.model.predictor
+    predictor, excuse = scene.model.predictor, 0.0
     levels, sizes, ties = (
         scene.levels[:, column],
         scene.sizes[:, column],
@@ -108,7 +140,11 @@ def _node(scene: Scene, column: int) -> Weighed:
         and scene.means[lasting, column] ** 2 > _LOUDER * scene.variances[lasting, column]
         and levels[lasting] > _TOLD_APART
     )
-    if levels.max() > sizes.max() + ties or is_step:
+    # Louder noise moves the mean of a few rows too, so a level must stand clear of the window's own spread.
+    means, variances = scene.means[:, column], np.maximum(scene.variances[:, column], 1)
+    clear = np.minimum(levels, scene.counts[:, column] * np.log1p(means**2 / variances) / 2)
+    is_steady = bool(predictor.past.remembers[column] or clear.max() > sizes.max())
+    if (levels.max() > sizes.max() + ties and is_steady) or is_step:
         view = int(lasting if predictor.past.remembers[column] else levels.argmax())
         story = Hypothesis("level", view, column)
         regression = {View.BALANCE: predictor.balance, View.RESIDUAL: predictor.residual}.get(View(view))
@@ -120,6 +156,11 @@ def _node(scene: Scene, column: int) -> Weighed:
             or scene.levels[View.VALUE, column] < _TOLD_APART
         ):
             story = partner
+            # Each is off by what the other predicts, so the blame goes to the one that is also off by itself.
+            alone = scene.levels[[View.VALUE, View.INNOVATION]].max(axis=0)
+            excuse = float(
+                np.clip(alone[partner.other] - alone[column] - _TOLD_APART, 0, scene.blame[column] / 2)
+            )
     else:
         view = int(sizes.argmax()) if sizes.max() else View.RESIDUAL
         story = Hypothesis("size", view, column)
@@ -133,7 +174,7 @@ def _node(scene: Scene, column: int) -> Weighed:
             story = dominant(predictor.residual, column, story) or story
     return Weighed(
         story,
-        float(scene.blame[column] + ties),
+        float(scene.blame[column] + ties - excuse),
         -np.log(predictor.roles.watched.sum()) - _COST_OF_A_PARAMETER,
     )
 

@@ -30,6 +30,8 @@ _LEAST_PER_NAT, _MARGIN_PER_NAT = 0.04, 0.35
 _FEWEST_LOOKS = 8
 _ROWS_IN_A_BURST = 64
 _STEEPEST_TAIL, _SLOPE_OF_NORMAL = 0.33, 0.17
+_SURELY_RISES, _BASELINES_AHEAD = 4.0, 1.5
+"""A trend may go on. Watching lasts until this many baselines after the baseline's middle."""
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,8 @@ class Reach:
         """
         margin = np.clip(_MARGIN_OF_MEMORY * (memory - _NO_MEMORY), 0, _MOST_FOR_MEMORY)
         margin += np.clip(self.unevenness - 1, 0, _MOST_FOR_UNEVENNESS)[:, None]
-        shortage = np.sqrt(np.maximum(_ENOUGH_ROWS / np.maximum(rows, 1), 1))[:, None]
-        further = self.beyond * (_LEAST_PER_NAT + _MARGIN_PER_NAT * margin * shortage)
+        shortage = np.sqrt(np.clip(_ENOUGH_ROWS / np.maximum(rows, 1), 1, 2))[:, None]
+        further = self.beyond * (_LEAST_PER_NAT + _MARGIN_PER_NAT * margin)
         return np.asarray(1 + margin * (shortage - self.is_near_normal) + further)
 
 
@@ -127,7 +129,10 @@ def skewed(null: NullStatistics, lengths: Integers, scores: Floats, reach: Reach
         worst * stretch[:, None], np.maximum(null.independent_errors(lengths), usual)[:, None] * tame
     )
     allowed = np.where(looks[:, None] < _FEWEST_LOOKS, allowed, np.minimum(allowed, enough))
-    return np.asarray(allowed * reach.caution(usual / null.independent_errors(lengths), null.counts)[:, None])
+    allowed *= reach.caution(usual / null.independent_errors(lengths), null.counts)[:, None]
+
+    trend = null.rises * (np.abs(null.rises) > _SURELY_RISES * null.rise_errors)
+    return np.asarray(allowed + _BASELINES_AHEAD * np.maximum(np.outer(trend, [-1, 1]), 0)[:, :, None])
 
 
 def tails_of(sizes: Values) -> Floats:

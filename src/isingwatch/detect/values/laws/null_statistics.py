@@ -12,6 +12,7 @@ from isingwatch.detect.values.laws.memory import SCALES, Fit
 
 _BLOCK = 8
 """The rows that give one measure of the local variance."""
+_PARTS = 8
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,9 @@ class NullStatistics:
     bursts: Floats
     """The variance of the local variance's logarithm."""
     burst_errors: Floats
+    rises: Floats
+    """From the first row to the last, along the straight line that fits best."""
+    rise_errors: Floats
     contrasts: Floats
     """At each scale, a quarter of the mean squared difference between neighbouring windows' means."""
     worst: Floats
@@ -38,13 +42,13 @@ class NullStatistics:
     def of(cls, features: Values, lengths: Integers) -> "NullStatistics":
         count, kinds = features.shape[1], _kinds_of_window(tuple(lengths.tolist()))
         (spans, leads, strides), width = kinds, -(-count // WIDTH) * WIDTH
-        counts, means = np.zeros(width, np.int64), np.zeros(width)
+        counts, means, edges = np.zeros(width, np.int64), np.zeros(width), np.zeros((_PARTS + 1, width))
         totals = np.zeros((2 + len(spans), 3, width), np.float32)
         _null_statistics(
             np.ascontiguousarray(features, np.float32),
             kinds,
             aligned(np.float32, len(features) + 2, WIDTH),
-            (counts, means, totals),
+            (counts, means, edges, totals),
         )
         counts, found = counts[:count], totals[..., :count].astype(float)
         (powers, roughness), windows = found[:2], found[2:]
@@ -61,6 +65,7 @@ class NullStatistics:
             powers[1] / second / np.sqrt(variances),
             powers[2] / second / variances - 3,
             *_bursts(roughness, counts // _BLOCK),
+            *_rises(edges[:, :count], counts // _PARTS),
             contrasts[:, 2] ** 2 / 4,
             plain[:, :2].copy(),
             plain[:, 2].copy(),
@@ -96,20 +101,31 @@ def _bursts(roughness: Floats, blocks: Integers) -> tuple[Floats, Floats]:
     return bursts * is_enough, 4 * (squares / blocks / usual - 1) / np.sqrt(blocks) * is_enough
 
 
+def _rises(edges: Floats, spans: Integers) -> tuple[Floats, Floats]:
+    """From the means of a few parts, whose scatter about the line allows for memory."""
+    means, length = (edges[1:] - edges[:-1]) / np.maximum(spans, 1), (_PARTS - 1 / _PARTS) / 12
+    along = ((np.arange(_PARTS) + 0.5) / _PARTS - 0.5) @ means
+    scatter = np.maximum((means**2).sum(axis=0) - along**2 / length, 1e-30)
+    return along / length, np.where(spans > 0, np.sqrt(scatter / (_PARTS - 2) / length), 1)
+
+
 @lean_kernel
 def _null_statistics(
-    features: Values, windows: Integers, sums: Values, found: tuple[Integers, Floats, Values]
+    features: Values, windows: Integers, sums: Values, found: tuple[Integers, Floats, Floats, Values]
 ) -> None:
     """Sixteen features at a time. `sums` is room for their running sums, which are NaN after a feature's
     last.
 
-    `found` gets their counts, their means, and three totals each of powers, of roughness and of every kind of
-    window.
+    `found` gets their counts; their means; their running sums at the edges of the parts; and three totals
+    each of powers, of roughness and of every kind of window.
     """
-    counts, means, totals = found
+    counts, means, edges, totals = found
     for first in range(0, features.shape[1], WIDTH):
         _close_gaps(features, first, sums, counts[first:], means[first:])
         _sum_up(sums, first, totals)
+        for lane in range(WIDTH):
+            for edge in range(_PARTS + 1):
+                edges[edge, first + lane] = sums[edge * (counts[first + lane] // _PARTS), lane]
         for place in range(windows.shape[1]):
             span, lead, stride = windows[0, place], windows[1, place], windows[2, place]
             # The sum over a span, less that over the span before if there is a lead.
