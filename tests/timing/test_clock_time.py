@@ -225,7 +225,7 @@ def test_a_cycle_that_training_could_not_show_is_found_once_alarms_recur(sensors
     assert alarms.monitor.training_rows == 288
     assert in_pieces(table, (found - 9, found + 1), **settings).alarms == alarms
     told_not_to = iw.watch(table, period="none", **settings)
-    assert any(found < alarm.row < 5700 for alarm in told_not_to)
+    assert not any("weekly cycle" in note.text for note in told_not_to.notes)
 
 
 def test_a_period_that_the_rows_cannot_hold_is_refused_early_in_training(sensors):

@@ -10,6 +10,7 @@ from isingwatch.detect.crossing import Allowance, Crossing
 from isingwatch.detect.values.echoes import Echoes
 from isingwatch.detect.values.features.column_families import Jumps
 from isingwatch.detect.values.features.family import CLIP
+from isingwatch.detect.values.features.network_families import Surges
 from isingwatch.detect.values.recent import LOOK_BACK, RecentViews
 from isingwatch.diagnose import ranking
 from isingwatch.diagnose.dating import Start, dated
@@ -39,7 +40,7 @@ class Explainer:
     def __init__(self, echoes: Echoes, recent: RecentViews, crossing: Crossing, earliest: int) -> None:
         stop = crossing.row + 1
         self._model, self._recent, self._crossing, self._stop = echoes.model, recent, crossing, stop
-        self._echoes = echoes
+        self._echoes, self._is_surge = echoes, crossing.aspect == "peak" and not crossing.columns
         reach = max(3 * (stop - crossing.start_row), _LEAST_REACH)
         self._first = max(earliest, crossing.start_row - reach, stop - LOOK_BACK + REACH)
         self._views = recent.rows(self._first - REACH, stop)
@@ -113,13 +114,13 @@ class Explainer:
 
     def _is_wide(self, stories: list[Weighed]) -> bool:
         odds = [each.odds for each in stories if each.story.aspect not in ("link", "network")]
-        if not stories or stories[0].story.aspect == "network":
+        if not stories or stories[0].story.aspect == "network" or (self._is_surge and odds):
             return bool(stories)
         moved = sum(each > max(_ALSO, stories[0].odds / 20) for each in odds)
         return bool(moved >= ranking.many(len(self._model.links.targets)))
 
     def _is_jump(self, story: Hypothesis) -> bool:
-        return story.family >= 0 and isinstance(self._model.families[story.family], Jumps)
+        return story.family >= 0 and isinstance(self._model.families[story.family], Jumps | Surges)
 
     def _teller(self, start: int) -> Teller:
         before = self._model.predictor.baseline

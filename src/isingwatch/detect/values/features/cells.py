@@ -11,8 +11,9 @@ from isingwatch.detect.values.features.family import CLIP, RUN
 from isingwatch.predict.views import FARTHEST, View
 from isingwatch.predict.volatility import MEAN_ROOT
 
-LEVEL, SIZE, PEAK = range(3)
-"""A cell, clipped; its square; and how far out it and the two before all are on one side."""
+LEVEL, SIZE, PEAK, NEAREST = range(4)
+"""A cell, clipped; its square; how far out it and the two before all are on one side; and on any side,
+which is 0 if one is missing."""
 _STILL = 0.05
 """In squared spreads: moves that are much smaller say nothing."""
 _VALUE, _INNOVATION, _RESIDUAL = int(View.VALUE), int(View.INNOVATION), int(View.RESIDUAL)
@@ -71,6 +72,11 @@ def _peak(first: float, second: float, third: float) -> float:
     return peak if (first == first) & (second == second) else np.nan
 
 
+@inlined
+def _nearest(first: float, second: float, third: float) -> float:
+    return _lower(_lower(first, FARTHEST), _lower(second, third)) if first + second + third >= 0 else 0.0
+
+
 @lean_kernel
 def _write_cellwise(kind: int, views: Floats, which: Integers, columns: Integers, features: Floats) -> None:
     start = 0
@@ -93,8 +99,12 @@ def _write_cellwise(kind: int, views: Floats, which: Integers, columns: Integers
                     own[place] = clipped(now[place] * now[place], CLIP * CLIP)
             else:
                 last, before = views[row + RUN - 1, view, first:], views[row + RUN - 2, view, first:]
-                for place in range(count):
-                    own[place] = _peak(now[place], last[place], before[place])
+                if kind == PEAK:
+                    for place in range(count):
+                        own[place] = _peak(now[place], last[place], before[place])
+                else:
+                    for place in range(count):
+                        own[place] = _nearest(abs(now[place]), abs(last[place]), abs(before[place]))
         start += count
 
 
