@@ -1,4 +1,4 @@
-"""Each mechanism of the default monitor is held by seeded cases that go wrong without it.
+"""Mechanisms of the default monitor, each held by seeded cases that go wrong without it.
 
 An entry of mechanisms/ has a `module`, the edit that switches it `off`, and either `checks` of
 benchmarks/small_cases.py or another `test`. benchmarks/ablations.py makes the edits.

@@ -155,7 +155,8 @@ def _is_ending(incident: TrackedIncident, start: int, stop: int) -> bool:
 def _is_end_of_adopted(incident: TrackedIncident, crossing: Crossing) -> bool:
     is_ending = _is_ending(incident, crossing.start_row, crossing.row + 1)
     if not crossing.columns:
-        return is_ending
+        # When the whole network turns loud, a column that had turned quiet passes through normal.
+        return is_ending and (incident.is_wide or _looks_normal(incident, crossing))
     # A few rows may be unable to show an end. It then has the benefit of the doubt: once, in other columns.
     is_first = not incident.expected_of(crossing.kind, crossing.columns)
     is_own = not (incident.is_wide or set(crossing.columns).isdisjoint(incident.columns))

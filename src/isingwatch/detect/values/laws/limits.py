@@ -24,7 +24,7 @@ _POWER_OF_STRETCH = 0.67
 """How a limit grows with its surprise, at most. It would be 0.5 for normal tails, and 1 for exponential
 ones."""
 _MARGIN_OF_MEMORY, _MOST_FOR_MEMORY, _NO_MEMORY = 0.4, 0.15, 1.05
-_MOST_FOR_UNEVENNESS, _ENOUGH_ROWS = 0.2, 1000
+_MOST_FOR_UNEVENNESS = 0.2
 _LEAST_PER_NAT, _MARGIN_PER_NAT = 0.04, 0.35
 """What each nat of reach adds: to any limit, and as a share of its margin."""
 _FEWEST_LOOKS = 8
@@ -67,24 +67,20 @@ class Reach:
     unevenness: Floats
     """For each feature: how much its columns' size varies from one spell to the next, over that of noise."""
     is_near_normal: bool = False
-    """If so, the fitted law needs no margin within the reach of a baseline that is not short."""
+    """If so, the fitted law needs no margin within the baseline's own reach."""
 
-    def caution(self, memory: Floats, rows: Integers) -> Floats:
-        """Feature x length: a factor for the limits. `memory` is that by which it widens a window's mean.
-
-        The margin is for the error of a law that was fitted to so many `rows`, and so grows as they shrink.
-        """
+    def caution(self, memory: Floats) -> Floats:
+        """Feature x length: a factor for the limits. `memory` is that by which it widens a window's mean."""
         margin = np.clip(_MARGIN_OF_MEMORY * (memory - _NO_MEMORY), 0, _MOST_FOR_MEMORY)
         margin += np.clip(self.unevenness - 1, 0, _MOST_FOR_UNEVENNESS)[:, None]
-        shortage = np.sqrt(np.clip(_ENOUGH_ROWS / np.maximum(rows, 1), 1, 2))[:, None]
         further = self.beyond * (_LEAST_PER_NAT + _MARGIN_PER_NAT * margin)
-        return np.asarray(1 + margin * (shortage - self.is_near_normal) + further)
+        return np.asarray(1 + margin * (not self.is_near_normal) + further)
 
 
 def normal(null: NullStatistics, lengths: Integers, scores: Floats, reach: Reach) -> Floats:
     """Feature x length, for memory alone."""
     usual, widest = _deviations(null, null.fit.log_prior(), lengths, scores)
-    return np.asarray(widest * scores * reach.caution(usual / null.independent_errors(lengths), null.counts))
+    return np.asarray(widest * scores * reach.caution(usual / null.independent_errors(lengths)))
 
 
 def symmetric(
@@ -104,7 +100,7 @@ def symmetric(
     usual = np.maximum(usual, plain * least_memory[:, None])
     excess = np.maximum(_excess(null, lengths, usual), pooled.excess).max(axis=1)
     tails = usual * np.maximum(_beyond(excess), _swell(null, pooled, lengths, scores))
-    return np.asarray(scores * np.maximum(widest, tails) * reach.caution(usual / plain, null.counts))
+    return np.asarray(scores * np.maximum(widest, tails) * reach.caution(usual / plain))
 
 
 def skewed(null: NullStatistics, lengths: Integers, scores: Floats, reach: Reach) -> Floats:
@@ -129,7 +125,7 @@ def skewed(null: NullStatistics, lengths: Integers, scores: Floats, reach: Reach
         worst * stretch[:, None], np.maximum(null.independent_errors(lengths), usual)[:, None] * tame
     )
     allowed = np.where(looks[:, None] < _FEWEST_LOOKS, allowed, np.minimum(allowed, enough))
-    allowed *= reach.caution(usual / null.independent_errors(lengths), null.counts)[:, None]
+    allowed *= reach.caution(usual / null.independent_errors(lengths))[:, None]
 
     trend = null.rises * (np.abs(null.rises) > _SURELY_RISES * null.rise_errors)
     return np.asarray(allowed + _BASELINES_AHEAD * np.maximum(np.outer(trend, [-1, 1]), 0)[:, :, None])
