@@ -46,10 +46,6 @@ class Crossing:
     def kind(self) -> str:
         return self.name or self.aspect
 
-    @property
-    def sure_effect(self) -> float:
-        return self.effect - SURE * self.error
-
     def earliest_start(self, allowance: "Allowance") -> float:
         """Every link has moved since the whole network did, so that start cannot date a further change."""
         is_masked = self.aspect == "link" and ("network", ()) in allowance

@@ -5,29 +5,31 @@ import numpy as np
 from isingwatch.core.arrays import Floats
 from isingwatch.detect.history import History
 from isingwatch.incidents.records import Symptom, TrackedIncident
-from isingwatch.incidents.returning import LOOK, SPAN, Return
+from isingwatch.incidents.returning import SPAN, Return
 
 _TWO_MODES = 0.9
 """Of its variance: what the gap between two modes must explain. It is 0.81 for a sine wave."""
 _IDLE = 0.2
 """Of its running level: the most that a stopped machine reads."""
+_STANDBY = 0.01
+"""Of its rows. A machine that runs on fewer is a spare, whose stopping is a return to normal."""
 
 
 def first_return(
-    incident: TrackedIncident, history: History, since: int, until: int, threshold: float
+    incident: TrackedIncident, history: History, since: int, until: int, every: int, threshold: float
 ) -> Return | None:
-    """Among the looks at the rows `since:until`. Its starts are those of the symptom that ended last."""
+    """Among looks at one in `every` of the rows `since:until`. It is dated by the symptom that ended last."""
     since = max(since, incident.row + 1)
-    stops = np.arange(since + LOOK - since % LOOK, until + 1, LOOK)
+    stops = np.arange(since + every - since % every, until + 1, every)
     searches = []
     for symptom in incident.symptoms:
         if not len(stops):
             return None
-        first = max(symptom.start, since + 1 - SPAN)
+        first = max(symptom.start, int(stops[0]) - SPAN)
         earliest = max(incident.active_until, symptom.start + 1)
         series = _series(symptom, history, first, int(stops[-1]))
         searches.append(symptom.search(series, first, earliest))
-        stops = stops[searches[-1].is_over(stops, threshold)]
+        stops = stops[searches[-1].is_over(stops, threshold, 2 * incident.pause)]
     if not (len(stops) and searches):
         return None
     found = [search.at(int(stops[0])) for search in searches]
@@ -56,4 +58,5 @@ def idle_range(readings: Floats, running: float) -> tuple[float, float] | None:
     idle, busy = sorted((ordered[:cut].mean(), ordered[cut:].mean()), key=abs)
     reach = abs(busy - idle) / 2
     is_machine = between.max() > _TWO_MODES * ordered.var() and abs(idle) < _IDLE * abs(busy)
+    is_machine &= np.mean(np.abs(ordered - idle) > reach) > _STANDBY
     return (float(idle - reach), float(idle + reach)) if is_machine and abs(running - idle) > reach else None

@@ -104,8 +104,7 @@ def joined_by_discord(
 def worsened_by(columns: Sequence[int], incidents: Sequence[TrackedIncident]) -> TrackedIncident | None:
     """The latest open incident that has all these columns. None stands for the whole network."""
     for incident in reversed(incidents):
-        has_them = set(columns) <= set(incident.columns) if columns else incident.is_wide
-        if has_them and incident.is_told and not incident.adopted:
+        if incident.has(columns) and incident.is_told and not incident.adopted:
             return incident
     return None
 
@@ -131,11 +130,6 @@ def _stands_out(crossing: Crossing, incident: TrackedIncident, diagnosis: Diagno
     is_young = crossing.row < incident.told_at + _ROWS_OF_YOUTH
     bar = (_CLEAR if is_young else _CLEAR_FOR_GOOD) * math.sqrt(2 * crossing.threshold)
     is_own = len(crossing.columns) == 1 and crossing.columns[0] in incident.columns
-    is_told = set(crossing.columns) <= set(incident.columns) and (bool(crossing.columns) or incident.is_wide)
-    expected = incident.expected_of(crossing.kind, crossing.columns)
-    if is_told and expected and crossing.sure_effect < expected.highest:
-        # A fault may come and go.
-        return False
     if diagnosis.step(crossing, incident.since, may_swing=is_own) > bar:
         return True
     if not (incident.is_wide and is_young and incident.is_critical) or is_own or not crossing.columns:

@@ -1,6 +1,6 @@
 """What is kept of each incident, for as long as it may yet be resolved."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -37,6 +37,7 @@ class Expected:
     """How far some features are expected to be from normal, for the `span` rows before `until`.
 
     They are then looked at again, and are expected for twice as long if they still belong to the incident.
+    With no span, it is not renewed.
     """
 
     kind: str
@@ -44,8 +45,6 @@ class Expected:
     effect: float
     until: int
     span: int
-    highest: float = 0.0
-    """The largest effect that they have shown as the fault's own, and not as a doubtful part of it."""
 
 
 @dataclass
@@ -80,6 +79,8 @@ class TrackedIncident:
     expected: list[Expected] = field(default_factory=list)
     active_until: int = 0
     """Its end can be no earlier."""
+    pause: int = 0
+    """If it is a relapse, how long it had seemed over. It must now seem so for twice as long."""
     is_told: bool = True
     """Otherwise it has been resolved, and only its rows are still to be learned."""
     adopted: bool = False
@@ -117,10 +118,16 @@ class TrackedIncident:
             old.span = max(span, 2 * old.span)
             old.effect, old.until = effect, _lapse(row, old.span)
 
-    def hold(self, kind: str, effect: float, until: int) -> None:
-        """Expect so much of all columns, this once."""
-        self.expected = [each for each in self.expected if each.span or each.kind != kind]
-        self.expected.append(Expected(kind, (), effect, until, 0))
+    def hold(self, kind: str, columns: tuple[int, ...], effect: float, until: int) -> None:
+        """Expect so much, this once."""
+        self.expected = [
+            each for each in self.expected if each.span or (each.kind, each.columns) != (kind, columns)
+        ]
+        self.expected.append(Expected(kind, columns, effect, until, 0))
+
+    def has(self, columns: Sequence[int]) -> bool:
+        """All of these. None stands for the whole network."""
+        return set(columns) <= set(self.columns) if columns else self.is_wide
 
 
 def _lapse(row: int, span: int) -> int:

@@ -62,10 +62,10 @@ class Search:
         self._figures = max(abs(scale.effect), 1e-9), scale.variance, earliest - first_row
         self._clip = np.inf if is_bounded else _CLIP
 
-    def is_over(self, stops: Integers, threshold: float) -> Flags:
-        """Whether the rows before each stop show that it is."""
+    def is_over(self, stops: Integers, threshold: float, fewest_rows: int) -> Flags:
+        """Whether the rows before each stop show that it is, and has been for so many."""
         found = self._look(stops)
-        return np.asarray((found[:, 0] >= threshold) & (found[:, 4] > 0))
+        return np.asarray((found[:, 0] >= threshold) & (found[:, 4] > fewest_rows))
 
     def evidence(self, start: int, stop: int, slack: int) -> float:
         """That it ended, however briefly, at most `slack` readings before `start`."""
@@ -113,7 +113,7 @@ def _look(
 ) -> None:
     """A CuSum of the evidence that the rows are normal, against their being as the change left them.
 
-    For each stop: that evidence; the change's effect, variance and weight; whether the rows since are
+    For each stop: that evidence; the change's effect, variance and weight; the rows since, if they are
     quiet; and where it ended.
     """
     for look in range(len(stops)):
@@ -144,7 +144,7 @@ def _look(
         left = min(effect * _SHARE_LEFT, _SPREADS_LEFT)
         is_quiet &= abs(rest) < quiet * left + np.sqrt(quiet * first_variance)
         found[look, 0], found[look, 1], found[look, 2] = total * (since < stop), effect, variance
-        found[look, 3], found[look, 4], found[look, 5] = np.inf if first else weight, is_quiet, since
+        found[look, 3], found[look, 4], found[look, 5] = np.inf if first else weight, is_quiet * quiet, since
 
 
 @part

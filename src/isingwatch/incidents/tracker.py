@@ -20,11 +20,11 @@ from isingwatch.diagnose.readings import OFF, ReadingTracer
 from isingwatch.diagnose.shapes import ShapeTracer
 from isingwatch.diagnose.signs.tracer import SignTracer
 from isingwatch.diagnose.values.diagnosis import ValueTracer
-from isingwatch.incidents.caution import Warnings
+from isingwatch.incidents.caution import Relapses, Warnings
 from isingwatch.incidents.ending import first_return, idle_range
 from isingwatch.incidents.fate import worsened_by
 from isingwatch.incidents.records import Symptom, TrackedIncident, allowance_of
-from isingwatch.incidents.returning import LONGEST_HOLD, SPAN, Return, Scale
+from isingwatch.incidents.returning import LONGEST_HOLD, LOOK, SPAN, Return, Scale
 from isingwatch.predict.columns.layout import ignored_columns
 from isingwatch.stats.correlation import if_visible
 
@@ -36,7 +36,7 @@ _BORNE_OUT = 1.3
 """Of the threshold. A false alarm's evidence seldom grows to this, and a real change's soon does."""
 _ROOM = 1.25
 """What is expected of a feature, over what its window showed."""
-_LONGEST_FIRST_SPAN = 64
+_LONGEST_FIRST_SPAN, _FOR_GOOD = 64, 2**62
 _ROWS_OF_MODES = 4096
 ROWS_BETWEEN_GAUGINGS = 8
 
@@ -53,7 +53,7 @@ class IncidentTracker:
     def __init__(self, context: Context, history: History, training_rows: int) -> None:
         self._context, self._history, self._training_rows = context, history, training_rows
         self.incidents: list[TrackedIncident] = []
-        self.warnings = Warnings()
+        self.warnings, self.relapses = Warnings(), Relapses()
         self.updates: list[Update] = []
         """For whoever keeps the user's view of the incidents to take."""
         self._ignored, settings = ignored_columns(context), context.settings
@@ -74,11 +74,9 @@ class IncidentTracker:
         return [column for incident in self.open if incident.disturbs for column in incident.columns]
 
     def next_event(self, row: int) -> float:
-        """The first later row at which something is no longer expected, or an adopted change is checked."""
+        """The first later row at which something is no longer expected, or is due to be looked at."""
         rows = [each.until for incident in self.incidents for each in incident.expected if each.until > row]
         rows += [until for until, _ in self.warnings.lapsing if until > row]
-        if any(incident.adopted for incident in self.incidents):
-            rows.append(row + _ROWS_BETWEEN_CHECKS - row % _ROWS_BETWEEN_CHECKS)
         for incident in self.open:
             rows += [row + ROWS_BETWEEN_GAUGINGS - row % ROWS_BETWEEN_GAUGINGS] * bool(incident.moves)
         return min([*rows, *(max(due, row + 1) for _, due in self._terms())], default=math.inf)
@@ -122,6 +120,7 @@ class IncidentTracker:
             doubt *= crossing is not None and alarm.statistic < doubt
             incident = TrackedIncident(alarm.row, (first, alarm.change_row, last), 0, 0, [], False, doubt)
             incident.is_critical, incident.is_minor, incident.moves = False, not matters, list(moves)
+            incident.pause = self.relapses.pause(alarm.change_row, [] if is_wide else blamed)
             self.add(incident)
         else:
             alarm, incident.doubt = replace(alarm, worsens=incident.row), 0.0
@@ -130,7 +129,7 @@ class IncidentTracker:
             incident.moves = (
                 list({each.column: each for each in [*incident.moves, *moves]}.values()) if is_gauged else []
             )
-        incident.since = last
+        incident.since = max(incident.since, last)
         if not incident.due or any(isinstance(each, ReadingTracer) for each in finding.tracers):
             incident.origin, incident.due = last, self.due(last, alarm.row)
         incident.told_at, incident.is_wide = alarm.row, incident.is_wide or is_wide
@@ -177,13 +176,14 @@ class IncidentTracker:
                 crossing.kind, crossing.columns, _ROOM * crossing.effect, row, max(span, LONGEST_HOLD)
             )
             return
+        if crossing.is_own:
+            self._list(incident, crossing.columns)
         self._expect(incident, crossing)
         if incident.is_wide and crossing.columns:
             # The strongest came first. The many others wait for a few rows, or each would be judged in turn.
             incident.expect(crossing.kind, (), diagnosis.among_others(crossing).usual, *self._span(crossing))
-            incident.hold(crossing.kind, crossing.effect, self._history.stop + self._span(crossing)[1] // 2)
-        if crossing.is_own:
-            self._list(incident, crossing.columns)
+            until = self._history.stop + self._span(crossing)[1] // 2
+            incident.hold(crossing.kind, (), crossing.effect, until)
         if crossing.statistic >= _BORNE_OUT * crossing.threshold:
             incident.doubt = 0.0
 
@@ -198,7 +198,7 @@ class IncidentTracker:
         incident.doubt = 0.0
         if incident.adopted:
             # Its end is looked for while anything is expected of it.
-            incident.hold("end", 0.0, self._history.stop + 2 * LONGEST_HOLD)
+            incident.hold("end", (), 0.0, self._history.stop + 2 * LONGEST_HOLD)
         else:
             self._list(incident, discord.columns)
 
@@ -206,13 +206,12 @@ class IncidentTracker:
         """The latest incident first, of those that end on one row."""
         first = None
         for incident in reversed(self.incidents):
-            start = since
             if incident.is_told and incident.columns and self._ignored[incident.columns].all():
                 return incident, Return(since, (since, since, since), self.threshold, 0.0, is_seen=False)
             is_costly = any(each.source in ("values", "shape") for each in incident.symptoms)
-            if incident.adopted and is_costly and all(each.until <= since for each in incident.expected):
-                start = until - (until % _ROWS_BETWEEN_CHECKS == 0)
-            found = first_return(incident, self._history, start, until, self.threshold)
+            is_settled = incident.adopted and all(each.until <= since for each in incident.expected)
+            every = _ROWS_BETWEEN_CHECKS if is_costly and is_settled else LOOK
+            found = first_return(incident, self._history, since, until, every, self.threshold)
             if found and (first is None or found.row < first[1].row):
                 first = incident, found
         return first
@@ -220,6 +219,7 @@ class IncidentTracker:
     def end(self, incident: TrackedIncident, found: Return) -> Alarm:
         self.remove(incident)
         low, start, high = found.starts
+        self.relapses.add(start, [] if incident.is_wide else incident.columns)
         changes: tuple[Change, ...] = ()
         network = None
         for symptom in incident.symptoms[:1] if found.is_seen else ():
@@ -293,10 +293,11 @@ class IncidentTracker:
 
     def _expect(self, incident: TrackedIncident, crossing: Crossing) -> None:
         effect = _ROOM * crossing.effect
-        incident.expect(crossing.kind, crossing.columns, effect, *self._span(crossing))
-        expected = incident.expected_of(crossing.kind, crossing.columns)
-        if expected and crossing.start_row <= incident.told_at:
-            expected.highest = max(expected.highest, effect)
+        if incident.has(crossing.columns) and crossing.start_row <= incident.told_at:
+            # It is the fault that was told, which may come and go.
+            incident.hold(crossing.kind, crossing.columns, effect, _FOR_GOOD)
+        else:
+            incident.expect(crossing.kind, crossing.columns, effect, *self._span(crossing))
 
     def _list(self, incident: TrackedIncident, columns: Sequence[int]) -> None:
         if not set(columns) <= set(incident.columns):

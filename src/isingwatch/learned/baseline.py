@@ -324,8 +324,8 @@ class Baseline:
         if self.side is None or self.epoch is None or self.epoch.values is None:
             return False
         is_full = len(self.side.baseline["raw"]) >= _NEARLY_FULL * self.history.rows_to_fit
-        # The limits for a column with memory hold only for about a baseline's length after its end.
-        return is_full and self.side.model.predictor.past.is_faint and self.epoch.values.is_calm()
+        # The limits for a column that roams hold only for about a baseline's length after its end.
+        return is_full and not self.side.model.predictor.past.roams.any() and self.epoch.values.is_calm()
 
     def _lay_out(self, raw: Floats, spins: Spins, stop: int, *, may_keep: bool = False) -> None:
         context, old = self._context, self._layout

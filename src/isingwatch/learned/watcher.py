@@ -19,7 +19,7 @@ from isingwatch.detect.guard.guard import Sighting
 from isingwatch.detect.signs.scan.rule import BYTES_PER_COIN
 from isingwatch.detect.values.model import ValueBaseline, ValueModel
 from isingwatch.detect.values.side import ValueSide
-from isingwatch.incidents.caution import Warnings
+from isingwatch.incidents.caution import Relapses, Warnings
 from isingwatch.incidents.records import TrackedIncident
 from isingwatch.incidents.tracker import IncidentTracker, Update
 from isingwatch.learned.adoption import refit
@@ -43,6 +43,7 @@ class LearnedState(TypedDict):
     baseline: BaselineState
     incidents: list[Json]
     warnings: list[Any]
+    ends: list[Any]
     health: HealthState
     guarding: GuardingState | None
     scorer: Json | None
@@ -296,6 +297,7 @@ class LearnedWatcher:
             "baseline": self._baseline.state(),
             "incidents": encoded(self._tracker.incidents),
             "warnings": encoded(self._tracker.warnings)["lapsing"],
+            "ends": encoded(self._tracker.relapses)["ends"],
             "health": self._health.state(),
             "guarding": self._guarding.state() if self._guarding else None,
             "scorer": self.scoring.scorer.state() if self.scoring else None,
@@ -316,6 +318,7 @@ class LearnedWatcher:
             self._baseline.restore(state["baseline"], sides[0] if state["has_model"] else None)
             self._tracker.restore([decoded(TrackedIncident, each) for each in state["incidents"]], sides)
             self._tracker.warnings = decoded(Warnings, {"lapsing": state["warnings"]})
+            self._tracker.relapses = decoded(Relapses, {"ends": state["ends"]})
             self._judge.apply()
         self._health.restore(state["health"])
         if self._guarding and state["guarding"]:

@@ -23,7 +23,6 @@ _MOST_DOUBT = 0.1
 guessed."""
 UNKNOWN = 1e6
 """The doubt of a reading of which nothing is known."""
-FAINT = 1.05
 _MOST_WILD_IN_A_ROW = 2
 _FARTHEST_GUESS = 8.0
 """In spreads, unless the last reading was further out."""
@@ -83,11 +82,6 @@ class OwnPast:
     @property
     def is_slow(self) -> Flags:
         return self.most_doubt > _SLOW
-
-    @property
-    def is_faint(self) -> bool:
-        """No column's past says much of it."""
-        return bool(np.all(~self.remembers | (self.most_doubt < FAINT)))
 
     @property
     def steps_alone(self) -> Flags:

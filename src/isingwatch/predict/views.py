@@ -12,7 +12,7 @@ from isingwatch.core.workers import HERE, Workers
 from isingwatch.predict import robust
 from isingwatch.predict.factor_fit import fit_factors
 from isingwatch.predict.factors import Factors
-from isingwatch.predict.past import FAINT, REACH
+from isingwatch.predict.past import REACH
 from isingwatch.predict.past_fit import fit_past, returning
 from isingwatch.predict.regression import Regression, Shape
 from isingwatch.predict.selection import Choice, fit_regression
@@ -28,7 +28,7 @@ _COINTEGRATED, _PER_REGRESSOR = 3.4, 0.6
 """Near the 1% points of Engle and Granger's test."""
 FARTHEST = 1e4
 """In spreads: the most that any cell counts for."""
-_OUTER = 0.05
+_OUTER, _FAINT = 0.05, 1.05
 _TIGHT = 0.15
 """Of its spread: the most that the others may leave of a walk, if it is to be held to them."""
 _CELLS_AT_ONCE, _ROWS_TO_TURN = 2**18, 256
@@ -94,7 +94,7 @@ class Predictor:
         walks = self.past.wanders & self.past.steps_alone
         related = np.where(walks[:, None], -1, self.residual.terms["source"])
         # With hardly any memory, a column's balance would only repeat its residual.
-        is_lasting = self.past.remembers & (self.past.most_doubt >= FAINT)
+        is_lasting = self.past.remembers & (self.past.most_doubt >= _FAINT)
         self.balance, balances = self._neighbours(
             values, spikes, roles.watched & is_lasting, related, workers
         )

@@ -10,7 +10,6 @@ from isingwatch.detect.guard.tables import RUN
 
 WELL_KNOWN = 32
 """So many readings show a range, or so many moves the usual step."""
-_STEPS_IN_A_MODE = 4
 
 
 @inlined
@@ -55,7 +54,7 @@ def novelty(modes: Values, own: Any, value: float, step: float, margin: float) -
 
 
 @part
-def learn(modes: Values, own: Any, value: float, step: float, is_fault: bool) -> None:
+def learn(modes: Values, own: Any, value: float, least_width: float, is_fault: bool) -> None:
     """As a mode of its own. The two closest then merge, if their gap is small beside them or room is
     short."""
     mode = modes[own.modes]
@@ -67,7 +66,7 @@ def learn(modes: Values, own: Any, value: float, step: float, is_fault: bool) ->
             for first in range(second):
                 one, other = modes[first], modes[second]
                 gap = max(one.low, other.low) - min(one.high, other.high)
-                gap /= max(one.high - one.low, other.high - other.low, _STEPS_IN_A_MODE * step, 1e-300)
+                gap /= max(one.high - one.low, other.high - other.low, least_width, 1e-300)
                 if gap < least:
                     kept, lost, least = first, second, gap
         if least > 1 and own.modes < len(modes):

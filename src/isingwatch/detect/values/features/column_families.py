@@ -1,6 +1,6 @@
 """The families whose features are each about one column."""
 
-from functools import reduce
+from functools import partial, reduce
 from typing import ClassVar
 
 import numpy as np
@@ -82,20 +82,25 @@ class Peaks(Levels):
         self.limits[:, :, 0] = self._limits(predictor.baseline, min_change, budget.beyond)[:, None]
 
     def _limits(self, baseline: Values, min_change: float, beyond: float) -> Floats:
-        limits, lengths = np.empty(len(self)), np.array([RUN])
+        limits, lengths, surprise = np.empty(len(self)), np.array([RUN]), self.scores[0] ** 2 / 2
         for view in np.unique(self.views):
             cells = cells_of(baseline, view, self.columns[self.views == view])
             null, reach = NullStatistics.of(cells.clip(-CLIP, CLIP), lengths), laws.Reach(beyond, np.ones(1))
             slow = laws.normal(null, lengths, self.scores[:1], reach)[:, 0]
-            [tails] = HERE.across(_far_cells, cells)
-            far = laws.far(tails, self.scores[0] ** 2 / 2)
-            limits[self.views == view] = np.maximum(_PEAK_OVER_NORMAL * slow, far)
+            tails, by_chance = HERE.across(partial(_far_cells, surprise), cells)
+            far = laws.far(tails, surprise)
+            limits[self.views == view] = np.maximum(_PEAK_OVER_NORMAL * np.maximum(slow, by_chance), far)
         return np.maximum(limits, LEVEL_PER_CORRELATION * min_change)
 
 
-def _far_cells(cells: Values) -> list[Floats]:
-    """The tails of their runs."""
-    return [laws.tails_of(reduce(np.minimum, runs_of(np.abs(robust.by_column(cells)))))]
+def _far_cells(surprise: float, cells: Values) -> list[Floats]:
+    """The tails of their runs; and the size of cell that is common enough to make a run by chance.
+
+    A coarse reading that seldom moves has such cells, though its baseline may hold no run of them.
+    """
+    sizes = np.abs(robust.by_column(cells))
+    [common] = np.nan_to_num(robust.quantiles(robust.sample(sizes), [1 - np.exp(-surprise / RUN)]))
+    return [laws.tails_of(reduce(np.minimum, runs_of(sizes))), common]
 
 
 class Jumps(Peaks):

@@ -1,4 +1,4 @@
-"""Whether later rows are just like a baseline's, in the level and the size of every view."""
+"""Whether later rows are just like a baseline's, in the level and the size of their innovations."""
 
 from collections.abc import Iterable
 
@@ -6,13 +6,14 @@ import numpy as np
 
 from isingwatch.core.arrays import Floats, Values
 from isingwatch.detect.values.features.family import CLIP
+from isingwatch.predict.views import View
 from isingwatch.stats.series import filled
 
 _SPARE_ERRORS, _ROUNDING = 1.5, 1e-3
 
 
 class Moments:
-    """Of stretches of row x view x column, clipped as in a window."""
+    """Of stretches of row x view x column, clipped as in a window. Only the views with no memory count."""
 
     def __init__(self, stretches: Iterable[Values]) -> None:
         counts, *sums = sum(map(_sums, stretches), np.zeros((4, 1, 1)))
@@ -28,7 +29,7 @@ class Moments:
 
 
 def _sums(views: Values) -> Floats:
-    cells = np.asarray(views.clip(-CLIP, CLIP), np.float32)
+    cells = np.asarray(views[:, View.INNOVATION :].clip(-CLIP, CLIP), np.float32)
     counts, cells = (cells == cells).sum(axis=0, dtype=np.int32), filled(cells)
     squares = cells * cells
     return np.array(
