@@ -11,9 +11,8 @@ from isingwatch.detect.values.features.family import CLIP, RUN
 from isingwatch.predict.views import FARTHEST, View
 from isingwatch.predict.volatility import MEAN_ROOT
 
-LEVEL, SIZE, PEAK, NEAREST = range(4)
-"""A cell, clipped; its square; how far out it and the two before all are on one side; and on any side,
-which is 0 if one is missing."""
+LEVEL, SIZE, PEAK = range(3)
+"""A cell, clipped; its square; and how far out it and the two before all are, which is 0 if one is missing."""
 _STILL = 0.05
 """In squared spreads: moves that are much smaller say nothing."""
 _VALUE, _INNOVATION, _RESIDUAL = int(View.VALUE), int(View.INNOVATION), int(View.RESIDUAL)
@@ -99,12 +98,8 @@ def _write_cellwise(kind: int, views: Floats, which: Integers, columns: Integers
                     own[place] = clipped(now[place] * now[place], CLIP * CLIP)
             else:
                 last, before = views[row + RUN - 1, view, first:], views[row + RUN - 2, view, first:]
-                if kind == PEAK:
-                    for place in range(count):
-                        own[place] = _peak(now[place], last[place], before[place])
-                else:
-                    for place in range(count):
-                        own[place] = _nearest(abs(now[place]), abs(last[place]), abs(before[place]))
+                for place in range(count):
+                    own[place] = _nearest(abs(now[place]), abs(last[place]), abs(before[place]))
         start += count
 
 

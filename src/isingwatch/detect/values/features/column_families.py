@@ -69,7 +69,7 @@ class Levels(Family):
 
 
 class Peaks(Levels):
-    """How far out the last `RUN` cells all were, on one side. It settles a large fault at once."""
+    """How far out the last `RUN` cells all were, on either side. It settles a large fault at once."""
 
     aspect, share = "peak", 0.025
 

@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers
-from isingwatch.detect.values.features.cells import NEAREST, cellwise
+from isingwatch.detect.values.features.cells import PEAK, cellwise
 from isingwatch.detect.values.features.column_families import Jumps, Peaks
 from isingwatch.detect.values.features.family import (
     FEWEST_IN_A_NETWORK,
@@ -226,4 +226,4 @@ def _worst(predictor: Predictor, measure: Callable[[Floats], Floats]) -> tuple[f
 
 def _nearest(view: View, columns: Integers) -> Callable[[Floats], Floats]:
     which = np.full(len(columns), view)
-    return lambda views: cellwise(NEAREST, views, which, columns)
+    return lambda views: cellwise(PEAK, views, which, columns)
