@@ -60,8 +60,10 @@ def go_back(baseline: Baseline, tracker: IncidentTracker, incident: TrackedIncid
         other.normal = None
     enough = baseline.schedule.origin + min(FEWEST_ROWS, baseline.training_rows) // 2
     if not incident.adopted and (baseline.reference is not None or incident.starts[2] >= enough):
-        columns = slice(None) if incident.is_wide else incident.columns
-        baseline.history.blank(max(incident.starts[0], enough), high, columns)
+        first = max(incident.starts[0], enough)
+        # It may have shaken columns that it never listed, and one wild stretch would deafen them for long.
+        strays = baseline.side.strays(first, high) if baseline.side else []
+        baseline.history.blank(first, high, slice(None) if incident.is_wide else [*incident.columns, *strays])
         baseline.watch_from(high)
         refit(baseline, tracker) if baseline.has_learned_from(incident.starts[0]) else baseline.arm()
     elif incident.normal is not None and not later:

@@ -1,7 +1,11 @@
 """A model of the numeric columns, with what is worked out from it as rows come. It may outlive its epoch."""
 
-from functools import cached_property
+from collections.abc import Iterable
+from functools import cached_property, reduce
 
+import numpy as np
+
+from isingwatch.core.arrays import Values
 from isingwatch.core.watcher import Context
 from isingwatch.detect.history import History
 from isingwatch.detect.values.model import ValueBaseline, ValueModel
@@ -26,6 +30,18 @@ class ValueSide:
     def links(self) -> LinkScan:
         return LinkScan(self.model.link_law, self.workers)
 
+    def strays(self, start: int, stop: int) -> list[int]:
+        """The columns that went further out in these rows, in some view, than in all of the baseline."""
+        predictor = self.model.predictor
+        baseline = (predictor.baseline[rows] for rows in predictor.stretches())
+        worst, usual = (_farthest(each) for each in (self.recent.passing(start, stop), baseline))
+        return list(map(int, self.model.columns[(worst > usual).any(axis=0)]))
+
     def retire(self) -> None:
         """It is now kept only to see a change undone, which needs nothing for each pair."""
         vars(self).pop("links", None)
+
+
+def _farthest(stretches: Iterable[Values]) -> Values:
+    """View x column."""
+    return reduce(np.fmax, (np.fmax.reduce(np.abs(each)) for each in stretches), np.zeros(1))
