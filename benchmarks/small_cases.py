@@ -160,6 +160,28 @@ def novel(kind, seed):
     return _first_alarm(alarms, 150, is_named)
 
 
+def abrupt(kind, memory, seed):
+    """Plain changes of column 1, which are told within a few rows and so are easily mistold."""
+    rng = np.random.default_rng([30, seed])
+    table, start = remembered(rng, 560, memory / 10, 6), 500
+    table[:, 3] += table[:, 4]
+    after, noise = table[start:], rng.standard_normal(60)
+    expected, nodes = {"follows": ("added", (0, 1)), "pulses": ("shifted", (1,))}.get(kind, ("noisier", (1,)))
+    if kind == "follows":
+        after[:, 1] += 1.5 * after[:, 0]
+    elif kind == "pulses":
+        after[:, 1] += 7 * (np.arange(60) % 4 < 2)
+    else:
+        table[start - 30 : start, 1] *= 0.2 if kind == "calm_then_burst" else 1
+        after[:, 1] += 3 * noise
+    alarms = iw.watch(table, train=400, arl=100_000, first=True)
+    alarm = alarms[0] if alarms and alarms[0].row >= start and alarms[0].changes else None
+    return {
+        "named": bool(alarm and (alarm.changes[0].kind, alarm.changes[0].nodes) == (expected, nodes)),
+        "dated": bool(alarm and abs(alarm.change_row - start) < 8),
+    }
+
+
 def story(kind, name, length, seed):
     fault = second_changes.FIRST[name]
     alarms = second_changes.alarms_on(kind, START + length + 300, [(fault, START, START + length)], seed)
@@ -228,6 +250,11 @@ def pools(seeds):
         "novel": [
             (f"novel {kind}", 8)
             for kind in ("curve", "second_factor", "cut_in_bursts", "two_levels", "pairs_part")
+        ],
+        "abrupt": [
+            (f"abrupt {kind} {memory}", 20)
+            for kind in ("follows", "pulses", "burst", "calm_then_burst")
+            for memory in (0, 8)
         ],
         "story": [(f"story {kind} {name} {rows}", 2) for kind, name in firsts for rows in (250, 1300)],
         "second": [

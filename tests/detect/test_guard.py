@@ -62,3 +62,14 @@ def test_a_steep_ramp_does_not_vouch_for_itself():
     table = np.random.default_rng(0).standard_normal((1200, 1))
     table[1000:, 0] += np.minimum(3 * np.arange(200), 60)
     assert 1000 < sightings(table, 900, 10_000)[0][2] < 1010
+
+
+def test_a_coarse_reading_that_seldom_moves_may_take_its_usual_steps():
+    steps = [
+        np.random.default_rng(seed).choice([-1, 0, 1], (2000, 8), p=[0.02, 0.96, 0.02]) for seed in range(10)
+    ]
+    tables = [50.0 + each.cumsum(axis=0) for each in steps]
+    # The promise allows 1.5.
+    assert sum(len(sightings(table, 500, 10_000)) for table in tables) <= 3
+    tables[0][600:, 0] += 30
+    assert ("shifted", 0, 602) in [each[:3] for each in sightings(tables[0], 500, 10_000)]

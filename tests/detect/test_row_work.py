@@ -154,8 +154,7 @@ def test_the_features_of_single_columns_are_the_twins():
     twins = {
         cells.LEVEL: clipped,
         cells.SIZE: clipped**2,
-        cells.PEAK: peak(runs),
-        cells.NEAREST: np.nan_to_num(np.abs(runs).min(axis=2)),
+        cells.PEAK: np.nan_to_num(np.abs(runs).min(axis=2)),
     }
     for kind, expected in twins.items():
         np.testing.assert_array_equal(cells.cellwise(kind, views, which, columns), expected)

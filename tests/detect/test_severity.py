@@ -147,3 +147,10 @@ def test_the_peaks_are_those_of_a_plain_sort():
             blocks = totals[: (row // 64 - 1) * 64].reshape(-1, 64).max(axis=1)[-100:]
             assert [peaks.highest(row, 6400, rank) for rank in range(1, 9)] == sorted(blocks)[::-1][:8]
     assert peaks.level(row, 6400, 16) < peaks.level(row, 6400, 1) < peaks.level(row, 1e6, 1)
+
+
+def test_a_past_with_some_novelty_vouches_only_twice():
+    table = noise(16_000, 20)
+    for place, start in enumerate(range(600, 16_000, 400)):
+        table[start : start + 4, place % 20] += 4
+    assert critical(replay(table, [4300, 4700, 15_900])[1]) == [True, True, False]

@@ -187,3 +187,34 @@ def test_a_new_link_in_a_narrow_table_is_not_told_again_as_the_network():
         table[700:, 3] = table[700:, 1]
         counts.append(len(iw.watch(table, train=500, arl=1e6)))
     assert counts == [1] * 20
+
+
+@pytest.mark.parametrize(("period", "on"), [(30, 12), (60, 20)])
+def test_a_fault_that_flaps_is_told_twice_and_resolved_once_it_stays_away(period, on, tmp_path):
+    table = np.random.default_rng(0).standard_normal((2400, 6))
+    table[1200:2000, 3] += 6 * (np.arange(800) % period < on)
+    alarms = iw.watch(table, train=1000, arl=1e6)
+    assert [each.resolves is None for each in alarms] == [True, False, True, False]
+    assert 2000 < alarms[-1].row < 2120
+    monitor = iw.Monitor(train=1000, arl=1e6)
+    monitor.update(table[: alarms[1].row + 1])
+    monitor.save(tmp_path / "state")
+    assert iw.Monitor.load(tmp_path / "state").update(table[monitor.rows :]) == alarms[2:]
+
+
+def test_a_spare_machine_that_stops_again_is_back_to_normal():
+    rng, rows = np.random.default_rng(0), np.arange(3400)
+    table = rng.standard_normal((3400, 4))
+    table[:, 0] = (table[:, 0] + 30) * (rows % 700 < 4) + (table[:, 0] + 150) * (rows // 100 == 30)
+    [incident] = iw.watch(table, train=2900, arl=1e6).incidents
+    assert (incident.state, incident.columns) == ("ended", (0,))
+    assert 3100 <= incident.end_row < 3110
+
+
+def test_a_change_that_is_found_late_stays_open_for_a_while():
+    """The rows that raised the alarm are no fair sample of what follows."""
+    table = np.random.default_rng(0).standard_normal((9000, 4))
+    table[6000:, 1] += 0.4
+    [incident] = iw.watch(table, train=100, arl=1e5).incidents
+    assert incident.row - incident.start_row > 100
+    assert incident.state == "adopted" and incident.end_row >= incident.row + 25

@@ -8,6 +8,7 @@ import pytest
 import records
 
 import isingwatch as iw
+from isingwatch.api.tally import Event, tally
 
 pytestmark = pytest.mark.long
 
@@ -15,9 +16,8 @@ pytestmark = pytest.mark.long
 def alarms_and_found(folder, name, rows=None):
     record = next(each for each in records.load(folder / "records") if each.name == name)
     raised = [each.row for each in iw.watch(record.table[:rows], train=record.train) if each.resolves is None]
-    return len(raised), sum(
-        any(start <= row < stop + 6 for row in raised) for start, stop, _ in record.events
-    )
+    events = [Event(*each[:2]) for each in record.events]
+    return len(raised), tally(raised, events, range(record.train, len(record.table))).found
 
 
 @pytest.mark.parametrize(("name", "most"), [("machine-2-4", 13), ("machine-2-7", 17)])

@@ -1,6 +1,9 @@
 import numpy as np
+import pytest
 
 import isingwatch as iw
+from scipy.signal import lfilter
+from isingwatch.detect.values import side
 from isingwatch.learned.baseline import Baseline
 
 
@@ -18,3 +21,34 @@ def test_an_end_that_is_dated_before_the_rows_still_held_loses_no_row(monkeypatc
     *_, last = (alarm for alarm in iw.watch(table, arl=1e6) if alarm.suspects[:1] == (2,))
     assert calls
     assert last.change_interval[0] <= 4500 <= last.change_interval[1] <= last.row
+
+
+def test_a_record_that_another_column_sets_during_a_fault_is_not_learned(monkeypatch):
+    table = np.random.default_rng(0).standard_normal((2100, 6))
+    table[1200:1240, 0] += 30
+    table[1210:1212, 1] = 9
+    fitted, fit = [], side.ValueModel
+    monkeypatch.setattr(side, "ValueModel", lambda rows, *rest: fitted.append(rows) or fit(rows, *rest))
+    [incident] = iw.watch(table, train=1000, arl=1e6).incidents
+    assert incident.columns == (0,)
+    learned = np.isfinite(fitted[-1]["raw"][1200:1240]).all(axis=0)
+    assert not learned[:2].any() and learned[2:].sum() >= 3
+
+
+def test_what_recurs_as_a_warning_is_learned():
+    table = np.random.default_rng(0).standard_normal((6000, 4))
+    table += 6 * (np.arange(6000) % 672 >= 480)[:, None]
+    table[5400:, 1] = 0.8 * table[5400:, 0] + 0.6 * table[5400:, 1]
+    raised = [each for each in iw.watch(table, train=288, arl=1e5) if each.resolves is None]
+    assert [each.severity for each in raised[:3]] == ["critical", "critical", "warning"]
+    assert 5400 < raised[3].row < 5800
+
+
+@pytest.mark.parametrize(("shift", "is_kept"), [(0, True), (0.3, False)])
+def test_a_full_model_of_columns_with_memory_is_learned_again_only_if_they_drift(shift, is_kept, monkeypatch):
+    fitted, fit = [], side.ValueModel
+    monkeypatch.setattr(side, "ValueModel", lambda rows, *others: fitted.append(rows["stop"]) or fit(rows, *others))
+    table = np.random.default_rng(0).standard_normal((17_000, 4))
+    table[12_000:, 0] += shift
+    assert not iw.watch(lfilter([1], [1, -0.7], table, axis=0), train=1000, arl=1e9, min_change=0.3)
+    assert (max(fitted) < 8000) == is_kept

@@ -221,3 +221,21 @@ def test_a_tie_that_slackens_in_spells_keeps_the_far_promise_and_its_cut_is_foun
     table = tables[0][:4000]
     table[3000:, 2] = table[:1000, 2]
     assert any(each.row >= 3000 for each in iw.watch(table, train=1000))
+
+
+def test_a_gross_burst_is_told_on_its_third_row():
+    table = np.random.default_rng(0).standard_normal((1300, 6))
+    table[1201:1221, 2] += np.resize([30, -30], 20)
+    for column in table.T[3:]:
+        # Novelty is no help in a table that has had worse.
+        column[300:1100:50] *= np.geomspace(50, 5e6, 16)
+    alarm = iw.watch(table, train=1150, arl=10_000)[0]
+    assert (alarm.row, alarm.suspects[0]) == (1203, 2)
+
+
+def test_three_usual_steps_of_a_coarse_reading_are_no_peak():
+    table = np.random.default_rng(1).choice([-1.0, 0, 1], (700, 2), p=[0.05, 0.9, 0.05])
+    table[600:603, 0] = 1
+    assert not iw.watch(50 + table.cumsum(axis=0))
+    table[600:603, 0] = 6
+    assert iw.watch(50 + table.cumsum(axis=0))[0].row < 605

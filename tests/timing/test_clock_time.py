@@ -226,6 +226,7 @@ def test_a_cycle_that_training_could_not_show_is_found_once_alarms_recur(sensors
     assert in_pieces(table, (found - 9, found + 1), **settings).alarms == alarms
     told_not_to = iw.watch(table, period="none", **settings)
     assert not any("weekly cycle" in note.text for note in told_not_to.notes)
+    assert [each.severity for each in told_not_to.incidents[:3]] == ["critical", "critical", "warning"]
 
 
 def test_a_period_that_the_rows_cannot_hold_is_refused_early_in_training(sensors):

@@ -99,10 +99,6 @@ class Judge:
         return epoch.threshold if epoch and epoch.detectors else self._tracker.threshold
 
     def _tell_discord(self, discord: Discord) -> Alarm | None:
-        assert self._guarding is not None
-        if self._guarding.guard.alerts.any():
-            # Either they are wild cells, or the guard is about to tell them better.
-            return None
         if incident := joined_by_discord(discord, self._baseline.history.stop, self._tracker.incidents):
             self._tracker.join_discord(incident, discord)
             return None

@@ -35,7 +35,6 @@ class ValueDetector:
             (index, feature) for index, family in enumerate(families) for feature in range(len(family))
         ]
         self._caution: dict[Aspect, float] = {}
-        self._listed: list[int] = []
         self._begin(np.zeros(len(model.columns), np.bool_))
         self.allow({}, [])
 
@@ -51,10 +50,8 @@ class ValueDetector:
         self._links.start_afresh()
 
     def allow(self, allowance: Allowance, known: list[int]) -> None:
-        if known != self._listed:
-            self._listed = known
-            if np.any((flags := np.isin(self.model.columns, known)) != self._known):
-                self._begin(flags)
+        if np.any((flags := np.isin(self.model.columns, known)) != self._known):
+            self._begin(flags)
         self.allowance, self._limits = allowance, self._limits_with(allowance)
         self._allowed_links = {
             columns: effect for (aspect, columns), effect in allowance.items() if aspect == "link"

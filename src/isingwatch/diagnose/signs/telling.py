@@ -84,9 +84,11 @@ def _further_stories(
     needed = math.log(max(scene.node_count * (scene.node_count - 1) / 2, 10)) + _SECOND_LINK_MARGIN
     place = int(np.searchsorted(scene.starts, start))
     candidates = [
-        story for story in stories if story is not best and (story.scope == "edge" or story.shifted)
+        story
+        for story in stories
+        if story is not best and (story.scope == "edge" or story.shifted)
+        if story.nodes and story.curve[place] > needed
     ]
-    candidates = [story for story in candidates if story.nodes and story.curve[place] > needed]
     found, features = [], [best.feature]
     explained = regression_evidence(features, start) if candidates else 0
     for story in candidates:

@@ -15,7 +15,6 @@ from isingwatch.predict import robust
 from isingwatch.predict.views import View
 
 _HIGHEST = 0.995
-_FEWEST_FAR_CELLS = 2.5
 QUIETEST = 0.1
 """Is added to variances, so that a few rows of one value do not prove a column dead."""
 
@@ -45,10 +44,8 @@ class Scene:
         window = views[-length:]
         flat = window.reshape(length, -1)
         self._centres = np.nan_to_num(robust.quantiles(flat, [0.5])[0]).reshape(window.shape[1:])
-        # A wild cell or two must not decide, but a fault may be of any size, and may come and go.
-        high = float(np.clip(1 - _FEWEST_FAR_CELLS / length, 0.67, 0.85))
-        sizes = np.nan_to_num(robust.quantiles(np.abs(flat - self._centres.ravel()), [0.67, high]))
-        usual = np.maximum(sizes[0], sizes[1] / CLIP)
+        # A wild cell or two must not decide, but a fault may be of any size.
+        [usual] = np.nan_to_num(robust.quantiles(np.abs(flat - self._centres.ravel()), [0.67]))
         self._scales = np.maximum(usual, 1).reshape(window.shape[1:])
         cells = np.clip(window, self._centres - CLIP * self._scales, self._centres + CLIP * self._scales)
         self.counts = np.count_nonzero(cells == cells, axis=0)
@@ -84,10 +81,7 @@ class Scene:
     @cached_property
     def levels(self) -> Floats:
         """View x column."""
-        evidence = (self.means / self.level_errors) ** 2 / 2 * ~self.echoes.hidden
-        return np.asarray(
-            evidence * (np.abs(self.means) > np.maximum(self.allowed("level"), self.allowed("peak") / 2))
-        )
+        return np.asarray((self.means / self.level_errors) ** 2 / 2 * ~self.echoes.hidden)
 
     @cached_property
     def sizes(self) -> Floats:
@@ -104,8 +98,7 @@ class Scene:
                 / size_evidence(1 + np.minimum(family.limits[every, 1, places], 1e9) / usual)
             )
             evidence[cells] = np.minimum(rows, self.counts[cells] - 1).clip(0) * size_evidence(ratios)
-        is_news = np.abs(self.variances - 1) / 2**0.5 > self.allowed("size")
-        return np.asarray(evidence * (is_news & ~self.echoes.hidden))
+        return np.asarray(evidence * ~self.echoes.hidden)
 
     @cached_property
     def ties(self) -> Floats:

@@ -25,7 +25,6 @@ from isingwatch.stats.correlation import correlation, correlations, if_visible, 
 from isingwatch.stats.pair_tables import pearson
 
 _LEAST_REACH = 256
-_ROWS_TO_TELL_A_LINK = 6
 _ALSO = 3.0
 """The log odds that list a further change."""
 _FAR, _SHOWS_ALONE = 2.0, 0.4
@@ -176,8 +175,6 @@ class Explainer:
             curve = counts * size_evidence(ratios)
             # A step in the level is a rise in size too, and dates far more sharply as what it is.
             curve = np.maximum(curve, sums**2 / (2 * np.maximum(counts, 1) * (usual + QUIETEST)))
-            # A calm spell before a burst is not where the burst began.
-            curve *= (ratios > 1) == (ratios[max(crossing.start_row - self._first, 0)] > 1)
         else:
             curve = sums**2 / (2 * np.maximum(counts, 1))
             if story.aspect == "level" and model.predictor.past.remembers[story.column]:
@@ -216,7 +213,6 @@ class Explainer:
             best.aspect != "network"
             or self._model.families[best.family].of_columns
             or levels.mean() > 2 * _ALSO / 3
-            or scene.length < _ROWS_TO_TELL_A_LINK
         ):
             told = [each.story for each in nodes if each.evidence > RULED_OUT] or [nodes[0].story]
             return (

@@ -18,8 +18,6 @@ _COST_OF_A_PARAMETER = 1.0
 _NETWORK_ODDS = -1.5
 _DOMINANT = 0.7
 """A neighbour that makes this share of a prediction is named with its column."""
-_MOST_EXPLAINED = 2.5
-"""Times the rise in variance that a new link of its strength would give."""
 _TOLD_APART = 3.0
 _LOUDER = 1.5
 _AS_MUCH = 0.6
@@ -46,10 +44,10 @@ def weigh(scene: Scene, clues: list[int]) -> list[Weighed]:
     aside[clues] &= len(clues) > 1
     if len(clues) > 1 and stirred[clues].any():
         anchors = [column for column in clues if not stirred[column]] or clues
-        return _links(scene, anchors, stirred & ~np.isin(np.arange(len(known)), anchors), stirred)
+        return _links(scene, anchors, stirred & ~np.isin(np.arange(len(known)), anchors))
     ranked = np.argsort(-(scene.blame + scene.ties), kind="stable")
     ranked = ranked[(scene.model.predictor.roles.watched & ~aside)[ranked]]
-    found = _links(scene, [*clues, *ranked[:_MOST_TARGETS].tolist()], aside, stirred)
+    found = _links(scene, [*clues, *ranked[:_MOST_TARGETS].tolist()], aside)
     if scene.model.families:
         found += [_node(scene, column) for column in ranked[:_NODES_TO_WEIGH].tolist()]
         found += [Weighed(story, evidence, _NETWORK_ODDS) for evidence, story in scene.network()]
@@ -61,7 +59,7 @@ def _nearness(scene: Scene, columns: list[int]) -> Floats:
     return np.asarray(np.max([least, *map(scene.model.affinities.of, columns)], axis=0))
 
 
-def _links(scene: Scene, columns: list[int], aside: Flags, stirred: Flags) -> list[Weighed]:
+def _links(scene: Scene, columns: list[int], aside: Flags) -> list[Weighed]:
     """Of these columns, unless both ends are set `aside`."""
     model, links, law = scene.model, scene.model.links, scene.model.link_law
     targets = np.flatnonzero(np.isin(links.targets, columns))
@@ -71,17 +69,13 @@ def _links(scene: Scene, columns: list[int], aside: Flags, stirred: Flags) -> li
     sizes = scene.sizes
     louder = sizes[View.RESIDUAL] + sizes[View.INNOVATION] * ~model.predictor.residual.predicts
     louder = np.maximum(louder - _COST_OF_A_PARAMETER, 0)
-    louder[stirred] = 0
     terms = model.predictor.residual.terms[owners]
     is_old = (
         (terms["source"][:, :, None] == links.columns)
         & (terms["lag"][:, :, None] == links.lags)
         & ((terms["shape"] == Shape.SQUARE)[:, :, None] == links.curved)
     ).any(axis=1)
-    explains = is_old | (
-        scene.variances[View.RESIDUAL, owners, None] < _MOST_EXPLAINED * np.cosh(changes) ** 2
-    )
-    extra = explains * louder[owners, None] + is_old * louder[links.columns] / 2
+    extra = louder[owners, None] + is_old * louder[links.columns] / 2
     priors = -np.where(
         is_old,
         np.log(len(links.targets)) + _COST_OF_A_PARAMETER,
@@ -140,11 +134,7 @@ def _node(scene: Scene, column: int) -> Weighed:
         and scene.means[lasting, column] ** 2 > _LOUDER * scene.variances[lasting, column]
         and levels[lasting] > _TOLD_APART
     )
-    # Louder noise moves the mean of a few rows too, so a level must stand clear of the window's own spread.
-    means, variances = scene.means[:, column], np.maximum(scene.variances[:, column], 1)
-    clear = np.minimum(levels, scene.counts[:, column] * np.log1p(means**2 / variances) / 2)
-    is_steady = bool(predictor.past.remembers[column] or clear.max() > sizes.max())
-    if (levels.max() > sizes.max() + ties and is_steady) or is_step:
+    if levels.max() > sizes.max() + ties or is_step:
         view = int(lasting if predictor.past.remembers[column] else levels.argmax())
         story = Hypothesis("level", view, column)
         regression = {View.BALANCE: predictor.balance, View.RESIDUAL: predictor.residual}.get(View(view))

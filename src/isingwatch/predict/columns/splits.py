@@ -108,9 +108,12 @@ def refuse_huge_units(values: Values, names: Sequence[Node]) -> None:
     """Some sums are in single precision. A few huge cells are only wild, and are no reason to refuse."""
     if values.dtype.kind != "f":
         return
-    is_huge = np.abs(values, dtype=float) > _LARGEST
-    for column in np.flatnonzero(2 * is_huge.sum(axis=0) > (values == values).sum(axis=0)).tolist():
-        if len(np.unique(values[is_huge[:, column], column])) > 2:
+    farthest = np.fmax(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0)).astype(float)
+    for column in np.flatnonzero(farthest > _LARGEST).tolist():
+        own = values[:, column].astype(float)
+        huge = own[np.abs(own) > _LARGEST]
+        # One or two such values are codes.
+        if 2 * len(huge) > np.count_nonzero(own == own) and len(np.unique(huge)) > 2:
             raise InputError(
                 f"most values of column {names[column]!r} are beyond {_LARGEST:g}: give it in larger units"
             )

@@ -11,6 +11,7 @@ from isingwatch.core.arrays import Flags, Floats, Integers
 from isingwatch.detect.values.features.cells import PEAK, cellwise
 from isingwatch.detect.values.features.column_families import Jumps, Peaks
 from isingwatch.detect.values.features.family import (
+    CLIP,
     FEWEST_IN_A_NETWORK,
     RUN,
     WILD_CELLS,
@@ -23,10 +24,9 @@ from isingwatch.predict.views import Predictor, View
 from isingwatch.stats.series import quantile
 
 _FAR = 6.0
-_LEAST_SURGE, _LEAST_RARER, _NEAR_THE_BASELINE = 4.0, 0.5, 1.5
+_LEAST_RARER, _NEAR_THE_BASELINE = 0.5, 1.5
 _TAIL_OF_SURGES = 4.0
 """The power by which their chance is taken to fall with their size."""
-_DOUBT_OF_A_TAIL, _MARGIN_PER_NAT = 0.03, 0.1
 _STRAY = 0.13
 _ENOUGH_PRESENT, _MOSTLY_A_MEAN = 0.6, 0.6
 
@@ -198,13 +198,10 @@ class Surges(Family):
         rows = max(int(np.count_nonzero(predictor.counts()[:, View.INNOVATION])), 1)
         rarer = np.maximum(budget.surprise(self.share, len(self)) - np.log(rows), _LEAST_RARER)
         together, alone = np.array([_worst(predictor, measure) for _, measure in self._kinds]).T
-        # Far past the baseline, the tail's power is only a guess. Columns that seldom leave their usual value
-        # show alone, sooner than together, how far they can go.
-        further = np.maximum(rarer - _NEAR_THE_BASELINE, 0)
-        weight = np.minimum(further / 6, 0.5)
+        # Columns that seldom leave their usual value show alone, sooner than together, how far they can go.
+        weight = np.clip((rarer - _NEAR_THE_BASELINE) / 6, 0, 0.5)
         found = together ** (1 - weight) * np.maximum(alone, together) ** weight
-        found *= np.exp(rarer / _TAIL_OF_SURGES + _DOUBT_OF_A_TAIL * further**2)
-        self.limits[:, 1, 0] = np.maximum(found * (1 + _MARGIN_PER_NAT * budget.beyond), _LEAST_SURGE)
+        self.limits[:, 1, 0] = np.maximum(found * np.exp(rarer / _TAIL_OF_SURGES), CLIP)
 
 
 def _middles(parts: Floats) -> Floats:

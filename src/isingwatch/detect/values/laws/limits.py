@@ -73,8 +73,13 @@ class Reach:
         """Feature x length: a factor for the limits. `memory` is that by which it widens a window's mean."""
         margin = np.clip(_MARGIN_OF_MEMORY * (memory - _NO_MEMORY), 0, _MOST_FOR_MEMORY)
         margin += np.clip(self.unevenness - 1, 0, _MOST_FOR_UNEVENNESS)[:, None]
-        further = self.beyond * (_LEAST_PER_NAT + _MARGIN_PER_NAT * margin)
-        return np.asarray(1 + margin * (not self.is_near_normal) + further)
+        times = (not self.is_near_normal) + _MARGIN_PER_NAT * self.beyond
+        return np.asarray(least_caution(self.beyond) + times * margin)
+
+
+def least_caution(beyond: float) -> float:
+    """That of plain noise."""
+    return 1 + _LEAST_PER_NAT * beyond
 
 
 def normal(null: NullStatistics, lengths: Integers, scores: Floats, reach: Reach) -> Floats:

@@ -73,9 +73,7 @@ class LinkLaw:
 
         draws = _draws(len(links.targets), len(links.columns))
         self._sampled = draws[links.watched(*draws.T)][:_PAIRS_IN_SAMPLE]
-        lengths, reach = self.windows.lengths, Reach(budget.beyond, np.ones(1))
-        caution = reach.caution(np.ones((1, 1))).item()
-        self.floor = caution * np.sqrt(1 + lengths / len(baseline))
+        self.floor = limits.least_caution(budget.beyond) * np.sqrt(1 + self.windows.lengths / len(baseline))
         """For each length, the least inflation of any pair."""
 
     @cached_property
