@@ -11,6 +11,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import stats
 from value_models import model_of, views_of
 
+from isingwatch.detect.values.laws.null_statistics import NullStatistics
+from isingwatch.detect.values.laws import limits
 from isingwatch.core.vectors import WIDTH
 from isingwatch.core.workers import Workers
 from isingwatch.detect.values.features.family import CLIP
@@ -246,3 +248,10 @@ def test_two_wild_cells_pass_no_limit_of_a_level_or_a_size():
             features = (family.of(views_of(model, rows)) - family.means)[1000:, 0]
             highest = [sliding_window_view(features, length).mean(axis=1).max() for length in range(1, 7)]
             assert (highest < family.limits[0, 1, :6]).all()
+
+
+def test_normal_noise_gets_nearly_the_limits_of_its_own_law():
+    lengths = NODE_WINDOWS.lengths[:20]
+    null = NullStatistics.of(np.random.default_rng(0).standard_normal((4000, 64)), lengths)
+    found = limits.skewed(null, lengths, np.full(20, 5.0), limits.Reach(0.0, np.ones(64)))
+    assert np.mean(found[:, 1] / null.independent_errors(lengths)) < 5.0 * 1.02

@@ -5,6 +5,10 @@ import pytest
 import second_changes
 
 import isingwatch as iw
+from types import SimpleNamespace
+from isingwatch.detect.crossing import Crossing
+from isingwatch.incidents import fate
+from isingwatch.incidents.records import TrackedIncident
 
 RUNS = 5
 MOSTLY = 0.9 - 3 * np.sqrt(0.9 * 0.1 / RUNS)
@@ -77,3 +81,35 @@ def test_accepting_a_change_adopts_an_earlier_one_that_its_rows_hold():
     monitor.accept(later.row)
     monitor.update(table[1500:])
     assert [(each.state, each.end_row) for each in monitor.incidents] == [("adopted", 1499)] * 2
+
+
+def test_the_luckiest_link_of_a_new_common_factor_is_seldom_a_second_change():
+    def further_alarms(seed):
+        rng = np.random.default_rng(seed)
+        table = rng.standard_normal((1700, 8))
+        table[1200:] += rng.standard_normal((500, 1))
+        return len(iw.watch(table, train=1000)) - 1
+
+    assert sum(further_alarms(seed) > 0 for seed in range(12)) <= 4
+
+
+@pytest.mark.parametrize(("aspect", "joins"), [("size", True), ("ties", False)])
+def test_the_end_of_a_fault_accounts_for_a_jolt_but_not_for_a_loosened_tie(aspect, joins, monkeypatch):
+    """On real records such an end is often under way, and would hide one cut tie in thirty."""
+    monkeypatch.setattr(fate, "_is_ending", lambda *_: True)
+    incident = TrackedIncident(100, (90, 90, 90), 90, 600, [0], False, 0.0)
+    crossing = Crossing(200, 180, 15.0, 14.0, aspect, (1,), 1.0, 0.1, (0, 0), of_values=True)
+    stands_out = SimpleNamespace(step=lambda *_, **__: np.inf)
+    assert (fate.joined_by(crossing, [incident], stands_out, lambda _: np.ones(2)) is incident) == joins
+
+
+@pytest.mark.parametrize("is_wide", [False, True])
+def test_a_crossing_passes_for_the_end_of_an_adopted_network_change_only_once(is_wide, monkeypatch):
+    """Such an incident lists most columns, so it would otherwise hide their later faults for good."""
+    monkeypatch.setattr(fate, "_is_ending", lambda *_: False)
+    monkeypatch.setattr(fate, "_looks_normal", lambda *_: True)
+    incident = TrackedIncident(100, (90, 90, 90), 90, 600, [0], is_wide, 0.0, adopted=True)
+    crossing = Crossing(900, 880, 15.0, 14.0, "size", (0,), 1.0, 0.1, (0, 0), of_values=True)
+    assert fate.joined_by(crossing, [incident], None, None) is incident
+    incident.expect("size", (0,), 1.0, 900, 32)
+    assert (fate.joined_by(crossing, [incident], None, None) is None) == is_wide

@@ -24,9 +24,10 @@ _FAR_WORSE = 2.0
 _ROWS_TO_END = 128
 _LIKELY_OVER = 4.0
 """In nats. Something did change, so less will do than for an end."""
-_CLEAR, _CLEAR_FOR_GOOD, _ROWS_OF_YOUTH = 0.9, 1.15, 512
-"""Of the standard errors that an alarm needs: what a feature needs to stand out from an incident. In one that
-goes on, every feature has chance after chance."""
+_CLEAR = 0.9
+"""Of the standard errors that an alarm needs: what a feature needs to stand out from an incident."""
+_ROWS_OF_YOUTH = 512
+"""After so many, an incident's own rows are the better yardstick."""
 
 
 def joined_by(
@@ -128,7 +129,7 @@ def _reaches(incident: TrackedIncident, crossing: Crossing, affinities: Affiniti
 def _stands_out(crossing: Crossing, incident: TrackedIncident, diagnosis: Diagnosis) -> bool:
     """From the incident's own rows; or, where all columns have changed, from the others."""
     is_young = crossing.row < incident.told_at + _ROWS_OF_YOUTH
-    bar = (_CLEAR if is_young else _CLEAR_FOR_GOOD) * math.sqrt(2 * crossing.threshold)
+    bar = _CLEAR * math.sqrt(2 * crossing.threshold)
     is_own = len(crossing.columns) == 1 and crossing.columns[0] in incident.columns
     if diagnosis.step(crossing, incident.since, may_swing=is_own) > bar:
         return True

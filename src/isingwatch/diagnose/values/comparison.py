@@ -40,7 +40,9 @@ class Comparison:
             changes, rows = Scene(self._echoes, views, length, {}).links(
                 targets[:: len(targets) // _TARGETS_TO_COMPARE + 1]
             )
-            sure = (np.abs(changes) - _LUCK_OF_LINKS / np.sqrt(np.maximum(rows, 1))) * others[links.columns]
+            # In quadrature: where links have really moved, the one that crossed has had its luck too.
+            luck = _LUCK_OF_LINKS**2 / np.maximum(rows, 1)
+            sure = np.sqrt(np.maximum(changes**2 - luck, 0)) * others[links.columns]
             return PeerScore.of(crossing.effect, third_largest(sure.max(axis=1, initial=0)), crossing.error)
         family = self._model.families[clue.family]
         peers = others[family.columns] & (family.views == clue.view)

@@ -39,7 +39,7 @@ class Explainer:
     def __init__(self, echoes: Echoes, recent: RecentViews, crossing: Crossing, earliest: int) -> None:
         stop = crossing.row + 1
         self._model, self._recent, self._crossing, self._stop = echoes.model, recent, crossing, stop
-        self._echoes, self._is_surge = echoes, crossing.aspect == "peak" and not crossing.columns
+        self._echoes = echoes
         reach = max(3 * (stop - crossing.start_row), _LEAST_REACH)
         self._first = max(earliest, crossing.start_row - reach, stop - LOOK_BACK + REACH)
         self._views = recent.rows(self._first - REACH, stop)
@@ -113,7 +113,7 @@ class Explainer:
 
     def _is_wide(self, stories: list[Weighed]) -> bool:
         odds = [each.odds for each in stories if each.story.aspect not in ("link", "network")]
-        if not stories or stories[0].story.aspect == "network" or (self._is_surge and odds):
+        if not stories or stories[0].story.aspect == "network":
             return bool(stories)
         moved = sum(each > max(_ALSO, stories[0].odds / 20) for each in odds)
         return bool(moved >= ranking.many(len(self._model.links.targets)))
