@@ -11,14 +11,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import stats
 from value_models import model_of, views_of
 
-from isingwatch.detect.values.laws.null_statistics import NullStatistics
-from isingwatch.detect.values.laws import limits
 from isingwatch.core.vectors import WIDTH
 from isingwatch.core.workers import Workers
 from isingwatch.detect.values.features.family import CLIP
 from isingwatch.detect.values.features.links import MISSING, UNIT
 from isingwatch.detect.values.features.network_families import FactorCorrelation, MeanLogVariance, Surges
 from isingwatch.detect.values.features.windows import NODE_WINDOWS
+from isingwatch.detect.values.laws import limits
+from isingwatch.detect.values.laws.null_statistics import NullStatistics
 from isingwatch.detect.values.scan import link_search
 from isingwatch.detect.values.scan.link_scan import influences
 from isingwatch.detect.values.scan.link_search import LinkScan

@@ -1,11 +1,12 @@
 """While one change is known, its echoes raise no alarm, and a further change does."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import second_changes
 
 import isingwatch as iw
-from types import SimpleNamespace
 from isingwatch.detect.crossing import Crossing
 from isingwatch.incidents import fate
 from isingwatch.incidents.records import TrackedIncident

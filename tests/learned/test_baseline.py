@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 import isingwatch as iw
-from scipy.signal import lfilter
 from isingwatch.detect.values import side
 from isingwatch.learned.baseline import Baseline
 
@@ -47,7 +47,9 @@ def test_what_recurs_as_a_warning_is_learned():
 @pytest.mark.parametrize(("shift", "is_kept"), [(0, True), (0.3, False)])
 def test_a_full_model_of_columns_with_memory_is_learned_again_only_if_they_drift(shift, is_kept, monkeypatch):
     fitted, fit = [], side.ValueModel
-    monkeypatch.setattr(side, "ValueModel", lambda rows, *others: fitted.append(rows["stop"]) or fit(rows, *others))
+    monkeypatch.setattr(
+        side, "ValueModel", lambda rows, *others: fitted.append(rows["stop"]) or fit(rows, *others)
+    )
     table = np.random.default_rng(0).standard_normal((17_000, 4))
     table[12_000:, 0] += shift
     assert not iw.watch(lfilter([1], [1, -0.7], table, axis=0), train=1000, arl=1e9, min_change=0.3)

@@ -197,5 +197,6 @@ class Agreement(Family):
         # A tie may slacken in spells, as a saturated sensor's does, and the baseline has not shown the worst.
         falls = np.maximum(falls * (_SPELL_MARGIN + _SPELL_CAUTION * budget.beyond), min_change)
         falls[null.counts < FEWEST_VALUES] = np.inf
-        self.means, self.limits = null.means, np.full((len(self), 2, len(lengths)), np.inf)
+        self.means = self._sure_means(predictor, null)
+        self.limits = np.full((len(self), 2, len(lengths)), np.inf)
         self.limits[:, 0] = np.maximum.accumulate(falls[:, ::-1], axis=1)[:, ::-1]

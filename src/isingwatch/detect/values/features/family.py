@@ -58,7 +58,7 @@ class Family(ABC):
 
     def where_sure(self, predictor: Predictor, views: Floats) -> Floats:
         """As `of`, but missing where a relation that bends may have left the part of it that was learned."""
-        if self.aspect not in ("level", "size") or not predictor.bends:
+        if self.aspect not in ("level", "size", "ties") or not predictor.bends:
             return self.of(views)
         features = np.array(self.of(views), float, order="C")
         predictor.blank_off_the_curve(views[RUN:], self.views, self.columns, features)
@@ -71,12 +71,15 @@ class Family(ABC):
     def _in_baseline(self, predictor: Predictor) -> Values:
         return predictor.through(self.of, RUN)
 
+    def _sure_means(self, predictor: Predictor, whole: NullStatistics) -> Floats:
+        if not predictor.bends:
+            return whole.means
+        return robust.means(predictor.through(partial(self.where_sure, predictor), RUN))
+
     def calibrate(self, predictor: Predictor, budget: Budget, min_change: float, drift: Floats) -> None:
         lengths, self.scores = NODE_WINDOWS.lengths, budget.scores(NODE_WINDOWS, self.share, len(self))
         whole = NullStatistics.of(self._in_baseline(predictor), lengths)
-        self.means = whole.means
-        if predictor.bends:
-            self.means = robust.means(predictor.through(partial(self.where_sure, predictor), RUN))
+        self.means = self._sure_means(predictor, whole)
         limits = np.empty((len(self), 2, len(lengths)))
         unevenness = np.where(self.columns < 0, 1, predictor.unevenness[self.columns])
         for view in np.unique(self.views):

@@ -24,7 +24,7 @@ from isingwatch.predict.views import Predictor, View
 from isingwatch.stats.series import quantile
 
 _FAR = 6.0
-_LEAST_RARER, _NEAR_THE_BASELINE = 0.5, 1.5
+_LEAST_RARER = 0.5
 _TAIL_OF_SURGES = 4.0
 """The power by which their chance is taken to fall with their size."""
 _STRAY = 0.13
@@ -199,8 +199,7 @@ class Surges(Family):
         rarer = np.maximum(budget.surprise(self.share, len(self)) - np.log(rows), _LEAST_RARER)
         together, alone = np.array([_worst(predictor, measure) for _, measure in self._kinds]).T
         # Columns that seldom leave their usual value show alone, sooner than together, how far they can go.
-        weight = np.clip((rarer - _NEAR_THE_BASELINE) / 6, 0, 0.5)
-        found = together ** (1 - weight) * np.maximum(alone, together) ** weight
+        found = np.sqrt(together * np.maximum(alone, together))
         self.limits[:, 1, 0] = np.maximum(found * np.exp(rarer / _TAIL_OF_SURGES), CLIP)
 
 
