@@ -12,7 +12,7 @@ from isingwatch.predict.views import FARTHEST, View
 from isingwatch.predict.volatility import MEAN_ROOT
 
 LEVEL, SIZE, PEAK = range(3)
-"""A cell, clipped; its square; and how far out it and the two before all are, which is 0 if one is missing."""
+"""A cell, clipped; its square; and how far out it and the two before all are, or 0 if one is missing."""
 _STILL = 0.05
 """In squared spreads: moves that are much smaller say nothing."""
 _VALUE, _INNOVATION, _RESIDUAL = int(View.VALUE), int(View.INNOVATION), int(View.RESIDUAL)
