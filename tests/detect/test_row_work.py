@@ -212,7 +212,7 @@ def test_the_screen_of_nodes_clears_no_window_that_would_pass(missing, score):
                 scan.put([np.full((200, 40), -2.0)], start)
             scan.put(np.hsplit(features[start:stop], [7]), start)
             own += scan.ratios(limits, 0, start, stop, 1.0).tolist()
-            own.append(scan.first_excess(limits, 0, start, stop, 1.0))
+            own.append(scan.first_excess(limits, 0, start, stop))
     assert found[0] == found[1]
     assert 500 < sum(map(bool, found[0])) < 8000
 

@@ -15,7 +15,7 @@ from isingwatch.core.vectors import WIDTH
 from isingwatch.core.workers import Workers
 from isingwatch.detect.values.features.family import CLIP
 from isingwatch.detect.values.features.links import MISSING, UNIT
-from isingwatch.detect.values.features.network_families import FactorCorrelation, MeanLogVariance, Surges
+from isingwatch.detect.values.features.network_families import FactorCorrelation, MeanLogVariance
 from isingwatch.detect.values.features.windows import NODE_WINDOWS
 from isingwatch.detect.values.laws import limits
 from isingwatch.detect.values.laws.null_statistics import NullStatistics
@@ -39,7 +39,7 @@ def test_the_first_window_past_a_nodes_limit_is_the_twins(seed, missing, floor, 
     limits = (rng.uniform(3, 4, (1, 2, count)) / np.sqrt(lengths)[:, None, None]).astype(np.float32)
     scan = NodeScan(limits, np.zeros(count), 0, 300)
     scan.put([features], 0)
-    found = scan.first_excess(limits, floor, 50, 300, 1.0)
+    found = scan.first_excess(limits, floor, 50, 300)
     for stop in range(51, 301):
         ratios = [
             abs(cells.mean())
@@ -217,15 +217,6 @@ def test_the_whole_networks_features_are_plain_sums():
     np.testing.assert_allclose(tightness._measure(views)[:, 0], expected)
     sizes = np.log1p(views[:, View.INNOVATION] ** 2).mean(axis=1)
     np.testing.assert_allclose(np.diff(restlessness._measure(views)[:, 0] ** 2), np.diff(sizes), atol=1e-9)
-
-
-def test_a_surge_is_what_most_columns_do_for_three_rows():
-    model = model_of(numeric_scenarios.STEADY["coarse"](np.random.default_rng(0), 1000)[:, :7])
-    views = model.predictor.baseline[100:].astype(float)
-    [surges] = (family for family in model.families if type(family) is Surges)
-    for feature, view in (0, View.VALUE), (-1, View.INNOVATION):
-        nearest = sliding_window_view(np.abs(views[1:, view]), 3, axis=0).min(axis=2)
-        np.testing.assert_allclose(surges.of(views)[:, feature], np.median(nearest, axis=1))
 
 
 def test_a_rows_influence_is_how_far_it_moves_the_correlation():

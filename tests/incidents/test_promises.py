@@ -9,6 +9,7 @@ import second_changes as changes
 
 import isingwatch as iw
 from isingwatch.core.alarm import OF_A_NODE
+from isingwatch.incidents.ending import idle_range
 from isingwatch.learned import judge
 from isingwatch.report.alarm_words import describe_alarm
 
@@ -202,13 +203,20 @@ def test_a_fault_that_flaps_is_told_twice_and_resolved_once_it_stays_away(period
     assert iw.Monitor.load(tmp_path / "state").update(table[monitor.rows :]) == alarms[2:]
 
 
-def test_a_spare_machine_that_stops_again_is_back_to_normal():
-    rng, rows = np.random.default_rng(0), np.arange(3400)
-    table = rng.standard_normal((3400, 4))
-    table[:, 0] = (table[:, 0] + 30) * (rows % 700 < 4) + (table[:, 0] + 150) * (rows // 100 == 30)
-    [incident] = iw.watch(table, train=2900, arl=1e6).incidents
-    assert (incident.state, incident.columns) == ("ended", (0,))
-    assert 3100 <= incident.end_row < 3110
+@pytest.mark.parametrize(("running_rows", "is_spare"), [(4, True), (200, False)])
+def test_a_spare_machine_that_stops_again_is_back_to_normal(running_rows, is_spare):
+    readings = np.random.default_rng(0).normal(30, 1, 3000) * (np.arange(3000) % 700 < running_rows)
+    assert (idle_range(readings, running=30.0) is None) == is_spare
+
+
+def test_the_features_of_a_fault_that_was_told_are_not_judged_again_and_again(monkeypatch):
+    judged, placed = [], judge.joined_by
+    monkeypatch.setattr(judge, "joined_by", lambda *args: judged.append(args[0]) or placed(*args))
+    table = np.random.default_rng(0).standard_normal((2100, 4))
+    table[1200:, 0] += 8
+    assert len(iw.watch(table, train=1000, arl=1e6)) == 1
+    print(len(judged))
+    assert len(judged) <= 15
 
 
 def test_a_change_that_is_found_late_stays_open_for_a_while():

@@ -20,10 +20,10 @@ from isingwatch.diagnose.readings import OFF, ReadingTracer
 from isingwatch.diagnose.shapes import ShapeTracer
 from isingwatch.diagnose.signs.tracer import SignTracer
 from isingwatch.diagnose.values.diagnosis import ValueTracer
-from isingwatch.incidents.caution import Relapses, Warnings
 from isingwatch.incidents.ending import first_return, idle_range
 from isingwatch.incidents.fate import worsened_by
 from isingwatch.incidents.records import Symptom, TrackedIncident, allowance_of
+from isingwatch.incidents.relapses import Relapses
 from isingwatch.incidents.returning import LONGEST_HOLD, LOOK, SPAN, Return, Scale
 from isingwatch.predict.columns.layout import ignored_columns
 from isingwatch.stats.correlation import if_visible
@@ -51,7 +51,7 @@ class IncidentTracker:
     def __init__(self, context: Context, history: History, training_rows: int) -> None:
         self._context, self._history, self._training_rows = context, history, training_rows
         self.incidents: list[TrackedIncident] = []
-        self.warnings, self.relapses = Warnings(), Relapses()
+        self.relapses = Relapses()
         self.updates: list[Update] = []
         """For whoever keeps the user's view of the incidents to take."""
         self._ignored, settings = ignored_columns(context), context.settings
@@ -74,7 +74,6 @@ class IncidentTracker:
     def next_event(self, row: int) -> float:
         """The first later row at which something is no longer expected, or is due to be looked at."""
         rows = [each.until for incident in self.incidents for each in incident.expected if each.until > row]
-        rows += [until for until, _ in self.warnings.lapsing if until > row]
         for incident in self.open:
             rows += [row + ROWS_BETWEEN_GAUGINGS - row % ROWS_BETWEEN_GAUGINGS] * bool(incident.moves)
         return min([*rows, *(max(due, row + 1) for _, due in self._terms())], default=math.inf)
@@ -142,8 +141,6 @@ class IncidentTracker:
                 self._follow(incident, tracer, first, alarm.change_row, finding)
         if crossing is not None:
             self._expect(incident, crossing)
-            if alarm.severity == "warning":
-                self.warnings.add(alarm.row, crossing.aspect, self._context.settings.target_arl)
         return alarm
 
     def promote(self, incident: TrackedIncident, alarm: Alarm) -> Alarm:

@@ -60,8 +60,6 @@ class Judge:
         baseline, tracker = self._baseline, self._tracker
         if baseline.epoch is not None:
             baseline.epoch.allow(tracker.allowance, tracker.known_columns)
-            if baseline.epoch.values:
-                baseline.epoch.values.be_cautious(tracker.warnings.caution(baseline.history.stop))
         if self._guarding and baseline.epoch is not None:
             self._guarding.follow_shapes(baseline.epoch.is_numeric)
         baseline.refit_by(next_due(baseline, tracker))
@@ -138,9 +136,6 @@ class Judge:
             if crossing.feature in judged:
                 return None
             judged.add(crossing.feature)
-            if self._guarding and self._guarding.guard.alerts[list(crossing.columns) or slice(None)].any():
-                # The guard tells a jump better, within two rows. Otherwise the crossing comes again.
-                return None
             if baseline.realign():
                 judged.clear()
             elif incident := joined_by(

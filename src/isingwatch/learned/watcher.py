@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from typing import Any, TypedDict, cast
+from typing import TypedDict, cast
 
 import numpy as np
 
@@ -19,8 +19,8 @@ from isingwatch.detect.guard.guard import Sighting
 from isingwatch.detect.signs.scan.rule import BYTES_PER_COIN
 from isingwatch.detect.values.model import ValueBaseline, ValueModel
 from isingwatch.detect.values.side import ValueSide
-from isingwatch.incidents.caution import Relapses, Warnings
 from isingwatch.incidents.records import TrackedIncident
+from isingwatch.incidents.relapses import Relapses
 from isingwatch.incidents.tracker import IncidentTracker, Update
 from isingwatch.learned.adoption import refit
 from isingwatch.learned.baseline import Baseline, BaselineState
@@ -42,8 +42,7 @@ _ROWS_TO_BE_GONE = 2048
 class LearnedState(TypedDict):
     baseline: BaselineState
     incidents: list[Json]
-    warnings: list[Any]
-    ends: list[Any]
+    relapses: Json
     health: HealthState
     guarding: GuardingState | None
     scorer: Json | None
@@ -117,7 +116,7 @@ class LearnedWatcher:
         history, baseline, tracker, judge = self._history, self._baseline, self._tracker, self._judge
         row, reads_raw = history.stop, bool(baseline.side or tracker.incidents)
         most = history.rows_at_once if reads_raw else history.most_at_once
-        event = tracker.next_event(row) if tracker.incidents or tracker.warnings.lapsing else math.inf
+        event = tracker.next_event(row) if tracker.incidents else math.inf
         stop = min(baseline.schedule.next_fit, row + min(self._stride, most), event)
         marked = values[: int(stop) - row]
         values = _unmarked(marked)
@@ -296,8 +295,7 @@ class LearnedWatcher:
         return {
             "baseline": self._baseline.state(),
             "incidents": encoded(self._tracker.incidents),
-            "warnings": encoded(self._tracker.warnings)["lapsing"],
-            "ends": encoded(self._tracker.relapses)["ends"],
+            "relapses": encoded(self._tracker.relapses),
             "health": self._health.state(),
             "guarding": self._guarding.state() if self._guarding else None,
             "scorer": self.scoring.scorer.state() if self.scoring else None,
@@ -317,8 +315,7 @@ class LearnedWatcher:
         with one_thread():
             self._baseline.restore(state["baseline"], sides[0] if state["has_model"] else None)
             self._tracker.restore([decoded(TrackedIncident, each) for each in state["incidents"]], sides)
-            self._tracker.warnings = decoded(Warnings, {"lapsing": state["warnings"]})
-            self._tracker.relapses = decoded(Relapses, {"ends": state["ends"]})
+            self._tracker.relapses = decoded(Relapses, state["relapses"])
             self._judge.apply()
         self._health.restore(state["health"])
         if self._guarding and state["guarding"]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats
-from isingwatch.detect.crossing import SURE, Allowance, Aspect, Crossing
+from isingwatch.detect.crossing import SURE, Allowance, Crossing
 from isingwatch.detect.history import History
 from isingwatch.detect.values.echoes import Echoes
 from isingwatch.detect.values.features.drift import Moments
@@ -16,8 +16,6 @@ from isingwatch.predict.views import View
 _FAINTEST_NODE, _FAINTEST_LINK = 0.05, 0.75
 """Of its limit: a feature that is further from it is left out of the statistic, to save time."""
 _CALM = 0.75
-_IS_LONG = NODE_WINDOWS.lengths > 24
-"""It is the slow swings that a baseline is too short to show."""
 _UNREACHABLE = 1e30
 
 
@@ -34,7 +32,6 @@ class ValueDetector:
         self._owners = [
             (index, feature) for index, family in enumerate(families) for feature in range(len(family))
         ]
-        self._caution: dict[Aspect, float] = {}
         self._begin(np.zeros(len(model.columns), np.bool_))
         self.allow({}, [])
 
@@ -57,17 +54,9 @@ class ValueDetector:
             columns: effect for (aspect, columns), effect in allowance.items() if aspect == "link"
         }
 
-    def be_cautious(self, caution: dict[Aspect, float]) -> None:
-        """Multiply the limits of these aspects' long windows."""
-        if caution != self._caution:
-            self._caution = caution
-            self._plain = self._plain_limits()
-            self._limits = self._limits_with(self.allowance)
-            self._links.start_afresh()
-
     def first_crossing(self, since: int, until: int) -> Crossing | None:
         self._feed.catch_up(until)
-        node = self._node_crossing(self._limits, self.floor, since, until, 1.0)
+        node = self._node_crossing(self._limits, self.floor, since, until)
         link = self._link_crossing(since, until if node is None else node.row + 1)
         if node and link:
             return min(node, link, key=lambda found: (found.row, -found.statistic))
@@ -85,7 +74,7 @@ class ValueDetector:
             own = np.concatenate([family.columns for family in self.model.families])
             limits[:, :, (own < 0) | ~np.isin(self.model.columns[own], columns)] = _UNREACHABLE
         self._feed.catch_up(stop)
-        found = self._node_crossing(limits, max(start, self.floor), start, stop, 1.0)
+        found = self._node_crossing(limits, max(start, self.floor), start, stop)
         return None if found is None else found.row
 
     def statistics(self, start: int, stop: int) -> Floats:
@@ -117,9 +106,9 @@ class ValueDetector:
 
     def _plain_limits(self) -> Floats:
         """Length x side x feature, while nothing is allowed."""
-        parts = [np.empty((0, 2, len(_IS_LONG)))]
+        parts = [np.empty((0, 2, len(NODE_WINDOWS.lengths)))]
         for family in self.model.families:
-            parts.append(family.limits * np.where(_IS_LONG, self._caution.get(family.aspect, 1.0), 1))
+            parts.append(family.limits.copy())
             if family.aspect != "ties":
                 parts[-1][(family.columns >= 0) & self.echoes.hidden[family.views, family.columns]] = np.inf
         return np.ascontiguousarray(np.minimum(np.concatenate(parts).T, _UNREACHABLE), np.float32)
@@ -135,10 +124,8 @@ class ValueDetector:
             limits[:, :, raised] = np.minimum(np.maximum(allowed, limits[:, :, raised]), _UNREACHABLE)
         return limits
 
-    def _node_crossing(
-        self, limits: Floats, floor: int, since: int, until: int, bar: float
-    ) -> Crossing | None:
-        found = self._feed.nodes.first_excess(limits, floor, since, until, bar) if self._owners else None
+    def _node_crossing(self, limits: Floats, floor: int, since: int, until: int) -> Crossing | None:
+        found = self._feed.nodes.first_excess(limits, floor, since, until) if self._owners else None
         if found is None:
             return None
         index, feature = self._owners[found.feature]
@@ -165,13 +152,7 @@ class ValueDetector:
         if until // law.block == since // law.block:
             return None
         first, scores = self._feed.scores_for(since, until)
-        found = (
-            self._links.first_excess(
-                scores, first, since, self._caution.get("link", 1.0), self._allowed_links
-            )
-            if len(scores)
-            else None
-        )
+        found = self._links.first_excess(scores, first, since, self._allowed_links) if len(scores) else None
         if found is None:
             return None
         nodes = [links.targets[found.target], links.columns[found.source]]

@@ -28,7 +28,6 @@ from isingwatch.detect.values.features.network_families import (
     MeanCorrelation,
     MeanLogDistance,
     MeanLogVariance,
-    Surges,
 )
 from isingwatch.detect.values.features.windows import Budget
 from isingwatch.detect.values.scan.link_scan import LinkLaw
@@ -108,14 +107,13 @@ class ValueModel:
             MeanLogVariance,
         ]
         if settings.shifts:
-            kinds = [Levels, Peaks, Jumps, *kinds, MeanLogDistance, Surges]
+            kinds = [Levels, Peaks, Jumps, *kinds, MeanLogDistance]
         # A saved incident knows its family by its place, so new ones go last.
         kinds.append(Agreement)
         made = workers.local.map(lambda _, kind: kind(predictor), None, kinds * (settings.look_for == "any"))
         self.families: list[Family] = [family for family in made if len(family)]
         self.links = Links(predictor, self.columns, settings.look_for)
-        # Surges have their share on top: plain rows never come near their least limit.
-        total = sum(family.share for family in self.families if not isinstance(family, Surges)) + SHARES.sum()
+        total = sum(family.share for family in self.families) + SHARES.sum()
         beyond = max(np.log(settings.target_arl / _VOUCHES_FOR / len(raw)), 0) * (settings.threshold is None)
         budget = Budget(
             _OVERLAP * baseline["share"] / settings.target_arl / total, settings.threshold, beyond

@@ -9,8 +9,6 @@ from isingwatch.core.arrays import Floats
 from isingwatch.core.watcher import Context
 from isingwatch.detect.crossing import Crossing
 from isingwatch.detect.values.detector import ValueDetector
-from isingwatch.detect.values.features.family import RUN
-from isingwatch.detect.values.features.network_families import Surges
 from isingwatch.detect.values.side import ValueSide
 from isingwatch.diagnose.findings import Finding, PeerScore
 from isingwatch.diagnose.values.comparison import Comparison
@@ -21,7 +19,6 @@ from isingwatch.diagnose.values.hypotheses import (
     link_hypothesis,
 )
 from isingwatch.diagnose.values.telling import Explainer
-from isingwatch.predict.views import View
 from isingwatch.stats.correlation import network_change
 
 
@@ -32,8 +29,7 @@ class ValueDiagnosis:
 
     def explain(self, crossing: Crossing) -> Finding:
         detector = self._detector
-        earliest = int(max(detector.floor, crossing.earliest_start(detector.allowance)))
-        explainer = Explainer(detector.echoes, self.recent, crossing, earliest)
+        explainer = Explainer(detector.echoes, self.recent, crossing, detector.floor)
         alarm, columns, signature = explainer.explain(self._clue(crossing), detector.allowance)
         tracer = ValueTracer(detector.side, self._context, signature)
         return Finding(self.model.nodes.named(alarm, self._context), columns, [tracer])
@@ -58,9 +54,6 @@ class ValueDiagnosis:
             return link_hypothesis(self.model.links, *crossing.feature)
         index, feature = crossing.feature
         family = self.model.families[index]
-        if isinstance(family, Surges):
-            columns, sizes = family.parts(self.recent.rows(crossing.row - RUN, crossing.row + 1), feature)
-            return Hypothesis("level", View.VALUE, int(columns[sizes.argmax()]), family=index)
         return Hypothesis(
             "level" if crossing.aspect == "peak" else crossing.aspect,
             int(family.views[feature]),

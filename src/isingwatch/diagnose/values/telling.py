@@ -10,7 +10,6 @@ from isingwatch.detect.crossing import Allowance, Crossing
 from isingwatch.detect.values.echoes import Echoes
 from isingwatch.detect.values.features.column_families import Jumps
 from isingwatch.detect.values.features.family import CLIP
-from isingwatch.detect.values.features.network_families import Surges
 from isingwatch.detect.values.recent import LOOK_BACK, RecentViews
 from isingwatch.diagnose import ranking
 from isingwatch.diagnose.dating import Start, dated
@@ -119,7 +118,7 @@ class Explainer:
         return bool(moved >= ranking.many(len(self._model.links.targets)))
 
     def _is_jump(self, story: Hypothesis) -> bool:
-        return story.family >= 0 and isinstance(self._model.families[story.family], Jumps | Surges)
+        return story.family >= 0 and isinstance(self._model.families[story.family], Jumps)
 
     def _teller(self, start: int) -> Teller:
         before = self._model.predictor.baseline

@@ -76,13 +76,8 @@ def _links(scene: Scene, columns: list[int], aside: Flags) -> list[Weighed]:
         & ((terms["shape"] == Shape.SQUARE)[:, :, None] == links.curved)
     ).any(axis=1)
     extra = louder[owners, None] + is_old * louder[links.columns] / 2
-    priors = -np.where(
-        is_old,
-        np.log(len(links.targets)) + _COST_OF_A_PARAMETER,
-        np.log(np.maximum(links.counts(), len(links.targets)))[links.kinds]
-        + _COST_OF_A_PARAMETER
-        + (links.kinds > 0),
-    )
+    priors = -np.log(np.maximum(links.counts(), len(links.targets)))[links.kinds]
+    priors -= _COST_OF_A_PARAMETER + (links.kinds > 0)
     evidence = link_evidence(changes, rows) * (
         np.abs(changes) > np.maximum.outer(whole[owners], whole[links.columns])
     )
@@ -113,7 +108,7 @@ def _links(scene: Scene, columns: list[int], aside: Flags) -> list[Weighed]:
         ):
             continue
         weighed = Weighed(
-            story, float(evidence[cell] / inflations[index] ** 2 + extra[cell]), float(priors[cell])
+            story, float(evidence[cell] / inflations[index] ** 2 + extra[cell]), float(priors[source])
         )
         key = frozenset(story.columns)
         found[key] = max(weighed, found.get(key, weighed), key=lambda each: each.odds)

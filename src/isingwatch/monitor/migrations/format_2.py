@@ -59,7 +59,7 @@ def _learned(watcher: Json, *, is_default: bool) -> None:
     # Its evidence is in the rows, so an alarm that was put off is raised when the next window crosses.
     del watcher["waiting"]
     watcher["guarding"] = watcher["scorer"] = None
-    watcher["warnings"], watcher["ends"], watcher["baseline"]["held_splits"] = [], [], None
+    watcher["relapses"], watcher["baseline"]["held_splits"] = {"ends": []}, None
     watcher["health"]["excused"] = np.zeros(len(watcher["health"]["unwell"]), np.bool_)
     if is_default and watcher["armed_at"] is not None:
         watcher["guarding"] = _guarding(watcher)

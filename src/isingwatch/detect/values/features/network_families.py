@@ -2,31 +2,24 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
 
-from isingwatch.core.arrays import Flags, Floats, Integers
-from isingwatch.detect.values.features.cells import PEAK, cellwise
-from isingwatch.detect.values.features.column_families import Jumps, Peaks
+from isingwatch.core.arrays import Flags, Floats
 from isingwatch.detect.values.features.family import (
-    CLIP,
     FEWEST_IN_A_NETWORK,
     RUN,
     WILD_CELLS,
     Family,
 )
 from isingwatch.detect.values.features.network_sums import standardise, write_mean_correlations, write_sizes
-from isingwatch.detect.values.features.windows import NODE_WINDOWS, Budget
+from isingwatch.detect.values.features.windows import NODE_WINDOWS
 from isingwatch.predict import robust
 from isingwatch.predict.views import Predictor, View
 from isingwatch.stats.series import quantile
 
 _FAR = 6.0
-_LEAST_RARER = 0.5
-_TAIL_OF_SURGES = 4.0
-"""The power by which their chance is taken to fall with their size."""
 _STRAY = 0.13
 _ENOUGH_PRESENT, _MOSTLY_A_MEAN = 0.6, 0.6
 
@@ -157,69 +150,3 @@ class MeanLogDistance(_MeanSize):
     def _widened(self, limits: Floats, min_change: float, drift: Floats) -> Floats:
         """Slow columns always stray further from a baseline's means than its own rows did."""
         return super()._widened(limits + np.array([[np.inf], [_STRAY / self.units[0]]]), min_change, drift)
-
-
-class Surges(Family):
-    """How far out most columns are at once, for `RUN` rows: from their usual values, from the last ones
-    before those rows, and from what their own past predicts.
-
-    One such feature stands for all columns, so its limit can lie close to the worst that the baseline did.
-    """
-
-    aspect, share = "peak", 0.9
-
-    def __init__(self, predictor: Predictor) -> None:
-        peaks, jumps = Peaks(predictor), Jumps(predictor)
-        level = peaks.columns[peaks.views == View.VALUE]
-        remembering = np.flatnonzero(predictor.past.remembers & predictor.roles.watched)
-        kinds: list[tuple[Integers, Callable[[Floats], Floats]]] = [
-            (level, _nearest(View.VALUE, level)),
-            (jumps.columns, lambda views: np.fmax(np.abs(jumps.of(views)), 0)),
-            (remembering, _nearest(View.INNOVATION, remembering)),
-        ]
-        self._kinds = [kind for kind in kinds if len(kind[0]) >= FEWEST_IN_A_NETWORK]
-        self.views, self.columns = np.full(len(self._kinds), View.VALUE), np.full(len(self._kinds), -1)
-
-    def parts(self, views: Floats, feature: int) -> tuple[Integers, Floats]:
-        """Its columns, and row x column: how far out each is. A missing cell counts as a calm one."""
-        columns, measure = self._kinds[feature]
-        return columns, measure(views)
-
-    def of(self, views: Floats) -> Floats:
-        sizes = np.empty((len(views) - RUN, len(self)))
-        for feature, (_, measure) in enumerate(self._kinds):
-            sizes[:, feature] = _middles(measure(views))
-        return sizes
-
-    def calibrate(self, predictor: Predictor, budget: Budget, min_change: float, drift: Floats) -> None:
-        self.scores = budget.scores(NODE_WINDOWS, self.share, len(self))
-        self.means, self.limits = np.zeros(len(self)), np.full((len(self), 2, len(self.scores)), np.inf)
-        # Whatever the law, a row is worse than all of the baseline's once in as many rows as that has.
-        rows = max(int(np.count_nonzero(predictor.counts()[:, View.INNOVATION])), 1)
-        rarer = np.maximum(budget.surprise(self.share, len(self)) - np.log(rows), _LEAST_RARER)
-        together, alone = np.array([_worst(predictor, measure) for _, measure in self._kinds]).T
-        # Columns that seldom leave their usual value show alone, sooner than together, how far they can go.
-        found = np.sqrt(together * np.maximum(alone, together))
-        self.limits[:, 1, 0] = np.maximum(found * np.exp(rarer / _TAIL_OF_SURGES), CLIP)
-
-
-def _middles(parts: Floats) -> Floats:
-    """Of each row. Alters `parts`."""
-    middle = (parts.shape[1] - 1) // 2
-    parts.partition(middle)
-    return parts[:, middle]
-
-
-def _worst(predictor: Predictor, measure: Callable[[Floats], Floats]) -> tuple[float, float]:
-    """In the baseline: of most columns at once, and of the usual column alone."""
-    alone, together = np.zeros(1), 0.0
-    for rows in predictor.stretches(RUN):
-        parts = measure(predictor.baseline[rows].astype(float))
-        alone = np.maximum(alone, parts.max(axis=0, initial=0))
-        together = max(together, _middles(parts).max(initial=0))
-    return together, float(np.median(alone))
-
-
-def _nearest(view: View, columns: Integers) -> Callable[[Floats], Floats]:
-    which = np.full(len(columns), view)
-    return lambda views: cellwise(PEAK, views, which, columns)

@@ -109,10 +109,10 @@ class LinkScan:
         self._series, self._sent = next(self._numbers), range(0)
 
     def first_excess(
-        self, scores: Values, first_row: int, since: int, bar: float, allowed: dict[tuple[int, ...], float]
+        self, scores: Values, first_row: int, since: int, allowed: dict[tuple[int, ...], float]
     ) -> Excess | None:
         """Among the windows that end from `since` on."""
-        found = self._search(scores, first_row, since, bar, allowed, wants_all=False)
+        found = self._search(scores, first_row, since, 1.0, allowed, wants_all=False)
         if found is None:
             return None
         blocks = np.flatnonzero(found[:, 0])

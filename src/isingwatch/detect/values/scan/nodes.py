@@ -94,14 +94,14 @@ class NodeScan:
             self._quiet_from,
         )
 
-    def first_excess(self, limits: Values, floor: int, since: int, until: int, bar: float) -> Excess | None:
-        """The first row that ends a window beyond `bar` times its limit, and the farthest such window.
+    def first_excess(self, limits: Values, floor: int, since: int, until: int) -> Excess | None:
+        """The first row that ends a window beyond its limit, and the farthest such window.
 
         No window starts before `floor`.
         """
-        if self._prepared(limits, bar)[1] and since >= self._quiet_from:
+        if self._prepared(limits, 1.0)[1] and since >= self._quiet_from:
             return None
-        found = self._search(limits, floor, since, until, bar, wants_all=False)
+        found = self._search(limits, floor, since, until, 1.0, wants_all=False)
         rows = np.flatnonzero(found[:, 0])
         if not len(rows):
             return None
