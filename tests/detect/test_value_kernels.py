@@ -91,7 +91,7 @@ def test_the_first_window_past_a_links_limit_is_the_twins(seed, missing):
     model = model_of(raw[:560], lags=1)
     law, links = model.link_law, model.links
     scores = links.scores(views_of(model, raw))[-200:]
-    found = LinkScan(law, Workers()).first_excess(np.pad(scores, [(0, 0), (0, WIDTH)]), 0, 0, 1.0, {})
+    found = LinkScan(law, Workers()).first_excess(np.pad(scores, [(0, 0), (0, WIDTH)]), 0, 0, {})
     pairs = np.argwhere(links.watched(np.arange(len(links.targets))[:, None], np.arange(len(links.columns))))
     best = {
         stop - 1: max(

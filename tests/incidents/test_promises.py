@@ -215,8 +215,7 @@ def test_the_features_of_a_fault_that_was_told_are_not_judged_again_and_again(mo
     table = np.random.default_rng(0).standard_normal((2100, 4))
     table[1200:, 0] += 8
     assert len(iw.watch(table, train=1000, arl=1e6)) == 1
-    print(len(judged))
-    assert len(judged) <= 15
+    assert len(judged) <= 8
 
 
 def test_a_change_that_is_found_late_stays_open_for_a_while():

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import second_changes
+from steady_laws import remembered
 
 import isingwatch as iw
 from isingwatch.detect.crossing import Crossing
@@ -114,3 +115,13 @@ def test_a_crossing_passes_for_the_end_of_an_adopted_network_change_only_once(is
     assert fate.joined_by(crossing, [incident], None, None) is incident
     incident.expect("size", (0,), 1.0, 900, 32)
     assert (fate.joined_by(crossing, [incident], None, None) is None) == is_wide
+
+
+def test_the_peaks_of_a_loud_network_are_no_second_changes():
+    def alarms(seed):
+        rng = np.random.default_rng(seed)
+        table = remembered(rng, 700, 0.9, 30)
+        table[600:] += 2 * rng.standard_normal((100, 30))
+        return len(iw.watch(table, arl=1e5))
+
+    assert [alarms(seed) for seed in range(4)] == [1] * 4

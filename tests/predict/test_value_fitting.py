@@ -220,6 +220,6 @@ def test_a_small_drift_in_one_level_or_size_is_seen():
     usual, later = (gapped(rng, rng.standard_normal((rows, 4, 50)), 0.1) for rows in (4000, 1024))
     usual = Moments(np.split(usual, 4))
     assert not Moments([later]).differ_from(usual)
-    one = np.arange(200).reshape(4, 50) == 77
+    one = np.arange(200).reshape(4, 50) == 127
     for drifted in later + 0.35 * one, later * (1 + 0.25 * one):
         assert Moments([drifted]).differ_from(usual)

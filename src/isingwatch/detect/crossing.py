@@ -1,5 +1,6 @@
 """What the two detectors, of signs and of values, find, and what they can be told to expect."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypeAlias
@@ -44,6 +45,11 @@ class Crossing:
     @property
     def kind(self) -> str:
         return self.name or self.aspect
+
+    def earliest_start(self, allowance: "Allowance") -> float:
+        """Every link has moved since the whole network did, so that start cannot date a further change."""
+        is_masked = self.aspect == "link" and ("network", ()) in allowance
+        return self.start_row - 8 if is_masked else -math.inf
 
 
 Allowance: TypeAlias = Mapping[tuple[str, tuple[int, ...]], float]

@@ -24,10 +24,9 @@ _FAR_WORSE = 2.0
 _ROWS_TO_END = 128
 _LIKELY_OVER = 4.0
 """In nats. Something did change, so less will do than for an end."""
-_CLEAR = 0.9
-"""Of the standard errors that an alarm needs: what a feature needs to stand out from an incident."""
-_ROWS_OF_YOUTH = 512
-"""After so many, an incident's own rows are the better yardstick."""
+_CLEAR, _CLEAR_FOR_GOOD, _ROWS_OF_YOUTH = 0.9, 1.15, 512
+"""Of the standard errors that an alarm needs: what a feature needs to stand out from an incident. In one that
+goes on, every feature has chance after chance."""
 
 
 def joined_by(
@@ -48,10 +47,11 @@ def joined_by(
     faults = [each for each in unsettled if not each.is_minor]
     is_restless = len(faults) > 1 or any(not each.is_critical for each in faults)
     for incident in unsettled:
-        is_reached = (is_restless and not incident.is_minor) or _reaches(incident, crossing, affinities)
-        if is_reached and (
-            not _stands_out(crossing, incident, diagnosis) or (may_be_end and _is_ending(incident, *window))
-        ):
+        is_near = _reaches(incident, crossing, affinities)
+        is_reached = is_near or (is_restless and not incident.is_minor)
+        if is_reached and not _stands_out(crossing, incident, diagnosis):
+            return incident
+        if is_near and may_be_end and _is_ending(incident, *window):
             return incident
     for incident in reversed(incidents):
         is_reached = incident.adopted and incident.disturbs and _reaches(incident, crossing, affinities)
@@ -129,13 +129,14 @@ def _reaches(incident: TrackedIncident, crossing: Crossing, affinities: Affiniti
 def _stands_out(crossing: Crossing, incident: TrackedIncident, diagnosis: Diagnosis) -> bool:
     """From the incident's own rows; or, where all columns have changed, from the others."""
     is_young = crossing.row < incident.told_at + _ROWS_OF_YOUTH
-    bar = _CLEAR * math.sqrt(2 * crossing.threshold)
+    bar = (_CLEAR if is_young else _CLEAR_FOR_GOOD) * math.sqrt(2 * crossing.threshold)
     is_own = len(crossing.columns) == 1 and crossing.columns[0] in incident.columns
     if diagnosis.step(crossing, incident.since, may_swing=is_own) > bar:
         return True
     if not (incident.is_wide and is_young and incident.is_critical) or is_own or not crossing.columns:
         return False
-    return diagnosis.among_others(crossing).lead > bar
+    # Once all columns are loud, one of them is always at a peak.
+    return crossing.aspect != "peak" and diagnosis.among_others(crossing).lead > bar
 
 
 def _is_ending(incident: TrackedIncident, start: int, stop: int) -> bool:

@@ -136,6 +136,9 @@ class Judge:
             if crossing.feature in judged:
                 return None
             judged.add(crossing.feature)
+            if self._guarding and self._guarding.guard.alerts[list(crossing.columns) or slice(None)].any():
+                # The guard tells a jump better, within two rows. Otherwise the crossing comes again.
+                return None
             if baseline.realign():
                 judged.clear()
             elif incident := joined_by(

@@ -79,6 +79,15 @@ class Guard:
         self._read(rows, _NO_TIMES if days is None else days, self._chances)
         return self._sightings() if self._has_found else []
 
+    @property
+    def alerts(self) -> Flags:
+        """The columns whose last reading or two are far out, so that the next may be an alarm."""
+        level, jump = (
+            (each["length"] > 0) & (each["size"] > each["limit"])
+            for each in (self.tables.columns["level"], self.tables.columns["jump"])
+        )
+        return np.asarray(level | jump)
+
     def holding(self, column: int) -> Sighting | None:
         """If it has held one value for longer than ever, though not yet for long enough to be an alarm."""
         own = self.tables.columns[column]

@@ -31,7 +31,9 @@ class SignDiagnosis:
         self._detector.catch_up(crossing.row + 1)
         told = np.isin(nodes.columns, self._detector.known)
         narrow = ("network", ()) in self._detector.allowance
-        alarm, scene, found = alarm_for(crossing, self.rule, self._spins, self._schedule, told, narrow=narrow)
+        earliest = int(max(self._schedule.earliest_change, crossing.earliest_start(self._detector.allowance)))
+        schedule = replace(self._schedule, earliest_change=earliest)
+        alarm, scene, found = alarm_for(crossing, self.rule, self._spins, schedule, told, narrow=narrow)
         best = found.told[0]
         signature = Signature.of(best, scene, found.start, nodes, self._encoder.state())
         blamed = nodes.columns[scene.nodes[[node for story in found.told for node in story.nodes]]]

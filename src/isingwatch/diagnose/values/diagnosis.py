@@ -29,7 +29,8 @@ class ValueDiagnosis:
 
     def explain(self, crossing: Crossing) -> Finding:
         detector = self._detector
-        explainer = Explainer(detector.echoes, self.recent, crossing, detector.floor)
+        earliest = int(max(detector.floor, crossing.earliest_start(detector.allowance)))
+        explainer = Explainer(detector.echoes, self.recent, crossing, earliest)
         alarm, columns, signature = explainer.explain(self._clue(crossing), detector.allowance)
         tracer = ValueTracer(detector.side, self._context, signature)
         return Finding(self.model.nodes.named(alarm, self._context), columns, [tracer])
