@@ -291,14 +291,15 @@ def examine(
 ) -> int:
     """Fill in `search.found` from block `since` on. The flags start with block `first`.
 
-    A pair that passes but is still unmeasured is only listed. Return how many are.
+    A pair that passes but is still unmeasured is only listed. Return how many are. Only the flags of those
+    that pass are left, since the search is made again once they have been measured.
     """
     block, totals, found, lengths = rows.block, search.totals, search.found, limits.lengths
     last, listed, longest_short = len(found) - 1, 0, np.sqrt(lengths[0] * lengths[-1])
     for panel in range(len(flags)):
         for own in range(flags.shape[1]):
             # The totals are worked out only as far as they are needed: from block `low` to `high`.
-            low, high, set_aside, stop = 0, -1, 0, since
+            low, high, set_aside, stop, has_passed = 0, -1, 0, since, False
             while stop <= last:
                 word, bit = (stop - first) // BLOCKS_PER_WORD, (stop - first) % BLOCKS_PER_WORD
                 later = np.uint64(flags[panel, own, word, SHORT]) >> np.uint64(bit)
@@ -333,6 +334,7 @@ def examine(
                         ratio, effect, error = _measure(
                             rows, pairs, limits, totals, _Window(own, source, place, start, stop), least
                         )
+                        has_passed |= ratio > least
                         if ratio > least and pairs.entries[panel, own, lane] == UNMEASURED:
                             set_aside |= 1 << lane
                             if listed < len(search.unmeasured):
@@ -345,4 +347,6 @@ def examine(
                             last = last if search.wants_all else stop - 1
                     if not (flags[panel, own, word, LONG] >> bit & 1 or above(longest_short, shared)):
                         break
+            for word in range(0 if has_passed else flags.shape[2]):
+                flags[panel, own, word, SHORT] = 0
     return listed
