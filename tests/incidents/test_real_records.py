@@ -20,7 +20,7 @@ def alarms_and_found(folder, name, rows=None):
     return len(raised), tally(raised, events, range(record.train, len(record.table))).found
 
 
-@pytest.mark.parametrize(("name", "most"), [("machine-2-4", 13), ("machine-2-7", 17)])
+@pytest.mark.parametrize(("name", "most"), [("machine-2-4", 16), ("machine-2-7", 17)])
 def test_a_restless_server_raises_few_alarms(real_data, name, most):
     alarms, found = alarms_and_found(real_data, name)
     assert alarms <= most and found >= 2

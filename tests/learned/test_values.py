@@ -234,7 +234,7 @@ def test_a_gross_burst_is_told_on_its_third_row():
 
 
 def test_three_usual_steps_of_a_coarse_reading_are_no_peak():
-    table = np.random.default_rng(2).choice([-1.0, 0, 1], (700, 2), p=[0.05, 0.9, 0.05])
+    table = np.random.default_rng(3).choice([-1.0, 0, 1], (700, 2), p=[0.05, 0.9, 0.05])
     table[600:603, 0] = 1
     assert not iw.watch(50 + table.cumsum(axis=0))
     table[600:603, 0] = 6

@@ -37,7 +37,7 @@ function matrixPicture({ size, marks }, spellingsOf, canvas, width, onCell) {
   const middle = (cell) => (cell + 0.5) * pitch + 8;
   const names = labelledCells(size, marked, pitch).map((cell) => {
     const name = (x, y) => nameLabel(spellingsOf(cell), margin - 6, x, y, "end", marked.includes(cell));
-    const foot = [margin - 8 + middle(cell) + 4, side + 12];
+    const foot = [margin - 8 + middle(cell) + 4, side + 14];
     return [name(margin - 4, middle(cell) + 4), fill(name(...foot), { transform: `rotate(-90 ${foot})` }, [])];
   });
   // Each pair appears twice. Marking one leaves the other in plain sight.
