@@ -25,7 +25,8 @@ def first_return(
     for symptom in incident.symptoms:
         if not len(stops):
             return None
-        first = max(symptom.start, int(stops[0]) - SPAN)
+        # One row more than a look takes tells it that the fault began earlier still.
+        first = max(symptom.start, int(stops[0]) - SPAN - 1)
         earliest = max(incident.active_until, symptom.start + 1)
         series = _series(symptom, history, first, int(stops[-1]))
         searches.append(symptom.search(series, first, earliest))
