@@ -124,7 +124,9 @@ def _look(
         weight = max(total, 0.0) ** 2 / max(count, 1.0) / variance / 2
         if weight:
             mean = total / count
-            effect, variance = max(mean - np.sqrt(variance / count), mean / 2), squares / count - mean**2
+            # If the fault's own rows are mostly missing, no number of rows would disprove what the rest show.
+            effect = max(mean - np.sqrt(variance / count), mean / 2, first_effect / 2)
+            variance = squares / count - mean**2
             variance = max(first_variance, min(variance, effect * effect * 4 if clip < np.inf else clip))
         total = dip = rest = quiet = 0.0
         for row in range(first, stop):

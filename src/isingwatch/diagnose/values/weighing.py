@@ -44,10 +44,10 @@ def weigh(scene: Scene, clues: list[int]) -> list[Weighed]:
     aside[clues] &= len(clues) > 1
     if len(clues) > 1 and stirred[clues].any():
         anchors = [column for column in clues if not stirred[column]] or clues
-        return _links(scene, anchors, stirred & ~np.isin(np.arange(len(known)), anchors))
+        return _links(scene, anchors, stirred & ~np.isin(np.arange(len(known)), anchors), stirred)
     ranked = np.argsort(-(scene.blame + scene.ties), kind="stable")
     ranked = ranked[(scene.model.predictor.roles.watched & ~aside)[ranked]]
-    found = _links(scene, [*clues, *ranked[:_MOST_TARGETS].tolist()], aside)
+    found = _links(scene, [*clues, *ranked[:_MOST_TARGETS].tolist()], aside, stirred)
     if scene.model.families:
         found += [_node(scene, column) for column in ranked[:_NODES_TO_WEIGH].tolist()]
         found += [Weighed(story, evidence, _NETWORK_ODDS) for evidence, story in scene.network()]
@@ -59,7 +59,7 @@ def _nearness(scene: Scene, columns: list[int]) -> Floats:
     return np.asarray(np.max([least, *map(scene.model.affinities.of, columns)], axis=0))
 
 
-def _links(scene: Scene, columns: list[int], aside: Flags) -> list[Weighed]:
+def _links(scene: Scene, columns: list[int], aside: Flags, stirred: Flags) -> list[Weighed]:
     """Of these columns, unless both ends are set `aside`."""
     model, links, law = scene.model, scene.model.links, scene.model.link_law
     targets = np.flatnonzero(np.isin(links.targets, columns))
@@ -69,6 +69,8 @@ def _links(scene: Scene, columns: list[int], aside: Flags) -> list[Weighed]:
     sizes = scene.sizes
     louder = sizes[View.RESIDUAL] + sizes[View.INNOVATION] * ~model.predictor.residual.predicts
     louder = np.maximum(louder - _COST_OF_A_PARAMETER, 0)
+    # Unless an open incident has stirred it.
+    louder[stirred] = 0
     terms = model.predictor.residual.terms[owners]
     is_old = (
         (terms["source"][:, :, None] == links.columns)
