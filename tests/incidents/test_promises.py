@@ -225,3 +225,8 @@ def test_a_change_that_is_found_late_stays_open_for_a_while():
     [incident] = iw.watch(table, train=100, arl=1e5).incidents
     assert incident.row - incident.start_row > 100
     assert incident.state == "adopted" and incident.end_row >= incident.row + 25
+
+
+def test_a_vibration_that_grows_is_not_told_again_and_again(real_data):
+    table = pd.read_csv(real_data / "pump/other/9.csv", sep=";").iloc[:, 1:9]
+    assert 0 < sum(alarm.resolves is None for alarm in iw.watch(table, train=400)) <= 7

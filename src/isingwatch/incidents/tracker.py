@@ -34,6 +34,8 @@ _ROWS_BETWEEN_CHECKS = 256
 not."""
 _BORNE_OUT = 1.3
 """Of the threshold. A false alarm's evidence seldom grows to this, and a real change's soon does."""
+_WORSE = 1.25
+"""Times what a feature has shown. A fault that grows would otherwise be news on every row."""
 _LONGEST_FIRST_SPAN, _FOR_GOOD = 64, 2**62
 _ROWS_OF_MODES = 4096
 ROWS_BETWEEN_GAUGINGS = 8
@@ -285,11 +287,12 @@ class IncidentTracker:
         ) + 2
 
     def _expect(self, incident: TrackedIncident, crossing: Crossing) -> None:
+        effect = _WORSE * crossing.effect
         if incident.has(crossing.columns) and crossing.start_row <= incident.told_at:
             # It is the fault that was told, which may come and go.
-            incident.hold(crossing.kind, crossing.columns, crossing.effect, _FOR_GOOD)
+            incident.hold(crossing.kind, crossing.columns, effect, _FOR_GOOD)
         else:
-            incident.expect(crossing.kind, crossing.columns, crossing.effect, *self._span(crossing))
+            incident.expect(crossing.kind, crossing.columns, effect, *self._span(crossing))
 
     def _list(self, incident: TrackedIncident, columns: Sequence[int]) -> None:
         if not set(columns) <= set(incident.columns):

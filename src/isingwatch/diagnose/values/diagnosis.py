@@ -30,6 +30,9 @@ class ValueDiagnosis:
     def explain(self, crossing: Crossing) -> Finding:
         detector = self._detector
         earliest = int(max(detector.floor, crossing.earliest_start(detector.allowance)))
+        if detector.echoes.known[list(self._clue(crossing).columns)].any():
+            # The start of the change that is known cannot date a further one.
+            earliest = max(earliest, crossing.start_row)
         explainer = Explainer(detector.echoes, self.recent, crossing, earliest)
         alarm, columns, signature = explainer.explain(self._clue(crossing), detector.allowance)
         tracer = ValueTracer(detector.side, self._context, signature)
