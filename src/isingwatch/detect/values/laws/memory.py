@@ -6,12 +6,12 @@ limit must hold under each law, the less strictly the less likely that law is. S
 noise gets the limit of noise, and one that has shown only a few slow swings gets room for larger ones.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from isingwatch.core.arrays import Floats, Integers, Values
+from isingwatch.core.arrays import Flags, Floats, Integers, Values
 from isingwatch.core.compiling import lean_kernel
 
 SCALES = 14
@@ -26,6 +26,9 @@ _AS_LIKELY = 1.0
 """The nats by which a law may trail the best, and count in full."""
 _RULED_OUT = 2.0, 4.5
 """Bounds on the nats that rule a law out: more, the rarer a false alarm must be."""
+_SHOWS_IF_ROUGH, _SHOWS_IF_SMOOTH = 1.4, 100.0
+"""A slow part too faint to have shown yet could be imagined to do anything. One whose memory is long counts
+only if it multiplies the variance at some scale of the baseline by this much."""
 _CHANCE_OF_NOISE = 0.8
 
 
@@ -39,6 +42,7 @@ class Laws(NamedTuple):
     shapes: Integers
     strengths: Floats
     """For each law, the variance of its slow part."""
+    memories: Floats
 
 
 @cache
@@ -51,7 +55,7 @@ def _laws() -> Laws:
     variances = np.hstack([np.ones((len(sums), 1)), sums[:, :-1] / np.arange(1, _LONGEST_LAG + 1) ** 2])
     memories = np.concatenate([_MEMORIES + 1, [_MEMORIES[-1]] * len(flicker), 2 * _MEMORIES[2:]])
     shapes = np.append(0, np.repeat(np.arange(len(memories)), len(_STRENGTHS)))
-    return Laws(summed, variances, shapes, np.append(0, np.outer(1 / memories, _STRENGTHS)))
+    return Laws(summed, variances, shapes, np.append(0, np.outer(1 / memories, _STRENGTHS)), memories[shapes])
 
 
 class _Signs(NamedTuple):
@@ -60,6 +64,8 @@ class _Signs(NamedTuple):
     inverses: Values
     """Of the contrasts that it expects."""
     logarithms: Values
+    has_shown: Flags
+    """At this scale or a shorter one."""
 
 
 @cache
@@ -67,10 +73,20 @@ def _signs() -> _Signs:
     laws, scales = _laws(), 2 ** np.arange(SCALES)
     slow = (laws.variances[:, scales] - laws.variances[:, 2 * scales])[laws.shapes]
     expected = (1 / (2 * scales) + laws.strengths[:, None] * slow).T
+    shown = np.maximum.accumulate(2 * scales[:, None] * expected)
+    bars = np.where(laws.shapes < len(_MEMORIES) + len(_FLICKERS), _SHOWS_IF_ROUGH, _SHOWS_IF_SMOOTH)
     inverses, logarithms = (
         np.array(table, np.float32, order="C") for table in (1 / expected, np.log(expected))
     )
-    return _Signs(inverses, logarithms)
+    return _Signs(inverses, logarithms, (shown > bars) | (laws.strengths == 0))
+
+
+@lru_cache(maxsize=1024)
+def _vetoes(count: int) -> Values:
+    """For each law: minus infinity if so many values are too few to have shown it, and otherwise zero."""
+    longest = min(max(count // 4, 1).bit_length(), SCALES) - 1
+    is_possible = _signs().has_shown[longest] | (_laws().memories < count / 16)
+    return np.where(is_possible, np.float32(0), np.float32(-np.inf))
 
 
 class Fit:
@@ -85,6 +101,8 @@ class Fit:
         likelihoods = np.log(self._noise)
         likelihoods *= -total.astype(np.float32) / 2
         likelihoods -= (trust / 2).astype(np.float32) @ signs.logarithms
+        for own, count in zip(likelihoods, counts.tolist(), strict=True):
+            own += _vetoes(count)
         self._likelihoods = np.subtract(likelihoods, likelihoods.max(axis=1, keepdims=True), out=likelihoods)
 
     def log_prior(self) -> Floats:
