@@ -10,6 +10,7 @@ import second_changes as changes
 import isingwatch as iw
 from isingwatch.core.alarm import OF_A_NODE
 from isingwatch.incidents.ending import idle_range
+from isingwatch.incidents.returning import Scale, Search
 from isingwatch.learned import judge
 from isingwatch.report.alarm_words import describe_alarm
 
@@ -230,3 +231,9 @@ def test_a_change_that_is_found_late_stays_open_for_a_while():
 def test_a_vibration_that_grows_is_not_told_again_and_again(real_data):
     table = pd.read_csv(real_data / "pump/other/9.csv", sep=";").iloc[:, 1:9]
     assert 0 < sum(alarm.resolves is None for alarm in iw.watch(table, train=400)) <= 7
+
+
+def test_a_fault_whose_own_rows_are_missing_can_end():
+    series = np.append(np.full(40, np.nan), 0.05 + np.resize([1.0, -1.0], 200))
+    search = Search(series, 0, Scale(1.0, 1.0), 1, is_bounded=False)
+    assert search.is_over(np.array([240]), 12.0, 0).all()

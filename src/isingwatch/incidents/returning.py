@@ -13,6 +13,9 @@ SPAN = 1024
 """The rows that each look goes back over."""
 _SHORTEST_HOLD, LONGEST_HOLD = 16, 32
 _CLIP = 3.0
+_SHOWS = 2.0
+"""In nats. With less, as where a fault's own rows are mostly missing, its size is the alarm's: no number of
+rows could disprove one of nearly zero."""
 _SHARE_LEFT, _SPREADS_LEFT = 1 / 3, 2.5
 """The most that may seem left of a change that is over, since a slow feature wanders about normal."""
 
@@ -122,11 +125,9 @@ def _look(
         effect, variance = first_effect, first_variance
         since, count, total, squares = _likeliest_end(series, first, max(earliest, first + 1), stop)
         weight = max(total, 0.0) ** 2 / max(count, 1.0) / variance / 2
-        if weight:
+        if weight > _SHOWS:
             mean = total / count
-            # If the fault's own rows are mostly missing, no number of rows would disprove what the rest show.
-            effect = max(mean - np.sqrt(variance / count), mean / 2, first_effect / 2)
-            variance = squares / count - mean**2
+            effect, variance = max(mean - np.sqrt(variance / count), mean / 2), squares / count - mean**2
             variance = max(first_variance, min(variance, effect * effect * 4 if clip < np.inf else clip))
         total = dip = rest = quiet = 0.0
         for row in range(first, stop):
