@@ -164,3 +164,8 @@ def test_prices_beside_a_step_do_not_end_the_watch(real_data):
     table = pd.read_csv(real_data / "stocks_20/sp500_dataset.csv.gz", index_col=0)[4322:4770]
     table["noise"] = np.random.default_rng(0).standard_normal(448) + 10 * (np.arange(448) >= 400)
     assert any("noise" in alarm.suspects for alarm in iw.watch(table, train=250, arl=1000))
+
+
+def test_a_jump_that_is_novel_too_is_resolved_as_soon_as_any():
+    incident = run("brief_faults_in_turn", 2).incidents[1]
+    assert 650 <= incident.alarms[-1].row < 690

@@ -97,6 +97,10 @@ class Judge:
         return epoch.threshold if epoch and epoch.detectors else self._tracker.threshold
 
     def _tell_discord(self, discord: Discord) -> Alarm | None:
+        assert self._guarding is not None
+        if self._guarding.guard.alerts.any():
+            # The guard is about to tell it better, and sees its end sooner.
+            return None
         if incident := joined_by_discord(discord, self._baseline.history.stop, self._tracker.incidents):
             self._tracker.join_discord(incident, discord)
             return None
