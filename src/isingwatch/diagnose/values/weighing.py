@@ -78,8 +78,8 @@ def _links(scene: Scene, columns: list[int], aside: Flags, stirred: Flags) -> li
         & ((terms["shape"] == Shape.SQUARE)[:, :, None] == links.curved)
     ).any(axis=1)
     extra = louder[owners, None] + is_old * louder[links.columns] / 2
-    priors = -np.log(np.maximum(links.counts(), len(links.targets)))[links.kinds]
-    priors -= _COST_OF_A_PARAMETER + (links.kinds > 0)
+    of_new = np.log(np.maximum(links.counts(), len(links.targets)))[links.kinds] + (links.kinds > 0)
+    priors = -np.where(is_old, np.log(len(links.targets)), of_new) - _COST_OF_A_PARAMETER
     evidence = link_evidence(changes, rows) * (
         np.abs(changes) > np.maximum.outer(whole[owners], whole[links.columns])
     )
@@ -110,7 +110,7 @@ def _links(scene: Scene, columns: list[int], aside: Flags, stirred: Flags) -> li
         ):
             continue
         weighed = Weighed(
-            story, float(evidence[cell] / inflations[index] ** 2 + extra[cell]), float(priors[source])
+            story, float(evidence[cell] / inflations[index] ** 2 + extra[cell]), float(priors[cell])
         )
         key = frozenset(story.columns)
         found[key] = max(weighed, found.get(key, weighed), key=lambda each: each.odds)
