@@ -234,6 +234,6 @@ def test_a_vibration_that_grows_is_not_told_again_and_again(real_data):
 
 
 def test_a_fault_whose_own_rows_are_missing_can_end():
-    series = np.append(np.full(40, np.nan), 0.05 + np.resize([1.0, -1.0], 200))
+    series = np.resize([-1.0, 1.0], 240) + np.repeat([np.nan, 0.1, -0.02], [40, 80, 120])
     search = Search(series, 0, Scale(1.0, 1.0), 1, is_bounded=False)
     assert search.is_over(np.array([240]), 12.0, 0).all()

@@ -243,6 +243,6 @@ def test_three_usual_steps_of_a_coarse_reading_are_no_peak():
 
 @pytest.mark.parametrize("seed", [34, 59])
 def test_a_slow_law_that_the_baseline_could_not_have_shown_deafens_no_link(seed):
-    table = numeric_scenarios.table(numeric_scenarios.hidden, np.random.default_rng([7, seed]), rows=1500)
+    table = numeric_scenarios.table(numeric_scenarios.hidden, np.random.default_rng([7, seed]))[:1500]
     [alarm] = iw.watch(table, train=1000, arl=5000, first=True)
     assert alarm.row > 1200 and alarm.changes[0].nodes == (3, 11)
