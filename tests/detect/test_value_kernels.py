@@ -18,11 +18,11 @@ from isingwatch.detect.values.features.links import MISSING, UNIT
 from isingwatch.detect.values.features.network_families import FactorCorrelation, MeanLogVariance
 from isingwatch.detect.values.features.windows import NODE_WINDOWS
 from isingwatch.detect.values.laws import limits
-from isingwatch.detect.values.laws.null_statistics import NullStatistics
+from isingwatch.detect.values.laws.null_statistics import null_statistics
 from isingwatch.detect.values.scan import link_search
-from isingwatch.detect.values.scan.link_scan import influences
 from isingwatch.detect.values.scan.link_search import LinkScan
 from isingwatch.detect.values.scan.nodes import NodeScan
+from isingwatch.detect.values.scan.pair_series import PairSeries, influences
 from isingwatch.predict.past_fit import fit_past
 from isingwatch.predict.regression import Shape
 from isingwatch.predict.views import View
@@ -223,7 +223,7 @@ def test_a_rows_influence_is_how_far_it_moves_the_correlation():
     rng = np.random.default_rng(0)
     scores = np.rint(UNIT * rng.standard_normal((3000, 2)) @ [[1, 0.6], [0, 0.8]]).astype(np.int8)
     scores[rng.random(scores.shape) < 0.1] = MISSING
-    moves = influences(scores, np.array([0]), np.array([1]))[:, 0]
+    moves = influences(scores.T, np.array([[0, 1]]))[:, 0]
     shared = scores[(scores != MISSING).all(axis=1)]
     without = [np.corrcoef(np.delete(shared, row, axis=0).T)[0, 1] for row in range(20)]
     expected = len(shared) * (np.arctanh(np.corrcoef(shared.T)[0, 1]) - np.arctanh(without))
@@ -243,6 +243,6 @@ def test_two_wild_cells_pass_no_limit_of_a_level_or_a_size():
 
 def test_normal_noise_gets_nearly_the_limits_of_its_own_law():
     lengths = NODE_WINDOWS.lengths[:20]
-    null = NullStatistics.of(np.random.default_rng(0).standard_normal((4000, 64)), lengths)
+    null = null_statistics(np.random.default_rng(0).standard_normal((4000, 64)), lengths)
     found = limits.skewed(null, lengths, np.full(20, 5.0), limits.Reach(0.0, np.ones(64)))
-    assert np.mean(found[:, 1] / null.independent_errors(lengths)) < 5.0 * 1.02
+    assert np.mean(found[:, 1] / null["errors"][:, :20]) < 5.0 * 1.02

@@ -18,7 +18,8 @@ def test_narrow_tables_have_the_same_axes(monkeypatch):
     assert {found.shape[1] for found in quick} == {0, 1}
     monkeypatch.setattr(axes, "_NARROW", 0)
     for rows, found in zip(tables, quick, strict=True):
-        np.testing.assert_array_equal(found, axes.principal_axes(rows, 10, 1.0, 4), strict=True)
+        iterated = axes.principal_axes(rows, 10, 1.0, 4)
+        assert iterated.shape == found.shape and (np.abs(np.sum(found * iterated, axis=0)) > 0.99).all()
 
 
 @pytest.mark.parametrize("rows", [1, 2, 7, 100])

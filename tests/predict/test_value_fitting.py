@@ -12,7 +12,7 @@ from value_models import model_of, views_of
 
 from isingwatch.core.workers import HERE, Workers
 from isingwatch.detect.values.features.drift import Moments
-from isingwatch.detect.values.laws.null_statistics import NullStatistics
+from isingwatch.detect.values.laws.null_statistics import null_statistics
 from isingwatch.predict import least_squares, robust
 from isingwatch.predict.cycle import fit_cycle
 from isingwatch.predict.design import Design
@@ -116,27 +116,28 @@ def test_a_cycle_is_learned_for_each_column_and_judged_on_other_turns():
     assert np.nanstd(table - usual) > np.nanstd(table - cycle[rows % 48])
 
 
-def test_a_rehearsal_is_plain_statistics():
+@pytest.mark.parametrize("order", "CF")
+def test_null_statistics_are_plain_statistics(order):
     rng = np.random.default_rng(0)
     table = gapped(rng, rng.exponential(size=(430, 21)) + np.linspace(0, 1, 430)[:, None], np.arange(21) / 25)
-    found = NullStatistics.of(table, np.array([1, 6, 16]))
+    found = null_statistics(table.copy(order), np.array([1, 6, 16]))
     for feature, series in enumerate(own[own == own] for own in table.T.astype(float)):
         series, count = series - (mean := series.mean()), len(series)
         windows, halves = (sliding_window_view(series, span).mean(axis=1) for span in (16, 4))
         rough = np.abs(np.diff(series[: count // 8 * 8].reshape(-1, 8))).sum(axis=1)
         parts = series[: count // 8 * 8].reshape(8, -1).mean(axis=1)
         expected = {
-            "counts": count,
-            "means": mean,
-            "variances": series.var(),
+            "count": count,
+            "mean": mean,
+            "variance": series.var(),
             "skewness": stats.skew(series),
             "kurtosis": stats.kurtosis(series),
             "bursts": 4 * np.log(np.mean(rough[1:] * rough[:-1]) / rough.mean() ** 2),
-            "rises": stats.linregress(np.arange(8) / 8, parts).slope,
+            "rise": stats.linregress(np.arange(8) / 8, parts).slope,
         }
-        assert {name: getattr(found, name)[feature] for name in expected} == pytest.approx(expected, abs=1e-4)
+        assert {name: found[name][feature] for name in expected} == pytest.approx(expected, abs=1e-4)
         np.testing.assert_allclose(
-            [*found.worst[feature, :, 2], found.spreads[feature, 2], found.contrasts[feature, 2]],
+            [*found["worst"][feature, :, 2], found["spreads"][feature, 2], found["contrasts"][feature, 2]],
             [
                 -windows[::4].min(),
                 windows[::4].max(),

@@ -1,4 +1,4 @@
-"""Sixteen numbers as one value: singles, wholes of 32 bits, or shorts of 16. For kernels only.
+"""Sixteen numbers as one value: singles, doubles, wholes of 32 bits, or shorts of 16. For kernels only.
 
 Numba vectorises a loop over arrays, but cannot keep a row of running figures in registers from one step to
 the next. These values can stay there. LLVM picks the best instructions that a processor has.
@@ -31,29 +31,33 @@ _INDICES = ir.VectorType(_WHOLE, WIDTH)
 _FUSED = {"flags": ["contract"]}
 
 
-def aligned(dtype: Any, *shape: int) -> Values:
-    """Zeros whose vectors each lie in one line of the cache."""
+def aligned(dtype: Any, *shape: int, cleared: bool = True) -> Values:
+    """An array whose vectors each lie in one line of the cache."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + _LINE, np.uint8)
+    memory = (np.zeros if cleared else np.empty)(size + _LINE, np.uint8)
     return np.ndarray(shape, dtype, memory, -addressof(c_char.from_buffer(memory.data)) % _LINE)
 
 
 def in_panels(values: Values, dtype: Any) -> Values:
     """Panel x the leading axes x lane, where a panel is sixteen places along the last axis."""
-    panels = -(-values.shape[-1] // WIDTH)
-    wider = np.zeros((*values.shape[:-1], panels * WIDTH), dtype)
-    wider[..., : values.shape[-1]] = values
-    return np.ascontiguousarray(np.moveaxis(wider.reshape(*values.shape[:-1], panels, WIDTH), -2, 0))
+    *leading, count = values.shape
+    whole, rest = divmod(count, WIDTH)
+    found = aligned(dtype, whole + bool(rest), *leading, WIDTH)
+    turned = found.transpose(*range(1, values.ndim), 0, values.ndim)
+    turned[..., :whole, :] = values[..., : count - rest].reshape(*leading, whole, WIDTH)
+    turned[..., whole:, :rest] = values[..., None, count - rest :]
+    return found
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
     def __init__(self, lane: Any) -> None:
         super().__init__(f"Vector({lane})")
-        self.lane, self.is_whole = lane, lane != types.float32
+        self.lane, self.is_whole = lane, isinstance(lane, types.Integer)
 
 
 def _lanes(kind: _VectorType) -> Any:
-    return ir.VectorType(ir.IntType(kind.lane.bitwidth) if kind.is_whole else ir.FloatType(), WIDTH)
+    real = ir.DoubleType() if kind.lane == types.float64 else ir.FloatType()
+    return ir.VectorType(ir.IntType(kind.lane.bitwidth) if kind.is_whole else real, WIDTH)
 
 
 _WHOLES, _SHORTS, _SINGLES = map(_VectorType, (types.int32, types.int16, types.float32))
@@ -67,7 +71,7 @@ def _call(builder: Any, name: str, result: Any, *vectors: Any) -> Any:
 
 
 def _converted(builder: Any, vector: Any, kind: _VectorType) -> Any:
-    """Singles are rounded to the nearest whole number."""
+    """Singles are rounded to the nearest whole number. Doubles can only stay as they are."""
     own, wanted = vector.type.element, _lanes(kind)
     if own == wanted.element:
         return vector
@@ -204,6 +208,27 @@ def _is_full(typing: Any, vector: Any) -> Any:
     return types.boolean(_WHOLES), generate
 
 
+def _where(typing: Any, bits: Any, chosen: Any, others: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        mask = builder.bitcast(
+            builder.trunc(arguments[0], ir.IntType(WIDTH)), ir.VectorType(ir.IntType(1), WIDTH)
+        )
+        return builder.select(mask, *arguments[1:])
+
+    return chosen(bits, chosen, chosen), generate
+
+
+def _reducing(name: str) -> Callable[[Vector], float]:
+    def typed(typing: Any, vector: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            kind = arguments[0].type.element
+            return _call(builder, f"vector.reduce.{name}.v16f{vector.lane.bitwidth}", kind, arguments[0])
+
+        return vector.lane(vector), generate
+
+    return cast(Callable[[Vector], float], intrinsic(typed))
+
+
 def _address(context: Any, builder: Any, kinds: Any, arguments: Any) -> Any:
     """Of a vector in the array, which is not checked to hold it."""
     array, (kind, index_kinds) = context.make_array(kinds[0])(context, builder, arguments[0]), kinds[:2]
@@ -216,9 +241,11 @@ def _address(context: Any, builder: Any, kinds: Any, arguments: Any) -> Any:
 def _load(typing: Any, array: Any, place: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         cells = builder.load(_address(context, builder, signature.args, arguments), align=1)
-        return cells if array.dtype.bitwidth == 32 else builder.sext(cells, _INDICES)
+        return cells if array.dtype.bitwidth >= 32 else builder.sext(cells, _INDICES)
 
-    return (_SINGLES if array.dtype == types.float32 else _WHOLES)(array, place), generate
+    return (_VectorType(array.dtype) if isinstance(array.dtype, types.Float) else _WHOLES)(
+        array, place
+    ), generate
 
 
 def _store(typing: Any, array: Any, place: Any, vector: Any) -> Any:
@@ -251,6 +278,10 @@ ones_by_byte = _unary(_emit_ones_by_byte, _WHOLES)
 """In each byte, the number of its bits that are set."""
 is_full: Callable[[Vector], bool] = intrinsic(_is_full)
 """Whether every bit is set."""
+where: Callable[[int, Vector, Vector], Vector] = intrinsic(_where)
+"""The first vector in the lanes whose bit is set, and the second in the rest."""
+smallest, largest = map(_reducing, ("fmin", "fmax"))
+"""Of the lanes."""
 gather: Callable[[Any, Vector], Vector] = intrinsic(_gather)
 """The cells at these places of a flat array, as singles."""
 load: Callable[[Any, tuple[Any, ...]], Vector] = intrinsic(_load)

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from isingwatch.core.arrays import Floats
+from isingwatch.stats.series import quantile
 
 _FEWEST_ROWS = 4
 _MEMORY = 0.25
@@ -45,8 +46,8 @@ def has_leapt(series: Floats, length: int) -> bool:
     series = series[series == series]
     if len(series) < length + max(_ROWS_OF_SWINGS, 3 * length):
         return False
-    levels = np.median(sliding_window_view(series, length), axis=1)
+    levels = quantile(sliding_window_view(series, length).T, 0.5)
     calm = levels[: -length - 3]
-    middle, noise = np.median(calm), np.median(np.abs(np.diff(series[:-length]))) / np.sqrt(length)
-    swing = max(np.quantile(np.abs(calm - middle), 0.98), _LEAST_SWING, 3 * noise)
+    middle, noise = quantile(calm, 0.5), quantile(np.abs(np.diff(series[:-length])), 0.5) / np.sqrt(length)
+    swing = max(float(quantile(np.abs(calm - middle), 0.98)), _LEAST_SWING, 3 * noise)
     return bool((levels[-1] - middle) * np.sign(levels[-1]) > _TIMES_ITS_SWINGS * swing)

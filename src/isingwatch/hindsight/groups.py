@@ -8,7 +8,7 @@ import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers, Values
 from isingwatch.detect.values.features.links import UNIT, Links
-from isingwatch.detect.values.scan.link_scan import influences
+from isingwatch.detect.values.scan.pair_series import influences
 from isingwatch.diagnose.values.hypotheses import Hypothesis, link_hypothesis
 
 _KIN = 16
@@ -87,5 +87,7 @@ def each_series(group: Group, features: Integers) -> Iterator[tuple[int, Floats]
 
 def damped_influences(scores: Values, lefts: Integers, rights: Integers) -> Floats:
     """On Fisher's scale. Loud rows count for less, so that a burst does not pass for a link."""
-    sizes = (scores[:, lefts] / UNIT) ** 2 + (scores[:, rights] / UNIT) ** 2
-    return np.asarray(influences(scores, lefts, rights) / (_DAMPED_SLOPE * (1 + _DAMPING * sizes)))
+    series = scores.T[np.append(lefts, rights)]
+    sizes = ((series / UNIT) ** 2).reshape(2, len(lefts), len(scores)).sum(axis=0).T
+    moves = influences(series, np.arange(len(series)).reshape(2, -1).T)
+    return np.asarray(moves / (_DAMPED_SLOPE * (1 + _DAMPING * sizes)))

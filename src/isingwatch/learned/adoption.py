@@ -61,9 +61,12 @@ def go_back(baseline: Baseline, tracker: IncidentTracker, incident: TrackedIncid
     enough = baseline.schedule.origin + min(FEWEST_ROWS, baseline.training_rows) // 2
     if not incident.adopted and (baseline.reference is not None or incident.starts[2] >= enough):
         first = max(incident.starts[0], enough)
-        # It may have shaken columns that it never listed, and one wild stretch would deafen them for long.
-        strays = baseline.side.strays(first, high) if baseline.side else []
-        baseline.history.blank(first, high, slice(None) if incident.is_wide else [*incident.columns, *strays])
+        if incident.is_wide:
+            baseline.history.blank(first, high, slice(None))
+        else:
+            # It may have shaken columns that it never listed, and a wild stretch would deafen them for long.
+            strays = baseline.side.strays(first, high) if baseline.side else []
+            baseline.history.blank(first, high, [*incident.columns, *strays])
         baseline.watch_from(high)
         refit(baseline, tracker) if baseline.has_learned_from(incident.starts[0]) else baseline.arm()
     elif incident.normal is not None and not later:

@@ -114,6 +114,8 @@ class LearnedWatcher:
         `is_gap` says that these blank rows stand for time that passed, so no column has gone silent.
         """
         history, baseline, tracker, judge = self._history, self._baseline, self._tracker, self._judge
+        if history.stop == baseline.schedule.next_fit:
+            self._refit()
         row, reads_raw = history.stop, bool(baseline.side or tracker.incidents)
         most = history.rows_at_once if reads_raw else history.most_at_once
         event = tracker.next_event(row) if tracker.incidents else math.inf
@@ -150,8 +152,7 @@ class LearnedWatcher:
         if is_eventful or history.stop == event:
             with one_thread():
                 alarm = judge.judge(events)
-        if history.stop == baseline.schedule.next_fit:
-            self._refit()
+        self._refit_if_pressing()
         return history.stop - row, alarm
 
     def _search(self, marked: Values, values: Values, days: Floats | None, row: int) -> tuple[int, Events]:
@@ -182,8 +183,7 @@ class LearnedWatcher:
             if incident.row == row and incident.is_shown and not incident.is_accepted:
                 self._tracker.accept(incident)
         self._judge.apply()
-        if self._history.stop == self._baseline.schedule.next_fit:
-            self._refit()
+        self._refit_if_pressing()
 
     def take_updates(self) -> list[Update]:
         updates, self._tracker.updates = self._tracker.updates, []
@@ -327,8 +327,7 @@ class LearnedWatcher:
                 self._history.raw.rows(self._history.raw_start, self._history.stop), follows_on=True
             )
         self._armed_at = state["armed_at"]
-        if self._history.stop == self._baseline.schedule.next_fit:
-            self._refit()
+        self._refit_if_pressing()
 
     def _join(self, pool: Pool) -> None:
         """Learn the pool's rows as if they had come before the unit's own, and about its centres."""
@@ -341,6 +340,13 @@ class LearnedWatcher:
             self.scoring.learn(rows, follows_on=False)
         if self._guarding:
             self._guarding.learn_of_others(rows, now - len(own))
+
+    def _refit_if_pressing(self) -> None:
+        """One that only learns from more rows waits for the next row, which may never come."""
+        baseline, schedule = self._baseline, self._baseline.schedule
+        is_routine = baseline.epoch and schedule.next_fit == schedule.horizon and not self._tracker.open
+        if self._history.stop == schedule.next_fit and not is_routine:
+            self._refit()
 
     def _refit(self) -> None:
         baseline, history, now = self._baseline, self._history, self._history.stop

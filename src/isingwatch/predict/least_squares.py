@@ -44,21 +44,31 @@ def _eliminate(grams: Floats) -> None:
     for place in range(len(grams)):
         for job in range(grams.shape[2]):
             grams[place, place, job] += _RIDGE * (1 + grams[place, place, job])
-        for above in range(place):
-            for column in range(place, grams.shape[1]):
+    for place in range(len(grams)):
+        for below in range(place + 1, len(grams)):
+            for job in range(grams.shape[2]):
+                grams[below, place, job] = grams[place, below, job] / grams[place, place, job]
+            for column in range(below, grams.shape[1]):
                 for job in range(grams.shape[2]):
-                    factor = grams[above, place, job] / grams[above, above, job]
-                    grams[place, column, job] -= factor * grams[above, column, job]
+                    grams[below, column, job] -= grams[below, place, job] * grams[place, column, job]
 
 
 def slopes_of(eliminated: Floats, terms: int | None = None) -> Floats:
     """Of the constant and the terms, or only of the first so many."""
-    terms = len(eliminated) - 1 if terms is None else terms
-    slopes = eliminated[:terms, -1].copy()
-    for place in reversed(range(terms)):
-        slopes[place] /= eliminated[place, place]
-        slopes[:place] -= eliminated[:place, place] * slopes[place]
+    slopes = eliminated[: len(eliminated) - 1 if terms is None else terms, -1].copy()
+    jobs = math.prod(eliminated.shape[2:])
+    _substitute(eliminated.reshape(*eliminated.shape[:2], jobs), slopes.reshape(len(slopes), jobs))
     return slopes
+
+
+@lean_kernel
+def _substitute(eliminated: Floats, slopes: Floats) -> None:
+    for place in range(len(slopes) - 1, -1, -1):
+        for job in range(slopes.shape[1]):
+            slopes[place, job] /= eliminated[place, place, job]
+        for above in range(place):
+            for job in range(slopes.shape[1]):
+                slopes[above, job] -= eliminated[above, place, job] * slopes[place, job]
 
 
 def slopes_by_fold(grams: Floats) -> Floats:

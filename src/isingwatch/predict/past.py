@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers, Values
-from isingwatch.core.compiling import lean_kernel
+from isingwatch.core.compiling import inlined, lean_kernel
+from isingwatch.core.vectors import WIDTH, aligned, in_panels, load, store
 from isingwatch.predict.scaling import scaled
 
 REACH = 64
-"""The furthest back that a prediction looks."""
+"""The furthest back that a prediction looks: a power of two."""
 _SURELY_RETURNS = 3.4
 """Dickey and Fuller's 1% point: a column with a lower t may be a random walk."""
 WORTH_A_PULL = 4.5
@@ -40,21 +41,18 @@ class Memory:
     def __init__(self, past: "OwnPast") -> None:
         columns, _, _, figures = past.packed
         self.rows = 0
-        self.cells = np.zeros((3, REACH, len(columns)))
-        """The rows wrap round."""
-        self.cells[_DOUBT], self.cells[_MISSED] = figures[_MOST_DOUBT_OF], REACH
-        self.has_doubt = np.ones(REACH, np.bool_)
+        self.cells = aligned(float, len(figures), 3, REACH, WIDTH)
+        """By panels of columns. The rows wrap round."""
+        self.cells[:, _DOUBT], self.cells[:, _MISSED] = figures[:, None, _MOST_DOUBT_OF], REACH
+        self.has_doubt = np.ones((len(figures), REACH), np.bool_)
         self.suspects = np.zeros(len(columns), np.int64)
         """How many of the last readings may be wild cells."""
-        self.scratch = np.empty((2, len(columns)))
+        self.scratch = aligned(float, 2, WIDTH)
 
     def copy(self) -> "Memory":
         twin = copy(self)
-        twin.cells, twin.has_doubt, twin.suspects = (
-            self.cells.copy(),
-            self.has_doubt.copy(),
-            self.suspects.copy(),
-        )
+        twin.cells = aligned(float, *self.cells.shape, cleared=False)
+        twin.cells[:], twin.has_doubt, twin.suspects = self.cells, self.has_doubt.copy(), self.suspects.copy()
         return twin
 
 
@@ -121,75 +119,93 @@ class OwnPast:
 
     @cached_property
     def packed(self) -> tuple[Integers, Integers, Floats, Floats]:
-        """The columns that remember, furthest first; how many reach each lag; their weights and figures."""
+        """The columns that remember, furthest first; how far each panel of them reaches; and their weights
+        and figures, in whole panels."""
         reaches = ((self.weights != 0) * np.arange(1, len(self.weights) + 1)[:, None]).max(axis=0, initial=0)
         columns = np.argsort(-reaches, kind="stable")[: np.count_nonzero(reaches)]
-        widths = np.count_nonzero(reaches > np.arange(reaches.max(initial=0))[:, None], axis=1)
-        figures = np.array([self.intercepts, self.wild, self.most_doubt], float)
-        return (
-            columns,
-            widths,
-            np.ascontiguousarray(self.weights[:, columns], float),
-            figures.take(columns, axis=1),
-        )
+        weights = np.zeros((REACH, len(columns)))
+        weights[: len(self.weights)] = self.weights[:, columns]
+        figures = np.array([self.intercepts, self.wild, self.most_doubt], float)[:, columns]
+        return columns, reaches[columns[::WIDTH]], in_panels(weights, float), in_panels(figures, float)
+
+
+@inlined
+def _predict(
+    reach: int, weights: Floats, figures: Floats, cells: Floats, has_doubt: Flags, now: int, found: Floats
+) -> None:
+    """A panel's next readings, and the doubt that guesses add to each."""
+    expected = load(figures, (_INTERCEPT, 0))
+    other = doubt = expected * 0
+    # Two sums in turn, so that neither waits for the other. The latest row, still being written, comes last.
+    for lag in range(reach - 1, -1, -1):
+        then, weight = (now - 1 - lag) & (REACH - 1), load(weights, (lag, 0))
+        expected, other = other + weight * load(cells, (_PAST, then, 0)), expected
+        if has_doubt[then]:
+            doubt = doubt + weight * weight * load(cells, (_DOUBT, then, 0))
+    store(found, (0, 0), expected + other)
+    store(found, (1, 0), doubt)
 
 
 @lean_kernel
 def _innovate(
     columns: Integers,
-    widths: Integers,
-    weights: Floats,
-    figures: Floats,
-    cells: Floats,
-    has_doubt: Flags,
-    suspected: Integers,
+    reaches: Integers,
+    all_weights: Floats,
+    all_figures: Floats,
+    all_cells: Floats,
+    all_doubts: Flags,
+    all_suspected: Integers,
     scratch: Floats,
     first_row: int,
     values: Floats,
     scales: Floats,
     innovations: Floats,
 ) -> None:
-    for row in range(len(values)):
-        now = (first_row + row) % REACH
-        for place in range(len(columns)):
-            scratch[0, place], scratch[1, place] = figures[_INTERCEPT, place], 0.0
-        for lag in range(len(widths)):
-            then = (now - 1 - lag) % REACH
-            for place in range(widths[lag]):
-                scratch[0, place] += weights[lag, place] * cells[_PAST, then, place]
-            for place in range(widths[lag] if has_doubt[then] else 0):
-                scratch[1, place] += weights[lag, place] * weights[lag, place] * cells[_DOUBT, then, place]
-        has_doubt[now] = False
-        for place in range(len(columns)):
-            column, expected, doubt = np.uint64(columns[place]), scratch[0, place], scratch[1, place]
-            value, suspects, without = values[row, column], suspected[place], expected
-            if suspects:
-                # The last readings were either wild cells or a real jump. This one shows which.
-                for lag in range(min(suspects, len(weights))):
-                    then = (now - 1 - lag) % REACH
-                    without -= weights[lag, place] * (cells[_PAST, then, place] - cells[_GUESS, then, place])
-                # Guesses that do not predict it must not take the readings' place, or they would feed on
-                # each other.
-                if not min(abs(value - expected), figures[_WILD, place]) < abs(value - without):
+    for panel in range(len(reaches)):
+        weights, figures, cells = all_weights[panel], all_figures[panel], all_cells[panel]
+        own, suspected, has_doubt = (
+            columns[panel * WIDTH :],
+            all_suspected[panel * WIDTH :],
+            all_doubts[panel],
+        )
+        for row in range(len(values)):
+            now = (first_row + row) & (REACH - 1)
+            _predict(reaches[panel], weights, figures, cells, has_doubt, now, scratch)
+            has_doubt[now] = False
+            for place in range(np.uint64(min(WIDTH, len(own)))):
+                column, expected, doubt = np.uint64(own[place]), scratch[0, place], scratch[1, place]
+                value, suspects, without = values[row, column], suspected[place], expected
+                if suspects:
+                    # The last readings were either wild cells or a real jump. This one shows which.
                     for lag in range(suspects):
                         then = (now - 1 - lag) % REACH
-                        cells[_PAST, then, place] = cells[_GUESS, then, place]
-                    suspects, expected = 0, without
-                elif suspects == _MOST_WILD_IN_A_ROW:
-                    suspects, without = 0, expected
-                suspected[place] = 0
-            if suspects or abs(value - without) > figures[_WILD, place]:
-                suspected[place], cells[_GUESS, now, place] = suspects + 1, without
-            cells[_PAST, now, place], cells[_DOUBT, now, place] = value, 0.0
-            if value != value:
-                last, has_doubt[now] = (now - 1) % REACH, True
-                # A prediction that is good for one row may run away over many.
-                most = max(abs(cells[_PAST, last, place]), _FARTHEST_GUESS)
-                missed = cells[_MISSED, last, place] + 1 if cells[_DOUBT, last, place] else 1.0
-                # Far into a gap it is the mean, so that what follows does not depend on the gap's length.
-                cells[_PAST, now, place] = min(max(expected, -most), most) * (missed <= REACH)
-                cells[_MISSED, now, place] = missed
-                cells[_DOUBT, now, place] = min(
-                    1 + doubt + UNKNOWN * (missed > REACH), figures[_MOST_DOUBT_OF, place]
+                        without -= weights[lag, place] * (
+                            cells[_PAST, then, place] - cells[_GUESS, then, place]
+                        )
+                    # Guesses that do not predict it must not take the readings' place, or they would feed on
+                    # each other.
+                    if not min(abs(value - expected), figures[_WILD, place]) < abs(value - without):
+                        for lag in range(suspects):
+                            then = (now - 1 - lag) % REACH
+                            cells[_PAST, then, place] = cells[_GUESS, then, place]
+                        suspects, expected = 0, without
+                    elif suspects == _MOST_WILD_IN_A_ROW:
+                        suspects, without = 0, expected
+                    suspected[place] = 0
+                if suspects or abs(value - without) > figures[_WILD, place]:
+                    suspected[place], cells[_GUESS, now, place] = suspects + 1, without
+                cells[_PAST, now, place], cells[_DOUBT, now, place] = value, 0.0
+                if value != value:
+                    last, has_doubt[now] = (now - 1) % REACH, True
+                    # A prediction that is good for one row may run away over many.
+                    most = max(abs(cells[_PAST, last, place]), _FARTHEST_GUESS)
+                    missed = cells[_MISSED, last, place] + 1 if cells[_DOUBT, last, place] else 1.0
+                    # Far into a gap it is the mean, so that what follows does not depend on the gap's length.
+                    cells[_PAST, now, place] = min(max(expected, -most), most) * (missed <= REACH)
+                    cells[_MISSED, now, place] = missed
+                    cells[_DOUBT, now, place] = min(
+                        1 + doubt + UNKNOWN * (missed > REACH), figures[_MOST_DOUBT_OF, place]
+                    )
+                innovations[row, column] = (
+                    (value - expected) * scales[column] if doubt < _MOST_DOUBT else np.nan
                 )
-            innovations[row, column] = (value - expected) * scales[column] if doubt < _MOST_DOUBT else np.nan

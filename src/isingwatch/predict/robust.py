@@ -10,8 +10,10 @@ from functools import lru_cache
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers, Values
+from isingwatch.core.compiling import lean_kernel, part, summing, summing_kernel
 from isingwatch.core.workers import HERE
-from isingwatch.stats.series import count_along, filled, order_statistics
+from isingwatch.stats.ranks import fill, quantile_of, room_for
+from isingwatch.stats.series import count_along, filled, quantile
 
 _ROWS_IN_SAMPLE = 2048
 LARGEST = 1e9
@@ -51,15 +53,25 @@ def counts(values: Values) -> Integers:
 def quantiles(values: Values, shares: list[float]) -> Floats:
     """Shares x columns, and NaN for an empty column. Much quicker than `nanquantile`."""
 
-    def of(block: Values) -> list[Values]:
-        block = by_column(block)
-        return [_quantiles(block.T, counts(block), shares)]
+    def of(block: Values) -> list[Floats]:
+        found = np.empty((len(shares), block.shape[1]))
+        _write_quantiles(_series(block), np.array(shares, float), room_for(len(block)), found)
+        return [found]
 
-    return HERE.across(of, values)[0].astype(float)
+    return HERE.across(of, values)[0]
 
 
-def _quantiles(series: Values, counts: Integers, shares: list[float]) -> Values:
-    return order_statistics(series, np.rint(np.outer(shares, np.maximum(counts - 1, 0))).astype(np.int64))
+def _series(values: Values) -> Floats:
+    """As the kernels take a table."""
+    return np.array(values.T, float, order="C")
+
+
+@lean_kernel
+def _write_quantiles(series: Floats, shares: Floats, room: Floats, found: Floats) -> None:
+    for column in range(len(series)):
+        count = fill(series[column], room)
+        for place in range(len(shares)):
+            found[place, column] = quantile_of(room, count, shares[place])
 
 
 def sample(values: Values) -> Values:
@@ -85,12 +97,30 @@ def means(values: Values) -> Floats:
     """Zero for an empty column."""
     table = values.reshape(len(values), math.prod(values.shape[1:]))
     table = table if table.flags.forc and table.dtype.kind == "f" else np.array(table, float, order="K")
-    # A matrix product sums several times quicker than `sum` does, down a narrow table most of all.
-    ones = np.ones(len(table), table.dtype)
-    totals, seen = ones @ table, np.array(len(table))
-    if np.isnan(totals).any():
-        totals, seen = ones @ filled(table), ones @ (table == table).astype(table.dtype)
-    return np.asarray(totals / np.maximum(seen, 1.0, dtype=float)).reshape(values.shape[1:])
+    by_row, totals = table.flags.c_contiguous and table.shape[1] > 1, np.zeros((2, table.shape[1]))
+    _add_up(table if by_row else table.T, by_row, totals)
+    return np.asarray(totals[0]).reshape(values.shape[1:])
+
+
+@summing_kernel
+def _add_up(cells: Values, by_row: bool, totals: Floats) -> None:
+    """`cells` is row x column if `by_row`, and otherwise turned. The first of `totals` become the means."""
+    for line in range(len(cells)):
+        total = count = 0.0
+        for place in range(cells.shape[1] if by_row else 0):
+            value = cells[line, place]
+            totals[0, place] += value if value == value else 0.0
+            totals[1, place] += 1.0 if value == value else 0.0
+        if not by_row:
+            for place in range(cells.shape[1]):
+                value = cells[line, place]
+                total, count = (
+                    total + (value if value == value else 0.0),
+                    count + (1.0 if value == value else 0.0),
+                )
+            totals[0, line], totals[1, line] = total, count
+    for column in range(totals.shape[1]):
+        totals[0, column] /= max(totals[1, column], 1.0)
 
 
 def without(values: Values, cells: Flags) -> Values:
@@ -103,33 +133,42 @@ def without(values: Values, cells: Flags) -> Values:
 
 def wild_limits(deviations: Values) -> Floats:
     """Infinite for a column that so seldom moves that every move would count as wild."""
-    usual = quantiles(np.abs(sample(deviations)), [_USUAL])[0]
+    usual = quantiles(np.abs(deviations), [_USUAL])[0]
     return np.where(usual > 0, _WILD * usual, np.inf)
 
 
 def spikes(values: Values) -> Flags:
     """The cells that stand far from both of their neighbours, and on the same side."""
-    found, series, last = np.zeros(values.shape, np.bool_, "F"), by_column(values).T, len(values) - 1
-    if len(values) < 3:
-        return found
-    steps = np.empty((len(series), len(values) + 1), values.dtype)
-    steps[:, 0] = steps[:, -1] = np.nan
-    np.subtract(series[:, 1:], series[:, :-1], out=steps[:, 1:-1])
-    limits = wild_limits(steps.T)
-    is_calm = np.abs(steps, out=steps) <= limits.astype(values.dtype)[:, None]
-    suspects = np.flatnonzero(~(is_calm[:, :-1] | is_calm[:, 1:] | np.isnan(series)))
-    if not len(suspects):
-        return found
-    columns, rows = np.divmod(suspects, len(values))
-    before = np.where(rows > 0, series[columns, rows - 1], np.nan)
-    after = np.where(rows < last, series[columns, np.minimum(rows + 1, last)], np.nan)
-    # Beside a gap, the one neighbour and the centre have to do.
-    medians, cells = quantiles(sample(series.T), [0.5])[0, columns], series[columns, rows]
-    rise, fall = (cells - np.where(side == side, side, medians) for side in (before, after))
-    found[rows, columns] = ((rise > 0) == (fall > 0)) & (
-        np.minimum(np.abs(rise), np.abs(fall)) > limits[columns]
-    )
+    found = np.zeros(values.shape, np.bool_, "F")
+    if len(values) > 2:
+        _mark_spikes(_series(values), room_for(len(values)), found.T)
     return found
+
+
+@lean_kernel
+def _mark_spikes(series: Floats, room: Floats, found: Flags) -> None:
+    for column in range(len(series)):
+        cells, median = series[column], np.nan
+        last = len(cells) - 1
+        room[last] = np.inf
+        for row in range(last):
+            room[row] = abs(cells[row + 1] - cells[row])
+        limit = _WILD * quantile_of(room, fill(room, room), _USUAL)
+        for row in range(len(cells) if limit > 0 else 0):
+            rise = cells[row] - cells[row - 1] if row else np.nan
+            if abs(rise) <= limit or cells[row] != cells[row]:
+                continue
+            fall = cells[row] - cells[row + 1] if row < last else np.nan
+            if abs(fall) <= limit:
+                continue
+            if rise != rise or fall != fall:
+                # Beside a gap, the one neighbour and the centre have to do.
+                median = median if median == median else quantile_of(room, fill(cells, room), 0.5)
+                rise, fall = (
+                    rise if rise == rise else cells[row] - median,
+                    fall if fall == fall else cells[row] - median,
+                )
+            found[column, row] = (rise > 0) == (fall > 0) and min(abs(rise), abs(fall)) > limit
 
 
 def without_spikes(values: Values) -> Values:
@@ -147,40 +186,64 @@ def tamed(values: Values) -> Values:
 
 def centres(values: Values) -> Floats:
     """Means, with the cells far from the median drawn in."""
-    series = by_column(sample(values)).T
-    seen = count_along(series == series)
-    medians = filled(_quantiles(series, seen, [0.5])[0])
-    series = series - medians[:, None]
-    spread, usual = _spreads(series, seen)
-    # A column that hardly ever leaves its median is centred there.
-    reach = (_HUBER_CLIP * spread * (usual > 0))[:, None]
-    drawn_in = np.maximum(np.minimum(filled(series), reach), -reach)
-    return np.asarray(medians + drawn_in.sum(axis=1) / np.maximum(seen, 1))
+    found = np.empty(values.shape[1])
+    _write_centres(_series(values), room_for(len(values)), found)
+    return found
 
 
 def spreads(residuals: Values) -> Floats:
     """Huber's scale about zero: the standard deviation of normal values, whatever lies in the tails."""
-    series = by_column(sample(residuals)).T
-    return _spreads(series, count_along(series == series))[0].astype(float)
+    series, found = _series(sample(residuals)), np.empty(residuals.shape[1])
+    _write_spreads(series, room_for(series.shape[1]), found)
+    return found
 
 
-def _spreads(series: Values, seen: Integers) -> tuple[Values, Values]:
+@summing_kernel
+def _write_centres(series: Floats, room: Floats, found: Floats) -> None:
+    for column in range(len(series)):
+        cells = series[column]
+        count = fill(cells, room)
+        median = quantile_of(room, count, 0.5) if count else 0.0
+        spread, usual = _spread_about(median, cells, room)
+        # A column that hardly ever leaves its median is centred there.
+        reach, total = _HUBER_CLIP * spread * (usual > 0), 0.0
+        for row in range(len(cells)):
+            off = cells[row] - median
+            total += reach if off > reach else -reach if off < -reach else off if off == off else 0.0
+        found[column] = median + total / max(count, 1)
+
+
+@lean_kernel
+def _write_spreads(series: Floats, room: Floats, found: Floats) -> None:
+    for column in range(len(series)):
+        found[column] = _spread_about(0.0, series[column], room)[0]
+
+
+@part
+def _spread_about(centre: float, cells: Floats, sizes: Floats) -> tuple[float, float]:
     """And the size that few cells pass."""
-    squares = np.square(series)
-    most, usual = filled(_quantiles(squares, seen, [0.8, _USUAL]))
-    squares, each = filled(squares), 1 / np.maximum(seen, 1).astype(series.dtype)
-    caps, spare = np.where(usual > 0, _WILD**2 * usual, np.inf), np.empty_like(squares)
-
-    def mean_up_to(caps: Values) -> Values:
-        return np.asarray(np.einsum("ij->i", np.minimum(squares, caps[:, None], out=spare)) * each)
-
-    least = _LEAST_SHARE_OF_RMS**2 * mean_up_to(caps)
-    variances = np.maximum(most / 1.28**2, least)
+    for row in range(len(cells)):
+        sizes[row] = abs(cells[row] - centre)
+    count = fill(sizes, sizes)
+    if not count:
+        return 0.0, 0.0
+    most, usual = quantile_of(sizes, count, 0.8), quantile_of(sizes, count, _USUAL)
+    wild = _WILD * usual if usual > 0 else np.inf
+    least = _LEAST_SHARE_OF_RMS * np.sqrt(_squares_up_to(sizes, wild) / count)
+    spread = max(most / 1.28, least)
     for _ in range(3):
-        variances = np.maximum(
-            mean_up_to(np.minimum(_HUBER_CLIP**2 * variances, caps)) / _HUBER_VARIANCE, least
-        )
-    return np.sqrt(variances), np.sqrt(usual)
+        squares = _squares_up_to(sizes, min(_HUBER_CLIP * spread, wild))
+        spread = max(np.sqrt(squares / count / _HUBER_VARIANCE), least)
+    return spread, usual
+
+
+@summing
+def _squares_up_to(sizes: Floats, cap: float) -> float:
+    total = 0.0
+    for row in range(len(sizes)):
+        size = 0.0 if sizes[row] == np.inf else cap if sizes[row] > cap else sizes[row]
+        total += size * size
+    return total
 
 
 def spells(scores: Values) -> Floats:
@@ -203,5 +266,5 @@ def spells(scores: Values) -> Floats:
 def unevenness(spells: Floats) -> Floats:
     """How much they surely vary. One column's figure is rough, and that of them all is less so."""
     found, error = spells
-    shared = np.median(found) - 1.5 * error / np.sqrt(len(found))
+    shared = quantile(found, 0.5) - 1.5 * error / np.sqrt(len(found))
     return np.asarray(np.maximum(found - 2.5 * error, shared).clip(1))

@@ -12,7 +12,7 @@ import numpy as np
 from isingwatch.core.arrays import Flags, Floats, Integers, Values
 from isingwatch.core.workers import Workers
 from isingwatch.predict import least_squares, robust
-from isingwatch.predict.candidates import Candidates, terms_of
+from isingwatch.predict.candidates import Candidates, beside, terms_of
 from isingwatch.predict.design import Design
 from isingwatch.predict.factors import Factors
 from isingwatch.predict.regression import Regression, Shape, Terms
@@ -78,7 +78,7 @@ def _fit_block(
         terms["source"][:, 0] >= 0,
         np.zeros((terms.shape[1] + 1, least_squares.FOLDS + 1, len(terms))),
     )
-    grams = clean.grams(columns[own], np.hstack([terms[own], _no_terms(own.sum(), 1)]), pooled=pooled)
+    grams = clean.grams(columns[own], beside(terms[own], _no_terms(own.sum(), 1)), pooled=pooled)
     slopes[:, :, own] = least_squares.slopes_by_fold(grams[..., 0])[:-1]
     residuals[:, own] = (left := design.residuals(columns[own], terms[own], slopes[:, :-1, own]).T)
     # A line errs by its slope's error, here the jackknife's. A curve may do anything where it was not seen.
@@ -122,8 +122,8 @@ class _Chooser:
                 knots = self._knots(terms["source"][:, 0]) if knots is None else knots
                 bends = np.repeat(held[:, :1], len(_KNOTS), axis=1)
                 bends["shape"], bends["knot"] = Shape.HINGE, knots[active]
-                rivals = np.hstack([rivals, bends])
-            grams = self._tested.grams(own, np.hstack([held, rivals]), rivals.shape[1])
+                rivals = beside(rivals, bends)
+            grams = self._tested.grams(own, beside(held, rivals), rivals.shape[1])
             gains = _gains(grams, present[active]) * (rivals["source"] != own[:, None])
             gains *= self._earned(own, held, slopes, rivals, gains, grams[0, 0].sum(axis=0))
             if not len(taken := np.flatnonzero(gains.any(axis=1))):

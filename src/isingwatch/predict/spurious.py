@@ -4,6 +4,7 @@ import numpy as np
 from scipy import fft
 
 from isingwatch.core.arrays import Flags, Floats, Integers, Values
+from isingwatch.core.compiling import summing_kernel
 from isingwatch.core.workers import Workers
 from isingwatch.predict.design import Design
 from isingwatch.predict.regression import Shape, Terms
@@ -68,10 +69,22 @@ class SpuriousRegression:
 
 def _spectra(series: Values) -> Values:
     """Series x frequency: shares of the variance."""
-    sizes = np.abs(fft.rfft(centred(series)))
-    sizes /= np.maximum(sizes.max(axis=1, keepdims=True), 1e-30)
-    powers = np.square(sizes, out=sizes)
-    return np.asarray(powers / np.maximum(powers.sum(axis=1, keepdims=True), 1))
+    # Some lengths take ten times as long as their neighbours.
+    parts = fft.rfft(centred(series), fft.next_fast_len(series.shape[1], real=True))
+    shares = np.empty(parts.shape, np.float32)
+    _write_shares(parts.view(np.float32), shares)
+    return shares
+
+
+@summing_kernel
+def _write_shares(parts: Values, shares: Values) -> None:
+    for series in range(len(parts)):
+        total = 1e-300
+        for place in range(parts.shape[1]):
+            total += np.float64(parts[series, place]) * parts[series, place]
+        for place in range(shares.shape[1]):
+            real, imaginary = np.float64(parts[series, 2 * place]), np.float64(parts[series, 2 * place + 1])
+            shares[series, place] = (real * real + imaginary * imaginary) * (1 / total)
 
 
 def _oscillates(spectra: Values) -> Flags:

@@ -123,7 +123,7 @@ class Predictor:
         """For each column: how much its innovations' size varies from spell to spell, over that of noise."""
         self.baseline: Values = np.empty((len(tables[0]), *self.offsets.shape), np.float32)
         """Row x view x column, in spreads. Each row is predicted by a fit to others."""
-        self._present = np.empty((*self.baseline.shape[:2], -(-len(self.units) // 8)), np.uint8)
+        self._present = np.empty((len(View), -(-len(self.units) // 8), len(self.baseline)), np.uint8)
         offsets, spreads = self.offsets.astype(np.float32), self.spreads.astype(np.float32)
 
         def fill(_: None, rows: slice) -> None:
@@ -133,14 +133,14 @@ class Predictor:
             views -= offsets
             views /= spreads
             views.clip(-robust.LARGEST, robust.LARGEST, out=views)
-            self._present[rows] = np.packbits(views == views, axis=2)
+            self._present[..., rows] = np.packbits(views == views, axis=2).transpose(1, 2, 0)
 
         workers.local.map(fill, None, self.stretches(fewest=_ROWS_TO_TURN))
 
-    def counts(self, members: Flags | bool = True) -> Integers:
+    def counts(self, members: Flags) -> Integers:
         """Row x view: how many cells of the baseline are there, among these view x column."""
-        wanted = np.packbits(np.broadcast_to(members, self.offsets.shape), axis=1)
-        return np.asarray(np.einsum("rvb->rv", np.bitwise_count(self._present & wanted), dtype=np.int64))
+        wanted = np.packbits(members, axis=1)[:, :, None]
+        return np.asarray(np.bitwise_count(self._present & wanted).sum(axis=1, dtype=np.int32).T)
 
     def through(self, function: Callable[[Floats], Values], lead: int = 0) -> Values:
         """`function(baseline)`, which has no row for the first `lead`.

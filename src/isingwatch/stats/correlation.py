@@ -7,7 +7,7 @@ import numpy as np
 from isingwatch.core.alarm import Network
 from isingwatch.core.arrays import Flags, Floats, Values
 from isingwatch.stats.pair_tables import pearson
-from isingwatch.stats.products import MISSING, MOST_ROWS, Panels, sums_beside
+from isingwatch.stats.products import MOST_ROWS, Panels, sums_beside
 
 _MOST_NODES, _MOST_ROWS = 500, 2048
 _MOST_PAIRS, _FEWEST_NODES = 2**18, 64
@@ -60,10 +60,8 @@ def byte_correlations(left: Values, right: Values) -> tuple[Floats, Floats]:
 
 def _byte_sums(left: Values, right: Values) -> list[Values]:
     """For each pair, over its shared rows: their count, the products, and each side's values and squares."""
-    gaps = [side == MISSING for side in (left, right)]
-    own, other = (Panels(side * ~holes) for side, holes in zip((left, right), gaps, strict=True))
-    lefts, rights = sums_beside(left, gaps[1]).swapaxes(1, 2), sums_beside(right, gaps[0])
-    return [rights[0], own.times(other), *lefts[1:], *rights[1:]]
+    lefts, rights = sums_beside(left, right).swapaxes(1, 2), sums_beside(right, left)
+    return [rights[0], Panels(left).times(Panels(right)), *lefts[1:], *rights[1:]]
 
 
 def correlation(left: Floats, right: Floats) -> tuple[float, float]:

@@ -5,29 +5,23 @@ They are exact, and take half the time of a matrix product in single precision.
 
 import numpy as np
 
-from isingwatch.core.arrays import Flags, Integers, Values
-from isingwatch.core.compiling import lean_kernel
-from isingwatch.core.vectors import WIDTH, aligned, load, paired, smaller, store
-from isingwatch.stats.series import count_along
+from isingwatch.core.arrays import Values
+from isingwatch.core.compiling import inlined, lean_kernel, popcount
+from isingwatch.core.vectors import WIDTH, above, aligned, load, paired, smaller, store
 
 MOST_ROWS = 2**17
 """With more, a sum of products of bytes may not fit in 32 bits."""
 MISSING = -128
-_PANEL = np.dtype((np.void, 4 * WIDTH))
 
 
 class Panels:
-    """Row x column of numbers that fit in 16 bits, laid out to be multiplied."""
+    """Row x column of bytes, laid out to be multiplied. A `MISSING` one counts as zero."""
 
     def __init__(self, table: Values) -> None:
-        (rows, self.columns), pairs = table.shape, -(-len(table) // 2)
-        panels = -(-self.columns // WIDTH)
-        halves = np.zeros((2, pairs, panels * WIDTH), np.uint16)
-        halves[0, :, : self.columns], halves[1, : rows // 2, : self.columns] = table[::2], table[1::2]
-        words = np.left_shift(halves[1], 16, dtype=np.uint32)
-        words |= halves[0]
-        self._words = aligned(np.int32, panels, pairs, WIDTH)
-        self._words.view(_PANEL)[..., 0] = words.view(_PANEL).T
+        rows, self.columns = table.shape
+        self._words = aligned(np.int32, -(-self.columns // WIDTH), -(-rows // 2), WIDTH)
+        by_row = not table.flags.f_contiguous
+        _pack(np.ascontiguousarray(table if by_row else table.T), by_row, self._words.view(np.int16))
 
     def times(self, other: "Panels") -> Values:
         """Its column x the other's column."""
@@ -36,41 +30,69 @@ class Panels:
         return sums[: self.columns, : other.columns]
 
 
-def sums_beside(table: Values, gaps: Flags) -> Values:
-    """(Count, sum, sum of squares) x column of `gaps` x column of `table`, over the rows that are no gap
-    there.
+def sums_beside(table: Values, other: Values) -> Values:
+    """(Count, sum, sum of squares) x column of `other` x column of `table`, over the rows that both have.
 
-    The table is of bytes, and may have `MISSING` cells. Without any gap, one row of sums stands for all.
+    Both are of bytes. If `other` has no `MISSING` cell, one row of sums stands for all.
     """
+    groups = other.shape[1] if other.min(initial=0) == MISSING else 0
+    cells, gappy = _padded(table), _padded(other[:, :groups])
+    sums = np.zeros((3, 1 + gappy.shape[1], cells.shape[1]), np.int32)
+    _add_up(cells, gappy, np.empty((WIDTH, len(cells)), np.int32), np.empty(WIDTH, np.int32), sums)
+    return sums[:, bool(groups) : 1 + groups, : table.shape[1]]
+
+
+def _padded(table: Values) -> Values:
     padded = np.zeros((len(table), -(-table.shape[1] // WIDTH) * WIDTH), np.int8)
     padded[:, : table.shape[1]] = table
-    gaps = gaps if gaps.any() else gaps[:, :1]
-    # The work is in the rows that are listed: a column's gaps, or the rest if those are fewer.
-    is_sparse = 2 * count_along(gaps.T) > len(gaps)
-    rows, columns = np.divmod(np.flatnonzero(gaps ^ is_sparse), gaps.shape[1])
-    # Small whole numbers are sorted by their digits, which is far quicker.
-    rows = rows[np.argsort(columns.astype(np.min_scalar_type(gaps.shape[1])), kind="stable")]
-    edges = np.cumsum(np.append([0, len(table)], np.bincount(columns, minlength=gaps.shape[1])))
-    sums = np.zeros((3, 1 + gaps.shape[1], padded.shape[1]), np.int32)
-    _add_up(padded, np.append(np.arange(len(table)), rows), edges, np.append(True, is_sparse), sums)
-    return sums[:, 1:, : table.shape[1]]
+    return padded
 
 
 @lean_kernel
-def _add_up(table: Values, rows: Integers, edges: Integers, is_kept: Flags, sums: Values) -> None:
-    """Over each group of `rows`, if it is kept. If not, over the first group's other rows."""
+def _pack(cells: Values, by_row: bool, halves: Values) -> None:
+    """Two rows to a word. `cells` is row x column if `by_row`, and otherwise turned."""
+    for line in range(np.uint64(len(cells))):
+        for place in range(np.uint64(cells.shape[1])):
+            row, column = (line, place) if by_row else (place, line)
+            half = column % np.uint64(WIDTH) * np.uint64(2) + row % np.uint64(2)
+            cell = cells[line, place]
+            halves[column // np.uint64(WIDTH), row // np.uint64(2), half] = 0 if cell == MISSING else cell
+
+
+@lean_kernel
+def _add_up(table: Values, other: Values, lists: Values, sizes: Values, sums: Values) -> None:
+    """Over all rows, and then over those that each column of `other` has."""
+    for row in range(len(table)):
+        lists[0, row] = row
+    _add_rows(table, lists[0], 0, False, sums)
+    for first in range(0, other.shape[1], WIDTH):
+        store(sizes, (0,), 0)
+        present = load(sizes, (0,))
+        for row in range(len(other)):
+            present = present + smaller(load(other, (row, first)) - MISSING, 1)
+        # The work is in the rows that are listed: a column's gaps, or the rest if those are fewer.
+        is_sparse = above(len(other) // 2, present)
+        for row in range(len(other)):
+            lanes = above(MISSING + 1, load(other, (row, first))) ^ is_sparse
+            while lanes:
+                lane, lanes = popcount(~lanes & (lanes - 1)), lanes & (lanes - 1)
+                lists[lane, sizes[lane]] = row
+                sizes[lane] += 1
+        for lane in range(WIDTH):
+            _add_rows(table, lists[lane, : sizes[lane]], 1 + first + lane, not is_sparse >> lane & 1, sums)
+
+
+@inlined
+def _add_rows(table: Values, rows: Values, group: int, are_gaps: bool, sums: Values) -> None:
     for first in range(0, table.shape[1], WIDTH):
-        for group in range(len(is_kept)):
-            counts = totals = squares = zero = load(sums, (0, group, first))
-            for place in range(edges[group], edges[group + 1]):
-                cells = load(table, (rows[np.uint64(place)], first))
-                present = smaller(cells - MISSING, 1)
-                cells = cells & (zero - present)
-                counts, totals, squares = counts + present, totals + cells, squares + cells * cells
-            for kind, own in enumerate((counts, totals, squares)):
-                store(
-                    sums, (kind, group, first), own if is_kept[group] else load(sums, (kind, 0, first)) - own
-                )
+        counts = totals = squares = zero = load(sums, (0, group, first))
+        for place in range(len(rows)):
+            cells = load(table, (rows[place], first))
+            present = smaller(cells - MISSING, 1)
+            cells = cells & (zero - present)
+            counts, totals, squares = counts + present, totals + cells, squares + cells * cells
+        for kind, own in enumerate((counts, totals, squares)):
+            store(sums, (kind, group, first), load(sums, (kind, 0, first)) - own if are_gaps else own)
 
 
 @lean_kernel

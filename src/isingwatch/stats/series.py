@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers, Values
+from isingwatch.core.compiling import summing_kernel
 
 
 def count_along(flags: Flags) -> Integers:
@@ -61,9 +62,22 @@ def filled(values: Values) -> Values:
 
 
 def centred(series: Values) -> Values:
-    """Each less its mean, with zero for missing."""
-    totals = series.sum(axis=1, keepdims=True)
-    if not np.isnan(totals).any():
-        return np.asarray(series - totals / max(series.shape[1], 1))
-    counts = np.maximum(count_along(series == series), 1).astype(series.dtype)
-    return filled(series - (filled(series).sum(axis=1) / counts)[:, None])
+    """Each less its mean, with zero for missing, in single precision."""
+    series = np.array(series, np.float32, order="C")
+    _centre(series)
+    return series
+
+
+@summing_kernel
+def _centre(series: Values) -> None:
+    for own in series:
+        total = count = 0.0
+        for row in range(len(own)):
+            value = own[row]
+            total, count = (
+                total + (value if value == value else 0.0),
+                count + (1.0 if value == value else 0.0),
+            )
+        mean = np.float32(total / max(count, 1.0))
+        for row in range(len(own)):
+            own[row] = own[row] - mean if own[row] == own[row] else np.float32(0)

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from isingwatch.core.arrays import Flags, Floats
-from isingwatch.detect.crossing import SURE, Allowance, Crossing
+from isingwatch.core.arrays import Floats
+from isingwatch.detect.crossing import Allowance, Crossing
 from isingwatch.detect.history import History
 from isingwatch.detect.values.echoes import Echoes
 from isingwatch.detect.values.features.drift import Moments
 from isingwatch.detect.values.features.family import RUN
-from isingwatch.detect.values.features.windows import LONGEST_WINDOW, NODE_WINDOWS
+from isingwatch.detect.values.features.table import UNREACHABLE
+from isingwatch.detect.values.features.windows import LONGEST_WINDOW
 from isingwatch.detect.values.feed import Feed
 from isingwatch.detect.values.side import ValueSide
 from isingwatch.predict.views import View
@@ -16,7 +17,6 @@ from isingwatch.predict.views import View
 _FAINTEST_NODE, _FAINTEST_LINK = 0.05, 0.75
 """Of its limit: a feature that is further from it is left out of the statistic, to save time."""
 _CALM = 0.75
-_UNREACHABLE = 1e30
 
 
 class ValueDetector:
@@ -28,28 +28,27 @@ class ValueDetector:
         model = self.model = side.model
         history.followers.add(self)
         self.floor, self.threshold = floor, model.threshold
-        families = model.families
-        self._owners = [
-            (index, feature) for index, family in enumerate(families) for feature in range(len(family))
-        ]
-        self._begin(np.zeros(len(model.columns), np.bool_))
+        self._feed = Feed(side, history, floor)
+        self._links.start_afresh()
+        self._columns = set(model.columns.tolist())
+        self._know(set())
         self.allow({}, [])
 
     def is_as_new(self, side: ValueSide | None, floor: int) -> bool:
         """Whether one made now would only work the same sums out again."""
         is_same = (side, floor, self._history.edition) == (self.side, self.floor, self._edition)
-        return is_same and not self.allowance and not self._known.any()
+        return is_same and not self.allowance and not self._known
 
-    def _begin(self, known: Flags) -> None:
-        self._known, self.echoes = known, Echoes(self.model, known)
-        self._feed = Feed(self.side, self._history, self.floor, self.echoes)
+    def _know(self, columns: set[int]) -> None:
+        self._known = columns
+        self.echoes = Echoes(self.model, np.array([each in columns for each in self.model.columns.tolist()]))
+        self._feed.measure_by(self.echoes)
         self._plain = self._plain_limits()
-        self._links.start_afresh()
 
     def allow(self, allowance: Allowance, known: list[int]) -> None:
-        if np.any((flags := np.isin(self.model.columns, known)) != self._known):
-            self._begin(flags)
-        self.allowance, self._limits = allowance, self._limits_with(allowance)
+        if (own := self._columns.intersection(known)) != self._known:
+            self._know(own)
+        self.allowance, self._limits = allowance, self.model.features.raised(self._plain, allowance)
         self._allowed_links = {
             columns: effect for (aspect, columns), effect in allowance.items() if aspect == "link"
         }
@@ -69,10 +68,10 @@ class ValueDetector:
 
         It is about one of these `columns`, or about anything if they are None.
         """
-        limits = self._limits_with(allowance)
-        if columns is not None and self._owners:
-            own = np.concatenate([family.columns for family in self.model.families])
-            limits[:, :, (own < 0) | ~np.isin(self.model.columns[own], columns)] = _UNREACHABLE
+        limits = self.model.features.raised(self._plain, allowance)
+        if columns is not None:
+            own = self.model.features.columns
+            limits[:, :, (own < 0) | ~np.isin(self.model.columns[own], columns)] = UNREACHABLE
         self._feed.catch_up(stop)
         found = self._node_crossing(limits, max(start, self.floor), start, stop)
         return None if found is None else found.row
@@ -80,7 +79,7 @@ class ValueDetector:
     def statistics(self, start: int, stop: int) -> Floats:
         self._feed.catch_up(stop)
         ratios, block = np.zeros(stop - start), self.model.link_law.block
-        if self._owners:
+        if self.model.families:
             ratios = self._feed.nodes.ratios(self._limits, self.floor, start, stop, _FAINTEST_NODE)
         since = (start + 1) // block * block - 1
         first, scores = self._feed.scores_for(since, stop)
@@ -95,7 +94,7 @@ class ValueDetector:
     def is_calm(self) -> bool:
         """Whether no change is known or near, and no view's level or size has drifted, however little."""
         stop = self._history.stop
-        if self.allowance or self._known.any() or stop - self.floor < LONGEST_WINDOW:
+        if self.allowance or self._known or stop - self.floor < LONGEST_WINDOW:
             return False
         if Moments(self.recent.passing(stop - LONGEST_WINDOW, stop)).differ_from(self.model.moments):
             return False
@@ -106,29 +105,15 @@ class ValueDetector:
 
     def _plain_limits(self) -> Floats:
         """Length x side x feature, while nothing is allowed."""
-        parts = [np.empty((0, 2, len(NODE_WINDOWS.lengths)))]
-        for family in self.model.families:
-            parts.append(family.limits.copy())
-            if family.aspect != "ties":
-                parts[-1][(family.columns >= 0) & self.echoes.hidden[family.views, family.columns]] = np.inf
-        return np.ascontiguousarray(np.minimum(np.concatenate(parts).T, _UNREACHABLE), np.float32)
-
-    def _limits_with(self, allowance: Allowance) -> Floats:
-        limits, least = self._plain.copy(), np.zeros(len(self._owners))
-        for key, effect in allowance.items():
-            if own := self.model.features_by_kind.get(key):
-                least[own] = np.maximum(least[own], effect)
-        if len(raised := least.nonzero()[0]):
-            spreads, errors = self.model.scales
-            allowed = spreads[raised] * least[raised] + SURE * errors[raised].T
-            limits[:, :, raised] = np.minimum(np.maximum(allowed, limits[:, :, raised]), _UNREACHABLE)
-        return limits
+        features = self.model.features
+        is_hidden = features.is_echoed & self.echoes.hidden[features.views, features.columns]
+        return np.where(is_hidden, np.float32(UNREACHABLE), features.limits)
 
     def _node_crossing(self, limits: Floats, floor: int, since: int, until: int) -> Crossing | None:
-        found = self._feed.nodes.first_excess(limits, floor, since, until) if self._owners else None
+        found = self._feed.nodes.first_excess(limits, floor, since, until) if self.model.families else None
         if found is None:
             return None
-        index, feature = self._owners[found.feature]
+        index, feature = self.model.features.owner(found.feature)
         family = self.model.families[index]
         column, limit = int(family.columns[feature]), family.limits[feature, int(found.mean > 0), found.place]
         return Crossing(

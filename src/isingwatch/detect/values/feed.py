@@ -1,5 +1,7 @@
 """Turning the rows of a stream into what the scans search: sums of features, and scores of links."""
 
+from functools import cached_property
+
 import numpy as np
 
 from isingwatch.core.arrays import Floats, Values
@@ -9,7 +11,7 @@ from isingwatch.core.vectors import WIDTH
 from isingwatch.detect.history import History
 from isingwatch.detect.values.echoes import Echoes
 from isingwatch.detect.values.features.family import RUN
-from isingwatch.detect.values.features.windows import LONGEST_WINDOW, NODE_WINDOWS
+from isingwatch.detect.values.features.windows import LONGEST_WINDOW
 from isingwatch.detect.values.scan.nodes import NodeScan
 from isingwatch.detect.values.side import ValueSide
 
@@ -19,24 +21,27 @@ _FEWEST_STEPS_FOR_THREADS = 4
 class Feed:
     """No window starts before `floor`."""
 
-    def __init__(self, side: ValueSide, history: History, floor: int, echoes: Echoes) -> None:
+    def __init__(self, side: ValueSide, history: History, floor: int) -> None:
         self.model, self.recent, self._history = side.model, side.recent, history
         self._floor, self._workers = floor, side.workers
         self._done = self._start = max(floor, history.stop - LONGEST_WINDOW)
-        families, self._measures = self.model.families, echoes.measures
-        limits = np.concatenate(
-            [np.empty((0, 2, len(NODE_WINDOWS.lengths))), *(family.limits for family in families)]
-        )
-        means = np.concatenate([[], *(family.means for family in families)])
-        self.nodes = NodeScan(
-            np.minimum(limits.T, 1e30).astype(np.float32), means, self._start, history.rows_at_once
-        )
         rows = LONGEST_WINDOW + history.rows_at_once + 128
         self._scores = RowBuffer(self.model.link_law.baseline.shape[1] + WIDTH, np.int8, rows, self._start)
 
+    def measure_by(self, echoes: Echoes) -> None:
+        """The features are summed afresh, when they are next needed. The links' scores stand."""
+        self._measures = echoes.measures
+        self._done = self._start = max(self._floor, self._history.stop - LONGEST_WINDOW)
+        vars(self).pop("nodes", None)
+
+    @cached_property
+    def nodes(self) -> NodeScan:
+        features = self.model.features
+        return NodeScan(features.limits, features.means, self._start, self._history.rows_at_once)
+
     def forget_from(self, row: int) -> None:
         self._done = max(min(self._done, row), self._start)
-        self._scores.stop = min(self._scores.stop, self._done)
+        self._scores.stop = min(self._scores.stop, max(row, self._start))
 
     def catch_up(self, stop: int) -> None:
         step = self._history.rows_in_cache

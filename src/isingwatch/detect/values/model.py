@@ -1,9 +1,8 @@
 """Everything that is learned of the numeric columns from one baseline."""
 
-from collections import defaultdict
+import math
 from collections.abc import Callable
 from functools import cached_property, partial
-from itertools import count
 from typing import TypedDict
 
 import numpy as np
@@ -29,11 +28,13 @@ from isingwatch.detect.values.features.network_families import (
     MeanLogDistance,
     MeanLogVariance,
 )
+from isingwatch.detect.values.features.table import FeatureTable
 from isingwatch.detect.values.features.windows import Budget
 from isingwatch.detect.values.scan.link_scan import LinkLaw
 from isingwatch.predict import robust
 from isingwatch.predict.columns.nodes import Nodes
 from isingwatch.predict.views import Predictor, Roles, View
+from isingwatch.stats.series import quantile
 
 _MOST_COLUMNS_WITH_LAGS = 100
 _DEFAULT_LAGS = 3
@@ -114,13 +115,15 @@ class ValueModel:
         self.families: list[Family] = [family for family in made if len(family)]
         self.links = Links(predictor, self.columns, settings.look_for)
         total = sum(family.share for family in self.families) + SHARES.sum()
-        beyond = max(np.log(settings.target_arl / _VOUCHES_FOR / len(raw)), 0) * (settings.threshold is None)
+        beyond = max(math.log(settings.target_arl / _VOUCHES_FOR / len(raw)), 0.0) * (
+            settings.threshold is None
+        )
         budget = Budget(
             _OVERLAP * baseline["share"] / settings.target_arl / total, settings.threshold, beyond
         )
         drift = np.hypot(_drift(predictor), doubt(predictor) if doubt else np.zeros((len(View), 1)))
 
-        usual_drift = np.median(drift)
+        usual_drift = quantile(drift.ravel(), 0.5)
 
         def calibrate(family: Family) -> None:
             own = np.where(family.columns < 0, usual_drift, drift[family.views, family.columns])
@@ -134,27 +137,9 @@ class ValueModel:
         # The longest first, so that the threads end together.
         tasks = [partial(calibrate, family) for family in sorted(self.families, key=len, reverse=True)]
         workers.local.map(lambda _, task: task(), None, [*tasks, learn_links])
-        self.threshold = float(np.median(self.link_law.scores[0]) ** 2 / 2)
+        self.features = FeatureTable(self.families, self.columns)
+        self.threshold = float(quantile(self.link_law.scores[0], 0.5) ** 2 / 2)
         """In nats: that of a link, on whose scale all statistics are shown."""
-
-    @cached_property
-    def features_by_kind(self) -> dict[tuple[str, tuple[int, ...]], list[int]]:
-        """The features, counted through all families, that each entry of an allowance is about."""
-        found, places = defaultdict[tuple[str, tuple[int, ...]], list[int]](list), count()
-        for family in self.families:
-            for feature, (column, place) in enumerate(zip(family.columns.tolist(), places, strict=False)):
-                found[family.name(feature) if family.aspect == "network" else family.aspect, ()].append(place)
-                if column >= 0:
-                    found[family.aspect, (int(self.columns[column]),)].append(place)
-        return dict(found)
-
-    @cached_property
-    def scales(self) -> tuple[Floats, Floats]:
-        """Of each feature: its spread, and the standard errors that go with its limits."""
-        return (
-            np.concatenate([np.full(len(family), family.spread) for family in self.families]),
-            np.concatenate([family.limits / family.scores for family in self.families]),
-        )
 
     @cached_property
     def moments(self) -> Moments:

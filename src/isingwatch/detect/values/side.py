@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property, reduce
+from typing import Any, cast
 
 import numpy as np
 
@@ -30,12 +31,21 @@ class ValueSide:
     def links(self) -> LinkScan:
         return LinkScan(self.model.link_law, self.workers)
 
+    def is_made_from(self, other: ValueBaseline, *, any_rows: bool) -> bool:
+        """The same columns in the same roles, and the same rows unless `any_rows` will do."""
+        own, others = cast(dict[str, Any], self.baseline), cast(dict[str, Any], other)
+        names = others.keys() - ({"raw", "stop"} if any_rows else set())
+        return all(np.array_equal(own[name], others[name], equal_nan=True) for name in names)
+
     def strays(self, start: int, stop: int) -> list[int]:
         """The columns that went further out in these rows, in some view, than in all of the baseline."""
+        is_further = _farthest(self.recent.passing(start, stop)) > self._farthest_in_baseline
+        return list(map(int, self.model.columns[is_further.any(axis=0)]))
+
+    @cached_property
+    def _farthest_in_baseline(self) -> Values:
         predictor = self.model.predictor
-        baseline = (predictor.baseline[rows] for rows in predictor.stretches())
-        worst, usual = (_farthest(each) for each in (self.recent.passing(start, stop), baseline))
-        return list(map(int, self.model.columns[(worst > usual).any(axis=0)]))
+        return _farthest(predictor.baseline[rows] for rows in predictor.stretches())
 
     def retire(self) -> None:
         """It is now kept only to see a change undone, which needs nothing for each pair."""

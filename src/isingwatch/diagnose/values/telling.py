@@ -72,7 +72,7 @@ class Explainer:
         if best.aspect == "level" and not centre and abs(scene.means[best.view, best.column]) > _FAR:
             # A few far rows do not show what kind of fault it is: the column may swing through normal next.
             best = best._replace(far=True)
-        if best.aspect != "level" or best.far:
+        if best.aspect not in ("level", "network") or best.far:
             baseline = feature_of(best, model, model.predictor.baseline)
             centre = float(robust.means(baseline))
             spread = float(np.sqrt(robust.means((baseline - centre) ** 2))) or 1.0

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats
-from isingwatch.diagnose.values.hypotheses import Hypothesis
+from isingwatch.diagnose.values.hypotheses import Hypothesis, link_hypothesis
 from isingwatch.diagnose.values.scene import QUIETEST, Scene, link_evidence
 from isingwatch.predict.regression import Regression, Shape
 from isingwatch.predict.views import View
@@ -93,16 +93,7 @@ def _links(scene: Scene, columns: list[int], aside: Flags, stirred: Flags) -> li
     inflations, least = law.inflations(pairs)[:, place], law.least(pairs)
     found: dict[frozenset[int], Weighed] = {}
     for index, cell in enumerate(zip(places.tolist(), sources.tolist(), strict=True)):
-        source, change = cell[1], changes[cell]
-        story = Hypothesis(
-            "link",
-            View.RESIDUAL,
-            int(owners[cell[0]]),
-            int(links.columns[source]),
-            int(links.views[source]),
-            int(links.lags[source]),
-            bool(links.curved[source]),
-        )
+        story, change = link_hypothesis(links, *pairs[index].tolist()), changes[cell]
         if (
             evidence[cell] == 0
             or np.isinf(least[index, int(change > 0)])

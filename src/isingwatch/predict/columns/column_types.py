@@ -4,6 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from isingwatch.core.arrays import Flags, Floats, Integers, Values
+from isingwatch.core.compiling import lean_kernel
 from isingwatch.stats.series import closed, count_along, order_statistics
 
 _FEWEST_LEVELS_TO_WANDER = 6
@@ -67,16 +68,21 @@ def _rough_ranks(series: Values, counts: Integers) -> Values:
     places = np.outer(counts, np.arange(_VALUES_FOR_CLASSES)) // _VALUES_FOR_CLASSES
     each = _VALUES_FOR_CLASSES // _CLASSES
     cuts = np.sort(np.take_along_axis(series, places, axis=1))[:, each // 2 :: each]
-    middles, sizes = cuts[:, _CLASSES // 2, None], cuts[:, -1:] - cuts[:, :1]
-    with np.errstate(over="ignore"):
-        series, cuts = (
-            ((each - middles) / np.where(sizes > 0, sizes, 1)).astype(np.float32) for each in (series, cuts)
-        )
     ranks = np.zeros(series.shape, np.int8)
-    for place, cut in enumerate(cuts.T.copy()):
-        # A value that many share passes half of the quantiles that it equals.
-        ranks += (series > cut[:, None] if place % 2 else series >= cut[:, None]).view(np.int8)
+    _count_passed(np.ascontiguousarray(series, float), np.ascontiguousarray(cuts, float), ranks)
     return ranks
+
+
+@lean_kernel
+def _count_passed(series: Floats, cuts: Floats, ranks: Values) -> None:
+    for column in range(len(series)):
+        for place in range(0, _CLASSES, 2):
+            low, high = cuts[column, place], cuts[column, place + 1]
+            for row in range(series.shape[1]):
+                # A value that many share passes half of the quantiles that it equals.
+                ranks[column, row] += np.int8(series[column, row] >= low) + np.int8(
+                    series[column, row] > high
+                )
 
 
 def most_even_cuts(series: Floats) -> Floats:

@@ -25,11 +25,13 @@ from isingwatch.detect.values.features.family import (
     WILD_CELLS,
     Family,
     cells_of,
+    runs_by_view,
     runs_of,
 )
 from isingwatch.detect.values.features.windows import NODE_WINDOWS, Budget
 from isingwatch.detect.values.laws import limits as laws
-from isingwatch.detect.values.laws.null_statistics import NullStatistics
+from isingwatch.detect.values.laws.null_statistics import null_statistics
+from isingwatch.detect.values.laws.tails import far, far_steps, tails_of
 from isingwatch.predict import robust
 from isingwatch.predict.views import Predictor, View, log_sizes
 from isingwatch.stats.correlation import correlation
@@ -83,13 +85,12 @@ class Peaks(Levels):
 
     def _limits(self, baseline: Values, min_change: float, beyond: float) -> Floats:
         limits, lengths, surprise = np.empty(len(self)), np.array([RUN]), self.scores[0] ** 2 / 2
-        for view in np.unique(self.views):
-            cells = cells_of(baseline, view, self.columns[self.views == view])
-            null, reach = NullStatistics.of(cells.clip(-CLIP, CLIP), lengths), laws.Reach(beyond, np.ones(1))
-            slow = laws.normal(null, lengths, self.scores[:1], reach)[:, 0]
+        for own in runs_by_view(self.views):
+            cells = cells_of(baseline, self.views[own], self.columns[own])
+            null = null_statistics(cells.clip(-CLIP, CLIP), lengths)
+            slow = laws.normal(null, lengths, self.scores[:1], laws.Reach(beyond, np.ones(len(null))))[:, 0]
             tails, by_chance = HERE.across(partial(_far_cells, surprise), cells)
-            far = laws.far(tails, surprise)
-            limits[self.views == view] = np.maximum(_PEAK_OVER_NORMAL * np.maximum(slow, by_chance), far)
+            limits[own] = np.maximum(_PEAK_OVER_NORMAL * np.maximum(slow, by_chance), far(tails, surprise))
         return np.maximum(limits, LEVEL_PER_CORRELATION * min_change)
 
 
@@ -100,7 +101,7 @@ def _far_cells(surprise: float, cells: Values) -> list[Floats]:
     """
     sizes = np.abs(robust.by_column(cells))
     [common] = np.nan_to_num(robust.quantiles(robust.sample(sizes), [1 - np.exp(-surprise / RUN)]))
-    return [laws.tails_of(reduce(np.minimum, runs_of(sizes))), common]
+    return [tails_of(reduce(np.minimum, runs_of(sizes))), common]
 
 
 class Jumps(Peaks):
@@ -122,11 +123,11 @@ class Jumps(Peaks):
         def steps(values: Values, innovations: Values, usual: Floats) -> list[Floats]:
             moves = np.abs(np.diff(robust.without_spikes(robust.by_column(values)), axis=0))
             moves *= usual.astype(np.float32)
-            return [laws.tails_of(np.minimum(moves, np.abs(robust.by_column(innovations[1:]))))]
+            return [tails_of(np.minimum(moves, np.abs(robust.by_column(innovations[1:]))))]
 
         cells = (cells_of(baseline, view, self.columns) for view in (View.VALUE, View.INNOVATION))
         [tails] = HERE.across(steps, *cells, self._steps)
-        return laws.far_steps(tails, self.scores[0] ** 2 / 2)
+        return far_steps(tails, self.scores[0] ** 2 / 2)
 
 
 class Sizes(Family):
@@ -185,18 +186,18 @@ class Agreement(Family):
     def calibrate(self, predictor: Predictor, budget: Budget, min_change: float, drift: Floats) -> None:
         """It is bounded, so it has no tails to allow for: only its memory, and its worst spells."""
         lengths, self.scores = NODE_WINDOWS.lengths, budget.scores(NODE_WINDOWS, self.share, len(self))
-        null = NullStatistics.of(self._in_baseline(predictor), lengths)
-        errors = null.independent_errors(lengths)
+        null = null_statistics(self._in_baseline(predictor), lengths)
+        errors, worst = null["errors"], null["worst"][:, 0]
         plain = errors * self.scores
-        expected = errors * np.sqrt(2 * np.log(np.maximum(4 * null.counts[:, None] / lengths, 2)))
-        memory = np.maximum.accumulate(np.maximum(null.spreads / errors, null.worst[:, 0] / expected), axis=1)
+        expected = errors * np.sqrt(2 * np.log(np.maximum(4 * null["count"][:, None] / lengths, 2)))
+        memory = np.maximum.accumulate(np.maximum(null["spreads"] / errors, worst / expected), axis=1)
         falls = plain * np.maximum(memory, 1)
         # No spell need be worse than one in which the tie is gone, if none so far came near that.
-        gone = np.maximum(_GONE * null.means[:, None], _PAST_THE_WORST * null.worst[:, 0])
+        gone = np.maximum(_GONE * null["mean"][:, None], _PAST_THE_WORST * worst)
         falls = np.minimum(falls, np.maximum(gone, _PAST_THE_WORST * plain))
         # A tie may slacken in spells, as a saturated sensor's does, and the baseline has not shown the worst.
         falls = np.maximum(falls * (_SPELL_MARGIN + _SPELL_CAUTION * budget.beyond), min_change)
-        falls[null.counts < FEWEST_VALUES] = np.inf
+        falls[null["count"] < FEWEST_VALUES] = np.inf
         self.means = self._sure_means(predictor, null)
         self.limits = np.full((len(self), 2, len(lengths)), np.inf)
         self.limits[:, 0] = np.maximum.accumulate(falls[:, ::-1], axis=1)[:, ::-1]

@@ -5,6 +5,7 @@ Each owns its features and its share of false alarms.
 
 from abc import ABC, abstractmethod
 from functools import partial
+from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
@@ -13,7 +14,7 @@ from isingwatch.core.arrays import Floats, Integers, Values
 from isingwatch.detect.crossing import Aspect
 from isingwatch.detect.values.features.windows import NODE_WINDOWS, Budget
 from isingwatch.detect.values.laws import limits as laws
-from isingwatch.detect.values.laws.null_statistics import NullStatistics
+from isingwatch.detect.values.laws.null_statistics import NullStatistics, null_statistics
 from isingwatch.predict import robust
 from isingwatch.predict.views import Predictor, View
 
@@ -54,13 +55,13 @@ class Family(ABC):
 
     @abstractmethod
     def of(self, views: Floats) -> Floats:
-        """Row x feature, for the rows after the first `RUN`."""
+        """Row x feature, for the rows after the first `RUN`, as a new array."""
 
     def where_sure(self, predictor: Predictor, views: Floats) -> Floats:
         """As `of`, but missing where a relation that bends may have left the part of it that was learned."""
         if self.aspect not in ("level", "size", "ties") or not predictor.bends:
             return self.of(views)
-        features = np.array(self.of(views), float, order="C")
+        features = self.of(views)
         predictor.blank_off_the_curve(views[RUN:], self.views, self.columns, features)
         return features
 
@@ -73,24 +74,28 @@ class Family(ABC):
 
     def _sure_means(self, predictor: Predictor, whole: NullStatistics) -> Floats:
         if not predictor.bends:
-            return whole.means
+            return whole["mean"].copy()
         return robust.means(predictor.through(partial(self.where_sure, predictor), RUN))
 
     def calibrate(self, predictor: Predictor, budget: Budget, min_change: float, drift: Floats) -> None:
         lengths, self.scores = NODE_WINDOWS.lengths, budget.scores(NODE_WINDOWS, self.share, len(self))
-        whole = NullStatistics.of(self._in_baseline(predictor), lengths)
+        whole = null_statistics(self._in_baseline(predictor), lengths)
         self.means = self._sure_means(predictor, whole)
         limits = np.empty((len(self), 2, len(lengths)))
         unevenness = np.where(self.columns < 0, 1, predictor.unevenness[self.columns])
-        for view in np.unique(self.views):
-            own = self.views == view
-            null = whole.only(own)
+        for own in runs_by_view(self.views):
             reach = laws.Reach(budget.beyond, unevenness[own], self.is_near_normal)
-            limits[own] = laws.skewed(null, lengths, self.scores, reach)
-            limits[np.flatnonzero(own)[null.counts < FEWEST_VALUES]] = np.inf
+            limits[own] = laws.skewed(whole[own], lengths, self.scores, reach)
+        limits[whole["count"] < FEWEST_VALUES] = np.inf
         self.limits = np.maximum.accumulate(self._widened(limits, min_change, drift)[:, :, ::-1], axis=2)[
             :, :, ::-1
         ]
+
+
+def runs_by_view(views: Integers) -> list[slice]:
+    """A family's features are in the order of their views."""
+    edges = views.searchsorted(np.arange(len(View) + 1)).tolist()
+    return [slice(start, stop) for start, stop in pairwise(edges) if start < stop]
 
 
 def cells_of(views: Floats, which: Integers | int, columns: Integers) -> Floats:

@@ -34,13 +34,14 @@ class Links:
         groups = [(view, columns, lag, 0) for lag in range(self.reach + 1) for view, columns in bases]
         if look_for == "any" and len(self.targets) <= _MOST_CURVED:
             groups.append((View.INNOVATION, self.targets, 0, 1))
-        sources = np.vstack([np.column_stack(np.broadcast_arrays(*group)) for group in groups])
-        own = np.column_stack(np.broadcast_arrays(View.RESIDUAL, self.targets, 0, 0))
-        series = np.vstack([own, sources]).astype(np.int64)
+        groups = [(View.RESIDUAL, self.targets, 0, 0), *groups]
+        kinds = np.array([(view, 0, lag, is_curved) for view, _, lag, is_curved in groups], np.int64)
+        series = kinds.repeat([len(group[1]) for group in groups], axis=0)
+        series[:, 1] = np.concatenate([group[1] for group in groups])
         # Columns that follow each other in one view are turned into scores as one run.
         starts = np.flatnonzero(np.append(True, (np.diff(series, axis=0) != [0, 1, 0, 0]).any(axis=1)))
         self._runs = np.column_stack([series[starts], starts, np.diff(starts, append=len(series))])
-        self.views, self.columns, self.lags, self.curved = sources.T
+        self.views, self.columns, self.lags, self.curved = series[len(self.targets) :].T
         self.kinds = np.where(self.curved, 2, self.lags > 0).astype(np.int64)
         """For each source, its place in `SHARES`."""
         is_plain = ~predictor.residual.predicts & predictor.roles.watched & (look_for == "any")

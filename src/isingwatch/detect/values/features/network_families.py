@@ -17,7 +17,6 @@ from isingwatch.detect.values.features.network_sums import standardise, write_me
 from isingwatch.detect.values.features.windows import NODE_WINDOWS
 from isingwatch.predict import robust
 from isingwatch.predict.views import Predictor, View
-from isingwatch.stats.series import quantile
 
 _FAR = 6.0
 _STRAY = 0.13
@@ -54,14 +53,14 @@ class OfAll(Family):
 
     def _learn(self, predictor: Predictor, members: Flags, least_units: Floats) -> None:
         self._members = members
-        self._fewest = np.maximum(_ENOUGH_PRESENT * quantile(predictor.counts(members), 0.75), 2)
-        usual = predictor.through(self._measure)
-        self._centres = robust.means(usual)
-        self.units = np.maximum(np.sqrt(robust.means((usual - self._centres) ** 2)), least_units)
-        self._seen = (usual - self._centres) / self.units
-        self._bounds = np.array(
-            [np.fmin.reduce(self._seen, initial=-_FAR), np.fmax.reduce(self._seen, initial=_FAR)]
-        )
+        self._fewest = np.maximum(_ENOUGH_PRESENT * robust.quantiles(predictor.counts(members), [0.75])[0], 2)
+        seen = robust.by_column(predictor.through(self._measure), float)
+        self._centres = robust.means(seen)
+        seen -= self._centres
+        self.units = np.maximum(np.sqrt(robust.means(seen * seen)), least_units)
+        seen /= self.units
+        self._seen = seen.astype(np.float32)
+        self._bounds = np.array([np.fmin.reduce(seen, initial=-_FAR), np.fmax.reduce(seen, initial=_FAR)])
 
     def _in_baseline(self, predictor: Predictor) -> Floats:
         return np.asarray(self._seen[RUN:])

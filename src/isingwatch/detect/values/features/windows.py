@@ -98,7 +98,3 @@ class Budget:
         if self.threshold is not None:
             return np.full(len(windows.lengths), np.sqrt(2 * self.threshold))
         return windows.scores(max(self.rate * share / max(features, 1), 1e-300)).copy()
-
-    def surprise(self, share: float, features: float) -> float:
-        """In nats: how seldom one of these features may pass a limit that is tested once a row."""
-        return float(self.threshold or -np.log(max(self.rate * share / max(features, 1), 1e-300)))

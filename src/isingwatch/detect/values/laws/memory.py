@@ -6,15 +6,15 @@ limit must hold under each law, the less strictly the less likely that law is. S
 noise gets the limit of noise, and one that has shown only a few slow swings gets room for larger ones.
 """
 
-from functools import cache, lru_cache
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers, Values
-from isingwatch.core.compiling import lean_kernel
+from isingwatch.core.compiling import lean_kernel, part
+from isingwatch.detect.values.laws.null_statistics import SCALES, NullStatistics
 
-SCALES = 14
 _LONGEST_LAG = 2**SCALES * 2
 _MEMORIES = 2.0 ** np.arange(-1, 13)
 _STRENGTHS = 2.0 ** np.arange(-2, 22)
@@ -30,6 +30,7 @@ _SHOWS_IF_ROUGH, _SHOWS_IF_SMOOTH = 1.4, 100.0
 """A slow part too faint to have shown yet could be imagined to do anything. One whose memory is long counts
 only if it multiplies the variance at some scale of the baseline by this much."""
 _CHANCE_OF_NOISE = 0.8
+USUAL, WIDEST = range(2)
 
 
 class Laws(NamedTuple):
@@ -81,29 +82,13 @@ def _signs() -> _Signs:
     return _Signs(inverses, logarithms, (shown > bars) | (laws.strengths == 0))
 
 
-@lru_cache(maxsize=1024)
-def _vetoes(count: int) -> Values:
-    """For each law: minus infinity if so many values are too few to have shown it, and otherwise zero."""
-    longest = min(max(count // 4, 1).bit_length(), SCALES) - 1
-    is_possible = _signs().has_shown[longest] | (_laws().memories < count / 16)
-    return np.where(is_possible, np.float32(0), np.float32(-np.inf))
-
-
 class Fit:
     """How well each law fits each feature, from its count of values and its contrasts."""
 
-    def __init__(self, counts: Integers, contrasts: Floats) -> None:
-        signs, scales, column = _signs(), 2 ** np.arange(SCALES), counts[:, None]
-        trust = np.minimum(0.75 * (column / scales - 1) * (column >= 2 * scales), _TRUST) + 1e-9
-        total = trust.sum(axis=1, keepdims=True)
-        weighed = trust * contrasts / total + 1e-25
-        self._counts, self._noise = counts, weighed.astype(np.float32) @ signs.inverses
-        likelihoods = np.log(self._noise)
-        likelihoods *= -total.astype(np.float32) / 2
-        likelihoods -= (trust / 2).astype(np.float32) @ signs.logarithms
-        for own, count in zip(likelihoods, counts.tolist(), strict=True):
-            own += _vetoes(count)
-        self._likelihoods = np.subtract(likelihoods, likelihoods.max(axis=1, keepdims=True), out=likelihoods)
+    def __init__(self, null: NullStatistics) -> None:
+        memories, self._null = _laws().memories, null
+        self._noise, self._likelihoods = np.zeros((2, len(null), len(memories)), np.float32)
+        _weigh(null, *_signs(), memories, self._noise, self._likelihoods)
 
     def log_prior(self) -> Floats:
         """For features like these: each may have the law that fits them all, or one of its own."""
@@ -115,51 +100,83 @@ class Fit:
         shared = vague * np.exp(total - total.max(), dtype=float) if features > 2 else np.eye(1, laws)[0]
         return np.asarray(np.log(vague + max(features, 10) * shared / shared.sum()))
 
-    def usual(self, log_prior: Floats, lengths: Integers) -> Floats:
-        """Feature x length: the standard deviation of a window's mean, by the likeliest law."""
-        best = (self._likelihoods + log_prior.astype(np.float32)).argmax(axis=1)
-        cases = np.arange(len(best)), best, np.zeros(len(best), np.float32)
-        return self._widest(cases, lengths, np.ones(len(lengths)))
-
-    def widest(self, log_prior: Floats, lengths: Integers, scores: Floats) -> Floats:
-        """As `usual`, but the one to allow for."""
+    def deviations(self, log_prior: Floats, lengths: Integers, scores: Floats) -> Floats:
+        """Feature x (`USUAL`, `WIDEST`) x length: the standard deviation of a window's mean by the likeliest
+        law, and the one to allow for."""
+        found = np.zeros((len(self._null), 2, len(lengths)))
         posterior = self._likelihoods + log_prior.astype(np.float32)
-        highest = posterior.max(axis=1)
-        ruled_out = min(max(scores[-1] ** 2 / 4 - 1, _RULED_OUT[0]), _RULED_OUT[1])
-        lowest = (highest - ruled_out).astype(np.float32)
-        features, likely = np.divmod(np.flatnonzero(posterior >= lowest[:, None]), len(log_prior))
-        doubts = 2 * np.minimum(posterior[features, likely] - highest[features] + _AS_LIKELY, 0)
-        return self._widest((features, likely, doubts), lengths, scores)
+        _deviate(
+            self._null, self._noise, posterior, posterior.argmax(axis=1), _laws(), lengths, scores, found
+        )
+        return np.sqrt(found, out=found)
 
-    def _widest(self, cases: tuple[Integers, Integers, Values], lengths: Integers, scores: Floats) -> Floats:
-        laws, found = _laws(), np.zeros((len(self._counts), len(lengths)))
-        windows = laws.variances.take(lengths, axis=1), 1 / lengths, 1 / scores**2
-        _widen(cases, self._noise, self._counts, laws, windows, found)
-        return np.sqrt(found)
+
+@part
+def _trust(count: int, scale: int) -> float:
+    """The independent values behind a contrast."""
+    return float(min(0.75 * (count / (1 << scale) - 1) * (count >= 2 << scale), _TRUST[scale]) + 1e-9)
 
 
 @lean_kernel
-def _widen(
-    cases: tuple[Integers, Integers, Values],
+def _weigh(
+    null: NullStatistics,
+    inverses: Values,
+    logarithms: Values,
+    has_shown: Flags,
+    memories: Floats,
     noise: Values,
-    counts: Integers,
-    laws: Laws,
-    windows: tuple[Floats, Floats, Floats],
-    widest: Floats,
+    likelihoods: Values,
 ) -> None:
-    """Raise feature x length to the variance of a window's mean in each case: a feature, a law and its
-    doubt."""
-    by_length, inverse_lengths, inverse_scores = windows
-    for case in range(len(cases[0])):
-        feature, law, doubt = cases[0][case], cases[1][case], cases[2][case]
-        count, shape = min(max(counts[feature], 1), _LONGEST_LAG // 2), laws.shapes[law]
-        # The window is compared with the baseline's mean, and may come a baseline's length after its end.
-        shared = (laws.summed[shape, count + count // 2] - laws.summed[shape, count // 2]) / count
-        scale, strength = noise[feature, law], laws.strengths[law]
-        of_the_mean, of_windows = laws.variances[shape, count], by_length[shape]
-        each, own = 1 / count, widest[feature]
-        for place in range(len(own)):
-            # A window that is far longer than the baseline shares no more with it than it has itself.
-            slow = of_windows[place] + of_the_mean - 2 * min(shared, of_windows[place])
-            variance = scale * (inverse_lengths[place] + each + strength * slow)
-            own[place] = max(own[place], variance * (1 + doubt * inverse_scores[place]))
+    """Feature x law: the noise's variance that fits best, and the log-likelihood less the best law's."""
+    for feature in range(len(null)):
+        count, total, longest = null[feature].count, 0.0, 0
+        for scale in range(SCALES):
+            total, longest = total + _trust(count, scale), scale if count >= 4 << scale else longest
+        for scale in range(SCALES):
+            trust = _trust(count, scale)
+            weight, half = (
+                np.float32(trust * null[feature].contrasts[scale] / total + 1e-25),
+                np.float32(trust / 2),
+            )
+            for law in range(len(memories)):
+                noise[feature, law] += weight * inverses[scale, law]
+                likelihoods[feature, law] -= half * logarithms[scale, law]
+        best = -np.inf
+        for law in range(len(memories)):
+            is_possible = has_shown[longest, law] or memories[law] < count / 16
+            likelihoods[feature, law] -= total / 2 * np.log(noise[feature, law]) if is_possible else np.inf
+            best = max(best, likelihoods[feature, law])
+        for law in range(len(memories)):
+            likelihoods[feature, law] -= best
+
+
+@lean_kernel
+def _deviate(
+    null: NullStatistics,
+    noise: Values,
+    posterior: Values,
+    likeliest: Integers,
+    laws: Laws,
+    lengths: Integers,
+    scores: Floats,
+    variances: Floats,
+) -> None:
+    ruled_out = min(max(scores[-1] * scores[-1] / 4 - 1, _RULED_OUT[0]), _RULED_OUT[1])
+    for feature in range(len(null)):
+        count, best = min(max(null[feature].count, 1), _LONGEST_LAG // 2), likeliest[feature]
+        for law in range(len(laws.shapes)):
+            behind = posterior[feature, best] - posterior[feature, law]
+            if behind > ruled_out:
+                continue
+            shape, doubt = laws.shapes[law], 2 * min(_AS_LIKELY - behind, 0.0)
+            # The window is compared with the baseline's mean, and may come a baseline's length after its end.
+            shared = (laws.summed[shape, count + count // 2] - laws.summed[shape, count // 2]) / count
+            for place in range(len(lengths)):
+                own = laws.variances[shape, lengths[place]]
+                # A window that is far longer than the baseline shares no more with it than it has itself.
+                slow = own + laws.variances[shape, count] - 2 * min(shared, own)
+                variance = noise[feature, law] * (1 / lengths[place] + 1 / count + laws.strengths[law] * slow)
+                allowed = variance * (1 + doubt / (scores[place] * scores[place]))
+                variances[feature, WIDEST, place] = max(variances[feature, WIDEST, place], allowed)
+                if law == best:
+                    variances[feature, USUAL, place] = variance

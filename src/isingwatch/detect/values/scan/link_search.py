@@ -177,7 +177,10 @@ def _search_part(shared: _Shared, question: _Question, part: _Part) -> Floats | 
     while True:
         found, listed = np.zeros((blocks, 6)), np.empty((_MEASURED_AT_ONCE, 2), np.int64)
         search = kernels.Search(
-            question.wants_all, found, listed, aligned(np.int32, blocks + 1, kernels.SUMS, WIDTH)
+            question.wants_all,
+            found,
+            listed,
+            aligned(np.int32, blocks + 1, kernels.SUMS, WIDTH, cleared=False),
         )
         first, since = start // rows.block, question.since // rows.block
         listed = listed[

@@ -57,7 +57,8 @@ class NodeScan:
         panels, groups = len(self._means), ((capacity + LONGEST_WINDOW) >> _GROUP_BITS) + 1
         self._rows = groups << _GROUP_BITS
         self._totals, self._counts = (
-            aligned(kind, groups, panels, 2**_GROUP_BITS, WIDTH) for kind in (np.int32, np.int16)
+            aligned(kind, groups, panels, 2**_GROUP_BITS, WIDTH, cleared=False)
+            for kind in (np.int32, np.int16)
         )
         """Running sums, which may wrap round: only their differences are used. The rows wrap round too."""
         self._flags = np.zeros((panels, self._rows), np.bool_)
@@ -65,8 +66,6 @@ class NodeScan:
         self._unsure = np.full(panels, first_row)
         """For each panel, the row before which its CuSums prove nothing."""
         self._quiet_from = first_row
-        self._features = self._room = np.zeros((0, panels * WIDTH), np.float32)
-        """The rows that are being put, with whole panels, and the part that the families fill."""
         self._asked: tuple[Values | None, Values, bool] = None, least, False
 
     def put(self, families: Sequence[Floats], first_row: int) -> None:
@@ -75,14 +74,12 @@ class NodeScan:
             return
         if first_row < self._stop:
             self._unsure[:] = first_row + LONGEST_WINDOW
-        if (count := len(families[0])) != len(self._features):
-            self._features = np.zeros((count, self._features.shape[1]), np.float32)
-            self._room = self._features[:, : self._least.shape[2]]
-        np.concatenate(families, 1, self._room)
-        self._stop = first_row + count
+        features = np.zeros((len(families[0]), self._means.size), np.float32)
+        np.concatenate(families, 1, features[:, : self._least.shape[2]])
+        self._stop = first_row + len(features)
         self._start = max(self._start, self._stop + 1 - self._rows)
         self._quiet_from = _accumulate(
-            self._features,
+            features,
             self._means,
             first_row,
             self._totals,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers, Values
-from isingwatch.core.compiling import inlined, kernel, lean_kernel, part
+from isingwatch.core.compiling import inlined, lean_kernel, part
 from isingwatch.core.vectors import (
     WIDTH,
     Vector,
@@ -39,7 +39,7 @@ UNWATCHED, UNMEASURED = 0, 1
 """Rows of the table of limits. A pair has the second, which is the lowest, until it is first flagged."""
 _FIRST_TEST = 0.8
 """Of the limit: the first test is lenient, as the columns may be quieter than in the baseline."""
-_HIGHEST = 0.995
+HIGHEST = 0.995
 _FEWEST_ROWS = 8
 _LONGEST_IN_WHOLES = 768
 """A count times a sum of squares fits in 32 bits up to here."""
@@ -98,32 +98,7 @@ class Search(NamedTuple):
 
 @inlined
 def _bounded(correlation: float) -> float:
-    return min(max(correlation, -_HIGHEST), _HIGHEST)
-
-
-@kernel
-def influences(lefts: Values, rights: Values) -> Floats:
-    """All are pair x row."""
-    moves = np.empty(lefts.shape)
-    for pair in range(len(lefts)):
-        left, right = lefts[pair], rights[pair]
-        count = x_sum = y_sum = xx = yy = xy = np.int64(0)
-        for row in range(len(left)):
-            shared = np.int64((left[row] != MISSING) & (right[row] != MISSING))
-            x, y = left[row] * shared, right[row] * shared
-            count, x_sum, y_sum = count + shared, x_sum + x, y_sum + y
-            xx, yy, xy = xx + x * x, yy + y * y, xy + x * y
-        count += count == 0
-        x_mean, y_mean = x_sum / count, y_sum / count
-        x_scale = 1 / np.sqrt(max(xx / count - x_mean**2, 1e-9))
-        y_scale = 1 / np.sqrt(max(yy / count - y_mean**2, 1e-9))
-        usual = min(max((xy / count - x_mean * y_mean) * x_scale * y_scale, -_HIGHEST), _HIGHEST)
-        stretch = 1 / (1 - usual**2)
-        for row in range(len(left)):
-            u, v = (left[row] - x_mean) * x_scale, (right[row] - y_mean) * y_scale
-            move = (u * v - usual * (u * u + v * v) / 2) * stretch
-            moves[pair, row] = move if (left[row] != MISSING) & (right[row] != MISSING) else np.nan
-    return moves
+    return min(max(correlation, -HIGHEST), HIGHEST)
 
 
 @inlined
@@ -146,34 +121,41 @@ def expect(pairs: Pairs, lowest: Floats, target_count: int, panel: int, own: int
 
 
 @part
-def _add_block(
-    scores: Values, target: int, first: int, block: int, done: int, beside: int, totals: Values
+def _add_blocks(
+    scores: Values, target: int, first: int, block: int, done: int, until: int, totals: Values
 ) -> None:
-    """From the running sums at the start of block `done`, those of the block before or after it."""
-    start, way = min(done, beside) * block, beside - done
-    # The sums of eight rows fit in shorts.
-    for eight in range(start, start + block, 8):
-        count = xy = x_sum = y_sum = xx = yy = shorts(load(totals, (0, 0, 0))) & 0
-        for row in range(eight, eight + 8):
-            own, y = scores[np.uint64(row), np.uint64(target)], shorts(load(scores, (row, first)))
-            shared = 0 - smaller(y - MISSING, np.int16(own != MISSING))
-            x, y = shared & own, shared & y
-            count, x_sum, y_sum, xy, xx, yy = (
-                count - shared,
-                x_sum + x,
-                y_sum + y,
-                xy + x * y,
-                xx + x * x,
-                yy + y * y,
+    """From the running sums at the start of block `done`, those of each block up or down to `until`."""
+    way = 1 if until > done else -1
+    counts, xys, x_sums = (
+        load(totals, (done, _COUNT, 0)),
+        load(totals, (done, _XY, 0)),
+        load(totals, (done, _X, 0)),
+    )
+    y_sums, xxs, yys = load(totals, (done, _Y, 0)), load(totals, (done, _XX, 0)), load(totals, (done, _YY, 0))
+    for beside in range(done + way, until + way, way):
+        start = min(beside - way, beside) * block
+        # The sums of eight rows fit in shorts.
+        for eight in range(start, start + block, 8):
+            count = xy = x_sum = y_sum = xx = yy = shorts(counts) & 0
+            for place in range(8):
+                row = np.uint64(eight + place)
+                own, y = scores[row, np.uint64(target)], shorts(load(scores, (row, first)))
+                shared = 0 - smaller(y - MISSING, np.int16(own != MISSING))
+                x, y = shared & own, shared & y
+                count, x_sum, y_sum = count - shared, x_sum + x, y_sum + y
+                xy, xx, yy = xy + x * y, xx + x * x, yy + y * y
+            counts, xys, x_sums = (
+                counts + wholes(count * way),
+                xys + wholes(xy * way),
+                x_sums + wholes(x_sum * way),
             )
-        sums = count, xy, x_sum, y_sum, xx, yy
-        for figure in range(SUMS):
-            store(
-                totals,
-                (beside, figure, 0),
-                load(totals, (done, figure, 0)) + wholes(sums[figure] * way),
-            )
-        done = beside
+            y_sums, xxs, yys = y_sums + wholes(y_sum * way), xxs + wholes(xx * way), yys + wholes(yy * way)
+        store(totals, (beside, _COUNT, 0), counts)
+        store(totals, (beside, _XY, 0), xys)
+        store(totals, (beside, _X, 0), x_sums)
+        store(totals, (beside, _Y, 0), y_sums)
+        store(totals, (beside, _XX, 0), xxs)
+        store(totals, (beside, _YY, 0), yys)
 
 
 @inlined
@@ -214,7 +196,7 @@ def _may_pass(rows: Rows, pairs: Pairs, limits: Limits, totals: Values, window: 
     y_variance = singles(count * _sums(totals, start, stop, _YY) - y_sum * y_sum)
     now = singles(count * _sums(totals, start, stop, _XY) - x_sum * y_sum) / root(x_variance * y_variance)
     usual = singles(load(pairs.correlations, (source // WIDTH, own, 0))) * CORRELATION_UNIT
-    now, usual = larger(-_HIGHEST, smaller(_HIGHEST, now)), larger(-_HIGHEST, smaller(_HIGHEST, usual))
+    now, usual = larger(-HIGHEST, smaller(HIGHEST, now)), larger(-HIGHEST, smaller(HIGHEST, usual))
     entries = load(pairs.entries, (source // WIDTH, own, 0))
     inflations = gather(limits.inflations, entries * len(limits.lengths) + place)
     # A little lenient, for the rounding of single precision.
@@ -310,16 +292,15 @@ def examine(
                 target, offset = pairs.first + own, rows.target_count + panel * WIDTH
                 if high < 0 or (stop - high) * block > longest_short:
                     low = high = stop
-                for done in range(high, stop):
-                    _add_block(rows.scores, target, offset, block, done, done + 1, totals)
+                _add_blocks(rows.scores, target, offset, block, high, stop, totals)
                 high = stop
                 for place in range(len(lengths)):
                     start = stop - lengths[place] // block
                     if (rows.first_row + stop * block) & (limits.strides[place] - 1) or start < 0:
                         break
-                    for done in range(low, start, -1):
-                        _add_block(rows.scores, target, offset, block, done, done - 1, totals)
-                    low = min(low, start)
+                    if start < low:
+                        _add_blocks(rows.scores, target, offset, block, low, start, totals)
+                        low = start
                     shared = singles(_sums(totals, start, stop, _COUNT))
                     excess = singles(_sums(totals, start, stop, _XY)) - usual * shared
                     height = test * (bar * limits.scores[0, place])
