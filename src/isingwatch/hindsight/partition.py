@@ -8,7 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers
-from isingwatch.core.compiling import kernel
+from isingwatch.core.compiling import lean_kernel
+from isingwatch.core.vectors import WIDTH, larger, largest, load
 
 _LONGEST_PIECE = 256
 """It keeps the search linear in the rows. The pieces of a longer regime are joined afterwards."""
@@ -90,25 +91,43 @@ def _lie_apart(sums: Floats, bounds: Integers, shortest: int) -> Flags:
     return np.asarray(rises | (lows[:-1] > middles) & (highs[1:] < middles))
 
 
-@kernel
 def optimal_partition(sums: Floats, shortest: int, longest: int, penalty: float) -> Integers:
     """The bounds of the flat pieces with the least sum of squared errors and of a `penalty` for each.
 
     `sums` are those of the first so many values (Jackson and others, 2005).
     """
-    count = len(sums) - 1
-    gains, starts = np.full(count + 1, -np.inf), np.zeros(count + 1, np.int64)
-    gains[0] = 0.0
-    for stop in range(shortest, count + 1):
-        best, chosen = -np.inf, 0
-        for start in range(max(stop - longest, 0), stop - shortest + 1):
-            gain = gains[start] + (sums[stop] - sums[start]) ** 2 / (stop - start)
-            if gain > best:
-                best, chosen = gain, start
-        gains[stop], starts[stop] = best - penalty, chosen
-    bounds, place = np.zeros(count + 1, np.int64), count
-    bounds[place] = count
-    while bounds[place]:
-        bounds[place - 1] = starts[bounds[place]]
+    # The lengths that a piece may have, longest first, in whole vectors.
+    lengths = np.arange(shortest, shortest + -(-(longest + 1 - shortest) // WIDTH) * WIDTH, dtype=float)[
+        ::-1
+    ].copy()
+    costs, lead = np.where(lengths <= longest, penalty, np.inf), int(lengths[0])
+    sums, gains = np.append(np.zeros(lead), sums), np.full(lead + len(sums), -np.inf)
+    gains[lead] = 0
+    bounds = np.empty(len(sums), np.int64)
+    return bounds[_partition(sums, lengths, costs, gains, bounds) :] - lead
+
+
+@lean_kernel
+def _partition(sums: Floats, lengths: Floats, costs: Floats, gains: Floats, bounds: Integers) -> int:
+    """The bounds are written from the end. Return the place of the first."""
+    lead = int(lengths[0])
+    for stop in range(lead + 1, len(sums)):
+        best = load(lengths, (0,)) * -np.inf
+        for first in range(0, len(lengths), WIDTH):
+            start = stop - lead + first
+            totals = sums[stop] - load(sums, (start,))
+            gain = load(gains, (start,)) + totals * totals / load(lengths, (first,)) - load(costs, (first,))
+            best = larger(gain, best)
+        gains[stop] = largest(best)
+    # Only the pieces of the best partition need their starts.
+    place = len(bounds) - 1
+    bounds[place] = len(sums) - 1
+    while bounds[place] > lead:
+        stop, highest, bounds[place - 1] = bounds[place], -np.inf, lead
+        for index in range(len(lengths)):
+            start = stop - lead + index
+            own = gains[start] + (sums[stop] - sums[start]) ** 2 / lengths[index] - costs[index]
+            if own > highest:
+                highest, bounds[place - 1] = own, start
         place -= 1
-    return bounds[place:]
+    return place

@@ -78,6 +78,8 @@ class TrendSearch:
         self._line = np.column_stack([np.ones(count), np.diff(sums[edges]) / sizes / self._rows])
         self._whiteners, self._volumes, self._memories = noise_laws(count)
         self._whitened: dict[int, tuple[Floats, Floats]] = {}
+        self._whitened_terms: dict[int, Floats] = {}
+        """Under every law: the search fits the same terms again and again."""
         self._fixed = self._whiten(np.column_stack([self._line, self._means]))
         self._straight = self._fit([], is_first=True)
 
@@ -178,8 +180,12 @@ class TrendSearch:
 
     def _fit(self, terms: list[int], *, sloped: bool = True, is_first: bool = False) -> _Model:
         fixed = self._fixed
-        design = np.concatenate(
-            [fixed[..., : 1 + sloped], self._whiten(self._terms[:, terms]), fixed[..., 2:]], 2
+        if new := [term for term in terms if term not in self._whitened_terms]:
+            self._whitened_terms.update(
+                zip(new, np.dsplit(self._whiten(self._terms[:, new]), len(new)), strict=True)
+            )
+        design = np.dstack(
+            [fixed[..., : 1 + sloped], *map(self._whitened_terms.__getitem__, terms), fixed[..., 2:]]
         )
         logs = np.log(np.abs(np.diagonal(np.linalg.qr(design, "r"), axis1=1, axis2=2)) + self._rounding)
         count = len(self._means)
