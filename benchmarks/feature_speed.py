@@ -2,8 +2,8 @@
 
     python benchmarks/feature_speed.py [--only WORDS] [--sizes COLUMNSxROWS,...]
 
-The tables have memory, times a minute apart, and a fault that ends. The command reads Parquet, and runs in this
-process: its start is in speed.py. Figures are the CPU seconds of the library, and then those of the command.
+The tables have memory, times a minute apart, and a fault that ends. The command reads Parquet, and runs in
+this process: its start is in speed.py. Figures are the CPU seconds of the library, then those of the command.
 """
 
 import argparse
@@ -106,7 +106,7 @@ def main():
     options = parser.parse_args()
     chosen = {name: feature for name, feature in FEATURES.items() if options.only in name}
     sizes = [tuple(map(int, size.split("x"))) for size in options.sizes.split(",")]
-    # Once untimed, to load the kernels.
+    # Once unreported, to load the kernels.
     _, *columns = (costs(table_of(*size), chosen.values()) for size in [(8, 3000), *sizes])
     print("| Feature |", *(f"{width} columns x {rows:,} rows |" for width, rows in sizes))
     print("|---" * (1 + len(sizes)) + "|")

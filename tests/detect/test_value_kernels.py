@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import stats
+from scipy.signal import lfilter
 from value_models import model_of, views_of
 
 from isingwatch.core.vectors import WIDTH
@@ -246,3 +247,33 @@ def test_normal_noise_gets_nearly_the_limits_of_its_own_law():
     null = null_statistics(np.random.default_rng(0).standard_normal((4000, 64)), lengths)
     found = limits.skewed(null, lengths, np.full(20, 5.0), limits.Reach(0.0, np.ones(64)))
     assert np.mean(found[:, 1] / null["errors"][:, :20]) < 5.0 * 1.02
+
+
+def test_the_memory_of_a_pair_is_bartletts_ratio():
+    rng = np.random.default_rng(0)
+    series = lfilter([0.5], [1, -0.8], rng.standard_normal((3000, 3)), axis=0)
+    series[:, 2] = rng.standard_normal(3000)
+    scores = np.rint(UNIT * series).astype(np.int8)
+    scores[rng.random(scores.shape) < 0.05] = MISSING
+    cells = np.where(scores == MISSING, 0.0, scores - 1.0)[-2048:]
+    likeness = np.array([(cells[lag:] * cells[:-lag]).sum(axis=0) for lag in range(1, 65)])
+    likeness /= (cells**2).sum(axis=0)
+    likeness *= np.abs(likeness) > 2.5 / 2048**0.5
+    expected = np.sqrt(np.maximum(1 + 2 * likeness[:, 0] @ likeness[:, 1:], 1))
+    found = PairSeries(scores, np.ones(3)).shared_memory(np.array([[0, 1], [0, 2]]))
+    np.testing.assert_allclose(found, expected, rtol=1e-5)
+    assert found[0] > 1.8 and found[1] < 1.05
+
+
+def test_a_limit_is_raised_surely_past_the_largest_effect_that_is_allowed():
+    model = model_of(numeric_scenarios.STEADY["slow"](np.random.default_rng(0), 600))
+    allowance = {("level", ()): 0.5, ("level", (3,)): 2.0, ("level", (4,)): 0.1, ("size", (5,)): 1.0}
+    found = model.features.raised(model.features.limits, allowance)
+    for place in range(found.shape[2]):
+        index, feature = model.features.owner(place)
+        family = model.families[index]
+        plain, column = family.limits[feature].clip(max=1e30), family.columns[feature]
+        effect = max(allowance.get((family.aspect, own), 0) for own in [(), (column,)])
+        expected = np.maximum(plain, (effect * family.spread + 2 * plain / family.scores) * (effect > 0))
+        np.testing.assert_allclose(found[..., place].T, expected, rtol=1e-5)
+    assert (found > model.features.limits).any()

@@ -7,6 +7,14 @@ from isingwatch.detect.values import side
 from isingwatch.learned.baseline import Baseline
 
 
+@pytest.fixture
+def fitted(monkeypatch):
+    """The baseline of each model of values that is fitted."""
+    found, fit = [], side.ValueModel
+    monkeypatch.setattr(side, "ValueModel", lambda rows, *rest: found.append(rows) or fit(rows, *rest))
+    return found
+
+
 def test_an_end_that_is_dated_before_the_rows_still_held_loses_no_row(monkeypatch):
     table = np.random.default_rng(0).standard_normal((5000, 4))
     table[1000:3000, 1] += 3
@@ -23,12 +31,10 @@ def test_an_end_that_is_dated_before_the_rows_still_held_loses_no_row(monkeypatc
     assert last.change_interval[0] <= 4500 <= last.change_interval[1] <= last.row
 
 
-def test_a_record_that_another_column_sets_during_a_fault_is_not_learned(monkeypatch):
+def test_a_record_that_another_column_sets_during_a_fault_is_not_learned(fitted):
     table = np.random.default_rng(0).standard_normal((2100, 6))
     table[1200:1240, 0] += 30
     table[1210:1212, 1] = 9
-    fitted, fit = [], side.ValueModel
-    monkeypatch.setattr(side, "ValueModel", lambda rows, *rest: fitted.append(rows) or fit(rows, *rest))
     [incident] = iw.watch(table, train=1000, arl=1e6).incidents
     assert incident.columns == (0,)
     learned = np.isfinite(fitted[-1]["raw"][1200:1240]).all(axis=0)
@@ -45,12 +51,16 @@ def test_what_recurs_as_a_warning_is_learned():
 
 
 @pytest.mark.parametrize(("shift", "is_kept"), [(0, True), (0.3, False)])
-def test_a_full_model_of_columns_with_memory_is_learned_again_only_if_they_drift(shift, is_kept, monkeypatch):
-    fitted, fit = [], side.ValueModel
-    monkeypatch.setattr(
-        side, "ValueModel", lambda rows, *others: fitted.append(rows["stop"]) or fit(rows, *others)
-    )
+def test_a_full_model_of_columns_with_memory_is_learned_again_only_if_they_drift(shift, is_kept, fitted):
     table = np.random.default_rng(0).standard_normal((17_000, 4))
     table[12_000:, 0] += shift
     assert not iw.watch(lfilter([1], [1, -0.7], table, axis=0), train=1000, arl=1e9, min_change=0.3)
-    assert (max(fitted) < 8000) == is_kept
+    assert (fitted[-1]["stop"] < 8000) == is_kept
+
+
+def test_a_routine_refit_waits_for_the_row_that_needs_it(fitted):
+    table, monitor = np.random.default_rng(0).standard_normal((1001, 4)), iw.Monitor(train=500, arl=1e9)
+    monitor.update(table[:1000])
+    assert len(fitted) == 1
+    monitor.update(table[1000:])
+    assert len(fitted) == 2

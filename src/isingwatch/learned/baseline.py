@@ -328,16 +328,15 @@ class Baseline:
         return is_full and not self.side.model.predictor.past.roams.any() and self.epoch.values.is_calm()
 
     def _lay_out(self, raw: Floats, spins: Spins, stop: int, *, may_keep: bool = False) -> None:
-        self._layout = lay_out(self._context, self.encoder, raw, spins, signs_only=self._signs_only)
-        offered = self._value_baseline(self._layout, raw, stop) if self._layout["by_value"].any() else None
-        if side := self.side:
-            if offered and side.is_made_from(offered, any_rows=may_keep):
-                return
-            side.retire()
-        self.epoch, self.side = None, offered and ValueSide(offered, self._context, self.history)
-
-    def _value_baseline(self, layout: Layout, raw: Floats, stop: int) -> ValueBaseline:
-        context = self._context
+        context, old = self._context, self._layout
+        layout = self._layout = lay_out(context, self.encoder, raw, spins, signs_only=self._signs_only)
+        if may_keep and old is not None and np.array_equal([*old.values()], [*layout.values()]):  # type: ignore[arg-type]
+            return
+        if self.side is not None:
+            self.side.retire()
+        self.side = self.epoch = None
+        if not layout["by_value"].any():
+            return
         nodes = Nodes.of(layout["explaining"], layout["categories"])
         products = (
             int(layout["by_value"].sum()) * len(nodes) * 2 * (1 + lags_for(context.settings, len(nodes)))
@@ -356,7 +355,7 @@ class Baseline:
         stepped = self.encoder.numeric & (
             (self.encoder.methods == Method.INCREMENT) | (not context.settings.shifts)
         )
-        return ValueBaseline(
+        baseline = ValueBaseline(
             raw=np.array(nodes.values(raw)),
             stop=stop,
             columns=nodes.columns,
@@ -366,3 +365,4 @@ class Baseline:
             stepped=stepped[nodes.columns],
             share=float(share),
         )
+        self.side = ValueSide(baseline, context, self.history)

@@ -19,9 +19,9 @@ class Panels:
 
     def __init__(self, table: Values) -> None:
         rows, self.columns = table.shape
-        self._words = aligned(np.int32, -(-self.columns // WIDTH), -(-rows // 2), WIDTH)
-        by_row = not table.flags.f_contiguous
-        _pack(np.ascontiguousarray(table if by_row else table.T), by_row, self._words.view(np.int16))
+        cells = _padded(table, rows + rows % 2)
+        self._words = aligned(np.int32, cells.shape[1] // WIDTH, len(cells) // 2, WIDTH, cleared=False)
+        _pack(cells, self._words)
 
     def times(self, other: "Panels") -> Values:
         """Its column x the other's column."""
@@ -36,27 +36,27 @@ def sums_beside(table: Values, other: Values) -> Values:
     Both are of bytes. If `other` has no `MISSING` cell, one row of sums stands for all.
     """
     groups = other.shape[1] if other.min(initial=0) == MISSING else 0
-    cells, gappy = _padded(table), _padded(other[:, :groups])
+    cells, gappy = _padded(table, len(table)), _padded(other[:, :groups], len(table))
     sums = np.zeros((3, 1 + gappy.shape[1], cells.shape[1]), np.int32)
     _add_up(cells, gappy, np.empty((WIDTH, len(cells)), np.int32), np.empty(WIDTH, np.int32), sums)
     return sums[:, bool(groups) : 1 + groups, : table.shape[1]]
 
 
-def _padded(table: Values) -> Values:
-    padded = np.zeros((len(table), -(-table.shape[1] // WIDTH) * WIDTH), np.int8)
-    padded[:, : table.shape[1]] = table
+def _padded(table: Values, rows: int) -> Values:
+    """With zeros, to so many rows and to whole panels."""
+    padded = np.zeros((rows, -(-table.shape[1] // WIDTH) * WIDTH), np.int8)
+    padded[: len(table), : table.shape[1]] = table
     return padded
 
 
 @lean_kernel
-def _pack(cells: Values, by_row: bool, halves: Values) -> None:
-    """Two rows to a word. `cells` is row x column if `by_row`, and otherwise turned."""
-    for line in range(np.uint64(len(cells))):
-        for place in range(np.uint64(cells.shape[1])):
-            row, column = (line, place) if by_row else (place, line)
-            half = column % np.uint64(WIDTH) * np.uint64(2) + row % np.uint64(2)
-            cell = cells[line, place]
-            halves[column // np.uint64(WIDTH), row // np.uint64(2), half] = 0 if cell == MISSING else cell
+def _pack(cells: Values, words: Values) -> None:
+    """Two rows to a word."""
+    for panel in range(len(words)):
+        for pair in range(words.shape[1]):
+            low, high = load(cells, (2 * pair, panel * WIDTH)), load(cells, (2 * pair + 1, panel * WIDTH))
+            low, high = low * smaller(low - MISSING, 1), high * smaller(high - MISSING, 1)
+            store(words, (panel, pair, 0), low & 0xFFFF | high << 16)
 
 
 @lean_kernel
@@ -98,15 +98,16 @@ def _add_rows(table: Values, rows: Values, group: int, are_gaps: bool, sums: Val
 @lean_kernel
 def _multiply(lefts: Values, rights: Values, sums: Values) -> None:
     for right in range(len(rights)):
-        for column in range(0, len(sums), 4):
-            left, lane = np.uint64(column // WIDTH), column % WIDTH
+        # Eight sums at a time, so that none waits for its last addition.
+        for column in range(0, len(sums), 8):
+            left, lane = np.uint64(column // WIDTH), np.uint64(column % WIDTH)
             store(sums, (column, right * WIDTH), 0)
-            first = second = third = fourth = load(sums, (column, right * WIDTH))
+            a = b = c = d = e = f = g = h = load(sums, (column, right * WIDTH))
             for pair in range(rights.shape[1]):
-                cells = load(rights, (right, pair, 0))
-                first = first + paired(cells, lefts[left, pair, lane])
-                second = second + paired(cells, lefts[left, pair, lane + 1])
-                third = third + paired(cells, lefts[left, pair, lane + 2])
-                fourth = fourth + paired(cells, lefts[left, pair, lane + 3])
-            for place, total in enumerate((first, second, third, fourth)):
+                cells, own = load(rights, (right, pair, 0)), lefts[left, pair, lane:]
+                a, b = a + paired(cells, own[0]), b + paired(cells, own[1])
+                c, d = c + paired(cells, own[2]), d + paired(cells, own[3])
+                e, f = e + paired(cells, own[4]), f + paired(cells, own[5])
+                g, h = g + paired(cells, own[6]), h + paired(cells, own[7])
+            for place, total in enumerate((a, b, c, d, e, f, g, h)):
                 store(sums, (column + place, right * WIDTH), total)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from functools import cached_property, reduce
-from typing import Any, cast
 
 import numpy as np
 
@@ -30,12 +29,6 @@ class ValueSide:
     @cached_property
     def links(self) -> LinkScan:
         return LinkScan(self.model.link_law, self.workers)
-
-    def is_made_from(self, other: ValueBaseline, *, any_rows: bool) -> bool:
-        """The same columns in the same roles, and the same rows unless `any_rows` will do."""
-        own, others = cast(dict[str, Any], self.baseline), cast(dict[str, Any], other)
-        names = others.keys() - ({"raw", "stop"} if any_rows else set())
-        return all(np.array_equal(own[name], others[name], equal_nan=True) for name in names)
 
     def strays(self, start: int, stop: int) -> list[int]:
         """The columns that went further out in these rows, in some view, than in all of the baseline."""

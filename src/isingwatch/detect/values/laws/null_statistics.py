@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from isingwatch.core.arrays import Integers, Values
-from isingwatch.core.compiling import lean_kernel, part
-from isingwatch.core.vectors import WIDTH, aligned, larger, load, magnitude, smaller, store
+from isingwatch.core.compiling import inlined, lean_kernel, part
+from isingwatch.core.vectors import WIDTH, Vector, aligned, larger, load, magnitude, smaller, store
 from isingwatch.detect.values.features.windows import NODE_WINDOWS
 
 SCALES = 14
@@ -52,7 +52,7 @@ def null_statistics(features: Values, lengths: Integers) -> NullStatistics:
     null, kinds = np.zeros(features.shape[1], _FIGURES), _kinds_of_window(tuple(lengths.tolist()))
     by_row = not features.flags.f_contiguous
     cells = np.ascontiguousarray(features if by_row else features.T, np.float32)
-    room = aligned(np.float32, len(features) + 2, WIDTH, cleared=False), np.empty((6, WIDTH), np.float32)
+    room = aligned(np.float32, len(features) + 2, WIDTH, cleared=False), np.empty((7, WIDTH), np.float32)
     _describe(cells, by_row, kinds, *room, null)
     return null
 
@@ -114,7 +114,7 @@ def _try_windows(sums: Values, span: int, lead: int, stride: int, totals: Values
 @part
 def _note_totals(totals: Values, lane: int, own: Figures) -> None:
     second, blocks = totals[0, lane] + 1e-30, own.count // _BLOCK
-    own.variance = second / max(own.count, 1)
+    own.mean, own.variance = totals[6, lane], second / max(own.count, 1)
     own.skewness = totals[1, lane] / second / np.sqrt(own.variance)
     own.kurtosis = totals[2, lane] / second / own.variance - 3
     if blocks > 2:
@@ -137,7 +137,7 @@ def _note_rise(sums: Values, lane: int, own: Figures) -> None:
 
 @part
 def _close_gaps(features: Values, by_row: bool, first: int, cells: Values, null: NullStatistics) -> None:
-    """Put each feature's mean in the first row of `cells`, and its values after it."""
+    """Put each feature's values after the first row of `cells`, and count them."""
     rows, lanes = len(cells) - 2, min(WIDTH, len(null) - first)
     for start in range(0, len(cells), _ROWS_IN_CACHE):
         stop = min(start + _ROWS_IN_CACHE, len(cells))
@@ -145,37 +145,51 @@ def _close_gaps(features: Values, by_row: bool, first: int, cells: Values, null:
             store(cells, (row, 0), np.nan)
         for lane in range(np.uint64(lanes)):
             feature = np.uint64(first) + lane
-            count, total = np.uint64(null[feature].count), null[feature].mean
+            count = np.uint64(null[feature].count)
             for row in range(np.uint64(max(start - 1, 0)), np.uint64(min(stop - 1, rows))):
                 value = features[row, feature] if by_row else features[feature, row]
                 cells[count + np.uint64(1), lane] = value
                 count += np.uint64(value == value)
-                total += value if value == value else 0.0
-            null[feature].count, null[feature].mean = count, total
-    for lane in range(lanes):
-        own = null[first + lane]
-        cells[0, lane] = own.mean = own.mean / max(own.count, 1)
+            null[feature].count = count
+
+
+@inlined
+def _filled(values: Vector) -> Vector:
+    """With zero for missing. Where the first of a pair is NaN, the second is chosen."""
+    return larger(values, 0.0) + smaller(values, 0.0)
+
+
+@inlined
+def _means(cells: Values) -> Vector:
+    """From the first value, so that they are exact where nothing varies."""
+    origin = _filled(load(cells, (1, 0)))
+    total = count = origin * 0
+    for row in range(1, len(cells)):
+        value = load(cells, (row, 0)) - origin
+        total, count = total + _filled(value), count + larger(value * 0 + 1, 0.0)
+    return origin + total / larger(count, 1.0)
 
 
 @part
 def _sum_up(cells: Values, totals: Values) -> None:
-    """Turn the cells into running sums about their means, and add up their powers and their roughness."""
-    mean = load(cells, (0, 0))
+    """Turn the cells into running sums about their means, and add up their powers and their roughness.
+
+    The means go in the last of the `totals`.
+    """
     store(cells, (0, 0), 0)
-    zero = load(cells, (0, 0))
+    mean, zero = _means(cells), load(cells, (0, 0))
     running = second = third = fourth = last = rough = before = total = squares = products = zero
     for row in range(len(cells) - 1):
         value = load(cells, (row + 1, 0)) - mean
         rough = rough + magnitude(value - last) if row % _BLOCK else zero
         running, last = running + value, value
         store(cells, (row + 1, 0), running)
-        # Where the first of a pair is NaN, the second is chosen.
-        value = larger(value, zero) + smaller(value, zero)
+        value = _filled(value)
         square = value * value
         second, third, fourth = second + square, third + square * value, fourth + square * square
         if row % _BLOCK == _BLOCK - 1:
             rough = larger(rough, zero)
             total, squares, products = total + rough, squares + rough * rough, products + rough * before
             before = rough
-    for place, sums in enumerate((second, third, fourth, total, squares, products)):
+    for place, sums in enumerate((second, third, fourth, total, squares, products, mean)):
         store(totals, (place, 0), sums)

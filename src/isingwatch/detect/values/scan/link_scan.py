@@ -4,7 +4,8 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from isingwatch.core.arrays import Floats, Integers, Values
+from isingwatch.core.arrays import Flags, Floats, Integers, Values
+from isingwatch.core.vectors import in_panels
 from isingwatch.detect.values.features.links import SHARES, Links
 from isingwatch.detect.values.features.windows import Budget, link_windows
 from isingwatch.detect.values.laws import limits
@@ -12,12 +13,15 @@ from isingwatch.detect.values.laws.limits import PooledPrior, Reach
 from isingwatch.detect.values.laws.memory import Fit
 from isingwatch.detect.values.laws.null_statistics import NullStatistics, null_statistics
 from isingwatch.detect.values.scan.pair_series import PairSeries
+from isingwatch.detect.values.scan.pairs import CORRELATION_UNIT
 from isingwatch.stats.correlation import byte_correlations
 from isingwatch.stats.products import MOST_ROWS, sums_beside
 
 _PAIRS_IN_SAMPLE = 96
 _MOST_TARGETS_IN_SHORT_BLOCKS = 128
 _SURELY_LINKED = 3.5
+_SOURCES_AT_ONCE = 512
+_FEWEST_SHARED_ROWS = 20
 
 
 def score_correlations(left: Values, right: Values) -> tuple[Floats, Floats]:
@@ -41,7 +45,8 @@ def _draws(targets: int, sources: int) -> Integers:
 
 
 class LinkLaw:
-    """What the baseline says of all links. It is all that a worker needs, and has nothing for each pair."""
+    """What the baseline says of all links. It is all that a worker needs, and in a wide table has
+    nothing for each pair."""
 
     def __init__(
         self, links: Links, baseline: Values, budget: Budget, share: float, min_change: float
@@ -52,6 +57,7 @@ class LinkLaw:
             float(np.arctanh(min(min_change, 0.999))),
         )
         self._beyond = budget.beyond
+        self._correlations: dict[tuple[int, int], tuple[Values, Flags]] = {}
         self.block = 8 if len(links.targets) <= _MOST_TARGETS_IN_SHORT_BLOCKS else 16
         self.windows, counts = link_windows(self.block), links.counts()
         shares = share * SHARES / max(SHARES[counts > 0].sum(), 1e-9)
@@ -72,6 +78,25 @@ class LinkLaw:
     @cached_property
     def _series(self) -> PairSeries:
         return PairSeries(self.baseline, self.means)
+
+    def correlations(self, first: int, stop: int) -> tuple[Values, Flags]:
+        """Of these targets with every source, as `Pairs` has them; and target x source, which are watched."""
+        if (first, stop) in self._correlations:
+            return self._correlations[first, stop]
+        links, (scores, sources) = self.links, np.hsplit(self.baseline, [len(self.links.targets)])
+        targets, places = np.arange(first, stop)[:, None], np.arange(len(links.columns))
+        usual = np.empty((len(targets), len(places)), np.int16)
+        is_watched, fewest = np.empty(usual.shape, np.bool_), min(_FEWEST_SHARED_ROWS, len(scores) // 2)
+        for start in range(0, len(places), _SOURCES_AT_ONCE):
+            some = slice(start, start + _SOURCES_AT_ONCE)
+            found, shared = score_correlations(scores[:, first:stop], sources[:, some])
+            usual[:, some] = np.rint(found / CORRELATION_UNIT)
+            is_watched[:, some] = links.watched(targets, places[some]) & (shared >= fewest)
+        both = in_panels(usual, np.int16), is_watched
+        if len(links.targets) <= _MOST_TARGETS_IN_SHORT_BLOCKS:
+            # The units of a pool share one law.
+            self._correlations[first, stop] = both
+        return both
 
     def inflations(self, pairs: Integers) -> Floats:
         """Pair x length."""

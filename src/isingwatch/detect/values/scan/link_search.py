@@ -14,13 +14,12 @@ from isingwatch.core.vectors import WIDTH, aligned, in_panels
 from isingwatch.core.workers import Workers
 from isingwatch.detect.values.features.links import Links
 from isingwatch.detect.values.scan import pairs as kernels
-from isingwatch.detect.values.scan.link_scan import LinkLaw, score_correlations
+from isingwatch.detect.values.scan.link_scan import LinkLaw
 from isingwatch.detect.values.scan.screen import BOUNDS, Scratch, screen
 
 BYTES_PER_PRODUCT = 4
 
-_MEASURED_AT_ONCE, _SOURCES_AT_ONCE = 256, 512
-_FEWEST_SHARED_ROWS = 20
+_MEASURED_AT_ONCE = 256
 _PRODUCTS_PER_PART, _FEWEST_PER_PART = 2**22, 2**14
 _MOST_PRODUCTS_WITH_BOUNDS = 2**24
 """With more, each search works the screen's bounds out again from the rows before it."""
@@ -239,22 +238,12 @@ def _limits(law: LinkLaw, question: _Question, part: _Part) -> kernels.Limits:
 
 
 def _prepare(law: LinkLaw, part: _Part) -> None:
-    links, baseline = law.links, law.baseline
-    targets, own = np.arange(part.first, part.stop)[:, None], baseline[:, part.first : part.stop]
-    usual, entries = np.empty((2, len(targets), len(links.columns)), np.int16)
-    for start in range(0, len(links.columns), _SOURCES_AT_ONCE):
-        sources = np.arange(start, min(start + _SOURCES_AT_ONCE, len(links.columns)))
-        some, first = slice(start, start + len(sources)), len(links.targets) + start
-        found, shared = score_correlations(own, baseline[:, first : first + len(sources)])
-        usual[:, some] = np.rint(found / kernels.CORRELATION_UNIT)
-        entries[:, some] = links.watched(targets, sources) & (
-            shared >= min(_FEWEST_SHARED_ROWS, len(baseline) // 2)
-        )
+    links, (usual, is_watched) = law.links, law.correlations(part.first, part.stop)
     first_tests = np.append(
         np.ones(len(links.targets)), (law.scores / law.scores[0]).min(axis=1)[links.kinds]
     )
     series = np.pad(np.array([law.sizes, law.means, first_tests], np.float32), [(0, 0), (0, WIDTH)])
-    part.pairs = kernels.Pairs(part.first, in_panels(usual, np.int16), in_panels(entries, np.int16), series)
+    part.pairs = kernels.Pairs(part.first, usual, in_panels(is_watched, np.int16), series)
     part.inflations, part.least = np.tile(law.floor, (2, 1)), np.full((2, 2), law.min_change)
 
 

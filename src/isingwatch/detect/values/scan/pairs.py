@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers, Values
-from isingwatch.core.compiling import inlined, lean_kernel, part
+from isingwatch.core.compiling import inlined, lean_kernel, part, popcount
 from isingwatch.core.vectors import (
     WIDTH,
     Vector,
@@ -277,25 +277,29 @@ def examine(
     that pass are left, since the search is made again once they have been measured.
     """
     block, totals, found, lengths = rows.block, search.totals, search.found, limits.lengths
-    last, listed, longest_short = len(found) - 1, 0, np.sqrt(lengths[0] * lengths[-1])
+    last, listed, longest_short = len(found) - 1, 0, np.float32(np.sqrt(lengths[0] * lengths[-1]))
+    # A block is a power of two, and a division would cost as much as a window's test.
+    shift = popcount(block - 1)
     for panel in range(len(flags)):
         for own in range(flags.shape[1]):
             # The totals are worked out only as far as they are needed: from block `low` to `high`.
             low, high, set_aside, stop, has_passed = 0, -1, 0, since, False
+            target, offset = pairs.first + own, rows.target_count + panel * WIDTH
+            usual = test = load(pairs.usual, (0, 0))
             while stop <= last:
-                word, bit = (stop - first) // BLOCKS_PER_WORD, (stop - first) % BLOCKS_PER_WORD
+                word, bit = np.uint64((stop - first) // BLOCKS_PER_WORD), (stop - first) % BLOCKS_PER_WORD
                 later = np.uint64(flags[panel, own, word, SHORT]) >> np.uint64(bit)
                 stop += 1 if later else BLOCKS_PER_WORD - bit
                 if not later & np.uint64(1):
                     continue
-                usual, test = expect(pairs, limits.lowest, rows.target_count, panel, own)
-                target, offset = pairs.first + own, rows.target_count + panel * WIDTH
+                if high < 0:
+                    usual, test = expect(pairs, limits.lowest, rows.target_count, panel, own)
                 if high < 0 or (stop - high) * block > longest_short:
                     low = high = stop
                 _add_blocks(rows.scores, target, offset, block, high, stop, totals)
-                high = stop
+                high, wants_long = stop, flags[panel, own, word, LONG] >> bit & 1
                 for place in range(len(lengths)):
-                    start = stop - lengths[place] // block
+                    start = stop - (lengths[place] >> shift)
                     if (rows.first_row + stop * block) & (limits.strides[place] - 1) or start < 0:
                         break
                     if start < low:
@@ -326,8 +330,8 @@ def examine(
                             best[0], best[1], best[2] = ratio, target, source
                             best[3], best[4], best[5] = lengths[place], effect, error
                             last = last if search.wants_all else stop - 1
-                    if not (flags[panel, own, word, LONG] >> bit & 1 or above(longest_short, shared)):
+                    if not (wants_long or above(longest_short, shared)):
                         break
-            for word in range(0 if has_passed else flags.shape[2]):
-                flags[panel, own, word, SHORT] = 0
+            for cleared in range(0 if has_passed else flags.shape[2]):
+                flags[panel, own, cleared, SHORT] = 0
     return listed
