@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from isingwatch.core.arrays import Floats, Values
-from isingwatch.core.compiling import inlined, kernel, part, summing
+from isingwatch.core.compiling import inlined, kernel, lean_kernel, part, summing
 from isingwatch.detect.novelty.search import ALL_PRESENT, BLOCK, LONG, SHORT, glance, nearest
 
 USUAL_QUANTILE = 0.9
@@ -62,7 +62,7 @@ class Design(NamedTuple):
     """In usual distances: anything nearer is not worth measuring."""
 
 
-@kernel
+@lean_kernel
 def read(
     values: Floats,
     first_row: int,
@@ -72,33 +72,10 @@ def read(
     samples: Values,
     novelty: Floats,
     stops: bool,
+    work: Values,
 ) -> tuple[int, float]:
     """See `Profile`. `fields` are a `Design`'s: Numba is handed a plain tuple much sooner."""
     design = Design(*fields)
-    work = np.empty(max(BLOCK, design.most_samples), np.float32)
-    return _read(values, first_row, design, columns, series, samples, novelty, stops, work)
-
-
-@kernel
-def measure(fields: Any, columns: Values, series: Values, novelty: Floats) -> None:
-    """The latest row's novelty, whether or not that row is due to be scored."""
-    work = np.empty(BLOCK, np.float32)
-    for index in range(len(columns)):
-        novelty[index] = _novelty(columns[index], series[index], Design(*fields), work)[0]
-
-
-@part
-def _read(
-    values: Floats,
-    first_row: int,
-    design: Design,
-    columns: Values,
-    series: Values,
-    samples: Values,
-    novelty: Floats,
-    stops: bool,
-    work: Values,
-) -> tuple[int, float]:
     start = scored = 0
     while start < len(values):
         due = start + design.every - (first_row + start) % design.every
@@ -119,6 +96,14 @@ def _read(
             if stops and total > 0:
                 return start, total
     return start, 0.0
+
+
+@kernel
+def measure(fields: Any, columns: Values, series: Values, novelty: Floats) -> None:
+    """The latest row's novelty, whether or not that row is due to be scored."""
+    work = np.empty(BLOCK, np.float32)
+    for index in range(len(columns)):
+        novelty[index] = _novelty(columns[index], series[index], Design(*fields), work)[0]
 
 
 @inlined

@@ -7,7 +7,7 @@ import numpy as np
 
 from isingwatch.core.arrays import Floats, Integers, Json, Values
 from isingwatch.detect.novelty.columns import COLUMN, SPARE_ROWS, Design, measure, read
-from isingwatch.detect.novelty.search import ALL_PRESENT, LONG
+from isingwatch.detect.novelty.search import ALL_PRESENT, BLOCK, LONG
 
 _FIELDS = COLUMN.names or ()
 
@@ -27,6 +27,7 @@ class Profile:
         self._columns["stop"], self._columns["resolution"] = LONG, np.inf
         self._series = np.zeros((columns, self._kept + SPARE_ROWS), np.float32)
         self._samples = np.zeros((columns, 2, design.most_samples), np.float32)
+        self._work = np.empty(max(BLOCK, design.most_samples), np.float32)
         self.scored = np.zeros(columns)
         """Each column's novelty on the row at which `until_novel` stopped."""
 
@@ -61,7 +62,15 @@ class Profile:
         self._catch_up()
         rows = np.ascontiguousarray(values, float)
         found = read(
-            rows, self.rows, self._fields, self._columns, self._series, self._samples, novelty, stops
+            rows,
+            self.rows,
+            self._fields,
+            self._columns,
+            self._series,
+            self._samples,
+            novelty,
+            stops,
+            self._work,
         )
         self.rows += found[0]
         return found
