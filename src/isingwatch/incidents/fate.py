@@ -63,7 +63,7 @@ def joined_by(
 def retold_by(finding: Finding, incidents: Sequence[TrackedIncident]) -> TrackedIncident | None:
     """An explanation that blames an incident's columns, from no later than it began, is that incident."""
     for each in reversed(incidents):
-        has_them = each.is_wide or set(finding.leading or [-1]) <= set(each.columns)
+        has_them = each.is_wide or each.has(finding.leading)
         is_open = each.is_shown and each.disturbs and not each.adopted
         if has_them and is_open and finding.alarm.change_row <= each.starts[2]:
             return each

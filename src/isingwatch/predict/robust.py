@@ -133,7 +133,7 @@ def without(values: Values, cells: Flags) -> Values:
 
 def wild_limits(deviations: Values) -> Floats:
     """Infinite for a column that so seldom moves that every move would count as wild."""
-    usual = quantiles(np.abs(deviations), [_USUAL])[0]
+    usual = quantiles(np.abs(sample(deviations)), [_USUAL])[0]
     return np.where(usual > 0, _WILD * usual, np.inf)
 
 
@@ -141,25 +141,19 @@ def spikes(values: Values) -> Flags:
     """The cells that stand far from both of their neighbours, and on the same side."""
     found = np.zeros(values.shape, np.bool_, "F")
     if len(values) > 2:
-        _mark_spikes(_series(values), room_for(len(values)), found.T)
+        series, steps = _series(values), np.full((values.shape[1], len(values) + 1), np.nan)
+        np.subtract(series[:, 1:], series[:, :-1], out=steps[:, 1:-1])
+        _mark_spikes(series, steps, wild_limits(steps.T), room_for(len(values)), found.T)
     return found
 
 
 @lean_kernel
-def _mark_spikes(series: Floats, room: Floats, found: Flags) -> None:
+def _mark_spikes(series: Floats, steps: Floats, limits: Floats, room: Floats, found: Flags) -> None:
     for column in range(len(series)):
-        cells, median = series[column], np.nan
-        last = len(cells) - 1
-        room[last] = np.inf
-        for row in range(last):
-            room[row] = abs(cells[row + 1] - cells[row])
-        limit = _WILD * quantile_of(room, fill(room, room), _USUAL)
-        for row in range(len(cells) if limit > 0 else 0):
-            rise = cells[row] - cells[row - 1] if row else np.nan
-            if abs(rise) <= limit or cells[row] != cells[row]:
-                continue
-            fall = cells[row] - cells[row + 1] if row < last else np.nan
-            if abs(fall) <= limit:
+        cells, limit, median = series[column], limits[column], np.nan
+        for row in range(len(cells) if limit < np.inf else 0):
+            rise, fall = steps[column, row], -steps[column, row + 1]
+            if abs(rise) <= limit or abs(fall) <= limit or cells[row] != cells[row]:
                 continue
             if rise != rise or fall != fall:
                 # Beside a gap, the one neighbour and the centre have to do.
