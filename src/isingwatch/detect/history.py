@@ -70,6 +70,8 @@ class History:
         """Each row passes through many steps, which are quickest on about so many at a time."""
         self.edition = 0
         """Rises whenever old rows are altered."""
+        self.settled = first_row
+        """No earlier row will be taken back."""
         self.phase = 0
         """The place of row 0 in the cycle."""
         self.followers: WeakSet[Follower] = WeakSet()
@@ -96,6 +98,7 @@ class History:
 
     def settle(self, values: Values) -> None:
         """No more of these rows, the last appended, will be taken back. So the older raw rows can go."""
+        self.settled = self.stop
         self.raw.forget_before(self.stop - self.raw_rows)
         if self.raw.stop < self.stop:
             self.raw.append(values[: self.stop - self.raw.stop], self._workers)

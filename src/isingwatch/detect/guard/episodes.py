@@ -4,6 +4,7 @@ import numpy as np
 
 from isingwatch.core.arrays import Floats
 from isingwatch.detect.guard.tables import RUN
+from isingwatch.stats.series import quantile
 
 _FEWEST_READINGS = 64
 _BRIEF = 1 / 16
@@ -42,15 +43,17 @@ def _worst(series: Floats) -> tuple[int, int] | None:
     if len(rows) < _FEWEST_READINGS:
         return None
     values = series[rows]
-    runs = np.lib.stride_tricks.sliding_window_view(values, RUN)
-    peak, reach = int(runs.min(axis=1).argmax()), int(_BRIEF * len(values)) + RUN
+    earlier, own, later = values[:-2], values[1:-1], values[2:]
+    lower = np.minimum(earlier, later)
+    lowest, medians = np.minimum(lower, own), own.clip(lower, np.maximum(earlier, later))
+    peak, reach = int(lowest.argmax()), int(_BRIEF * len(values)) + RUN
     first, last = max(peak - reach, 0), peak + reach
     # Wild cells elsewhere do not vouch for it.
-    rest = np.delete(np.median(runs, axis=1), slice(max(first - 1, 0), last))
-    high, middle = rest.max(), np.median(rest)
+    rest = np.delete(medians, slice(max(first - 1, 0), last))
+    high, middle = rest.max(), quantile(rest, 0.5)
     # A whole number cannot move by less than one.
-    width = max(high - np.quantile(rest, 0.1), 2 * (high - middle), float(not (values % 1).any()))
-    if runs[peak].min() - high <= _GROSS * width:
+    width = max(high - quantile(rest, 0.1), 2 * (high - middle), float(not (values % 1).any()))
+    if lowest[peak] - high <= _GROSS * width:
         return None
     is_back = values <= high + width / 2
     start = peak - int(np.append(is_back[:peak][::-1], True).argmax())

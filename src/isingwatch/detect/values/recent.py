@@ -67,24 +67,27 @@ class RecentViews:
     def _rows(self, start: int, stop: int) -> Floats:
         history = self._history
         if self._edition != history.edition or not self._begun <= start <= self._reached + LEAD:
-            self._edition, self._begun, self._reached = history.edition, start, start
-            self._marks = [(start - LEAD, Viewer(self._predictor, start - LEAD + history.phase))]
+            # Whoever explains these rows will ask for a few before them.
+            self._edition, self._begun, self._reached = history.edition, start - REACH, start
+            first = self._begun - LEAD
+            self._marks = [(first, Viewer(self._predictor, first + history.phase))]
             self._go_back(start, may_keep=False)
         elif start < self._views.start:
             self._go_back(start, may_keep=False)
-        views, is_first = self._views, stop - self._views.stop >= _ROWS_WORTH_A_MARK
+        views, settled = self._views, history.settled
         while (done := views.stop) < stop:
-            # Rows are mostly taken back to somewhere in the last batch, so its start is marked too.
-            if done >= self._marks[-1][0] + (_ROWS_WORTH_A_MARK if is_first else _ROWS_BETWEEN_MARKS):
+            # Rows are taken back to somewhere in the last batch, so its start is marked too.
+            is_start = done == settled < history.stop - 1
+            if done >= self._marks[-1][0] + (_ROWS_WORTH_A_MARK if is_start else _ROWS_BETWEEN_MARKS):
                 if len(self._marks) > 1 and done < self._marks[-2][0] + _ROWS_BETWEEN_MARKS:
                     del self._marks[-1]
                 self._marks.append((done, self._viewer.copy()))
                 if self._marks[1][0] <= done - self._capacity:
                     del self._marks[0]
                     self._begun = max(self._begun, self._marks[0][0])
-            until = min(stop, done + history.rows_in_cache)
+            until = min(stop, done + history.rows_in_cache, settled if done < settled else stop)
             self._viewer.views(self._raw(done, until), views.extend(until - done))
-            self._reached, is_first = max(self._reached, until), False
+            self._reached = max(self._reached, until)
         return views.rows(start, stop)
 
     def _go_back(self, row: int, *, may_keep: bool) -> None:

@@ -58,9 +58,9 @@ def delayed(series: Floats, lag: int) -> Floats:
     return np.concatenate([np.full((lag, *series.shape[1:]), np.nan), series])[: len(series)]
 
 
-def predictions(predictor: Predictor, views: Floats) -> Floats:
+def predictions(predictor: Predictor, views: Floats, columns: int | slice = slice(None)) -> Floats:
     """Row x column: what the other columns' innovations predict of each one's."""
-    spreads = predictor.spreads
+    views, spreads = views[..., columns], predictor.spreads[:, columns]
     return np.asarray(
         views[:, View.INNOVATION] * spreads[View.INNOVATION]
         - views[:, View.RESIDUAL] * spreads[View.RESIDUAL]
@@ -75,7 +75,7 @@ def factors_of(story: Hypothesis, model: ValueModel, views: Floats) -> tuple[Flo
         return family.of(padded)[:, list(family.views).index(story.view)], None
     own = views[:, story.view, story.column]
     if story.aspect == "ties":
-        expected = predictions(model.predictor, views)[:, story.column]
+        expected = predictions(model.predictor, views, story.column)
         return own, expected / max(1 - model.predictor.spreads[View.RESIDUAL, story.column] ** 2, 0.01) ** 0.5
     if story.aspect == "link":
         other = delayed(views[:, story.other_view, story.other], story.lag)
@@ -121,7 +121,7 @@ class Teller:
         """Its correlation with what the others predict of it."""
         sides = []
         for side in self._sides:
-            own, expected = side[:, View.INNOVATION, column], predictions(self._predictor, side)[:, column]
+            own, expected = side[:, View.INNOVATION, column], predictions(self._predictor, side, column)
             sides.append(correlation(own.clip(-_FARTHEST, _FARTHEST), expected.clip(-_FARTHEST, _FARTHEST)))
         return link_change((column,), *sides)
 
