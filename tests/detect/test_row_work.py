@@ -29,6 +29,7 @@ from isingwatch.detect.values.scan.nodes import NodeScan
 from isingwatch.predict.factors import Factors
 from isingwatch.predict.past import Memory, OwnPast
 from isingwatch.predict.regression import TERM, Regression, Shape
+from isingwatch.predict.viewer import Viewer
 from isingwatch.predict.views import LEAD, View
 from isingwatch.predict.volatility import MEAN_ROOT, Volatility
 
@@ -189,6 +190,24 @@ def test_rows_that_are_taken_back_or_let_go_leave_no_trace_in_the_views():
         history.truncate(stop)
         if stop != 2690:
             np.testing.assert_array_equal(recent.rows(max(stop - 1000, 0), stop), expected[:stop][-1000:])
+
+
+def test_rows_that_are_taken_back_cost_only_their_own_batch_again(monkeypatch):
+    raw = np.random.default_rng(0).standard_normal((1300, 4))
+    model, history = model_of(raw[:500]), History(4, Settings(), 0)
+    recent = RecentViews(model.predictor, model.nodes, history)
+    for batch in raw[:900], raw[900:]:
+        history.settle(batch[:0])
+        history.append(batch, np.zeros(batch.shape, np.int8))
+        for stop in range(history.settled + 100, history.stop + 1, 100):
+            recent.rows(0, stop)
+    counts, views = [], Viewer.views
+    monkeypatch.setattr(
+        Viewer, "views", lambda own, rows, out: counts.append(len(rows)) or views(own, rows, out)
+    )
+    history.truncate(950)
+    recent.rows(0, 950)
+    assert sum(counts) == 50
 
 
 @pytest.mark.parametrize(("missing", "score"), [(0, 3.5), (0.3, 3.5), (0.02, 6)])

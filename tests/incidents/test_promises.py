@@ -10,6 +10,7 @@ import second_changes as changes
 import isingwatch as iw
 from isingwatch.core.alarm import OF_A_NODE
 from isingwatch.incidents.ending import idle_range
+from isingwatch.incidents.relapses import Relapses
 from isingwatch.incidents.returning import Scale, Search
 from isingwatch.learned import judge
 from isingwatch.report.alarm_words import describe_alarm
@@ -237,3 +238,11 @@ def test_a_fault_whose_own_rows_are_missing_can_end():
     series = np.resize([-1.0, 1.0], 240) + np.repeat([np.nan, 0.1, -0.02], [40, 80, 120])
     search = Search(series, 0, Scale(1.0, 1.0), 1, is_bounded=False)
     assert search.is_over(np.array([240]), 12.0, 0).all()
+
+
+def test_a_relapse_comes_soon_and_in_the_same_columns_or_the_whole_network_again():
+    relapses = Relapses()
+    relapses.add(100, [1, 2])
+    relapses.add(110, [])
+    assert [relapses.pause(130, columns) for columns in ([2, 3], [3], [])] == [30, 0, 20]
+    assert relapses.pause(170, [2]) == relapses.pause(90, [2]) == 0

@@ -105,6 +105,16 @@ def test_the_end_of_a_fault_accounts_for_a_jolt_but_not_for_a_loosened_tie(aspec
     assert (fate.joined_by(crossing, [incident], stands_out, lambda _: np.ones(2)) is incident) == joins
 
 
+@pytest.mark.parametrize("is_near", [False, True])
+def test_the_end_of_a_restless_fault_accounts_only_for_the_columns_near_it(is_near, monkeypatch):
+    monkeypatch.setattr(fate, "_is_ending", lambda *_: True)
+    incident = TrackedIncident(100, (90, 90, 90), 90, 600, [0], False, 0.0, is_critical=False)
+    crossing = Crossing(200, 180, 15.0, 14.0, "size", (1,), 1.0, 0.1, (0, 0), of_values=True)
+    stands_out = SimpleNamespace(step=lambda *_, **__: np.inf)
+    joined = fate.joined_by(crossing, [incident], stands_out, lambda _: np.array([1, is_near]))
+    assert (joined is incident) == is_near
+
+
 @pytest.mark.parametrize("is_wide", [False, True])
 def test_a_crossing_passes_for_the_end_of_an_adopted_network_change_only_once(is_wide, monkeypatch):
     """Such an incident lists most columns, so it would otherwise hide their later faults for good."""

@@ -240,17 +240,17 @@ def _judge_level(
     # A whole number cannot move by less than one.
     unit = _ONE_STEP * running[STEP] if has_steps else 1.0 * (value % 1 == 0)
     # The values of a coarse reading that seldom moves are the rungs of one ladder. Those of a flag are not.
-    gap = unit * has_steps * own.has_many_values
-    gap = _STEPS_IN_A_MODE * running[STEP] if running[MOVES] >= WELL_KNOWN else gap
+    least_width = unit * has_steps * own.has_many_values
+    least_width = _STEPS_IN_A_MODE * running[STEP] if running[MOVES] >= WELL_KNOWN else least_width
     if streak.length == RUN:
         _move_in(own, modes, unlearned, running[BEFORE], _STEPS_IN_A_MODE * max(unit, streak.size / 16))
     for row in range(max(own.last_row + 1, now + 1 - DELAY), now + 1):
         due = unlearned[row % DELAY]
         if due == due:
-            shown.learn(modes, own, due, gap, False)
+            shown.learn(modes, own, due, least_width, False)
         unlearned[row % DELAY] = np.nan
     if not own.modes:
-        shown.learn(modes, own, value, gap, False)
+        shown.learn(modes, own, value, least_width, False)
     size, limit = shown.novelty(modes, own, value, unit, margin if margin < np.inf else 1.0)
     if size > 0:
         unlearned[now % DELAY], own.learns_until = value, now + DELAY
@@ -270,14 +270,14 @@ def _judge_level(
 
 
 @part
-def _move_in(own: Any, modes: Values, unlearned: Floats, value: float, gap: float) -> None:
+def _move_in(own: Any, modes: Values, unlearned: Floats, value: float, least_width: float) -> None:
     """After an alarm, the fault's readings are what later ones are judged by."""
     known, streak = modes[shown.nearest(modes, own.modes, value)], own.level
     is_repeat = known.alarms == 1 and distance(value, known.low, known.high) < streak.size / 2
     known.alarms += is_repeat
     for row in range(max(streak.first_row, own.last_row + 1 - DELAY), own.last_row + 1):
         if unlearned[row % DELAY] == unlearned[row % DELAY]:
-            shown.learn(modes, own, unlearned[row % DELAY], gap, not is_repeat)
+            shown.learn(modes, own, unlearned[row % DELAY], least_width, not is_repeat)
         unlearned[row % DELAY] = np.nan
     streak.length, own.home = 0, shown.nearest(modes, own.modes, value)
     modes[own.home].readings = max(modes[own.home].readings, RUN)

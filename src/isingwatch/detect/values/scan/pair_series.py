@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from isingwatch.core.arrays import Flags, Floats, Integers, Values
+from isingwatch.core.arrays import Floats, Integers, Values
 from isingwatch.core.compiling import summing_kernel
 from isingwatch.detect.values.features.links import MISSING
 from isingwatch.detect.values.scan.pairs import HIGHEST
@@ -41,29 +41,22 @@ class PairSeries:
         return np.asarray(np.sqrt(np.maximum(ratios, 1)))
 
     def _take_in(self, pairs: Integers) -> None:
-        room = np.zeros(min(len(self._baseline), _ROWS_FOR_MEMORY) + REACH, np.float32)
-        _take_in(
-            self._baseline, self._means, pairs.ravel(), room, self._is_known, self._series, self._likeness
-        )
+        if len(new := pairs[~self._is_known[pairs]]):
+            room = np.zeros(min(len(self._baseline), _ROWS_FOR_MEMORY) + REACH, np.float32)
+            _take_in(self._baseline, self._means, np.unique(new), room, self._series, self._likeness)
+            # Only now, since other threads may be asking too.
+            self._is_known[new] = True
 
 
 @summing_kernel
 def _take_in(
-    baseline: Values,
-    means: Floats,
-    wanted: Integers,
-    room: Values,
-    is_known: Flags,
-    series: Values,
-    likeness: Floats,
+    baseline: Values, means: Floats, wanted: Integers, room: Values, series: Values, likeness: Floats
 ) -> None:
     rows = len(room) - REACH
     for own in wanted:
-        if is_known[own]:
-            continue
         for row in range(len(baseline)):
             series[own, row] = baseline[row, own]
-        latest, whole, is_known[own] = series[own, len(baseline) - rows :], 1.0, True
+        latest, whole = series[own, len(baseline) - rows :], 1.0
         for row in range(rows):
             room[row] = 0.0 if latest[row] == MISSING else latest[row] - means[own]
         for lag in range(REACH + 1):
