@@ -7,10 +7,8 @@ A fleet's run length is in rows of each unit, which is time. Costs need a quiet 
 """
 
 import argparse
-import os
 import time
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -161,14 +159,8 @@ def plain_work(seed):
     return sum(np.sort(values)[0] for _ in range(8000))
 
 
-def on_each_worker(client):
-    addresses = enumerate(client.nthreads())
-    return client.gather([client.submit(plain_work, seed, workers=[at]) for seed, at in addresses])
-
-
 def cost(units, rows):
     """Prints the tables of docs/scaling.md. Kernels are loaded and workers started before each is timed."""
-    import dask
     from distributed import Client, LocalCluster
 
     (table, long), noise = tables_of(units, rows), noise_of(units, rows)
@@ -204,17 +196,18 @@ def cost(units, rows):
 
     with ThreadPoolExecutor(2) as threads:
         spread("`threads=2`", lambda: list(threads.map(plain_work, range(2))), threads=2)
-    for name, trim in ("Two Dask workers", 65_536), ("The same, keeping freed memory", 2**28):
-        # Dask leaves the variable in this process, where it would overrule the next setting.
-        os.environ.pop("MALLOC_TRIM_THRESHOLD_", None)
-        with (
-            dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": trim}),
-            LocalCluster(
-                n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-            ) as cluster,
-            Client(cluster, set_as_default=False) as client,
-        ):
-            spread(name, partial(on_each_worker, client), scheduler=client)
+    with (
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+
+        def on_each_worker():
+            addresses = enumerate(client.nthreads())
+            return client.gather([client.submit(plain_work, seed, workers=[at]) for seed, at in addresses])
+
+        spread("Two Dask workers", on_each_worker, scheduler=client)
     print()
 
 
