@@ -29,3 +29,10 @@ def test_a_restless_server_raises_few_alarms(real_data, name, most):
 def test_repeated_events_in_water_are_each_told(real_data):
     alarms, found = alarms_and_found(real_data, "2018_train", 66_000)
     assert alarms <= 60 and found >= 26
+
+
+def test_each_incident_in_one_column_of_categories_blames_it(real_data):
+    """Which neuron fired, row by row. Some of its changes are best told as those of a whole network."""
+    alarms = iw.watch(real_data / "spikes/spikes.csv.gz", train=200)
+    assert {incident.columns for incident in alarms.incidents} == {("unit",)}
+    assert {change.nodes for alarm in alarms for change in alarm.changes} == {("unit",)}

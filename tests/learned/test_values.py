@@ -1,5 +1,7 @@
 """Numeric columns and categories, as users meet them. Tolerances are three standard errors."""
 
+from types import SimpleNamespace
+
 import false_alarms
 import numeric_delays
 import numeric_scenarios
@@ -9,6 +11,8 @@ import pytest
 import steady_laws
 
 import isingwatch as iw
+from isingwatch.diagnose.findings import Finding
+from isingwatch.predict.columns.nodes import Nodes
 from isingwatch.report.alarm_words import describe_alarm
 
 QUIET = {"train": 1000, "arl": 1e6}
@@ -246,3 +250,20 @@ def test_a_slow_law_that_the_baseline_could_not_have_shown_deafens_no_link(seed)
     table = numeric_scenarios.table(numeric_scenarios.hidden, np.random.default_rng([7, seed]))[:1500]
     [alarm] = iw.watch(table, train=1000, arl=5000, first=True)
     assert alarm.row > 1200 and alarm.changes[0].nodes == (3, 11)
+
+
+def test_a_network_of_categories_that_is_told_by_one_column_blames_that_column():
+    nodes = Nodes(np.array([0, 1, 1]), np.array([0, 1, 2]))
+    context = SimpleNamespace(names=("flag", "word"), categories=lambda: {1: ["on", "off"]})
+    changes = tuple(iw.Change((node,), "shifted", 0.5, 0.2) for node in (1, 2))
+    alarm = iw.Alarm(
+        row=9,
+        change_row=5,
+        change_interval=(5, 5),
+        statistic=9.0,
+        threshold=8.0,
+        scope="network",
+        changes=changes,
+    )
+    finding = Finding.among(nodes, context, alarm, (), None)
+    assert (finding.alarm.scope, finding.columns) == ("node", (1,))

@@ -1,20 +1,22 @@
 """Keeping NumPy's matrix routines to one thread."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from threading import Lock
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-_LOCK, _LIMIT = Lock(), ExitStack()
+_LOCK = Lock()
+_usual_threads: list[int] = []
 _holders = 0
 
 
 @cache
-def _thread_pools() -> Any:
-    return ThreadpoolController()
+def _libraries() -> Any:
+    """They are told directly, which takes a tenth of the time of their controller's `limit`."""
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @contextmanager
@@ -26,7 +28,9 @@ def one_thread() -> Iterator[None]:
     global _holders
     with _LOCK:
         if not _holders:
-            _LIMIT.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+            _usual_threads[:] = [library.get_num_threads() for library in _libraries()]
+            for library in _libraries():
+                library.set_num_threads(1)
         _holders += 1
     try:
         yield
@@ -34,4 +38,5 @@ def one_thread() -> Iterator[None]:
         with _LOCK:
             _holders -= 1
             if not _holders:
-                _LIMIT.close()
+                for library, count in zip(_libraries(), _usual_threads, strict=True):
+                    library.set_num_threads(count)

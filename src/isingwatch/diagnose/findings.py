@@ -7,7 +7,9 @@ import numpy as np
 
 from isingwatch.core.alarm import Alarm, Change, Network
 from isingwatch.core.arrays import Floats
+from isingwatch.core.watcher import Context
 from isingwatch.detect.crossing import SURE, Crossing
+from isingwatch.predict.columns.nodes import Nodes
 
 _STANDS_OUT = 1.4
 
@@ -34,6 +36,17 @@ class Finding:
     columns: tuple[int, ...]
     """All that the alarm blames."""
     tracers: list[Tracer]
+
+    @classmethod
+    def among(
+        cls, nodes: Nodes, context: Context, alarm: Alarm, columns: tuple[int, ...], tracer: Tracer
+    ) -> "Finding":
+        """From an alarm that has positions among these `nodes` for names."""
+        named = nodes.named(alarm, context)
+        if named.scope != "network" and not columns:
+            # The network of some categories has turned out to be one column, or two.
+            columns = tuple(nodes.columns[[int(node) for node in alarm.changes[0].nodes]].tolist())
+        return cls(named, columns, [tracer])
 
     @property
     def leading(self) -> tuple[int, ...]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from isingwatch.core.arrays import Floats
+from isingwatch.core.one_thread import one_thread
 from isingwatch.detect.history import History
 from isingwatch.incidents.records import Symptom, TrackedIncident
 from isingwatch.incidents.returning import SPAN, Return
@@ -37,6 +38,7 @@ def first_return(
     return max(found, key=lambda each: each.starts[1])._replace(weight=max(each.weight for each in found))
 
 
+@one_thread()
 def _series(symptom: Symptom, history: History, start: int, stop: int) -> Floats:
     series = symptom.tracer.series(start, stop)
     if symptom.idle is None:

@@ -80,7 +80,7 @@ class Epoch:
         self.slow[nodes.columns[slow]] = True
         if self.values is None and slow.any() and np.count_nonzero(~slow) < 2 and may_wait:
             self.rows_needed = int(np.median(needed))
-        sought = Sought(settings.look_for, settings.shifts, pairs, np.where(slow, -1, nodes.columns), slow)
+        sought = Sought(settings.look_for, settings.shifts, pairs, nodes.columns, slow)
         usable = self.layout["usable"][nodes.columns] & ~slow & (nodes.codes == 0)
         return LearnedCoins(
             spins.watched(schedule.origin, schedule.fitted_at),

@@ -39,7 +39,7 @@ class SignDiagnosis:
         blamed = nodes.columns[scene.nodes[[node for story in found.told for node in story.nodes]]]
         alarm = replace(alarm, changes=tuple(self._in_own_units(change, alarm) for change in alarm.changes))
         tracer = SignTracer(self._spins.history, self._context, list(signature))
-        return Finding(nodes.named(alarm, self._context), tuple(blamed.tolist()), [tracer])
+        return Finding.among(nodes, self._context, alarm, tuple(blamed.tolist()), tracer)
 
     def among_others(self, crossing: Crossing) -> PeerScore:
         schedule, start = self._schedule, crossing.start_row

@@ -50,7 +50,7 @@ class Scene:
         """If the whole network is known to have changed, the scene is `narrow`: only the `clues` stand
         out."""
         self.clues, self.narrow = clues, clues * narrow
-        self._apart = coins.sought.groups[nodes, None] != coins.sought.groups[nodes]
+        self._apart = coins.sought.apart(nodes[:, None], nodes)
         self.spins, self.start, self.starts, self.nodes = spins, start, starts, nodes
         self.sought, self.node_count = coins.sought, coins.signals.node_count
         self.before, self.after = PairTables.of(spins[:start]), PairTables.of(spins[start:])

@@ -46,7 +46,8 @@ def explain(scene: Scene, spins: Spins) -> Explanation:
 
     scope, told = best.scope, [best]
     if scope == "network":
-        changes = wording.shifts() if best.shifted else wording.links(None)
+        # The categories of one column have no links to tell it by.
+        changes = wording.shifts() if best.shifted or not scene.watched[0].any() else wording.links(None)
     elif scope == "node" and not best.shifted:
         changes = [wording.of(best), *wording.links(best.nodes[0])]
     else:

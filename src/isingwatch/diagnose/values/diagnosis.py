@@ -36,7 +36,7 @@ class ValueDiagnosis:
         explainer = Explainer(detector.echoes, self.recent, crossing, earliest)
         alarm, columns, signature = explainer.explain(self._clue(crossing), detector.allowance)
         tracer = ValueTracer(detector.side, self._context, signature)
-        return Finding(self.model.nodes.named(alarm, self._context), columns, [tracer])
+        return Finding.among(self.model.nodes, self._context, alarm, columns, tracer)
 
     def among_others(self, crossing: Crossing) -> PeerScore:
         return self._comparison(crossing).among_others()

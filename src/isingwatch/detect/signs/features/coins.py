@@ -21,8 +21,6 @@ from isingwatch.detect.signs.features.runs import CoinList, CoinRuns, Runs, Toss
 from isingwatch.detect.signs.features.signals import Signals
 
 EITHER_WAY, UPWARD, DOWNWARD = 3, 1, 2
-_NO_NODE = -2
-"""The group of a signal that is about no node. Its coins are about the other signal alone."""
 
 # Shares of the false alarms. A family with few coins needs little of them for a low threshold.
 _SHARE_OF_PAIRS, _SMALL_SHARE = 0.85, 0.05
@@ -39,9 +37,15 @@ class Sought:
     pairs: Integers | None
     """Only these pairs of nodes; a second node of -1 stands for the first one's own rate."""
     groups: Integers
-    """Two nodes of one group make no coin: they are categories of one column, or are both too slow as yet."""
+    """The categories of one column are one group."""
     slow: Flags
     """These nodes' own rates are not watched."""
+
+    def apart(self, lefts: Integers, rights: Integers) -> Flags:
+        """Whether these nodes make a coin: not if they are of one group, or are both too slow as yet."""
+        return np.asarray(
+            (self.groups[lefts] != self.groups[rights]) & ~(self.slow[lefts] & self.slow[rights])
+        )
 
 
 class LearnedCoins:
@@ -97,13 +101,9 @@ class LearnedCoins:
                 # An edge that the user named is known to be there, however weak it looks.
                 doubt, ways, otherwise = _PROBABLY_LINKED * (self.sought.pairs is None), [DOWNWARD, UPWARD], 0
             sides[members] = np.select([strength > doubt, strength < -doubt], ways, otherwise)
-        nodes = self.signals.nodes
-        groups, slow = (
-            np.where(nodes < 0, _NO_NODE, self.sought.groups[nodes]),
-            (nodes >= 0) & self.sought.slow[nodes],
-        )
-        left = groups[coins.left]
-        sides[np.where(left == _NO_NODE, slow[coins.right], left == groups[coins.right])] = 0
+        lefts, rights = self.signals.nodes[coins.left], self.signals.nodes[coins.right]
+        is_barred = np.where(lefts < 0, self.sought.slow[rights], ~self.sought.apart(lefts, rights))
+        sides[is_barred & (rights >= 0)] = 0
         return sides
 
 
