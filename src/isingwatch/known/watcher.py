@@ -265,14 +265,12 @@ class KnownWatcher:
         assert learner is not None
         learner.trace = self.trace
         values: Values = spins if spins.all() else np.where(spins == 0, np.nan, spins)
-        latest = (learner.trace is not None and learner.evidence()) or _NO_EVIDENCE
         while len(values) and alarm is None:
             count, alarm = learner.advance(values)
             values = values[count:]
             if learner.trace is not None:
-                traces.append(np.column_stack(np.broadcast_arrays(learner.trace, latest[1])))
-                latest = learner.evidence() or _NO_EVIDENCE
-                traces.append(np.array([latest]))
+                traces.append(np.column_stack(np.broadcast_arrays(learner.trace, learner.trace_threshold)))
+                traces.append(np.array([learner.evidence() or _NO_EVIDENCE]))
         return alarm, traces
 
     def _nearest(self, start: int, stop: int, learned: list[Floats]) -> Floats:

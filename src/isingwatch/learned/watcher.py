@@ -77,6 +77,8 @@ class LearnedWatcher:
         self._armed_at: int | None = None
         self._stride = self._history.rows_at_once
         self.trace: Floats | None = None
+        self.trace_threshold = math.nan
+        """The one that went with the `trace`. A refit may come before its rows, or after them."""
         if self._baseline.schedule.next_fit == first_row:
             self._refit()
 
@@ -140,6 +142,7 @@ class LearnedWatcher:
         if self.trace is not None:
             epoch = baseline.epoch
             self.trace = epoch.statistics(row, last) if epoch and last > row else np.full(last - row, np.nan)
+            self.trace_threshold = epoch.threshold if epoch else math.nan
         history.settle(kept)
         self._health.excused = marked[last - row] == EXCLUDED
         if self.scoring:
