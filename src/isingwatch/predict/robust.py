@@ -13,7 +13,7 @@ from isingwatch.core.arrays import Flags, Floats, Integers, Values
 from isingwatch.core.compiling import lean_kernel, part, summing, summing_kernel
 from isingwatch.core.workers import HERE
 from isingwatch.stats.ranks import fill, quantile_of, room_for
-from isingwatch.stats.series import count_along, filled, quantile
+from isingwatch.stats.series import count_along, filled, quantile, total_and_count
 
 _ROWS_IN_SAMPLE = 2048
 LARGEST = 1e9
@@ -105,20 +105,15 @@ def means(values: Values) -> Floats:
 @summing_kernel
 def _add_up(cells: Values, by_row: bool, totals: Floats) -> None:
     """`cells` is row x column if `by_row`, and otherwise turned. The first of `totals` become the means."""
-    for line in range(len(cells)):
-        total = count = 0.0
-        for place in range(cells.shape[1] if by_row else 0):
-            value = cells[line, place]
-            totals[0, place] += value if value == value else 0.0
-            totals[1, place] += 1.0 if value == value else 0.0
-        if not by_row:
-            for place in range(cells.shape[1]):
-                value = cells[line, place]
-                total, count = (
-                    total + (value if value == value else 0.0),
-                    count + (1.0 if value == value else 0.0),
-                )
-            totals[0, line], totals[1, line] = total, count
+    if by_row:
+        for row in range(len(cells)):
+            for column in range(cells.shape[1]):
+                value = cells[row, column]
+                totals[0, column] += value if value == value else 0.0
+                totals[1, column] += 1.0 if value == value else 0.0
+    else:
+        for column in range(len(cells)):
+            totals[0, column], totals[1, column] = total_and_count(cells[column])
     for column in range(totals.shape[1]):
         totals[0, column] /= max(totals[1, column], 1.0)
 

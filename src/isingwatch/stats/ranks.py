@@ -16,11 +16,11 @@ def room_for(rows: int) -> Floats:
 
 @part
 def fill(series: Floats, cells: Floats) -> int:
-    """Copy it with infinity for missing, and count the rest. The two may be one."""
+    """Copy it with infinity for all that is not finite, and count the rest. The two may be one."""
     count = 0
     for row in range(len(series)):
-        value = series[row]
-        cells[row], count = value if value < np.inf else np.inf, count + (value < np.inf)
+        is_finite = abs(series[row]) < np.inf
+        cells[row], count = series[row] if is_finite else np.inf, count + is_finite
     return count
 
 

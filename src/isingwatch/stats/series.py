@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from isingwatch.core.arrays import Flags, Floats, Integers, Values
-from isingwatch.core.compiling import summing_kernel
+from isingwatch.core.compiling import inlined, summing_kernel
 
 
 def count_along(flags: Flags) -> Integers:
@@ -68,16 +68,21 @@ def centred(series: Values) -> Values:
     return series
 
 
+@inlined
+def total_and_count(series: Values) -> tuple[float, float]:
+    """Of the values that are present. For kernels that may sum in any order."""
+    total = count = 0.0
+    for row in range(len(series)):
+        value = series[row]
+        total += value if value == value else 0.0
+        count += 1.0 if value == value else 0.0
+    return total, count
+
+
 @summing_kernel
 def _centre(series: Values) -> None:
     for own in series:
-        total = count = 0.0
-        for row in range(len(own)):
-            value = own[row]
-            total, count = (
-                total + (value if value == value else 0.0),
-                count + (1.0 if value == value else 0.0),
-            )
+        total, count = total_and_count(own)
         mean = np.float32(total / max(count, 1.0))
         for row in range(len(own)):
             own[row] = own[row] - mean if own[row] == own[row] else np.float32(0)
