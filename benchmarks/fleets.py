@@ -7,6 +7,7 @@ A fleet's run length is in rows of each unit, which is time. Costs need a quiet 
 """
 
 import argparse
+import gc
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -159,6 +160,15 @@ def plain_work(seed):
     return sum(np.sort(values)[0] for _ in range(8000))
 
 
+def thrice(function, *arguments, **options):
+    """As `timed` for the quickest run; and the seconds of the first, which needs fresh memory."""
+    runs = []
+    for _ in range(3):
+        gc.collect()
+        runs.append(timed(function, *arguments, **options))
+    return *min(runs, key=lambda run: run[1]), runs[0][1]
+
+
 def cost(units, rows):
     """Prints the tables of docs/scaling.md. Kernels are loaded and workers started before each is timed."""
     from distributed import Client, LocalCluster
@@ -168,7 +178,7 @@ def cost(units, rows):
     for each in (few, long[:50_000], noise[1][:50_000]):
         watched(each)
     watched(few, pool=True)
-    print(f"| {units} units of 10 columns x {rows:,} rows | Seconds | CPU seconds | Over one long unit |")
+    print(f"| {units} units of 10 columns x {rows:,} rows | Seconds | The first run | Over one long unit |")
     print("|---" * 4 + "|")
     results = {}
     for name, (own, whole), settings in [
@@ -176,23 +186,21 @@ def cost(units, rows):
         ("The same, pooled", (table, long), {"pool": True}),
         ("Plain noise", noise, {}),
     ]:
-        least = min(timed(watched, whole)[1] for _ in range(2))
-        _, seconds, cpu = results[name] = timed(watched, own, **settings)
-        print(f"| {name} | {seconds:.1f} | {cpu:.1f} | {seconds / least:.1f} |", flush=True)
+        least = thrice(watched, whole)[1]
+        _, seconds, _, first = results[name] = thrice(watched, own, **settings)
+        print(f"| {name} | {seconds:.1f} | {first:.1f} | {seconds / least:.1f} |", flush=True)
 
-    print(
-        "\n| Spread over | Seconds | Gain | Gain of plain NumPy | The reader's CPU seconds | Start, seconds |"
-    )
-    print("|---" * 6 + "|")
-    alarms, alone, _ = results["With memory and times"]
-    plain_alone = timed(lambda: list(map(plain_work, range(2))))[1]
+    print("\n| Spread over | Seconds | The first run | Gain | Gain of plain NumPy | Reader's CPU | Start |")
+    print("|---" * 7 + "|")
+    alarms, alone, *_ = results["With memory and times"]
+    plain_alone = thrice(lambda: list(map(plain_work, range(2))))[1]
 
     def spread(name, plain, **settings):
         start = timed(watched, few, **settings)[1] - timed(watched, few, **settings)[1]
-        found, seconds, cpu = timed(watched, table, **settings)
+        found, seconds, cpu, first = thrice(watched, table, **settings)
         assert found == alarms
-        gains = f"{alone / seconds:.2f} | {plain_alone / timed(plain)[1]:.2f}"
-        print(f"| {name} | {seconds:.1f} | {gains} | {cpu:.1f} | {start:.1f} |", flush=True)
+        gains = f"{alone / seconds:.2f} | {plain_alone / thrice(plain)[1]:.2f}"
+        print(f"| {name} | {seconds:.1f} | {first:.1f} | {gains} | {cpu:.1f} | {start:.1f} |", flush=True)
 
     with ThreadPoolExecutor(2) as threads:
         spread("`threads=2`", lambda: list(threads.map(plain_work, range(2))), threads=2)
