@@ -66,3 +66,8 @@ class Watcher(Protocol):
 
     def restore(self, state: Any) -> None:
         """From what its own `state` gave."""
+
+
+class LearningWatcher(Watcher, Protocol):
+    trace_threshold: float
+    """The one that went with the `trace`. A refit may come before its rows, or after them."""

@@ -11,7 +11,7 @@ from isingwatch.core.arrays import Flags, Floats, Integers, Saved, Spins, Values
 from isingwatch.core.errors import InputError
 from isingwatch.core.one_thread import one_thread
 from isingwatch.core.settings import Settings
-from isingwatch.core.watcher import Context, Watcher
+from isingwatch.core.watcher import Context, LearningWatcher
 from isingwatch.core.words import list_names
 from isingwatch.known.choosing import choose
 from isingwatch.known.explain.effects import retold, take_in
@@ -25,7 +25,7 @@ from isingwatch.model.ising import Ising
 from isingwatch.model.sampling import SAMPLED_ROWS
 from isingwatch.reading.two_valued import TwoValued, TwoValuedState
 
-Learner: TypeAlias = Callable[[Context, Integers, Spins | None, int], Watcher]
+Learner: TypeAlias = Callable[[Context, Integers, Spins | None, int], LearningWatcher]
 """Makes a watcher of some pairs that learns their rates, given any rows from just before its first row."""
 
 _FEWEST_ROWS_AT_ONCE = 1024
@@ -243,7 +243,7 @@ class KnownWatcher:
                 return None
             raise
 
-    def _learner(self, baseline: Spins | None) -> Watcher | None:
+    def _learner(self, baseline: Spins | None) -> LearningWatcher | None:
         if not len(self._procedure.learned):
             return None
         question, threshold = self._setup.question, self._setup.given_threshold("window")

@@ -78,7 +78,6 @@ class LearnedWatcher:
         self._stride = self._history.rows_at_once
         self.trace: Floats | None = None
         self.trace_threshold = math.nan
-        """The one that went with the `trace`. A refit may come before its rows, or after them."""
         if self._baseline.schedule.next_fit == first_row:
             self._refit()
 

@@ -9,7 +9,7 @@ from isingwatch.core.alarm import Node
 from isingwatch.core.arrays import Integers, Spins
 from isingwatch.core.errors import InputError
 from isingwatch.core.settings import Settings
-from isingwatch.core.watcher import Context, Watcher
+from isingwatch.core.watcher import Context, LearningWatcher, Watcher
 
 if TYPE_CHECKING:
     from isingwatch.model.ising import Ising
@@ -95,7 +95,7 @@ def make_watcher(context: Context, model: "Ising | None", after: "Ising | None")
     return KnownWatcher(context, model, after, learner)
 
 
-def learner(context: Context, pairs: Integers, baseline: Spins | None, first_row: int) -> Watcher:
+def learner(context: Context, pairs: Integers, baseline: Spins | None, first_row: int) -> LearningWatcher:
     from isingwatch.learned.watcher import LearnedWatcher
 
     return LearnedWatcher(context, pairs=pairs, baseline=baseline, first_row=first_row)
