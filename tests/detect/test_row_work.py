@@ -210,6 +210,22 @@ def test_rows_that_are_taken_back_cost_only_their_own_batch_again(monkeypatch):
     assert sum(counts) == 50
 
 
+def test_single_rows_leave_no_marks_and_a_look_just_back_does_not_start_afresh():
+    raw = np.random.default_rng(0).standard_normal((1100, 4))
+    model, history = model_of(raw[:500]), History(4, Settings(), 0)
+    history.append(raw[:900], np.zeros((900, 4), np.int8))
+    recent = RecentViews(model.predictor, model.nodes, history)
+    recent.rows(880, 900)
+    [mark] = recent._marks
+    recent.rows(870, 900)
+    assert recent._marks[0] is mark
+    for row in np.split(raw[900:], 200):
+        history.settle(row[:0])
+        history.append(row, np.zeros(row.shape, np.int8))
+        recent.rows(history.stop - 1, history.stop)
+    assert recent._marks == [mark]
+
+
 @pytest.mark.parametrize(("missing", "score"), [(0, 3.5), (0.3, 3.5), (0.02, 6)])
 def test_the_screen_of_nodes_clears_no_window_that_would_pass(missing, score):
     rng = np.random.default_rng(0)

@@ -188,3 +188,12 @@ def test_the_profile_counts_as_plain_sums_do(spins):
     ]
     plain = [heads.sum(axis=0), tossed.sum(axis=0), *spreads, (excess[1:] * excess[:-1]).sum(axis=0)]
     np.testing.assert_allclose(found[:, places], plain, rtol=1e-3, atol=1e-3)
+
+
+def test_no_coin_is_made_of_one_columns_categories_or_of_two_slow_nodes():
+    sought = Sought(
+        "any", True, None, groups=np.array([0, 0, 1, 2]), slow=np.array([True, False, True, False])
+    )
+    lefts, rights = np.triu_indices(4, 1)
+    pairs = np.column_stack([lefts, rights])[sought.apart(lefts, rights)]
+    assert pairs.tolist() == [[0, 3], [1, 2], [1, 3], [2, 3]]

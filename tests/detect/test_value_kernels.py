@@ -277,3 +277,13 @@ def test_a_limit_is_raised_surely_past_the_largest_effect_that_is_allowed():
         expected = np.maximum(plain, (effect * family.spread + 2 * plain / family.scores) * (effect > 0))
         np.testing.assert_allclose(found[..., place].T, expected, rtol=1e-5)
     assert (found > model.features.limits).any()
+
+
+def test_a_constant_feature_has_no_variance_from_rounding():
+    tenths, zeros = null_statistics(np.tile([0.1, 0], (3000, 1)), NODE_WINDOWS.lengths)
+    assert (tenths["mean"], tenths["variance"]) == (np.float32(0.1), zeros["variance"])
+
+
+def test_those_who_share_a_law_share_its_correlations():
+    law = model_of(np.random.default_rng(0).standard_normal((500, 4))).link_law
+    assert law.correlations(0, 4) is law.correlations(0, 4)

@@ -64,3 +64,15 @@ def test_a_routine_refit_waits_for_the_row_that_needs_it(fitted):
     assert len(fitted) == 1
     monitor.update(table[1000:])
     assert len(fitted) == 2
+
+
+def test_a_refit_during_an_incident_does_not_wait(fitted):
+    table, monitor = np.random.default_rng(0).standard_normal((1000, 4)), iw.Monitor(train=500, arl=1e9)
+    table[950:, 0] += 4
+    monitor.update(table)
+    assert monitor.incidents and len(fitted) == 2
+
+
+def test_the_first_fit_does_not_wait(fitted):
+    iw.Monitor(train=500).update(np.random.default_rng(0).standard_normal((500, 4)))
+    assert len(fitted) == 1

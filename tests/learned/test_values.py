@@ -1,5 +1,6 @@
 """Numeric columns and categories, as users meet them. Tolerances are three standard errors."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import false_alarms
@@ -12,6 +13,7 @@ import steady_laws
 
 import isingwatch as iw
 from isingwatch.diagnose.findings import Finding
+from isingwatch.diagnose.signs import telling
 from isingwatch.predict.columns.nodes import Nodes
 from isingwatch.report.alarm_words import describe_alarm
 
@@ -267,3 +269,15 @@ def test_a_network_of_categories_that_is_told_by_one_column_blames_that_column()
     )
     finding = Finding.among(nodes, context, alarm, (), None)
     assert (finding.alarm.scope, finding.columns) == ("node", (1,))
+
+
+def test_a_network_of_one_columns_categories_is_told_by_their_shifts(monkeypatch):
+    """Real records come to this by chance. Here the best story is made that of the network's ties."""
+    weigh = telling.weigh
+    monkeypatch.setattr(
+        telling, "weigh", lambda scene: [replace(weigh(scene)[0], scope="network", shifted=False)]
+    )
+    words = np.random.default_rng(0).choice(list("abcdefgh"), 1300)
+    words[1100:] = "a"
+    alarm = iw.watch(pd.DataFrame({"word": words}), **QUIET)[0]
+    assert {(change.kind, change.nodes) for change in alarm.changes} == {("shifted", ("word",))}

@@ -78,3 +78,14 @@ def test_rough_ranks_count_the_quantiles_that_a_value_passes():
     cuts = np.sort(series)[:, 8::16, None]
     expected = (series[:, None] >= cuts[:, ::2]).sum(axis=1) + (series[:, None] > cuts[:, 1::2]).sum(axis=1)
     np.testing.assert_array_equal(_rough_ranks(series, np.array([256, 256])), expected)
+
+
+def test_quantiles_pass_over_infinite_cells():
+    table = np.array([[2, far, 1, far, far, 3, far] for far in (np.inf, -np.inf)]).T
+    assert robust.quantiles(table, [0, 0.5, 1]).T.tolist() == [[1, 2, 3]] * 2
+
+
+def test_a_series_of_an_awkward_length_is_analysed_with_zeros_after_it():
+    series = np.random.default_rng(0).standard_normal((2, 601))
+    powers = np.abs(np.fft.rfft(series - series.mean(axis=1, keepdims=True), 625)) ** 2
+    np.testing.assert_allclose(_spectra(series), powers / powers.sum(axis=1, keepdims=True), atol=1e-6)

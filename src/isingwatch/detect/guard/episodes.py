@@ -43,7 +43,7 @@ def _worst(series: Floats) -> tuple[int, int] | None:
     if len(rows) < _FEWEST_READINGS:
         return None
     values = series[rows]
-    earlier, own, later = values[:-2], values[1:-1], values[2:]
+    earlier, own, later = np.lib.stride_tricks.sliding_window_view(values, RUN).T
     lower = np.minimum(earlier, later)
     lowest, medians = np.minimum(lower, own), own.clip(lower, np.maximum(earlier, later))
     peak, reach = int(lowest.argmax()), int(_BRIEF * len(values)) + RUN

@@ -24,8 +24,7 @@ class Echoes:
         """View x column."""
         predictor = model.predictor
         for view, regression in (View.BALANCE, predictor.balance), (View.RESIDUAL, predictor.residual):
-            sources = regression.terms["source"]
-            is_known = known.take(sources, mode="clip") & (sources >= 0) & (sources < len(known))
+            is_known = np.isin(regression.terms["source"], np.flatnonzero(known))
             self.hidden[view] = is_known.any(axis=1) & ~known
         self.measures = [self._measure(family) for family in model.families]
         """For each family, what stands for its `of`."""

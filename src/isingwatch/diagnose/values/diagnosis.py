@@ -28,13 +28,13 @@ class ValueDiagnosis:
         self.model, self.recent = detector.model, detector.recent
 
     def explain(self, crossing: Crossing) -> Finding:
-        detector = self._detector
+        detector, clue = self._detector, self._clue(crossing)
         earliest = int(max(detector.floor, crossing.earliest_start(detector.allowance)))
-        if detector.echoes.known[list(self._clue(crossing).columns)].any():
+        if detector.echoes.known[list(clue.columns)].any():
             # The start of the change that is known cannot date a further one.
             earliest = max(earliest, crossing.start_row)
         explainer = Explainer(detector.echoes, self.recent, crossing, earliest)
-        alarm, columns, signature = explainer.explain(self._clue(crossing), detector.allowance)
+        alarm, columns, signature = explainer.explain(clue, detector.allowance)
         tracer = ValueTracer(detector.side, self._context, signature)
         return Finding.among(self.model.nodes, self._context, alarm, columns, tracer)
 

@@ -5,7 +5,7 @@ import numpy as np
 from isingwatch.core.arrays import Floats, Integers, Values
 from isingwatch.core.compiling import summing_kernel
 from isingwatch.detect.values.features.links import MISSING
-from isingwatch.detect.values.scan.pairs import HIGHEST
+from isingwatch.detect.values.scan.pairs import bounded
 from isingwatch.predict.past import REACH
 
 _ROWS_FOR_MEMORY, _CLEAR = 2048, 2.5
@@ -87,7 +87,7 @@ def _write_influences(series: Values, pairs: Integers, moves: Values) -> None:
             1 / np.sqrt(max(float(x_variance), 1e-9)),
             1 / np.sqrt(max(float(y_variance), 1e-9)),
         )
-        correlation = min(max((xy - x_sum * each * y_sum) * each * x_scale * y_scale, -HIGHEST), HIGHEST)
+        correlation = bounded((xy - x_sum * each * y_sum) * each * x_scale * y_scale)
         x_mean, y_mean, usual = np.float32(x_sum * each), np.float32(y_sum * each), np.float32(correlation)
         x_unit, y_unit, stretch = np.float32(x_scale), np.float32(y_scale), one / (one - usual * usual)
         for row in range(len(left)):

@@ -39,7 +39,7 @@ UNWATCHED, UNMEASURED = 0, 1
 """Rows of the table of limits. A pair has the second, which is the lowest, until it is first flagged."""
 _FIRST_TEST = 0.8
 """Of the limit: the first test is lenient, as the columns may be quieter than in the baseline."""
-HIGHEST = 0.995
+_HIGHEST = 0.995
 _FEWEST_ROWS = 8
 _LONGEST_IN_WHOLES = 768
 """A count times a sum of squares fits in 32 bits up to here."""
@@ -97,8 +97,8 @@ class Search(NamedTuple):
 
 
 @inlined
-def _bounded(correlation: float) -> float:
-    return min(max(correlation, -HIGHEST), HIGHEST)
+def bounded(correlation: float) -> float:
+    return min(max(correlation, -_HIGHEST), _HIGHEST)
 
 
 @inlined
@@ -196,7 +196,7 @@ def _may_pass(rows: Rows, pairs: Pairs, limits: Limits, totals: Values, window: 
     y_variance = singles(count * _sums(totals, start, stop, _YY) - y_sum * y_sum)
     now = singles(count * _sums(totals, start, stop, _XY) - x_sum * y_sum) / root(x_variance * y_variance)
     usual = singles(load(pairs.correlations, (source // WIDTH, own, 0))) * CORRELATION_UNIT
-    now, usual = larger(-HIGHEST, smaller(HIGHEST, now)), larger(-HIGHEST, smaller(HIGHEST, usual))
+    now, usual = larger(-_HIGHEST, smaller(_HIGHEST, now)), larger(-_HIGHEST, smaller(_HIGHEST, usual))
     entries = load(pairs.entries, (source // WIDTH, own, 0))
     inflations = gather(limits.inflations, entries * len(limits.lengths) + place)
     # A little lenient, for the rounding of single precision.
@@ -230,7 +230,7 @@ def _measure(
         x_variance * y_variance
     )
     entry, score = pairs.entries[panel, own, lane], limits.scores[limits.kinds[source], place]
-    now, usual = _bounded(correlation), _bounded(pairs.correlations[panel, own, lane] * CORRELATION_UNIT)
+    now, usual = bounded(correlation), bounded(pairs.correlations[panel, own, lane] * CORRELATION_UNIT)
     # The square of the cosh of the change on Fisher's scale. Its logarithm is below it less one.
     stretch = (1 - now * usual) * (1 - now * usual) / ((1 - now * now) * (1 - usual * usual))
     variance = limits.inflations[entry, place] * limits.inflations[entry, place]
